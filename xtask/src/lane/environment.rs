@@ -1,0 +1,62 @@
+//! The variables that show a program one lane's driver and no other.
+
+use std::ffi::OsString;
+use std::process::Command;
+
+/// Variables of the user's that would change which driver, layer or device a program gets.
+const OVERRIDES: [&str; 8] = [
+    "RHI_DEVICE",
+    "RHI_VALIDATE",
+    "VK_ADD_DRIVER_FILES",
+    "VK_INSTANCE_LAYERS",
+    "VK_LOADER_DRIVERS_DISABLE",
+    "VK_LOADER_DRIVERS_SELECT",
+    "VK_LOADER_LAYERS_DISABLE",
+    "VK_LOADER_LAYERS_ENABLE",
+];
+
+/// The Vulkan loader's list of driver manifests, by its present name and its older one.
+pub(super) const VULKAN_DRIVER_LISTS: [&str; 2] = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"];
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Environment {
+    /// The driver, for people to read.
+    pub(crate) description: String,
+    /// Whether the driver comes with a validation layer.
+    pub(super) validates: bool,
+    variables: Vec<(&'static str, OsString)>,
+}
+
+impl Environment {
+    /// A machine that has no Vulkan driver.
+    pub(crate) fn bare(description: &str) -> Self {
+        let nowhere = crate::cargo::root().join("no-such-driver.json");
+        Self { description: description.into(), ..Self::default() }.with_vulkan_drivers(nowhere)
+    }
+
+    pub(super) fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name, value.into()));
+        self
+    }
+
+    pub(super) fn with_vulkan_drivers(self, manifests: impl Into<OsString>) -> Self {
+        let manifests = manifests.into();
+        VULKAN_DRIVER_LISTS.into_iter().fold(self, |this, name| this.with(name, &manifests))
+    }
+
+    /// Selects the driver.
+    pub(crate) fn apply(&self, command: &mut Command) {
+        for name in OVERRIDES {
+            command.env_remove(name);
+        }
+        command.envs(self.variables.iter().cloned());
+    }
+
+    /// Selects the driver, and asks tests to turn on its validation.
+    pub(crate) fn apply_for_tests(&self, command: &mut Command) {
+        self.apply(command);
+        if self.validates {
+            command.env("RHI_VALIDATE", "1");
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Finding the Vulkan drivers, and checking that each lane gets its own.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use super::environment::VULKAN_DRIVER_LISTS;
+use super::probe::{self, Offer};
+use super::{Environment, Presence};
+use crate::setup::{apt, conda};
+
+/// Unlike Debian 12's, this layer also finds hazards between submissions.
+pub(super) const CONDA: conda::Bundle =
+    conda::Bundle { name: "lavapipe", packages: &["mesa-lavapipe=26.2", "vulkan-validation-layers=1.4.341"] };
+
+const SYSTEM: &str = "/usr";
+const LAYERS: &str = "share/vulkan/explicit_layer.d";
+const REMEDY: &str = "`cargo xtask test --setup` installs it";
+
+pub(super) fn install_debian() -> Result<()> {
+    let prefix = Path::new(SYSTEM);
+    let needs = [
+        ("mesa-vulkan-drivers", lavapipe_manifest(prefix).is_some()),
+        ("libvulkan1", probe::ask(&Environment::bare(""))?.loader),
+        ("vulkan-validationlayers", has_layer(prefix)),
+    ];
+    apt::install(&needs.iter().filter(|(_, present)| !present).map(|(name, _)| *name).collect::<Vec<_>>())
+}
+
+pub(super) fn debian() -> Result<Presence> {
+    lavapipe(Path::new(SYSTEM), Environment::default())
+}
+
+pub(super) fn conda() -> Result<Presence> {
+    let Some(prefix) = CONDA.installed() else {
+        let reason = format!("conda-forge's lavapipe is missing; where micromamba is on PATH, {REMEDY}");
+        return Ok(Presence::Absent(reason));
+    };
+    // The layer's manifest names its library without a folder.
+    let others = env::var_os("LD_LIBRARY_PATH");
+    let folders = [prefix.join("lib")].into_iter().chain(others.iter().flat_map(env::split_paths));
+    lavapipe(&prefix, Environment::default().with("LD_LIBRARY_PATH", env::join_paths(folders)?))
+}
+
+pub(super) fn hardware() -> Result<Presence> {
+    let manifests = hardware_manifests();
+    let mut environment = Environment::default();
+    // Systems that list their drivers in another way are left to the loader.
+    if !manifests.is_empty() {
+        environment = environment.with_vulkan_drivers(env::join_paths(manifests)?);
+    }
+    let offer = probe::ask(&environment)?;
+    if offer.devices.iter().all(|device| device.software) {
+        return Ok(Presence::Absent("no GPU with a Vulkan 1.2 driver was found".into()));
+    }
+    Ok(ready(environment, &offer))
+}
+
+fn lavapipe(prefix: &Path, environment: Environment) -> Result<Presence> {
+    let absent = |what| Ok(Presence::Absent(format!("{what} is missing; {REMEDY}")));
+    let Some(manifest) = lavapipe_manifest(prefix) else { return absent("lavapipe") };
+    if !has_layer(prefix) {
+        return absent("the validation layer");
+    }
+    let environment = environment.with_vulkan_drivers(manifest).with("VK_LAYER_PATH", prefix.join(LAYERS));
+    let offer = probe::ask(&environment)?;
+    if !offer.loader {
+        return absent("the Vulkan loader");
+    }
+    check_origin(&offer, &prefix.join("lib").canonicalize()?)?;
+    Ok(ready(environment, &offer))
+}
+
+/// The driver and the layer that were loaded must be those in `folder`, or in a sibling such as `lib64`.
+fn check_origin(offer: &Offer, folder: &Path) -> Result<()> {
+    ensure!(!offer.devices.is_empty(), "the lavapipe in {} offers no Vulkan 1.2 device", folder.display());
+    for name in ["libvulkan_lvp.so", "libVkLayer_khronos_validation.so"] {
+        let loaded = offer.libraries.iter().find(|path| path.ends_with(name));
+        let loaded = loaded.with_context(|| format!("{name} was not loaded"))?;
+        ensure!(
+            loaded.to_string_lossy().starts_with(&*folder.to_string_lossy()),
+            "{} was loaded in place of the one in {}",
+            loaded.display(),
+            folder.display()
+        );
+    }
+    Ok(())
+}
+
+fn ready(mut environment: Environment, offer: &Offer) -> Presence {
+    let devices: Vec<_> = offer.devices.iter().map(|device| device.description.as_str()).collect();
+    let layer = offer
+        .layer
+        .as_ref()
+        .map_or("no validation layer".into(), |layer| format!("validation layer {layer}"));
+    environment.description = format!("{}; {layer}", devices.join("; "));
+    environment.validates = offer.layer.is_some();
+    Presence::Ready(environment)
+}
+
+fn has_layer(prefix: &Path) -> bool {
+    prefix.join(LAYERS).join("VkLayer_khronos_validation.json").is_file()
+}
+
+fn lavapipe_manifest(prefix: &Path) -> Option<PathBuf> {
+    let names = [format!("lvp_icd.{}.json", env::consts::ARCH), "lvp_icd.json".into()];
+    names.into_iter().map(|name| prefix.join("share/vulkan/icd.d").join(name)).find(|path| path.is_file())
+}
+
+/// The drivers that the user chose, or else the system's, less those that run in software.
+fn hardware_manifests() -> Vec<PathBuf> {
+    let mut manifests: Vec<PathBuf> = match VULKAN_DRIVER_LISTS.into_iter().find_map(env::var_os) {
+        Some(chosen) => env::split_paths(&chosen).collect(),
+        None => (["/etc", "/usr/local/etc", "/usr/local/share", "/usr/share"].into_iter())
+            .filter_map(|folder| fs::read_dir(Path::new(folder).join("vulkan/icd.d")).ok())
+            .flat_map(|entries| entries.flatten().map(|entry| entry.path()))
+            .collect(),
+    };
+    manifests.retain(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        !name.starts_with("lvp_icd") && !name.contains("swiftshader")
+    });
+    manifests.sort();
+    manifests
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn origin(libraries: &[&str]) -> Result<(), String> {
+        let offer = Offer {
+            devices: vec![probe::Device { description: "llvmpipe".into(), software: true }],
+            libraries: libraries.iter().map(PathBuf::from).collect(),
+            ..Offer::default()
+        };
+        check_origin(&offer, Path::new("/new/lib")).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_lane_needs_its_own_driver_and_its_own_layer() {
+        let (driver, layer) = ("/new/lib/libvulkan_lvp.so", "/new/lib64/libVkLayer_khronos_validation.so");
+        assert_eq!(origin(&[driver, layer]), Ok(()));
+        assert_eq!(origin(&[driver]).unwrap_err(), "libVkLayer_khronos_validation.so was not loaded");
+        assert_eq!(
+            origin(&["/usr/lib/libvulkan_lvp.so", layer]).unwrap_err(),
+            "/usr/lib/libvulkan_lvp.so was loaded in place of the one in /new/lib"
+        );
+    }
+}

@@ -1,0 +1,47 @@
+//! CrossRHI's development tasks: `cargo xtask --help`. They are described in docs/testing.md.
+//!
+//! This crate depends on no product crate, so it builds, and can say what is wrong, when they do not.
+
+mod bench;
+mod cargo;
+mod kernels;
+mod lane;
+mod matrix;
+mod process;
+mod setup;
+mod test;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// CrossRHI's development tasks
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run every test, on every driver that this machine has
+    Test(test::Options),
+    /// Run the conformance suite on every lane, and merge the results
+    Matrix(matrix::Options),
+    /// Time CrossRHI beside wgpu, plain ash and memcpy
+    Bench(bench::Options),
+    /// Compile the test kernels to SPIR-V
+    Kernels(kernels::Options),
+    #[command(hide = true)]
+    ProbeVulkan { answer: PathBuf },
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Test(options) => test::run(&options).map(|report| report.exit_code()),
+        Task::Matrix(options) => matrix::run(&options).map(|report| report.exit_code()),
+        Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::ProbeVulkan { answer } => lane::probe::answer(&answer).map(|()| ExitCode::SUCCESS),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,120 @@
+//! `cargo xtask matrix`: the conformance suite on every lane.
+
+mod report;
+mod require;
+mod row;
+mod support;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+pub(crate) use report::Report;
+pub(crate) use require::Requirement;
+use row::{Outcome, Results};
+
+use crate::lane::{self, Environment, Lane, Presence};
+use crate::{cargo, process};
+
+/// The test target that runs the conformance cases under `cargo test`.
+pub(crate) const SUITE_TARGET: &str = "conformance";
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Fail unless a case passes on this backend or lane; `all` is every lane that needs no GPU
+    #[arg(long, value_name = "NAME")]
+    require: Vec<Requirement>,
+    #[command(flatten)]
+    files: Files,
+    /// Run only the cases whose name, `suite::case [devices]`, contains this
+    #[arg(conflicts_with = "support")]
+    filter: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Files {
+    /// Write every result to this file
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Write the support table to this file, in Markdown
+    #[arg(long, value_name = "FILE")]
+    support: Option<PathBuf>,
+}
+
+pub(crate) fn run(options: &Options) -> Result<Report> {
+    let mut report = Report::default();
+    run_lanes(&mut report, &lane::survey(), options.filter.as_deref())?;
+    if let Some(filter) = &options.filter {
+        ensure!(
+            report.rows.iter().any(|row| row.outcome != Outcome::NotRun),
+            "no case here matches `{filter}`"
+        );
+    }
+    conclude(report, &options.require, &options.files)
+}
+
+/// Adds the results of each of `lanes` to `report`.
+pub(crate) fn run_lanes(
+    report: &mut Report,
+    lanes: &[(&'static Lane, Result<Presence>)],
+    filter: Option<&str>,
+) -> Result<()> {
+    // With a test target among them, cargo chooses the features that `cargo test` has already built.
+    let suite = cargo::build("rhi-conformance", &["--workspace", "--test", SUITE_TARGET])?;
+    for (lane, presence) in lanes {
+        match presence {
+            Ok(Presence::Ready(environment)) => run_lane(report, &suite, lane, environment, filter)?,
+            Ok(Presence::Absent(reason)) => report.skip(lane, reason),
+            Err(error) => report.fail(lane, "has a working driver", format!("{error:#}")),
+        }
+    }
+    Ok(())
+}
+
+/// Checks the requirements, prints the report and writes its files.
+pub(crate) fn conclude(mut report: Report, requirements: &[Requirement], files: &Files) -> Result<Report> {
+    requirements.iter().for_each(|requirement| requirement.enforce(&mut report));
+    println!("\n{report}");
+    let write =
+        |path: &Path, text| fs::write(path, text).with_context(|| format!("write {}", path.display()));
+    if let Some(path) = &files.json {
+        write(path, serde_json::to_string_pretty(&Results { results: &report.rows })? + "\n")?;
+    }
+    if let Some(path) = &files.support {
+        write(path, support::page(&report))?;
+    }
+    Ok(report)
+}
+
+fn run_lane(
+    report: &mut Report,
+    suite: &Path,
+    lane: &'static Lane,
+    environment: &Environment,
+    filter: Option<&str>,
+) -> Result<()> {
+    let log = suite.with_file_name(format!("lane-{}.log", lane.name));
+    println!("== lane {}: {}", lane.name, environment.description);
+    let (scratch, start) = (tempfile::tempdir()?, Instant::now());
+    let json = scratch.path().join("results.json");
+
+    let mut command = Command::new(suite);
+    command.arg("--json").arg(&json);
+    command.args(lane.peers.iter().chain([&lane.backend]).flat_map(|name| ["--backend", name]));
+    // Cases that use only the peers belong to the peers' lanes.
+    command.arg("--").arg(filter.map_or_else(|| format!("{}:", lane.backend), String::from));
+    environment.apply_for_tests(&mut command);
+    let mut sink = File::create(&log).with_context(|| format!("create {}", log.display()))?;
+    let ending = process::watch(command, &mut sink)?;
+    println!("   {:.0} s; output in {}", start.elapsed().as_secs_f64(), log.display());
+
+    report.drivers.push((lane.name, environment.description.clone()));
+    if filter.is_some() && fs::read_to_string(&log)?.contains("error: no case matches") {
+        report.skip(lane, "no case matches the filter");
+    } else {
+        report.merge(lane, &ending, &fs::read_to_string(json).unwrap_or_default());
+    }
+    Ok(())
+}

@@ -1,0 +1,221 @@
+//! The merged results of all lanes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::process::ExitCode;
+
+use super::row::{Outcome, Results, Row};
+use crate::lane::{Driver, LANES, Lane};
+use crate::process::Ending;
+
+/// Trouble with a lane as a whole is a failed row too, so that no reader of the results can miss it.
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    pub(super) rows: Vec<Row>,
+    /// Each lane that started, with its driver.
+    pub(super) drivers: Vec<(&'static str, String)>,
+}
+
+impl Report {
+    pub(crate) fn fail(&mut self, lane: &Lane, case: &str, reason: String) {
+        self.rows.push(Row::about(lane, case, Outcome::Failed, reason));
+    }
+
+    pub(super) fn skip(&mut self, lane: &Lane, reason: &str) {
+        self.rows.push(Row::about(lane, "every case", Outcome::NotRun, reason.into()));
+    }
+
+    /// Adds one run of the suite. `json` is what it wrote, which may be nothing.
+    pub(super) fn merge(&mut self, lane: &Lane, ending: &Ending, json: &str) {
+        if let Some(message) = &ending.validation {
+            self.fail(lane, "no validation message", message.clone());
+        }
+        let mut rows = match serde_json::from_str::<Results<Vec<Row>>>(json) {
+            Ok(file) => file.results,
+            Err(error) => {
+                let reason = format!("the suite ended ({}) with no readable results: {error}", ending.status);
+                return self.fail(lane, "runs to its end", reason);
+            }
+        };
+        let explained =
+            ending.status.code() == Some(1) && rows.iter().any(|row| row.outcome == Outcome::Failed);
+        if !ending.status.success() && !explained {
+            self.fail(lane, "runs to its end", format!("the suite ended abnormally ({})", ending.status));
+        }
+        rows.retain(|row| row.uses(lane.backend) || row.outcome == Outcome::Failed);
+        // The lane's driver was found, so the backend must find it too, unless it is a card to decline.
+        if lane.driver != Driver::Hardware
+            && let Some(row) = rows.iter().find(|row| row.outcome == Outcome::NotRun)
+        {
+            self.fail(lane, "gets its own driver", format!("{row} found none: {}", row.reason()));
+        }
+        let wanted = lane.driver.name();
+        let mut ran = rows.iter().filter(|row| row.outcome != Outcome::NotRun && row.uses(lane.backend));
+        if let Some(row) = ran.find(|row| row.driver.as_deref() != Some(wanted)) {
+            let got = row.driver.as_deref().unwrap_or("unknown");
+            self.fail(lane, "gets its own driver", format!("the driver of {row} was {got}, not {wanted}"));
+        }
+        self.rows.extend(rows.into_iter().map(|mut row| {
+            row.lane = lane.name.into();
+            row
+        }));
+    }
+
+    pub(crate) fn exit_code(&self) -> ExitCode {
+        if self.with(Outcome::Failed).next().is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+
+    pub(super) fn of<'a>(&'a self, lane: &'a Lane) -> impl Iterator<Item = &'a Row> {
+        self.rows.iter().filter(move |row| row.lane == lane.name)
+    }
+
+    pub(super) fn with(&self, outcome: Outcome) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(move |row| row.outcome == outcome)
+    }
+
+    /// The rows with `outcome`, by lane and reason.
+    pub(super) fn reasons(&self, outcome: Outcome) -> BTreeMap<(&str, &str), Vec<&Row>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for row in self.with(outcome) {
+            groups.entry((row.lane.as_str(), row.reason())).or_default().push(row);
+        }
+        groups
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (title, outcome) in [("Unsupported", Outcome::Unsupported), ("Not run", Outcome::NotRun)] {
+            let groups = self.reasons(outcome);
+            if !groups.is_empty() {
+                writeln!(f, "{title}:")?;
+            }
+            for ((lane, reason), rows) in groups {
+                let more =
+                    if rows.len() > 1 { format!(" and {} more", rows.len() - 1) } else { String::new() };
+                writeln!(f, "  {lane}: {}{more}\n      {reason}", rows[0])?;
+            }
+        }
+        for (index, row) in self.with(Outcome::Failed).enumerate() {
+            let title = if index == 0 { "Failed:\n" } else { "" };
+            writeln!(f, "{title}  {}: {row}\n      {}", row.lane, row.reason().replace('\n', "\n      "))?;
+        }
+
+        write!(f, "\n{:<18}", "lane")?;
+        Outcome::ALL.iter().try_for_each(|outcome| write!(f, "{outcome:>13}"))?;
+        for lane in LANES {
+            write!(f, "\n{:<18}", lane.name)?;
+            for outcome in Outcome::ALL {
+                write!(f, "{:>13}", self.of(lane).filter(|row| row.outcome == outcome).count())?;
+            }
+        }
+        let [passed, failed, unsupported, not_run] = Outcome::ALL.map(|outcome| self.with(outcome).count());
+        write!(f, "\n\n{passed} passed, {failed} failed, {} skipped", unsupported + not_run)
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use std::process::ExitStatus;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::lane::named;
+
+    const LANE: &str = "lavapipe-debian";
+
+    /// A row on a software driver, whose reason repeats its outcome.
+    pub(crate) fn row(suite: &str, device: &str, outcome: &str) -> Value {
+        json!({"suite": suite, "case": "case", "devices": [device], "driver": "software",
+               "outcome": outcome, "reason": format!("why {outcome}")})
+    }
+
+    pub(crate) fn report_of(lane: &str, rows: &[Value]) -> Report {
+        merged(lane, ExitStatus::default(), None, &json!({"results": rows}).to_string())
+    }
+
+    fn merged(lane: &str, status: ExitStatus, validation: Option<&str>, json: &str) -> Report {
+        let mut report = Report::default();
+        report.merge(named(lane), &Ending { status, validation: validation.map(Into::into) }, json);
+        report
+    }
+
+    pub(crate) fn failures(report: &Report) -> Vec<String> {
+        report.with(Outcome::Failed).map(|row| format!("{}: {}", row.lane, row.case)).collect()
+    }
+
+    #[test]
+    fn merging_adds_the_lane_and_keeps_unknown_fields() {
+        let mut given = row("copy", "vulkan:0", "passed");
+        given["seconds"] = json!(2);
+        let report = report_of(LANE, &[given.clone()]);
+        given["lane"] = json!(LANE);
+        assert_eq!(serde_json::to_value(&report.rows).unwrap(), json!([given]));
+        assert_eq!(report.exit_code(), ExitCode::SUCCESS);
+    }
+
+    #[test]
+    fn the_summary_gives_reasons_and_counts_skips_apart_from_passes() {
+        let outcomes = ["passed", "passed", "failed", "unsupported", "unsupported"];
+        let mut report = report_of(LANE, &outcomes.map(|outcome| row("copy", "vulkan:0", outcome)));
+        report.skip(named("lavapipe-conda"), "no micromamba");
+        let text = report.to_string();
+        assert_eq!(text.lines().last(), Some("2 passed, 1 failed, 3 skipped"));
+        for part in ["and 1 more\n      why unsupported", "no micromamba", "[vulkan:0]\n      why failed"] {
+            assert!(text.contains(part), "{part:?} is not in:\n{text}");
+        }
+        assert_eq!(report.exit_code(), ExitCode::FAILURE);
+    }
+
+    #[test]
+    fn missing_or_damaged_results_fail_the_lane() {
+        let unknown = json!({"results": [row("copy", "vulkan:0", "fine")]}).to_string();
+        for json in ["", r#"{"results": ["#, &unknown] {
+            let report = merged(LANE, ExitStatus::default(), None, json);
+            assert_eq!(failures(&report), ["lavapipe-debian: runs to its end"]);
+        }
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_bad_exit_fails_the_lane_unless_a_failed_case_explains_it() {
+        use std::os::unix::process::ExitStatusExt;
+
+        let (exit_1, segfault) = (ExitStatus::from_raw(1 << 8), ExitStatus::from_raw(11));
+        let run = |status, outcome| {
+            let json = json!({"results": [row("copy", "vulkan:0", outcome)]}).to_string();
+            failures(&merged(LANE, status, None, &json))
+        };
+        assert_eq!(run(exit_1, "failed"), ["lavapipe-debian: case"]);
+        assert_eq!(run(exit_1, "passed"), ["lavapipe-debian: runs to its end"]);
+        assert_eq!(run(segfault, "failed"), ["lavapipe-debian: runs to its end", "lavapipe-debian: case"]);
+    }
+
+    #[test]
+    fn a_validation_message_fails_a_lane_whose_cases_pass() {
+        let json = json!({"results": [row("copy", "vulkan:0", "passed")]}).to_string();
+        let report = merged(LANE, ExitStatus::default(), Some("a hazard"), &json);
+        assert_eq!(failures(&report), ["lavapipe-debian: no validation message"]);
+    }
+
+    #[test]
+    fn a_backend_that_misses_an_installed_driver_fails_the_lane() {
+        let report = report_of(LANE, &[row("copy", "vulkan:0", "not-run")]);
+        assert_eq!(failures(&report), ["lavapipe-debian: gets its own driver"]);
+    }
+
+    #[test]
+    fn of_the_cases_that_use_only_a_peer_just_failures_are_kept() {
+        let report = report_of(LANE, &[row("copy", "cpu:0", "passed"), row("copy", "cpu:0", "failed")]);
+        assert_eq!(report.rows.iter().map(|row| row.outcome).collect::<Vec<_>>(), [Outcome::Failed]);
+    }
+
+    #[test]
+    fn a_software_driver_cannot_pass_for_hardware() {
+        let report = report_of("vulkan-hardware", &[row("copy", "vulkan:0+staged", "passed")]);
+        assert_eq!(failures(&report), ["vulkan-hardware: gets its own driver"]);
+        let report = report_of("vulkan-hardware", &[row("copy", "vulkan", "not-run")]);
+        assert_eq!(failures(&report), [""; 0]);
+    }
+}

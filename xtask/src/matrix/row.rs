@@ -1,0 +1,88 @@
+//! One result, as the conformance suite writes it and as the merged file has it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::lane::Lane;
+
+/// The suite of the rows that are about a lane as a whole.
+const LANE_SUITE: &str = "lane";
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Results<Rows> {
+    pub(super) results: Rows,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub(super) struct Row {
+    #[serde(default)]
+    pub(super) lane: String,
+    pub(super) suite: String,
+    pub(super) case: String,
+    pub(super) devices: Vec<String>,
+    pub(super) driver: Option<String>,
+    pub(super) outcome: Outcome,
+    #[serde(default)]
+    pub(super) reason: Option<String>,
+    /// Fields that this program does not know are passed on.
+    #[serde(flatten)]
+    others: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Outcome {
+    Passed,
+    Failed,
+    Unsupported,
+    NotRun,
+}
+
+impl Outcome {
+    pub(super) const ALL: [Self; 4] = [Self::Passed, Self::Failed, Self::Unsupported, Self::NotRun];
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Unsupported => "unsupported",
+            Self::NotRun => "not run",
+        })
+    }
+}
+
+impl Row {
+    pub(super) fn about(lane: &Lane, case: &str, outcome: Outcome, reason: String) -> Self {
+        Self {
+            lane: lane.name.into(),
+            suite: LANE_SUITE.into(),
+            case: case.into(),
+            devices: vec![lane.backend.into()],
+            driver: Some(lane.driver.name().into()),
+            outcome,
+            reason: Some(reason),
+            others: serde_json::Map::new(),
+        }
+    }
+
+    pub(super) fn is_about_lane(&self) -> bool {
+        self.suite == LANE_SUITE
+    }
+
+    pub(super) fn uses(&self, backend: &str) -> bool {
+        self.devices.iter().any(|selector| selector.split([':', '+']).next() == Some(backend))
+    }
+
+    pub(super) fn reason(&self) -> &str {
+        self.reason.as_deref().unwrap_or("no reason given")
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}::{} [{}]", self.suite, self.case, self.devices.join(" -> "))
+    }
+}

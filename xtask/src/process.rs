@@ -1,0 +1,94 @@
+//! Running other programs, and watching what they print.
+
+use std::env;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+/// What the Khronos layer, or a log of its messages, puts into a line.
+const VALIDATION_MARKS: [&str; 7] = [
+    "Validation Error",
+    "Validation Warning",
+    "Validation Performance Warning",
+    "VUID-",
+    "SYNC-HAZARD-",
+    "UNASSIGNED-",
+    "rhi_vulkan::validation",
+];
+
+/// How a watched program ended.
+pub(crate) struct Ending {
+    pub(crate) status: ExitStatus,
+    /// The first validation message that it printed.
+    pub(crate) validation: Option<String>,
+}
+
+/// Where `PATH` has `program`.
+pub(crate) fn find(program: &str) -> Option<PathBuf> {
+    let file = format!("{program}{}", env::consts::EXE_SUFFIX);
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(&file)).find(|path| path.is_file())
+}
+
+/// Runs `command`, which must succeed.
+pub(crate) fn run(command: &mut Command) -> Result<()> {
+    output(command.stdout(Stdio::inherit())).map(drop)
+}
+
+/// Runs `command`, which must succeed, and returns its standard output.
+pub(crate) fn output(command: &mut Command) -> Result<Vec<u8>> {
+    command.stdin(Stdio::inherit()).stderr(Stdio::inherit());
+    let output = command.output().with_context(|| format!("start `{}`", spell(command)))?;
+    ensure!(output.status.success(), "`{}` failed ({})", spell(command), output.status);
+    Ok(output.stdout)
+}
+
+/// Runs `command`, and passes both of its output streams to `sink`.
+pub(crate) fn watch(mut command: Command, sink: &mut impl Write) -> Result<Ending> {
+    let (reader, writer) = io::pipe()?;
+    command.stdout(writer.try_clone()?).stderr(writer);
+    let mut child = command.spawn().with_context(|| format!("start `{}`", spell(&command)))?;
+    // The command holds the pipe's writing end, and the pipe only ends once that is closed.
+    drop(command);
+    let validation = scan(BufReader::new(reader), sink);
+    Ok(Ending { status: child.wait()?, validation: validation? })
+}
+
+fn scan(output: impl BufRead, sink: &mut impl Write) -> io::Result<Option<String>> {
+    let mut first = None;
+    for line in output.split(b'\n') {
+        let line = line?;
+        let line = String::from_utf8_lossy(&line);
+        writeln!(sink, "{line}")?;
+        if first.is_none() && VALIDATION_MARKS.iter().any(|mark| line.contains(mark)) {
+            first = Some(line.trim().to_owned());
+        }
+    }
+    Ok(first)
+}
+
+fn spell(command: &Command) -> String {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scanning_passes_everything_on_and_keeps_the_first_validation_message() {
+        let output = b"ok\n\xff\n [ SYNC-HAZARD-READ-AFTER-WRITE ] copy\nValidation Error: later\n";
+        let mut sink = Vec::new();
+        let found = scan(&output[..], &mut sink).unwrap();
+        assert_eq!(found.as_deref(), Some("[ SYNC-HAZARD-READ-AFTER-WRITE ] copy"));
+        assert_eq!(sink, String::from_utf8_lossy(output).as_bytes());
+    }
+
+    #[test]
+    fn a_test_named_for_validation_is_no_message() {
+        let output = b"test validation::errors_are_logged ... ok\n";
+        assert_eq!(scan(&output[..], &mut io::sink()).unwrap(), None);
+    }
+}

@@ -1,0 +1,15 @@
+//! Installing the test drivers.
+
+pub(crate) mod apt;
+pub(crate) mod conda;
+
+use crate::lane::LANES;
+
+/// Installs what each lane lacks. Returns what went wrong; one lane's trouble does not stop the next.
+pub(crate) fn run() -> Vec<String> {
+    let attempts = LANES.iter().filter_map(|lane| Some((lane.name, lane.install?())));
+    attempts
+        .filter_map(|(name, result)| Some(format!("lane {name} could not be set up: {:#}", result.err()?)))
+        .inspect(|trouble| println!("{trouble}"))
+        .collect()
+}
