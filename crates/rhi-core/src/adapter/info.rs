@@ -1,0 +1,124 @@
+//! What an adapter says about itself.
+
+/// An adapter's identity, limits and features.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AdapterInfo {
+    /// The backend's name in selectors, such as `vulkan`.
+    pub backend: &'static str,
+    /// The product's name.
+    pub name: String,
+    /// The driver's name and version.
+    pub driver: String,
+    /// What sort of processor this is.
+    pub kind: AdapterKind,
+    /// Identifies the card across backends and processes.
+    pub uuid: Option<[u8; 16]>,
+    /// The PCI vendor and device numbers.
+    pub pci_id: Option<[u32; 2]>,
+    /// The options that may follow the selector, without their `+`.
+    pub options: Vec<&'static str>,
+    /// The largest values that the adapter takes.
+    pub limits: Limits,
+    /// What the adapter can do beyond what all can.
+    pub features: Features,
+}
+
+/// What sort of processor an adapter is. `auto` prefers them in this order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum AdapterKind {
+    /// A card with memory of its own.
+    Discrete,
+    /// A GPU that shares the host's memory.
+    Integrated,
+    /// A virtual GPU, or one whose driver does not say.
+    #[default]
+    Other,
+    /// A GPU driver that runs on the host's cores.
+    Software,
+    /// The host's cores, with no driver.
+    Cpu,
+}
+
+/// The largest values that a device takes. An error that comes from one of them names its field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes in one buffer.
+    pub max_buffer_size: u64,
+    /// The largest alignment that a buffer can ask for.
+    pub max_buffer_alignment: u64,
+    /// Rows, over all slices, in one strided copy or transfer.
+    pub max_copy_rows: u64,
+    /// A slice that is bound to a kernel starts at a multiple of this.
+    pub binding_alignment: u64,
+    /// Bytes in a slice that is bound to a kernel.
+    pub max_binding_size: u64,
+    /// Bytes of the caller's that one binding of a dispatch can carry.
+    pub max_inline_binding_size: u64,
+    /// Buffers of one kernel.
+    pub max_bindings: u32,
+    /// Bytes of constants of one kernel.
+    pub max_constants_size: u32,
+    /// Workgroups of one dispatch, along each axis.
+    pub max_groups: [u32; 3],
+    /// Invocations of one workgroup, along each axis.
+    pub max_workgroup_size: [u32; 3],
+    /// Invocations of one workgroup in all.
+    pub max_workgroup_invocations: u32,
+    /// Busy ranges that a buffer tells apart. Past this number neighbours merge, and work may wait for
+    /// work on nearby bytes.
+    pub max_busy_ranges: u32,
+}
+
+impl Default for Limits {
+    /// Core's own limits, and for the rest the least that Vulkan guarantees.
+    fn default() -> Self {
+        Self {
+            max_buffer_size: 1 << 30,
+            max_buffer_alignment: crate::memory::BASE_ALIGNMENT,
+            max_copy_rows: crate::region::MAX_ROWS,
+            binding_alignment: 256,
+            max_binding_size: 128 << 20,
+            max_inline_binding_size: 64 << 10,
+            max_bindings: 4,
+            max_constants_size: 128,
+            max_groups: [65_535; 3],
+            max_workgroup_size: [128, 128, 64],
+            max_workgroup_invocations: 128,
+            max_busy_ranges: crate::order::MAX_BUSY_RANGES as u32,
+        }
+    }
+}
+
+/// What a device can do beyond what all can.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Features {
+    /// Scopes report their times. Without this they are only debug groups.
+    pub timestamps: bool,
+    /// Buffers have addresses that kernels can follow.
+    pub buffer_addresses: bool,
+    /// The device can work on the application's own memory: see [`Pinned`](crate::Pinned).
+    pub pinning: bool,
+    /// Transfers run on an engine of their own, beside kernels.
+    pub transfer_queue: bool,
+}
+
+/// An adapter's own memory, in bytes, counting other programs where the driver reports them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HeapUsage {
+    /// Memory in use.
+    pub used: u64,
+    /// Memory that can still be allocated.
+    pub free: u64,
+}
+
+impl HeapUsage {
+    /// A report with the given figures.
+    pub const fn new(used: u64, free: u64) -> Self {
+        Self { used, free }
+    }
+}

@@ -1,0 +1,223 @@
+//! What a backend implements.
+
+use std::any::Any;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Options, Profile, Program};
+use crate::{AdapterInfo, HeapUsage, Memory, Result, error};
+
+/// A driver, as a [`Registry`](crate::Registry) sees it.
+pub trait Backend: Send + Sync + 'static {
+    /// The name in selectors: lower-case ASCII.
+    fn name(&self) -> &'static str;
+
+    /// Each processor that the driver shows, in a stable order: the adapter, or why it cannot be used.
+    /// A missing driver is [`Unavailable`](crate::ErrorKind::Unavailable), with the remedy.
+    fn adapters(&self) -> Result<Vec<Result<Arc<dyn NativeAdapter>>>>;
+}
+
+/// A processor that devices can be opened on.
+///
+/// # Safety
+/// The limits in [`info`](Self::info) are true, since core checks calls against nothing else.
+pub unsafe trait NativeAdapter: Send + Sync + 'static {
+    /// The adapter's identity, limits and features.
+    fn info(&self) -> &AdapterInfo;
+
+    /// Its memory in use and free.
+    fn heap_usage(&self) -> Result<HeapUsage>;
+
+    /// Opens a device. `options` holds only names from [`AdapterInfo::options`].
+    fn open(&self, options: &Options) -> Result<Box<dyn NativeDevice>>;
+}
+
+/// An open device. Any thread may call it or drop it, and what it has made may outlive it.
+///
+/// # Safety
+/// Allocations are as large and as aligned as asked, and share no bytes with each other.
+pub unsafe trait NativeDevice: Any + Send + Sync {
+    /// How the device schedules and shares, and what that costs. Asked once.
+    fn profile(&self) -> Profile;
+
+    /// Allocates memory that permits every use. All kinds but [`Memory::Device`] have a
+    /// [`HostView`], a cached one unless the kind is [`Memory::Upload`].
+    fn allocate(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>>;
+
+    /// Makes a queue whose timeline starts at 0.
+    fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>>;
+
+    /// Lets the device reach `size` bytes of host memory. The allocation has a coherent [`HostView`]
+    /// of them.
+    ///
+    /// # Safety
+    /// The memory meets [`Profile::host_import`] and outlives the allocation.
+    unsafe fn import_host(&self, start: NonNull<u8>, size: u64) -> Result<Box<dyn NativeAllocation>> {
+        let _ = (start, size);
+        Err(error!(Unsupported, "the backend cannot import host memory"))
+    }
+
+    /// Gives memory that the backend holds in reserve back to the system.
+    fn trim(&self) {}
+}
+
+/// What to allocate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct AllocationRequest {
+    /// Bytes: at least 1, and at most [`Limits::max_buffer_size`](crate::Limits).
+    pub size: u64,
+    /// The kind of memory.
+    pub memory: Memory,
+    /// A power of two, for both the device's and the host's address.
+    pub alignment: u64,
+}
+
+/// What a queue is for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct QueueRequest<'a> {
+    /// A name for debuggers.
+    pub label: Option<&'a str>,
+    /// It gets only copies and fills, so a copy engine can serve it.
+    pub transfer_only: bool,
+}
+
+/// A piece of memory. Core drops it once no submitted work uses it, on any thread.
+///
+/// # Safety
+/// The [`HostView`] covers the whole allocation and is valid for as long as it lives.
+pub unsafe trait NativeAllocation: Any + Send + Sync {
+    /// How the host reaches the memory, if it does.
+    fn host_view(&self) -> Option<HostView>;
+
+    /// The address of the first byte, as the device's kernels see it.
+    fn device_address(&self) -> Result<u64>;
+
+    /// Whether the memory was all zeros when it was allocated, so that core need not clear it.
+    fn starts_zeroed(&self) -> bool {
+        false
+    }
+
+    /// Makes the host's writes to `range` visible to the device. Called only if the view has an atom,
+    /// and the backend widens `range` to whole atoms.
+    fn flush(&self, range: Range<u64>) -> Result<()> {
+        let _ = range;
+        Ok(())
+    }
+
+    /// Makes the device's writes to `range` visible to the host. Called as [`flush`](Self::flush) is.
+    fn invalidate(&self, range: Range<u64>) -> Result<()> {
+        let _ = range;
+        Ok(())
+    }
+
+    /// Names the memory for debuggers. An empty label takes the name away.
+    fn set_label(&self, label: &str) {
+        let _ = label;
+    }
+}
+
+/// An allocation as the host sees it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct HostView {
+    /// The first byte.
+    pub start: NonNull<u8>,
+    /// Reading is fast: the memory is not write-combined.
+    pub cached: bool,
+    /// For memory that is not coherent, the unit of flushing and invalidating. The allocation starts
+    /// on one and shares none.
+    pub atom: Option<u64>,
+    /// If this is ordinary host memory and not a driver's mapping, how many bytes from `start` belong
+    /// to the allocation. Other devices may import those.
+    pub ordinary_bytes: Option<u64>,
+}
+
+// SAFETY: this is only an address. Core's tracker decides which thread may use it, and when.
+unsafe impl Send for HostView {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for HostView {}
+
+impl HostView {
+    /// A driver's cached and coherent mapping.
+    pub const fn new(start: NonNull<u8>) -> Self {
+        Self { start, cached: true, atom: None, ordinary_bytes: None }
+    }
+
+    /// `size` bytes of ordinary host memory.
+    pub const fn ordinary(start: NonNull<u8>, size: u64) -> Self {
+        Self { ordinary_bytes: Some(size), ..Self::new(start) }
+    }
+}
+
+/// A timeline of submissions. Core drops it once all of them have ended, on any thread.
+///
+/// # Safety
+/// When [`wait`](Self::wait) reports a value, every submission up to that one has ended, its writes are
+/// visible to the host and to later submissions, and the backend has dropped its clones of their
+/// programs. After an error of the kind `DeviceLost`, no submission touches memory any more.
+pub unsafe trait NativeQueue: Any + Send + Sync {
+    /// Starts the work, and does not wait for it. On an error other than `DeviceLost`, none of it
+    /// still runs or will run, and the value is used again.
+    ///
+    /// # Safety
+    /// Only core calls this, from one thread at a time. The program is of this queue's device, and no
+    /// other work conflicts with it but what `waits` and `barrier` name.
+    unsafe fn submit(&self, submission: &Submission<'_>) -> Result<()>;
+
+    /// Blocks until the timeline reaches `value`, which has been submitted, or for about `timeout`,
+    /// which may be zero. Returns a value that has been reached: at least `value`, if that has. Any
+    /// number of threads may wait. An error ends the device.
+    fn wait(&self, value: u64, timeout: Duration) -> Result<u64>;
+
+    /// How a submission that has ended went. Called once for each whose program has scopes or a kernel
+    /// that [can fail](NativeKernel::can_fail). Returns the time of each `BeginScope` and `EndScope` in
+    /// nanoseconds, or nothing if the device has no timestamps.
+    fn report(&self, value: u64) -> Result<Vec<u64>> {
+        let _ = value;
+        Ok(Vec::new())
+    }
+}
+
+/// One program for a queue to run.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Submission<'a> {
+    /// The commands and their resources, which core keeps alive until the work has ended.
+    pub program: &'a Arc<Program>,
+    /// The timeline's value when the work has ended: one more than the last.
+    pub value: u64,
+    /// The work depends on earlier work in this queue, as if it began with a barrier.
+    pub barrier: bool,
+    /// Values of the device's other queues to wait for, all of them submitted already. Empty unless
+    /// [`Profile::native_waits`] is set.
+    pub waits: &'a [(&'a dyn NativeQueue, u64)],
+}
+
+impl std::fmt::Debug for Submission<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Submission")
+            .field("value", &self.value)
+            .field("barrier", &self.barrier)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A kernel's code. Core drops it once no submitted work uses it, on any thread.
+pub trait NativeKernel: Any + Send + Sync {
+    /// Whether a dispatch can fail while the device lives on, as a closure that panics does. Work that
+    /// depends on such a dispatch is held back until its outcome is known.
+    fn can_fail(&self) -> bool {
+        false
+    }
+}
+
+/// The backend's own type behind one of its objects.
+pub fn downcast<T: Any>(object: &dyn Any) -> Result<&T> {
+    object
+        .downcast_ref()
+        .ok_or_else(|| error!(InvalidUsage, "the object is not a {}", std::any::type_name::<T>()))
+}

@@ -1,0 +1,62 @@
+//! For the authors of backends and of layers such as `rhi-interop`. Applications need none of it.
+//!
+//! A backend implements [`Backend`], [`NativeAdapter`], [`NativeDevice`], [`NativeAllocation`] and
+//! [`NativeQueue`]. Its queues run a [`Program`], in which every range has been checked, none is empty,
+//! and a barrier stands at every hazard. Ordering between submissions, zeroing, staging, caching and
+//! the lifetime of everything in flight are core's business.
+//!
+//! A layer that moves data between devices uses [`reach`], [`copy_on`] and [`Composite`].
+
+mod composite;
+mod contract;
+mod profile;
+mod reach;
+
+use std::sync::Arc;
+
+pub use composite::{Composite, Steps, Window};
+pub use contract::{
+    AllocationRequest, Backend, HostView, NativeAdapter, NativeAllocation, NativeDevice, NativeKernel,
+    NativeQueue, QueueRequest, Submission, downcast,
+};
+pub use profile::{Costs, HostImport, Profile};
+pub use reach::{Reach, check_copy, copy_on, host_view, reach};
+
+pub use crate::adapter::Options;
+pub use crate::host::Copier;
+pub use crate::host::thread::{Pool, Thread, cores};
+pub use crate::list::{Command, DispatchCommand, Program, Slot, Span};
+pub use crate::memory::StagingKind;
+pub use crate::region::Region;
+use crate::{Adapter, Device, Kernel, KernelLayout, Result, error};
+
+/// The backend's own object behind `device`, or an error if the device is another backend's.
+pub fn native_device<T: NativeDevice>(device: &Device) -> Result<&T> {
+    downcast(device.native())
+        .map_err(|_| error!(InvalidUsage, "{} belongs to another backend", device.selector()))
+}
+
+/// The backend's own object behind `adapter`, for a backend that wraps another.
+pub fn native_adapter(adapter: &Adapter) -> Arc<dyn NativeAdapter> {
+    adapter.native.clone()
+}
+
+/// How `device` describes itself.
+pub fn profile(device: &Device) -> &Profile {
+    &device.scheduler().profile
+}
+
+/// Wraps a backend's code as a kernel of `device`.
+///
+/// # Safety
+/// `native` is of that device, and touches only what `layout` declares, in the way that it declares.
+pub unsafe fn new_kernel(
+    device: &Device,
+    label: &str,
+    layout: KernelLayout,
+    native: Box<dyn NativeKernel>,
+) -> Result<Kernel> {
+    device.check_alive()?;
+    layout.check(device).map_err(|error| error.context(format_args!("kernel {label:?}")))?;
+    Ok(Kernel::new(device, label, layout, native))
+}

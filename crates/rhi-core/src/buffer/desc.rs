@@ -1,0 +1,46 @@
+//! What to allocate.
+
+/// The kind of memory that a buffer lives in. Every device offers every kind, for every use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Memory {
+    /// The device's fastest memory. It cannot be mapped, so that code stays portable, but transfers
+    /// take the short way where the host reaches it.
+    Device,
+    /// The host writes and the device reads. It can be mapped for writing only, since it may be
+    /// write-combined.
+    Upload,
+    /// The device writes and the host reads. It can be mapped, and is cached.
+    Readback,
+    /// The host and the device work on it in turn. It can be mapped, and is cached.
+    Shared,
+}
+
+/// A buffer in full, for [`Device::allocate_with`](crate::Device::allocate_with).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct BufferDesc<'a> {
+    pub(crate) size: u64,
+    pub(crate) memory: Memory,
+    pub(crate) label: Option<&'a str>,
+    pub(crate) alignment: u64,
+}
+
+impl<'a> BufferDesc<'a> {
+    /// A buffer of `size` bytes, which may be 0.
+    pub const fn new(size: u64, memory: Memory) -> Self {
+        Self { size, memory, label: None, alignment: 1 }
+    }
+
+    /// Names the buffer in messages and debuggers.
+    pub const fn label(mut self, label: &'a str) -> Self {
+        self.label = Some(label);
+        self
+    }
+
+    /// Starts the buffer at a multiple of this power of two. Every buffer starts at a multiple of 256.
+    pub const fn alignment(mut self, bytes: u64) -> Self {
+        self.alignment = bytes;
+        self
+    }
+}

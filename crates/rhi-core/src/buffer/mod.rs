@@ -1,0 +1,136 @@
+//! Buffers.
+
+mod desc;
+mod mapping;
+mod pinned;
+mod set;
+mod slice;
+
+use std::fmt;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+pub use desc::{BufferDesc, Memory};
+pub use mapping::{Mapped, MappedMut, MappedWrite};
+pub use pinned::Pinned;
+pub use set::BufferSet;
+pub use slice::BufferSlice;
+
+use crate::backend::copy_on;
+use crate::fence::Fences;
+use crate::host::thread::ensure_may_block;
+use crate::memory::Resource;
+use crate::name::Name;
+use crate::{Device, Fence, Result, Schedule, order};
+
+/// Memory on a device. Clones are the same buffer.
+///
+/// Uses of the same bytes take effect in the order of the calls that submitted them, across streams,
+/// threads and devices. Bytes that failed work should have written are *poisoned*: whatever reads them
+/// fails with the same error, until a copy, fill or upload overwrites them.
+///
+/// A buffer can be dropped while work uses it. Its memory is freed when that work has ended.
+#[derive(Clone)]
+pub struct Buffer(Arc<Handle>);
+
+/// The application's share of a buffer. Work in flight holds only the resource.
+struct Handle {
+    resource: Arc<Resource>,
+    memory: Memory,
+    device: Device,
+}
+
+impl Buffer {
+    pub(crate) fn new(device: &Device, resource: Arc<Resource>, memory: Memory) -> Self {
+        Self(Arc::new(Handle { resource, memory, device: device.clone() }))
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        self.0.resource.storage.size
+    }
+
+    /// The kind of memory that the buffer was allocated in.
+    pub fn memory(&self) -> Memory {
+        self.0.memory
+    }
+
+    /// The buffer's label.
+    pub fn label(&self) -> Option<&str> {
+        self.name().label()
+    }
+
+    /// The buffer's device.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// A range of the buffer's bytes. The call that takes the slice checks the range.
+    pub fn slice(&self, range: impl RangeBounds<u64>) -> BufferSlice<'_> {
+        BufferSlice::new(self, range)
+    }
+
+    /// A new buffer of `size` bytes, in the same kind of memory and with the same label, that starts
+    /// with this one's contents. What is added reads as zeros. It does not wait for the copy.
+    pub fn resized(&self, size: u64) -> Result<Buffer> {
+        let desc = BufferDesc { label: self.label(), ..BufferDesc::new(size, self.memory()) };
+        let (resized, kept) = (self.device().allocate_with(&desc)?, ..size.min(self.size()));
+        copy_on(self.device(), self.slice(kept), resized.slice(kept), &Schedule::new())?;
+        Ok(resized)
+    }
+
+    /// The address of the first byte, as the device's kernels see it. It holds while the buffer lives.
+    ///
+    /// A dispatch that follows it must declare the buffer in a [`BufferSet`]. This call waits for the
+    /// buffer's pending clear and gathered uploads, but for no other work.
+    pub fn address(&self) -> Result<u64> {
+        ensure_may_block("taking a buffer's address")?;
+        self.device().check_alive()?;
+        let address = self.resource().native().device_address()?;
+        let mut pending: Fences = self.resource().users().into_iter().filter(Fence::is_open_batch).collect();
+        pending.extend(order::settle(self.resource(), None));
+        Fence::wait_all(&pending).map(|()| address)
+    }
+
+    pub(crate) fn resource(&self) -> &Arc<Resource> {
+        &self.0.resource
+    }
+
+    pub(crate) fn name(&self) -> &Name {
+        &self.0.resource.name
+    }
+
+    /// Whether the two are the same memory.
+    pub(crate) fn is_alias_of(&self, other: &Buffer) -> bool {
+        Arc::ptr_eq(&self.0.resource.storage, &other.0.resource.storage)
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        let users = self.resource.users();
+        if !users.is_empty() {
+            users.iter().for_each(Fence::send);
+            self.device.0.dropped.add(self.resource.storage.size, users);
+        }
+    }
+}
+
+impl fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Buffer").field("name", self.name()).field("size", &self.size()))
+            .field("memory", &self.memory())
+            .field("device", self.device())
+            .finish()
+    }
+}
+
+/// The bytes of `data`. Unlike `bytemuck::cast_slice`, this takes elements of no size too.
+pub(crate) fn bytes_of<T: Pod>(data: &[T]) -> &[u8] {
+    bytemuck::try_cast_slice(data).unwrap_or_default()
+}
+
+pub(crate) fn bytes_of_mut<T: Pod>(data: &mut [T]) -> &mut [u8] {
+    bytemuck::try_cast_slice_mut(data).unwrap_or_default()
+}

@@ -1,0 +1,63 @@
+//! Buffers that kernels reach by address.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Buffer, BufferSlice};
+use crate::{Access, Device, Result};
+
+/// Buffers that a kernel reaches by [address](Buffer::address), for
+/// [`Dispatch::reaching`](crate::Dispatch::reaching). The set owns them, and clones are cheap.
+///
+/// A list pays for a set's size once, however many of its dispatches declare it. Each such dispatch
+/// has a barrier on both sides.
+#[derive(Clone)]
+pub struct BufferSet {
+    members: Arc<[Member]>,
+    device: Device,
+}
+
+pub(crate) struct Member {
+    pub(crate) buffer: Buffer,
+    pub(crate) range: Range<u64>,
+    pub(crate) access: Access,
+}
+
+impl BufferSet {
+    /// A set of `device`'s buffers or slices, each with what kernels do to it.
+    pub fn new<'a, S: Into<BufferSlice<'a>>>(
+        device: &Device,
+        members: impl IntoIterator<Item = (S, Access)>,
+    ) -> Result<Self> {
+        let member = |(slice, access): (S, Access)| {
+            let slice = slice.into();
+            let range = device.check_owns(slice.buffer().device()).and_then(|()| slice.range());
+            let range = range.map_err(|error| slice.blame("make a set with", error))?;
+            Ok(Member { buffer: slice.buffer().clone(), range, access })
+        };
+        Ok(Self { members: members.into_iter().map(member).collect::<Result<_>>()?, device: device.clone() })
+    }
+
+    /// The device of the set's buffers.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.members, &other.members)
+    }
+}
+
+impl fmt::Debug for BufferSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BufferSet")
+            .field("members", &self.members.len())
+            .field("device", &self.device)
+            .finish()
+    }
+}

@@ -1,0 +1,121 @@
+//! Getting memory from a device.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::Device;
+use crate::backend::{AllocationRequest, HostView, NativeAllocation};
+use crate::memory::{BASE_ALIGNMENT, Owner, Resource, StagingKind, Storage};
+use crate::name::Name;
+use crate::order::Tracker;
+use crate::{Buffer, BufferDesc, ErrorKind, HostBuffer, Memory, Result, ensure};
+
+impl Device {
+    /// Allocates a buffer that reads as `size` zero bytes.
+    pub fn allocate(&self, size: u64, memory: Memory) -> Result<Buffer> {
+        self.allocate_with(&BufferDesc::new(size, memory))
+    }
+
+    /// The general form of [`allocate`](Self::allocate).
+    pub fn allocate_with(&self, desc: &BufferDesc<'_>) -> Result<Buffer> {
+        let resource = self.resource(desc).map_err(|error| match desc.label {
+            Some(label) => error.context(format_args!("allocate {label:?} on {}", self.selector())),
+            None => error.context(format_args!("allocate on {}", self.selector())),
+        })?;
+        Ok(Buffer::new(self, resource, desc.memory))
+    }
+
+    /// Allocates a buffer that holds `data`.
+    pub fn buffer_from<T: Pod>(&self, data: &[T], memory: Memory) -> Result<Buffer> {
+        let buffer = self.allocate(size_of_val(data) as u64, memory)?;
+        buffer.upload(0, data)?;
+        Ok(buffer)
+    }
+
+    fn resource(
+        &self,
+        &BufferDesc { size, memory, label, alignment }: &BufferDesc<'_>,
+    ) -> Result<Arc<Resource>> {
+        self.check_alive()?;
+        let (max_size, max_alignment) =
+            (self.info().limits.max_buffer_size, self.info().limits.max_buffer_alignment);
+        ensure!(
+            alignment.is_power_of_two() && alignment <= max_alignment,
+            InvalidUsage,
+            "the alignment {alignment} is no power of two up to the limit max_buffer_alignment ({max_alignment})"
+        );
+        ensure!(size <= max_size, OutOfMemory, "{size} bytes exceed the limit max_buffer_size ({max_size})");
+        self.0.dropped.throttle();
+
+        let request = AllocationRequest { size, memory, alignment: alignment.max(BASE_ALIGNMENT) };
+        let block = self.0.heap.take(request, label, |request| self.allocate_native(request))?;
+        let (native, zeroed) = (block.native.clone(), block.zeroed);
+        let atom = native.host_view().and_then(|view| view.atom);
+        // A later clear of part of an atom could collide with a flush of the rest, so that is never left.
+        let fresh = if zeroed || atom.is_some() { 0..0 } else { 0..size };
+        let storage = Storage::new(size, Tracker::new(fresh, atom.unwrap_or(1)), Owner::Heap(block));
+        let resource = Resource::new(native, storage, Name::new("buffer", label), self.scheduler());
+        if atom.is_some() && !zeroed {
+            // SAFETY: the view covers `size` bytes, and nothing else knows the buffer yet.
+            unsafe { self.0.copier.fill(resource.begin_host_access(0..size)?, size, [0; 8]) };
+            resource.end_host_write(0..size)?;
+        }
+        Ok(resource)
+    }
+
+    /// Asks the backend, and if memory is short, asks again after freeing all that can be.
+    fn allocate_native(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>> {
+        let allocate = || self.scheduler().roster.observe(self.native().allocate(request));
+        allocate().or_else(|error| {
+            if error.kind() != ErrorKind::OutOfMemory {
+                return Err(error);
+            }
+            self.0.dropped.drain();
+            self.trim();
+            allocate()
+        })
+    }
+
+    /// Memory that the device can read `bytes` from.
+    pub(crate) fn resource_holding(&self, bytes: &[u8]) -> Result<Arc<Resource>> {
+        let resource = self.resource(&BufferDesc::new(bytes.len() as u64, Memory::Upload))?;
+        // SAFETY: the buffer is as long as `bytes`, and nothing else knows it yet.
+        unsafe { resource.write(0, bytes)? };
+        Ok(resource)
+    }
+
+    pub(crate) fn staging_resource(&self, kind: StagingKind, size: u64) -> Result<Arc<Resource>> {
+        let name = Name::new("buffer", Some("staging"));
+        let memory = match kind {
+            StagingKind::Upload => Memory::Upload,
+            StagingKind::Readback => Memory::Readback,
+            StagingKind::Exchange => {
+                let pages = HostBuffer::new(size)?;
+                let view = HostView::ordinary(pages.as_non_null(), pages.capacity());
+                // SAFETY: the storage owns the pages that `view` is of.
+                return unsafe { self.import(&Storage::of_host(size, pages), &view, name) };
+            }
+        };
+        let native: Arc<dyn NativeAllocation> =
+            self.allocate_native(&AllocationRequest { size, memory, alignment: BASE_ALIGNMENT })?.into();
+        native.set_label("staging");
+        Ok(Resource::new(native.clone(), Storage::of_host(size, native), name, self.scheduler()))
+    }
+
+    /// This device's view of memory that the host reaches.
+    ///
+    /// # Safety
+    /// `view` is of the memory of `storage`.
+    pub(crate) unsafe fn import(
+        &self,
+        storage: &Arc<Storage>,
+        view: &HostView,
+        name: Name,
+    ) -> Result<Arc<Resource>> {
+        self.check_alive()?;
+        // SAFETY: the caller vouches for `view`, and the importer is this device's.
+        let native = unsafe { self.0.importer.import(self.scheduler(), storage, view) }?;
+        Ok(Resource::new(native, storage.clone(), name, self.scheduler()))
+    }
+}

@@ -1,0 +1,182 @@
+//! An open device.
+
+mod allocate;
+mod desc;
+mod report;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+pub use desc::DeviceDesc;
+pub use report::{Counters, MemoryUsage};
+
+use crate::backend::{Copier, NativeDevice, cores};
+use crate::host::thread::ensure_may_block;
+use crate::memory::{Dropped, Heap, Importer, Staging};
+use crate::name::unique_id;
+use crate::order::{Scheduler, Workers};
+use crate::stream::ThreadStreams;
+use crate::transfer::{Gather, Spill};
+use crate::{Adapter, AdapterInfo, CommandList, Result, Stream, StreamDesc, ensure};
+
+/// An open adapter: the maker of buffers, lists and streams.
+///
+/// Clones are the same device, and compare equal. What a device has made keeps it open, so anything
+/// can be dropped at any time. Dropping the last handle gives running work two seconds to end, and never
+/// waits for work that is behind an [`Event`](crate::Event) or a CPU kernel; all work still completes.
+#[derive(Clone)]
+pub struct Device(pub(crate) Arc<Parts>);
+
+pub(crate) struct Parts {
+    pub(crate) id: u64,
+    selector: String,
+    adapter: Adapter,
+    pub(crate) workers: Workers,
+    pub(crate) thread_streams: ThreadStreams,
+    pub(crate) gather: Arc<Gather>,
+    pub(crate) staging: Arc<Staging>,
+    pub(crate) staged_bytes: AtomicU64,
+    pub(crate) spill: Arc<Spill>,
+    pub(crate) dropped: Dropped,
+    pub(crate) importer: Importer,
+    /// For copies that the host makes alone.
+    pub(crate) copier: Copier,
+    /// For copies to and from staging, which leave cores for the device and the application.
+    pub(crate) staging_copier: Copier,
+    heap: Arc<Heap>,
+    scheduler: Arc<Scheduler>,
+}
+
+impl Device {
+    pub(crate) fn new(
+        adapter: Adapter,
+        selector: String,
+        native: Box<dyn NativeDevice>,
+        desc: &DeviceDesc,
+    ) -> Self {
+        let scheduler = Scheduler::new(native);
+        Self(Arc::new(Parts {
+            id: unique_id(),
+            selector,
+            workers: Workers::default(),
+            thread_streams: ThreadStreams::default(),
+            gather: Gather::new(&scheduler),
+            staging: Staging::new(desc.staging_limit),
+            staged_bytes: AtomicU64::new(0),
+            spill: Spill::new(desc.spill_limit),
+            dropped: Dropped::default(),
+            importer: Importer::new(),
+            copier: Copier::default(),
+            staging_copier: Copier::new(cores() / 2),
+            heap: Heap::new(desc.cache_limit, adapter.info().limits.max_buffer_size),
+            adapter,
+            scheduler,
+        }))
+    }
+
+    /// The selector that opens another device like this one, such as `vulkan:0+staged`.
+    pub fn selector(&self) -> &str {
+        &self.0.selector
+    }
+
+    /// The adapter that the device was opened on.
+    pub fn adapter(&self) -> &Adapter {
+        &self.0.adapter
+    }
+
+    /// The adapter's identity, limits and features.
+    pub fn info(&self) -> &AdapterInfo {
+        self.0.adapter.info()
+    }
+
+    /// An empty command list.
+    pub fn command_list(&self) -> CommandList {
+        CommandList::new(self.clone())
+    }
+
+    /// The calling thread's own stream: the same one at every call, until the thread exits.
+    pub fn stream(&self) -> Result<Stream> {
+        self.check_alive()?;
+        ThreadStreams::current(self)
+    }
+
+    /// A stream that runs beside the others.
+    pub fn new_stream(&self) -> Result<Stream> {
+        self.new_stream_with(&StreamDesc::new())
+    }
+
+    /// The general form of [`new_stream`](Self::new_stream).
+    pub fn new_stream_with(&self, desc: &StreamDesc<'_>) -> Result<Stream> {
+        Stream::new(self, desc)
+    }
+
+    /// Sends the small uploads that have been gathered. Any use of their buffers does so too, so this
+    /// only lets the device start on them sooner.
+    pub fn flush(&self) -> Result<()> {
+        self.0.gather.flush();
+        self.check_alive()
+    }
+
+    /// Blocks until all work that has been submitted so far has ended, on every stream.
+    ///
+    /// It fails only if the device is lost. Other failures stay with their fences and their buffers.
+    pub fn wait_idle(&self) -> Result<()> {
+        ensure_may_block("wait_idle")?;
+        self.flush()?;
+        self.scheduler().roster.unfinished().iter().rev().for_each(|fence| drop(fence.wait()));
+        self.check_alive()
+    }
+
+    /// Frees the memory that is only kept for reuse.
+    pub fn trim(&self) {
+        self.0.staging.trim();
+        self.0.heap.trim();
+        self.native().trim();
+    }
+
+    pub(crate) fn scheduler(&self) -> &Arc<Scheduler> {
+        &self.0.scheduler
+    }
+
+    pub(crate) fn native(&self) -> &dyn NativeDevice {
+        self.0.scheduler.native.as_ref()
+    }
+
+    pub(crate) fn check_alive(&self) -> Result<()> {
+        self.0.scheduler.roster.check_alive()
+    }
+
+    /// Refuses an object whose device is `owner`, unless that is this one.
+    pub(crate) fn check_owns(&self, owner: &Device) -> Result<()> {
+        let (ours, theirs) = (self.selector(), owner.selector());
+        ensure!(
+            self == owner,
+            InvalidUsage,
+            "it belongs to another device ({theirs}) than this one ({ours})"
+        );
+        Ok(())
+    }
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        self.gather.flush();
+        self.heap.close();
+        self.scheduler.roster.close();
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.selector()).finish()
+    }
+}

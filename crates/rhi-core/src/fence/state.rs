@@ -1,0 +1,267 @@
+//! A fence's life: waiting, issued to a driver, ended.
+
+use std::mem;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+use std::task::Waker;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::deferred::{self, Task};
+use super::{Fence, Timing};
+use crate::host::thread::contain;
+use crate::order::Queue;
+use crate::transfer::Gather;
+use crate::{Error, Result};
+
+pub(crate) type Fences = SmallVec<[Fence; 4]>;
+
+/// Only ever advances.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// No driver has the work: it is parked, or the host is doing it.
+    Waiting,
+    /// A driver has all of the work, at the fence's [`Point`].
+    Issued,
+    /// Neither this work nor any that it was ordered after will touch memory again.
+    Ended,
+}
+
+/// A value on a queue's timeline.
+pub(crate) struct Point {
+    pub(crate) queue: Weak<Queue>,
+    pub(crate) value: u64,
+    /// Only the loss of the device can fail this work or any ahead of it in the queue, so work that
+    /// depends on its result can be issued before it has ended.
+    pub(crate) assured: bool,
+}
+
+/// A position in a stream. Later turns end later.
+#[derive(Clone, Copy)]
+pub(crate) struct Turn {
+    pub(crate) stream: u64,
+    pub(crate) index: u64,
+}
+
+/// What keeps a waiting fence from advancing.
+#[derive(Default)]
+pub(crate) enum Hold {
+    /// Nothing that needs the application's help.
+    #[default]
+    Nothing,
+    /// The application: this is an event.
+    User,
+    /// Other work.
+    Behind(Fences),
+    /// It is a batch of uploads that has not been sent.
+    Batch(Weak<Gather>),
+}
+
+pub(super) struct State {
+    stage: AtomicU8,
+    turn: Option<Turn>,
+    point: OnceLock<Point>,
+    /// Set before the fence ends if the device is lost: waiters learn of that at once, while later
+    /// work still keeps its order.
+    error: OnceLock<Error>,
+    timings: OnceLock<Box<[Timing]>>,
+    watch: Mutex<Watch>,
+}
+
+#[derive(Default)]
+struct Watch {
+    hold: Hold,
+    /// The event that this fence was last found to be behind.
+    gate: Option<Fence>,
+    wakers: Vec<Waker>,
+    tasks: Vec<Task>,
+}
+
+impl Fence {
+    pub(crate) fn new(hold: Hold, turn: Option<Turn>) -> Self {
+        Self(Arc::new(State {
+            stage: AtomicU8::new(Stage::Waiting as u8),
+            turn,
+            point: OnceLock::new(),
+            error: OnceLock::new(),
+            timings: OnceLock::new(),
+            watch: Mutex::new(Watch { hold, ..Watch::default() }),
+        }))
+    }
+
+    /// Tells live fences apart.
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    pub(crate) fn stage(&self) -> Stage {
+        match self.0.stage.load(Ordering::Acquire) {
+            0 => Stage::Waiting,
+            1 => Stage::Issued,
+            _ => Stage::Ended,
+        }
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.stage() == Stage::Ended
+    }
+
+    pub(crate) fn point(&self) -> Option<&Point> {
+        self.0.point.get()
+    }
+
+    pub(crate) fn error(&self) -> Option<&Error> {
+        self.0.error.get()
+    }
+
+    pub(super) fn outcome(&self) -> Option<Result<()>> {
+        let ended = self.has_ended();
+        self.error().map(|error| Err(error.clone())).or(ended.then_some(Ok(())))
+    }
+
+    pub(super) fn recorded_timings(&self) -> &[Timing] {
+        self.0.timings.get().map_or(&[], |timings| timings)
+    }
+
+    pub(crate) fn record_timings(&self, timings: Box<[Timing]>) {
+        self.0.timings.get_or_init(|| timings);
+    }
+
+    /// Whether waiting for this fence is known to wait for `other` too.
+    pub(crate) fn covers(&self, other: &Fence) -> bool {
+        let same_stream = |(a, b): (Turn, Turn)| a.stream == b.stream && a.index >= b.index;
+        let same_queue = |(a, b): (&Point, &Point)| a.queue.ptr_eq(&b.queue) && a.value >= b.value;
+        self.id() == other.id()
+            || self.0.turn.zip(other.0.turn).is_some_and(same_stream)
+            || self.point().zip(other.point()).is_some_and(same_queue)
+    }
+
+    pub(crate) fn mark_issued(&self, point: Point) {
+        self.0.point.get_or_init(|| point);
+        self.advance(Stage::Issued);
+    }
+
+    pub(crate) fn end(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.0.error.get_or_init(|| error);
+        }
+        self.advance(Stage::Ended);
+    }
+
+    /// Reports failure to those who wait, without ending the fence.
+    pub(crate) fn abandon(&self, error: &Error) {
+        if !self.has_ended() {
+            self.0.error.get_or_init(|| error.clone());
+            let wakers = mem::take(&mut self.0.watch.lock().wakers);
+            deferred::deferring(|| wakers.into_iter().for_each(|waker| contain(|| waker.wake())));
+        }
+    }
+
+    fn advance(&self, stage: Stage) {
+        self.0.stage.fetch_max(stage as u8, Ordering::AcqRel);
+        let Watch { wakers, tasks, .. } = mem::take(&mut *self.0.watch.lock());
+        if !(wakers.is_empty() && tasks.is_empty()) {
+            deferred::deferring(|| {
+                wakers.into_iter().for_each(|waker| contain(|| waker.wake()));
+                tasks.into_iter().for_each(deferred::defer);
+            });
+        }
+    }
+
+    /// Has `waker` woken when the fence leaves the stage `seen` or is abandoned. Returns false if it
+    /// has left that stage already.
+    pub(super) fn wake_after(&self, seen: Stage, waker: &Waker) -> bool {
+        let waker = waker.clone();
+        let mut watch = self.0.watch.lock();
+        if self.stage() != seen {
+            return false;
+        }
+        if !watch.wakers.iter().any(|known| known.will_wake(&waker)) {
+            watch.wakers.push(waker);
+        }
+        drop(watch);
+        self.hurry();
+        true
+    }
+
+    /// Runs `task`, which must not block, once the fence has left the stage `seen`.
+    pub(crate) fn run_after(&self, seen: Stage, task: Task) {
+        let mut watch = self.0.watch.lock();
+        if self.stage() == seen {
+            watch.tasks.push(task);
+            drop(watch);
+            self.hurry();
+        } else {
+            drop(watch);
+            deferred::defer(task);
+        }
+    }
+
+    /// Makes sure that the fence advances as soon as it can, since someone is now listening.
+    fn hurry(&self) {
+        match self.point() {
+            Some(point) => point.queue.upgrade().into_iter().for_each(|queue| queue.want(point.value)),
+            None => self.send(),
+        }
+    }
+
+    pub(crate) fn is_open_batch(&self) -> bool {
+        matches!(self.0.watch.lock().hold, Hold::Batch(_))
+    }
+
+    /// Sends the batch of uploads that this fence stands for, if it is one and still open.
+    pub(crate) fn send(&self) {
+        if self.stage() != Stage::Waiting {
+            return;
+        }
+        let gather = match &self.0.watch.lock().hold {
+            Hold::Batch(gather) => gather.upgrade(),
+            _ => None,
+        };
+        if let Some(gather) = gather {
+            gather.flush_if(self);
+        }
+    }
+
+    /// Whether the fence cannot end until the application signals an event. Both answers are
+    /// remembered, so a growing chain of parked work is not walked again and again.
+    pub(crate) fn is_gated(&self) -> bool {
+        if self.stage() != Stage::Waiting {
+            return false;
+        }
+        let (mut todo, mut seen, mut visited) = (vec![self.clone()], FxHashSet::default(), Vec::new());
+        while let Some(fence) = todo.pop() {
+            if fence.stage() != Stage::Waiting || !seen.insert(fence.id()) {
+                continue;
+            }
+            let watch = fence.0.watch.lock();
+            let gate = match (&watch.hold, &watch.gate) {
+                (Hold::User, _) => Some(fence.clone()),
+                (_, Some(gate)) if !gate.has_ended() => Some(gate.clone()),
+                (Hold::Behind(fences), _) => {
+                    todo.extend(fences.iter().cloned());
+                    None
+                }
+                _ => None,
+            };
+            drop(watch);
+            if gate.is_some() {
+                let mut watch = self.0.watch.lock();
+                if matches!(watch.hold, Hold::Behind(_)) {
+                    watch.gate = gate;
+                }
+                return true;
+            }
+            visited.push(fence);
+        }
+        for fence in visited {
+            let mut watch = fence.0.watch.lock();
+            if matches!(watch.hold, Hold::Behind(_)) {
+                watch.hold = Hold::Nothing;
+            }
+        }
+        false
+    }
+}

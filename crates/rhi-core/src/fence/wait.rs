@@ -1,0 +1,170 @@
+//! Blocking on fences.
+
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::{Fence, Stage};
+use crate::host::thread::{ensure_may_block, may_block};
+use crate::{Result, ensure};
+
+/// The longest that a thread blocks before it looks whether its device has been lost.
+pub(crate) const PATIENCE: Duration = Duration::from_millis(100);
+
+impl Fence {
+    /// Blocks until the work has ended, and returns its outcome.
+    pub fn wait(&self) -> Result<()> {
+        self.wait_timeout(Duration::MAX)
+    }
+
+    /// As [`wait`](Self::wait), but gives up with [`Timeout`](crate::ErrorKind::Timeout). The work goes on.
+    pub fn wait_timeout(&self, timeout: Duration) -> Result<()> {
+        Self::wait_all_timeout(std::slice::from_ref(self), timeout)
+    }
+
+    /// Blocks until all of `fences` have ended, and returns the first failure among them.
+    pub fn wait_all(fences: &[Fence]) -> Result<()> {
+        Self::wait_all_timeout(fences, Duration::MAX)
+    }
+
+    /// As [`wait_all`](Self::wait_all), but gives up with [`Timeout`](crate::ErrorKind::Timeout).
+    pub fn wait_all_timeout(fences: &[Fence], timeout: Duration) -> Result<()> {
+        ensure_may_block("waiting for a fence")?;
+        let deadline = Deadline::after(timeout);
+        let mut first = Ok(());
+        for fence in fences {
+            let outcome = loop {
+                let seen = fence.stage();
+                match fence.outcome() {
+                    Some(outcome) => break outcome,
+                    None if deadline.left().is_zero() && !fence.is_done() => return deadline.expired(),
+                    None => fence.pause(seen, deadline.left()),
+                }
+            };
+            first = first.and(outcome);
+        }
+        first
+    }
+
+    /// Blocks until one of `fences` has ended, well or not, and returns its index. Its
+    /// [`status`](Self::status) tells how it went.
+    pub fn wait_any(fences: &[Fence]) -> Result<usize> {
+        Self::wait_any_timeout(fences, Duration::MAX)
+    }
+
+    /// As [`wait_any`](Self::wait_any), but gives up with [`Timeout`](crate::ErrorKind::Timeout).
+    pub fn wait_any_timeout(fences: &[Fence], timeout: Duration) -> Result<usize> {
+        ensure_may_block("waiting for a fence")?;
+        ensure!(!fences.is_empty(), InvalidUsage, "wait_any needs at least one fence");
+        let (deadline, alarm) = (Deadline::after(timeout), Alarm::current());
+        let waker = Waker::from(alarm.clone());
+        loop {
+            let done = |fence: &Fence| fence.is_done() || fence.poll_outcome(&waker).is_some();
+            match fences.iter().position(done) {
+                Some(index) => return Ok(index),
+                None if deadline.left().is_zero() => return deadline.expired(),
+                None => alarm.sleep(deadline.left()),
+            }
+        }
+    }
+
+    /// The outcome, or else has `waker` woken when there may be one.
+    pub(super) fn poll_outcome(&self, waker: &Waker) -> Option<Result<()>> {
+        loop {
+            let seen = self.stage();
+            if self.outcome().is_some() || (self.wake_after(seen, waker) && self.error().is_none()) {
+                return self.outcome();
+            }
+        }
+    }
+
+    /// Asks the driver whether the work has ended, and retires it if so.
+    pub(crate) fn refresh(&self) {
+        if self.stage() != Stage::Issued {
+            return;
+        }
+        if self.drive(Duration::ZERO) && may_block() {
+            // Another thread may be in the middle of retiring it.
+            let deadline = Deadline::after(PATIENCE);
+            while !self.has_ended() && !deadline.left().is_zero() {
+                self.sleep(Stage::Issued, deadline.left());
+            }
+        }
+    }
+
+    /// Blocks until the fence has left the stage `seen`, for at most `timeout` and [`PATIENCE`]. It may
+    /// return early. Issued work is waited for in the driver, on this thread.
+    pub(crate) fn pause(&self, seen: Stage, timeout: Duration) {
+        let timeout = timeout.min(PATIENCE);
+        if seen == Stage::Waiting || self.drive(timeout) {
+            self.sleep(seen, timeout);
+        }
+    }
+
+    /// Returns false if the driver is still at work after `timeout`.
+    fn drive(&self, timeout: Duration) -> bool {
+        let Some(point) = self.point() else { return true };
+        point.queue.upgrade().is_none_or(|queue| queue.drive(point.value, timeout))
+    }
+
+    fn sleep(&self, seen: Stage, timeout: Duration) {
+        if self.stage() == seen && seen != Stage::Ended {
+            let alarm = Alarm::current();
+            if self.wake_after(seen, &Waker::from(alarm.clone())) {
+                alarm.sleep(timeout);
+            }
+        }
+    }
+}
+
+struct Deadline {
+    timeout: Duration,
+    at: Option<Instant>,
+}
+
+impl Deadline {
+    fn after(timeout: Duration) -> Self {
+        let at = if timeout == Duration::MAX { None } else { Instant::now().checked_add(timeout) };
+        Self { timeout, at }
+    }
+
+    fn left(&self) -> Duration {
+        self.at.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()))
+    }
+
+    fn expired<T>(&self) -> Result<T> {
+        Err(crate::error!(Timeout, "the work did not end within {:?}", self.timeout))
+    }
+}
+
+/// Wakes one thread. `thread::park` would take wake-ups that were meant for the application's executor.
+#[derive(Default)]
+struct Alarm {
+    rung: Mutex<bool>,
+    bell: Condvar,
+}
+
+impl Alarm {
+    /// The same alarm on every call, so that a fence keeps one waker for each thread.
+    fn current() -> Arc<Self> {
+        thread_local!(static ALARM: Arc<Alarm> = Arc::default());
+        ALARM.try_with(Arc::clone).unwrap_or_default()
+    }
+
+    fn sleep(&self, timeout: Duration) {
+        let mut rung = self.rung.lock();
+        if !*rung {
+            self.bell.wait_for(&mut rung, timeout);
+        }
+        *rung = false;
+    }
+}
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        *self.rung.lock() = true;
+        self.bell.notify_one();
+    }
+}

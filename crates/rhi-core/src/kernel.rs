@@ -1,0 +1,150 @@
+//! Kernels, and what they declare about their arguments.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::backend::NativeKernel;
+use crate::name::Name;
+use crate::{Device, Result, ensure};
+
+/// What a kernel may do to a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// It only reads.
+    Read,
+    /// It may read and write.
+    ReadWrite,
+}
+
+/// What a kernel expects of one of its buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BindingLayout {
+    /// Whether the kernel may write to it.
+    pub access: Access,
+    /// The fewest bytes that may be bound.
+    pub min_size: u64,
+    /// The most bytes that may be bound, where that is less than the device's limit.
+    pub max_size: u64,
+    /// The bound length is a multiple of this.
+    pub element_size: u64,
+    /// The bound offset is a multiple of this, and of the device's binding alignment.
+    pub alignment: u64,
+}
+
+impl BindingLayout {
+    /// A binding that takes any slice.
+    pub const fn new(access: Access) -> Self {
+        Self { access, min_size: 0, max_size: u64::MAX, element_size: 1, alignment: 1 }
+    }
+}
+
+/// A kernel's arguments: an ordered list of buffers, then a block of constants.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelLayout {
+    /// One entry for each buffer that a dispatch passes.
+    pub bindings: Vec<BindingLayout>,
+    /// The exact length of a dispatch's constants.
+    pub constants_size: u32,
+    /// Invocations in one workgroup.
+    pub workgroup_size: [u32; 3],
+}
+
+impl KernelLayout {
+    /// A layout with the given parts.
+    pub fn new(bindings: Vec<BindingLayout>, constants_size: u32, workgroup_size: [u32; 3]) -> Self {
+        Self { bindings, constants_size, workgroup_size }
+    }
+
+    /// Checks the layout against a device's limits. A backend calls this before it builds a kernel.
+    pub fn check(&self, device: &Device) -> Result<()> {
+        let limits = &device.info().limits;
+        let (bindings, constants, size) = (self.bindings.len(), self.constants_size, self.workgroup_size);
+        ensure!(
+            bindings <= limits.max_bindings as usize,
+            InvalidUsage,
+            "{bindings} buffers exceed the limit max_bindings ({})",
+            limits.max_bindings
+        );
+        ensure!(
+            constants <= limits.max_constants_size,
+            InvalidUsage,
+            "{constants} bytes of constants exceed the limit max_constants_size ({})",
+            limits.max_constants_size
+        );
+        ensure!(
+            size.iter().zip(limits.max_workgroup_size).all(|(n, max)| (1..=max).contains(n)),
+            InvalidUsage,
+            "the workgroup size {size:?} lies outside 1 to the limit max_workgroup_size ({:?})",
+            limits.max_workgroup_size
+        );
+        ensure!(
+            size.iter().map(|&n| u128::from(n)).product::<u128>() <= limits.max_workgroup_invocations.into(),
+            InvalidUsage,
+            "the workgroup size {size:?} exceeds the limit max_workgroup_invocations ({})",
+            limits.max_workgroup_invocations
+        );
+        for (index, binding) in self.bindings.iter().enumerate() {
+            ensure!(binding.element_size > 0, InvalidUsage, "buffer {index} has elements of no size");
+            ensure!(
+                binding.alignment.is_power_of_two() && binding.alignment <= crate::memory::BASE_ALIGNMENT,
+                InvalidUsage,
+                "buffer {index} asks for the alignment {}, which is no power of two up to {}",
+                binding.alignment,
+                crate::memory::BASE_ALIGNMENT
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Code that a device runs over a grid of workgroups. Each backend has its own way to make one.
+#[derive(Clone)]
+pub struct Kernel {
+    pub(crate) code: Arc<Code>,
+    device: Device,
+}
+
+/// The part of a kernel that submitted work keeps alive.
+pub(crate) struct Code {
+    pub(crate) name: Name,
+    pub(crate) layout: KernelLayout,
+    pub(crate) native: Box<dyn NativeKernel>,
+    pub(crate) can_fail: bool,
+}
+
+impl Kernel {
+    pub(crate) fn new(
+        device: &Device,
+        label: &str,
+        layout: KernelLayout,
+        native: Box<dyn NativeKernel>,
+    ) -> Self {
+        let code =
+            Code { name: Name::new("kernel", Some(label)), layout, can_fail: native.can_fail(), native };
+        Self { code: Arc::new(code), device: device.clone() }
+    }
+
+    /// The device that the kernel runs on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The kernel's name in messages and debuggers.
+    pub fn label(&self) -> &str {
+        self.code.name.label().unwrap_or_default()
+    }
+
+    /// The arguments that a dispatch must pass.
+    pub fn layout(&self) -> &KernelLayout {
+        &self.code.layout
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel").field("name", &self.code.name).field("device", &self.device).finish()
+    }
+}

@@ -1,0 +1,94 @@
+//! Commands, as backends read them.
+
+use std::ops::Range;
+
+use crate::region::Region;
+
+/// Names one of a [`Program`](super::Program)'s allocations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot(u32);
+
+impl Slot {
+    /// The bytes that the program carries itself.
+    pub(crate) const INLINE: Self = Self(u32::MAX);
+
+    pub(super) fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Bytes of one allocation. Only a binding can be empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Span {
+    /// The allocation.
+    pub slot: Slot,
+    /// The first byte. It has no alignment, unless this is a binding.
+    pub offset: u64,
+    /// The number of bytes.
+    pub len: u64,
+}
+
+impl Span {
+    pub(crate) fn new(slot: Slot, range: Range<u64>) -> Self {
+        Self { slot, offset: range.start, len: range.end - range.start }
+    }
+
+    /// The bytes as a range.
+    pub fn range(&self) -> Range<u64> {
+        self.offset..self.offset + self.len
+    }
+}
+
+/// One step of a program. The commands between two barriers may run in any order, or at once.
+///
+/// A backend answers a command that it does not know with `Unsupported`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Command {
+    /// What follows starts after what precedes has ended, and sees its writes.
+    Barrier,
+    /// Copies between spans of one length that do not overlap.
+    Copy {
+        /// What is read.
+        src: Span,
+        /// What is written.
+        dst: Span,
+    },
+    /// Copies between boxes of one extent that have no byte in common.
+    CopyRegion {
+        /// What is read.
+        src: (Slot, Region),
+        /// What is written.
+        dst: (Slot, Region),
+    },
+    /// Repeats a pattern from the span's first byte on.
+    Fill {
+        /// What is written.
+        dst: Span,
+        /// The pattern, already repeated to 8 bytes.
+        pattern: [u8; 8],
+        /// The shortest period of the pattern: 1, 2, 4 or 8. The span's length is a multiple of it.
+        period: u8,
+    },
+    /// Runs a kernel.
+    Dispatch(DispatchCommand),
+    /// Opens the scope that [`Program::scope_name`](super::Program::scope_name) knows by this index.
+    BeginScope(usize),
+    /// Closes the innermost scope.
+    EndScope,
+}
+
+/// A dispatch. Its [`Program`](super::Program) has the kernel, the bindings and the constants.
+#[derive(Clone, Debug)]
+pub struct DispatchCommand {
+    /// Workgroups along each axis, none of them 0.
+    pub groups: [u32; 3],
+    pub(super) kernel: usize,
+    pub(super) first_binding: usize,
+    pub(super) first_constant: usize,
+}

@@ -1,0 +1,219 @@
+//! Recording a dispatch.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+
+use super::{CommandList, Span};
+use crate::buffer::bytes_of;
+use crate::region::overlap;
+use crate::{Access, BindingLayout, Buffer, BufferSet, BufferSlice, Kernel, Result, ensure};
+
+/// A dispatch in full, for [`CommandList::dispatch_with`].
+///
+/// Each call of [`buffer`](Self::buffer) or [`bytes`](Self::bytes) fills the kernel's next binding.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Dispatch<'a> {
+    kernel: &'a Kernel,
+    groups: [u32; 3],
+    bindings: SmallVec<[Binding<'a>; 4]>,
+    constants: &'a [u8],
+    sets: SmallVec<[&'a BufferSet; 1]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Binding<'a> {
+    Buffer(BufferSlice<'a>),
+    Bytes(&'a [u8]),
+}
+
+/// A binding that has passed its checks.
+enum Checked<'a> {
+    Buffer(&'a Buffer, Range<u64>),
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Dispatch<'a> {
+    /// Runs `kernel` on a grid of `groups` workgroups.
+    pub fn new(kernel: &'a Kernel, groups: [u32; 3]) -> Self {
+        Self { kernel, groups, bindings: SmallVec::new(), constants: &[], sets: SmallVec::new() }
+    }
+
+    /// Binds a buffer, or a slice of one.
+    pub fn buffer(mut self, slice: impl Into<BufferSlice<'a>>) -> Self {
+        self.bindings.push(Binding::Buffer(slice.into()));
+        self
+    }
+
+    /// Binds a copy of `data`, of up to 64 KiB, in place of a buffer that the kernel only reads.
+    pub fn bytes<T: Pod>(mut self, data: &'a [T]) -> Self {
+        self.bindings.push(Binding::Bytes(bytes_of(data)));
+        self
+    }
+
+    /// Sets the constants.
+    pub fn constants<T: Pod>(mut self, value: &'a T) -> Self {
+        self.constants = bytemuck::bytes_of(value);
+        self
+    }
+
+    /// Declares buffers that the kernel reaches by [address](Buffer::address). They are ordered and
+    /// kept alive as bound ones are.
+    pub fn reaching(mut self, set: &'a BufferSet) -> Self {
+        self.sets.push(set);
+        self
+    }
+
+    /// Nothing runs in an empty grid, so nothing there can be too small.
+    fn is_empty(&self) -> bool {
+        self.groups.contains(&0)
+    }
+}
+
+impl CommandList {
+    /// Runs `kernel` on a grid of `groups` workgroups. `buffers` and `constants` must meet its
+    /// [layout](Kernel::layout), and a buffer that it may write must not overlap another.
+    pub fn dispatch(
+        &mut self,
+        kernel: &Kernel,
+        buffers: &[BufferSlice<'_>],
+        constants: &[u8],
+        groups: [u32; 3],
+    ) -> Result<()> {
+        let bindings = buffers.iter().copied().map(Binding::Buffer).collect();
+        self.dispatch_with(&Dispatch { bindings, constants, ..Dispatch::new(kernel, groups) })
+    }
+
+    /// The general form of [`dispatch`](Self::dispatch).
+    pub fn dispatch_with(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
+        let code = &dispatch.kernel.code;
+        let checked = self
+            .check_dispatch(dispatch)
+            .map_err(|error| error.context(format_args!("dispatch {}", code.name)))?;
+        if dispatch.is_empty() {
+            return Ok(());
+        }
+        let alignment = self.device.info().limits.binding_alignment;
+        let spans: SmallVec<[Span; 8]> = (checked.into_iter().zip(&code.layout.bindings))
+            .map(|(binding, layout)| match binding {
+                Checked::Buffer(buffer, range) => self.span(buffer, range),
+                Checked::Bytes(bytes) => self.program().add_inline(bytes, alignment.max(layout.alignment)),
+            })
+            .collect();
+        let known = self.sets.len();
+        for &set in &dispatch.sets {
+            if !self.sets.iter().any(|other| other.is(set)) {
+                self.sets.push(set.clone());
+            }
+        }
+        let reaches = (!dispatch.sets.is_empty()).then(|| &self.sets[known..]);
+        std::sync::Arc::make_mut(&mut self.program).dispatch(
+            code,
+            &spans,
+            dispatch.constants,
+            dispatch.groups,
+            reaches,
+        );
+        Ok(())
+    }
+
+    fn check_dispatch<'a>(&self, dispatch: &Dispatch<'a>) -> Result<SmallVec<[Checked<'a>; 8]>> {
+        let (layout, groups, max_groups) =
+            (dispatch.kernel.layout(), dispatch.groups, self.device.info().limits.max_groups);
+        self.device.check_owns(dispatch.kernel.device())?;
+        for set in &dispatch.sets {
+            self.device.check_owns(set.device()).map_err(|error| error.context("a buffer set"))?;
+        }
+        ensure!(
+            groups.iter().zip(max_groups).all(|(&count, max)| count <= max),
+            InvalidUsage,
+            "{groups:?} groups exceed the limit max_groups ({max_groups:?})"
+        );
+        let (given, wanted) = (dispatch.bindings.len(), layout.bindings.len());
+        ensure!(given == wanted, InvalidUsage, "it takes {wanted} buffers, not {given}");
+        let (given, wanted) = (dispatch.constants.len(), layout.constants_size as usize);
+        ensure!(given == wanted, InvalidUsage, "it takes {wanted} bytes of constants, not {given}");
+
+        let mut checked: SmallVec<[Checked<'a>; 8]> = SmallVec::new();
+        for (index, (&binding, wanted)) in dispatch.bindings.iter().zip(&layout.bindings).enumerate() {
+            let this =
+                self.check_binding(binding, wanted, dispatch.is_empty()).map_err(|error| match binding {
+                    Binding::Buffer(slice) => {
+                        error.context(format_args!("binding {index} ({})", slice.buffer().name()))
+                    }
+                    Binding::Bytes(_) => error.context(format_args!("binding {index}")),
+                })?;
+            for (earlier, (other, theirs)) in checked.iter().zip(&layout.bindings).enumerate() {
+                if let (Checked::Buffer(a, bytes_a), Checked::Buffer(b, bytes_b)) = (other, &this) {
+                    let writable = wanted.access != Access::Read || theirs.access != Access::Read;
+                    ensure!(
+                        !(writable && a.is_alias_of(b) && overlap(bytes_a, bytes_b)),
+                        InvalidUsage,
+                        "bindings {earlier} and {index} overlap in {} (bytes {bytes_a:?} and {bytes_b:?}), and one is writable",
+                        a.name()
+                    );
+                }
+            }
+            checked.push(this);
+        }
+        Ok(checked)
+    }
+
+    fn check_binding<'a>(
+        &self,
+        binding: Binding<'a>,
+        layout: &BindingLayout,
+        idle: bool,
+    ) -> Result<Checked<'a>> {
+        let limits = &self.device.info().limits;
+        let (len, checked) = match binding {
+            Binding::Bytes(bytes) => {
+                let (len, max) = (bytes.len() as u64, limits.max_inline_binding_size);
+                ensure!(
+                    layout.access == Access::Read,
+                    InvalidUsage,
+                    "the kernel may write it, so it needs a buffer"
+                );
+                ensure!(
+                    len <= max,
+                    InvalidUsage,
+                    "{len} bytes exceed the limit max_inline_binding_size ({max})"
+                );
+                (len, Checked::Bytes(bytes))
+            }
+            Binding::Buffer(slice) => {
+                self.device.check_owns(slice.buffer().device())?;
+                let range = slice.range()?;
+                let (offset, device, own) = (range.start, limits.binding_alignment, layout.alignment);
+                ensure!(
+                    offset.is_multiple_of(device),
+                    InvalidUsage,
+                    "offset {offset} is no multiple of the limit binding_alignment ({device})"
+                );
+                ensure!(
+                    offset.is_multiple_of(own),
+                    InvalidUsage,
+                    "offset {offset} breaks its elements' alignment ({own})"
+                );
+                (range.end - offset, Checked::Buffer(slice.buffer(), range))
+            }
+        };
+        let (max, BindingLayout { min_size, max_size, element_size, .. }) =
+            (limits.max_binding_size, *layout);
+        ensure!(len <= max, InvalidUsage, "{len} bytes exceed the limit max_binding_size ({max})");
+        ensure!(len <= max_size, InvalidUsage, "{len} bytes exceed the binding's max_size ({max_size})");
+        ensure!(
+            idle || len >= min_size,
+            InvalidUsage,
+            "{len} bytes fall short of the binding's min_size ({min_size})"
+        );
+        ensure!(
+            len.is_multiple_of(element_size),
+            InvalidUsage,
+            "{len} bytes are no whole number of {element_size}-byte elements"
+        );
+        Ok(checked)
+    }
+}

@@ -1,0 +1,93 @@
+//! Other devices' views of a storage. Each is made once, and dies with the storage or with its device.
+
+use std::mem;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::Storage;
+use crate::backend::{HostView, NativeAllocation};
+use crate::name::unique_id;
+use crate::order::Scheduler;
+use crate::{ErrorKind, Result, error};
+
+type Import = Result<Arc<dyn NativeAllocation>>;
+
+/// The storage's side: what each importer got, be it a refusal.
+#[derive(Default)]
+pub(super) struct Imports(Mutex<Vec<(u64, Import)>>);
+
+/// The device's side: the storages that it must leave when it is dropped.
+pub(crate) struct Importer {
+    id: u64,
+    storages: Mutex<Vec<Weak<Storage>>>,
+    count: AtomicU64,
+}
+
+impl Importer {
+    pub(crate) fn new() -> Self {
+        Self { id: unique_id(), storages: Mutex::default(), count: AtomicU64::new(0) }
+    }
+
+    /// How many imports the driver has been asked for.
+    pub(crate) fn count(&self) -> u64 {
+        self.count.load(Ordering::Relaxed)
+    }
+
+    /// What came of importing `storage`, if that has been tried.
+    pub(crate) fn tried(&self, storage: &Storage) -> Option<Result<()>> {
+        let imports = storage.imports.0.lock();
+        imports.iter().find(|(id, _)| *id == self.id).map(|(_, import)| import.clone().map(drop))
+    }
+
+    /// How many bytes `device` would import to reach `storage` at `view`, or why it cannot.
+    pub(crate) fn fit(device: &Scheduler, storage: &Storage, view: &HostView) -> Result<u64> {
+        let terms = device
+            .profile
+            .host_import
+            .ok_or_else(|| error!(Unsupported, "the device imports no host memory"))?;
+        terms.fit(view, storage.size)
+    }
+
+    /// `device`'s view of `storage`.
+    ///
+    /// # Safety
+    /// `view` is of that storage's memory, and `device` is this importer's.
+    pub(crate) unsafe fn import(
+        &self,
+        device: &Scheduler,
+        storage: &Arc<Storage>,
+        view: &HostView,
+    ) -> Import {
+        let mut imports = storage.imports.0.lock();
+        if let Some((_, import)) = imports.iter().find(|(id, _)| *id == self.id) {
+            return import.clone();
+        }
+        let size = Self::fit(device, storage, view)?;
+        self.count.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: `fit` has checked the terms. The storage, and each resource, drops the import before
+        // the memory's owner.
+        let import: Import = unsafe { device.native.import_host(view.start, size) }.map(Arc::from);
+        // A lack of memory may pass, so it is not held against the buffer.
+        if !import.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
+            imports.push((self.id, import.clone()));
+        }
+        drop(imports);
+        let mut storages = self.storages.lock();
+        if storages.len() == storages.capacity() {
+            storages.retain(|storage| storage.strong_count() > 0);
+        }
+        storages.push(Arc::downgrade(storage));
+        drop(storages);
+        device.roster.observe(import)
+    }
+}
+
+impl Drop for Importer {
+    fn drop(&mut self) {
+        for storage in mem::take(self.storages.get_mut()).iter().filter_map(Weak::upgrade) {
+            storage.imports.0.lock().retain(|(id, _)| *id != self.id);
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The memory behind buffers: who owns it, who else sees it, and how much of it is kept around.
+
+mod dropped;
+mod heap;
+mod imports;
+mod resource;
+mod staging;
+
+pub(crate) use dropped::Dropped;
+pub(crate) use heap::Heap;
+pub(crate) use imports::Importer;
+pub(crate) use resource::{Owner, Resource, Storage};
+pub use staging::StagingKind;
+pub(crate) use staging::{Lease, Staging};
+
+/// Every buffer starts at a multiple of this.
+pub(crate) const BASE_ALIGNMENT: u64 = 256;

@@ -1,0 +1,120 @@
+//! A piece of memory, and one device's view of it. Neither keeps a [`Device`](crate::Device) alive.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::heap::Block;
+use super::imports::Imports;
+use crate::backend::{HostView, NativeAllocation};
+use crate::fence::Fences;
+use crate::list::Footprint;
+use crate::name::{Name, unique_id};
+use crate::order::{Poison, Scheduler, Tracker};
+use crate::{Result, error};
+
+/// A piece of memory. All aliases share it, and with it their order.
+pub(crate) struct Storage {
+    pub(crate) id: u64,
+    pub(crate) size: u64,
+    pub(crate) tracker: Mutex<Tracker>,
+    pub(crate) poison: Poison,
+    // Dropped before the memory that they point into.
+    pub(super) imports: Imports,
+    _owner: Owner,
+}
+
+/// What frees a storage's memory, by being dropped.
+#[expect(dead_code, reason = "the fields are there to be dropped")]
+pub(crate) enum Owner {
+    Heap(Block),
+    Other(Box<dyn Send + Sync>),
+}
+
+impl Storage {
+    pub(crate) fn new(size: u64, tracker: Tracker, owner: Owner) -> Arc<Self> {
+        let (poison, imports) = Default::default();
+        Arc::new(Self { id: unique_id(), size, tracker: Mutex::new(tracker), poison, imports, _owner: owner })
+    }
+
+    /// Initialised host memory that `owner` keeps alive.
+    pub(crate) fn of_host(size: u64, owner: impl Send + Sync + 'static) -> Arc<Self> {
+        Self::new(size, Tracker::new(0..0, 1), Owner::Other(Box::new(owner)))
+    }
+}
+
+/// A storage as one device sees it. Submitted work keeps these alive.
+pub(crate) struct Resource {
+    // Dropped before the storage.
+    native: Arc<dyn NativeAllocation>,
+    pub(crate) host: Option<HostView>,
+    pub(crate) name: Name,
+    pub(crate) storage: Arc<Storage>,
+    pub(crate) scheduler: Arc<Scheduler>,
+}
+
+impl Resource {
+    pub(crate) fn new(
+        native: Arc<dyn NativeAllocation>,
+        storage: Arc<Storage>,
+        name: Name,
+        scheduler: &Arc<Scheduler>,
+    ) -> Arc<Self> {
+        Arc::new(Self { host: native.host_view(), native, name, storage, scheduler: scheduler.clone() })
+    }
+
+    pub(crate) fn native(&self) -> &dyn NativeAllocation {
+        self.native.as_ref()
+    }
+
+    /// Whether the host can read the memory in place, at speed.
+    pub(crate) fn is_host_readable(&self) -> bool {
+        self.host.is_some_and(|view| view.cached)
+    }
+
+    /// The unfinished work on the memory.
+    pub(crate) fn users(&self) -> Fences {
+        self.storage.tracker.lock().unfinished().cloned().collect()
+    }
+
+    /// Refuses work that conflicts with a mapping guard, since waiting for that could deadlock.
+    pub(crate) fn check_unmapped(&self, tracker: &Tracker, work: &Footprint) -> Result<()> {
+        match tracker.guard_against(work) {
+            None => Ok(()),
+            Some(range) => {
+                Err(error!(InvalidUsage, "bytes {range:?} of {} are mapped; drop the guard first", self.name))
+            }
+        }
+    }
+
+    /// The buffer's first byte, for the host to read or write `range`, which it has claimed. A write
+    /// needs this too: flushing an atom that it covers in part would bring back stale bytes.
+    pub(crate) fn begin_host_access(&self, range: Range<u64>) -> Result<NonNull<u8>> {
+        let view = self.host.ok_or_else(|| error!(Unsupported, "the host cannot reach {}", self.name))?;
+        if view.atom.is_some() && !range.is_empty() {
+            self.scheduler.roster.observe(self.native.invalidate(range))?;
+        }
+        Ok(view.start)
+    }
+
+    pub(crate) fn end_host_write(&self, range: Range<u64>) -> Result<()> {
+        if self.host.is_some_and(|view| view.atom.is_some()) && !range.is_empty() {
+            self.scheduler.roster.observe(self.native.flush(range))?;
+        }
+        Ok(())
+    }
+
+    /// Copies `bytes` to `offset`.
+    ///
+    /// # Safety
+    /// The range lies in the buffer, and nothing else uses it meanwhile.
+    pub(crate) unsafe fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let range = offset..offset + bytes.len() as u64;
+        let start = self.begin_host_access(range.clone())?;
+        // SAFETY: the caller vouches for the range, so `bytes`, which is borrowed, is not part of it.
+        unsafe { start.add(offset as usize).as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        self.end_host_write(range)
+    }
+}

@@ -1,0 +1,25 @@
+//! Putting work in order, and handing it to drivers.
+//!
+//! Every operation takes the same way. [`claim`] gives it a place in the order, by recording it in
+//! the [`Tracker`] of each buffer that it uses. The [`Claim`] waits, parked if need be, for the work
+//! that conflicts. Then a [`Queue`] issues it, and retires it when the driver reports its end.
+//!
+//! Locks are taken in this order: a stream's turn or the gathered uploads, then trackers by id, then a
+//! fence. None of them is held while a driver is given work or a user's code runs.
+
+mod claim;
+mod poison;
+mod queue;
+mod roster;
+mod scheduler;
+mod tracker;
+mod transaction;
+mod workers;
+
+pub(crate) use claim::{Claim, Dependency, Reason, Until};
+pub(crate) use poison::Poison;
+pub(crate) use queue::Queue;
+pub(crate) use scheduler::Scheduler;
+pub(crate) use tracker::{MAX_BUSY_RANGES, Tracker};
+pub(crate) use transaction::{claim, settle, submit};
+pub(crate) use workers::Workers;

@@ -1,0 +1,298 @@
+//! A driver's queue: issuing work to it, and retiring what has ended.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+use super::roster::Roster;
+use super::{Dependency, Reason, poison};
+use crate::backend::{NativeQueue, Program, Submission, Thread};
+use crate::fence::{PATIENCE, Point, deferring};
+use crate::host::thread::{contain, may_block};
+use crate::{Error, ErrorKind, Fence, Result};
+
+/// With this many submissions in flight, the next waits for the oldest, if that is sure to end.
+const MAX_IN_FLIGHT: usize = 1024;
+/// How often the watcher looks for ended work that nobody waits for. Waking it at each submission
+/// would cost more than the submission.
+const TICK: Duration = Duration::from_millis(2);
+/// A watcher with nothing to do for this long exits.
+const LINGER: Duration = Duration::from_secs(1);
+
+pub(crate) struct Queue {
+    native: Box<dyn NativeQueue>,
+    roster: Arc<Roster>,
+    /// The last value issued. Held while the driver is given work.
+    issued: Mutex<u64>,
+    state: Mutex<State>,
+    watcher_bell: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    in_flight: VecDeque<InFlight>,
+    /// The driver has ended all work up to this value.
+    reached: u64,
+    /// All work up to this value has had its outcome published.
+    retired: u64,
+    /// The last value whose work can fail.
+    doubtful: u64,
+    /// Someone listens for this value.
+    wanted: u64,
+    /// Why the driver will report no more.
+    broken: Option<Error>,
+    watcher: Watcher,
+    issuing: bool,
+    retiring: bool,
+    closed: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Watcher {
+    #[default]
+    Absent,
+    Awake,
+    Asleep,
+}
+
+struct InFlight {
+    value: u64,
+    fence: Fence,
+    /// What was submitted at `value`. `None` for a claim that ends with another's submission.
+    program: Option<Arc<Program>>,
+    /// What failure poisons.
+    effects: Option<Arc<Program>>,
+    /// The queues that the driver waits for, whose timelines must live until then.
+    awaited: Awaited,
+}
+
+type Awaited = SmallVec<[(Arc<Queue>, u64); 2]>;
+
+impl Queue {
+    pub(super) fn new(native: Box<dyn NativeQueue>, roster: &Arc<Roster>) -> Arc<Self> {
+        let (issued, state, watcher_bell) = Default::default();
+        let queue = Arc::new(Self { native, roster: roster.clone(), issued, state, watcher_bell });
+        roster.add_queue(&queue);
+        queue
+    }
+
+    pub(super) fn is_on(&self, roster: &Arc<Roster>) -> bool {
+        Arc::ptr_eq(&self.roster, roster)
+    }
+
+    pub(super) fn holds(&self, point: &Point) -> bool {
+        std::ptr::eq(point.queue.as_ptr(), self)
+    }
+
+    /// Gives `program` to the driver. Each of `after` has ended, or is work that this queue can follow.
+    pub(super) fn issue<'a>(
+        self: &Arc<Self>,
+        fence: &Fence,
+        program: &Arc<Program>,
+        effects: Option<&Arc<Program>>,
+        after: impl Iterator<Item = &'a Dependency>,
+    ) -> Result<()> {
+        let (barrier, awaited) = self.resolve(after);
+        let mut issued = self.issued.lock();
+        let value = *issued + 1;
+        self.begin_issue()?;
+        let submitted = {
+            let waits: SmallVec<[_; 2]> =
+                awaited.iter().map(|(queue, value)| (queue.native.as_ref(), *value)).collect();
+            // SAFETY: `issued` is locked. The program was checked against this device, and its claim
+            // has seen every conflict end or has named it in `after`.
+            unsafe { self.native.submit(&Submission { program, value, barrier, waits: &waits }) }
+        };
+        let mut state = self.state.lock();
+        state.issuing = false;
+        if let Err(error) = submitted {
+            drop((state, issued));
+            return self.roster.observe(Err(error));
+        }
+        *issued = value;
+        if program.can_fail() {
+            state.doubtful = value;
+        }
+        let point = Point { queue: Arc::downgrade(self), value, assured: state.doubtful <= state.retired };
+        let (program, effects) = (Some(program.clone()), effects.cloned());
+        state.in_flight.push_back(InFlight { value, fence: fence.clone(), program, effects, awaited });
+        if state.watcher == Watcher::Asleep {
+            self.watcher_bell.notify_one();
+        }
+        drop((state, issued));
+        fence.mark_issued(point);
+        Ok(())
+    }
+
+    /// Whether the work needs a barrier, and the last value that it needs of each other queue.
+    fn resolve<'a>(&self, after: impl Iterator<Item = &'a Dependency>) -> (bool, Awaited) {
+        let (mut barrier, mut awaited) = (false, Awaited::new());
+        for dependency in after.filter(|dependency| !dependency.fence.has_ended()) {
+            let Some(point) = dependency.fence.point() else { continue };
+            if self.holds(point) {
+                barrier |= dependency.reason != Reason::Turn;
+            } else if let Some((_, value)) = awaited.iter_mut().find(|(queue, _)| queue.holds(point)) {
+                *value = point.value.max(*value);
+            } else if let Some(queue) = point.queue.upgrade() {
+                awaited.push((queue, point.value));
+            }
+        }
+        (barrier, awaited)
+    }
+
+    /// Makes sure of a watcher first, because afterwards it would be too late to refuse the work.
+    fn begin_issue(self: &Arc<Self>) -> Result<()> {
+        let mut state = self.state.lock();
+        if state.watcher == Watcher::Absent {
+            let queue = self.clone();
+            let thread = Thread::spawn("rhi-watcher", move || queue.watch())?;
+            state.watcher = Watcher::Awake;
+            self.roster.add_watcher(thread);
+        }
+        state.issuing = true;
+        Ok(())
+    }
+
+    /// Has `fence` end together with the work at `step`. Returns false if that is no longer in flight.
+    pub(super) fn attach(&self, step: &Point, fence: &Fence, effects: Option<&Arc<Program>>) -> bool {
+        let mut state = self.state.lock();
+        let Some(index) = state.in_flight.iter().rposition(|work| work.value == step.value) else {
+            return false;
+        };
+        let (value, effects) = (step.value, effects.cloned());
+        let work = InFlight { value, fence: fence.clone(), program: None, effects, awaited: Awaited::new() };
+        state.in_flight.insert(index + 1, work);
+        drop(state);
+        fence.mark_issued(Point { queue: step.queue.clone(), ..*step });
+        true
+    }
+
+    /// Waits in the driver for `value`, and retires what has ended. Returns false on a timeout. If it
+    /// returns true, the work has been retired or another thread is about to retire it.
+    pub(crate) fn drive(&self, value: u64, timeout: Duration) -> bool {
+        let reached = self.native.wait(value, timeout);
+        let lost = reached.as_ref().err().map(|cause| self.roster.lose(cause));
+        let mut state = self.state.lock();
+        match reached {
+            Ok(reached) => state.reached = state.reached.max(reached),
+            Err(cause) => {
+                if cause.kind() != ErrorKind::DeviceLost {
+                    // Nothing proves that the device has stopped, so its memory must never be reused.
+                    state.in_flight.iter().for_each(|work| mem::forget(work.program.clone()));
+                }
+                state.broken = lost;
+            }
+        }
+        let over = state.reached >= value || state.broken.is_some();
+        // One thread retires at a time, so that fences end in order.
+        if !mem::replace(&mut state.retiring, true) {
+            drop(state);
+            deferring(|| self.retire());
+        }
+        over
+    }
+
+    fn retire(&self) {
+        let mut state = self.state.lock();
+        while let Some(work) = state.in_flight.front() {
+            let (value, fence) = (work.value, work.fence.clone());
+            let outcome = match &state.broken {
+                _ if value <= state.reached => Ok(()),
+                Some(error) => Err(error.clone()),
+                None => break,
+            };
+            // The entry stays until its fence has ended, so that `list_unfinished` sees it.
+            let (program, effects) = (state.in_flight[0].program.take(), state.in_flight[0].effects.take());
+            MutexGuard::unlocked(&mut state, || {
+                let outcome =
+                    outcome.and_then(|()| program.as_ref().map_or(Ok(()), |p| self.report(value, p, &fence)));
+                if let (Err(error), Some(effects)) = (&outcome, &effects) {
+                    poison::fail(effects, error);
+                }
+                // Memory goes first, so that whoever sees the fence end also sees it returned.
+                contain(|| drop((program, effects)));
+                fence.end(outcome);
+            });
+            state.retired = value;
+            let work = state.in_flight.pop_front();
+            if work.as_ref().is_some_and(|work| !work.awaited.is_empty()) {
+                MutexGuard::unlocked(&mut state, || drop(work));
+            }
+        }
+        state.retiring = false;
+        if state.closed || state.wanted > state.retired {
+            self.watcher_bell.notify_one();
+        }
+    }
+
+    fn report(&self, value: u64, program: &Program, fence: &Fence) -> Result<()> {
+        if program.can_fail() || program.scope_count() > 0 {
+            let times = self.roster.observe(self.native.report(value))?;
+            fence.record_timings(program.timings(&times));
+        }
+        Ok(())
+    }
+
+    /// Retires work that no caller waits for: at once if something listens for it, else within a tick.
+    fn watch(&self) {
+        let mut state = self.state.lock();
+        let mut seen = None;
+        loop {
+            let oldest = state.in_flight.front().map(|work| work.value).filter(|_| !state.retiring);
+            let idle = state.in_flight.is_empty() && !state.issuing;
+            match oldest {
+                Some(value) if value <= state.wanted || seen == Some(value) || state.closed => {
+                    MutexGuard::unlocked(&mut state, || self.drive(value, PATIENCE));
+                }
+                _ if idle && state.closed => break,
+                _ if idle && seen == Some(state.retired) => {
+                    let retired = state.retired;
+                    state.watcher = Watcher::Asleep;
+                    let lingered = self.watcher_bell.wait_for(&mut state, LINGER).timed_out();
+                    state.watcher = Watcher::Awake;
+                    if lingered && state.in_flight.is_empty() && !state.issuing && state.retired == retired {
+                        break;
+                    }
+                    seen = None;
+                }
+                _ => {
+                    seen = oldest.or(Some(state.retired));
+                    self.watcher_bell.wait_for(&mut state, TICK);
+                }
+            }
+        }
+        state.watcher = Watcher::Absent;
+    }
+
+    /// Has the watcher retire the work up to `value` as soon as it ends.
+    pub(crate) fn want(&self, value: u64) {
+        let mut state = self.state.lock();
+        state.wanted = state.wanted.max(value);
+        self.watcher_bell.notify_one();
+    }
+
+    /// Keeps the caller from running ever further ahead of the device.
+    pub(super) fn throttle(&self) {
+        let state = self.state.lock();
+        if state.in_flight.len() >= MAX_IN_FLIGHT && state.doubtful <= state.retired && may_block() {
+            let fence = state.in_flight[state.in_flight.len() - MAX_IN_FLIGHT / 2].fence.clone();
+            drop(state);
+            // A failure stays with its fence and its buffers.
+            drop(fence.wait());
+        }
+    }
+
+    pub(super) fn list_unfinished(&self, fences: &mut Vec<Fence>) {
+        fences.extend(self.state.lock().in_flight.iter().map(|work| work.fence.clone()));
+    }
+
+    /// Lets the watcher exit as soon as nothing is in flight. Parked work may still be issued.
+    pub(crate) fn close(&self) {
+        self.state.lock().closed = true;
+        self.watcher_bell.notify_one();
+    }
+}

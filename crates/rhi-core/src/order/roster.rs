@@ -1,0 +1,109 @@
+//! All of a device's unfinished work, and whether the device still lives.
+
+use std::mem;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::Queue;
+use crate::host::thread::{Thread, may_join};
+use crate::{Error, Fence, Result, error};
+
+/// How long dropping a device waits for work that will end by itself. A driver that is still being torn
+/// down on one of our threads when the process exits can crash it.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(crate) struct Roster {
+    lost: OnceLock<Error>,
+    /// Work that has its place in the order, and that no queue has.
+    parked: Mutex<FxHashMap<usize, Fence>>,
+    queues: Mutex<Vec<Weak<Queue>>>,
+    watchers: Mutex<Vec<Thread>>,
+}
+
+impl Roster {
+    pub(crate) fn check_alive(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// Passes a driver's result on, and ends the device if it says so.
+    pub(crate) fn observe<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(
+            |error| if error.kind() == crate::ErrorKind::DeviceLost { self.lose(&error) } else { error },
+        )
+    }
+
+    /// Ends the device and tells everyone who waits. Returns the error that they get.
+    pub(super) fn lose(&self, cause: &Error) -> Error {
+        let error = self.lost.get_or_init(|| error!(DeviceLost, "the device is lost: {cause}"));
+        self.unfinished().iter().for_each(|fence| fence.abandon(error));
+        error.clone()
+    }
+
+    pub(super) fn park(&self, fence: &Fence) {
+        self.parked.lock().insert(fence.id(), fence.clone());
+        if let Some(error) = self.lost.get() {
+            fence.abandon(error);
+        }
+    }
+
+    pub(super) fn unpark(&self, fence: &Fence) {
+        self.parked.lock().remove(&fence.id());
+    }
+
+    pub(super) fn add_queue(&self, queue: &Arc<Queue>) {
+        let mut queues = self.queues.lock();
+        queues.retain(|queue| queue.strong_count() > 0);
+        queues.push(Arc::downgrade(queue));
+    }
+
+    pub(super) fn add_watcher(&self, thread: Thread) {
+        let mut watchers = self.watchers.lock();
+        watchers.retain(|thread| !thread.is_finished());
+        watchers.push(thread);
+    }
+
+    fn queues(&self) -> Vec<Arc<Queue>> {
+        self.queues.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Work joins a queue before it leaves `parked`, so looking in this order misses none.
+    pub(crate) fn unfinished(&self) -> Vec<Fence> {
+        let mut fences: Vec<Fence> = self.parked.lock().values().cloned().collect();
+        for queue in self.queues() {
+            queue.list_unfinished(&mut fences);
+        }
+        fences
+    }
+
+    /// The application has let go of the device. What cannot be waited for goes on by itself.
+    pub(crate) fn close(&self) {
+        let (deadline, mut idle) = (Instant::now() + GRACE, may_join());
+        for fence in self.unfinished() {
+            let patient = || Instant::now() < deadline && self.check_alive().is_ok();
+            while idle && !fence.has_ended() && fence.point().is_some_and(|point| point.assured) && patient()
+            {
+                fence.pause(crate::fence::Stage::Issued, GRACE);
+            }
+            if idle {
+                fence.refresh();
+            }
+            idle &= fence.has_ended();
+        }
+        self.queues().iter().for_each(|queue| queue.close());
+        let watchers = mem::take(&mut *self.watchers.lock());
+        if !idle {
+            watchers.into_iter().for_each(Thread::detach);
+        }
+    }
+}
+
+impl Drop for Roster {
+    fn drop(&mut self) {
+        // Each watcher owns a share of the roster, so these are past their last use of the device.
+        self.watchers.get_mut().drain(..).for_each(Thread::detach);
+    }
+}

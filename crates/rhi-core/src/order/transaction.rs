@@ -1,0 +1,142 @@
+//! Taking a place in the order: one step over all the buffers that a piece of work uses.
+
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+
+use super::claim::Dependencies;
+use super::tracker::Pieces;
+use super::{Claim, Dependency, Reason, Scheduler, Tracker};
+use crate::backend::Program;
+use crate::fence::Hold;
+use crate::list::{Footprint, Use};
+use crate::memory::Resource;
+use crate::{Fence, Result, Stream};
+
+/// The host clears up to this many bytes on the spot, which is quicker than a submission.
+const MAX_HOST_CLEAR: u64 = 256 << 10;
+
+/// Runs `program` on `stream` if that is one of `device`'s, and otherwise on a lane.
+pub(crate) fn submit(
+    device: &Arc<Scheduler>,
+    program: Arc<Program>,
+    stream: Option<&Stream>,
+    named: &[Fence],
+    also: Option<&Arc<Scheduler>>,
+) -> Result<Fence> {
+    let queue = stream.filter(|stream| Arc::ptr_eq(stream.device().scheduler(), device)).map(Stream::queue);
+    device.throttle(queue);
+    let (mut claim, ()) = claim(device, program, stream, named, |_| Ok(()))?;
+    if let Some(other) = also {
+        claim.involve(other);
+    }
+    let fence = claim.fence().clone();
+    claim.issue(queue);
+    Ok(fence)
+}
+
+/// Gives the work that `effects` describes its place: after what conflicts with it, after `named`, and
+/// next in `stream`. `admit` sees those dependencies first, and if it refuses, nothing has changed.
+pub(crate) fn claim<T>(
+    device: &Arc<Scheduler>,
+    effects: Arc<Program>,
+    stream: Option<&Stream>,
+    named: &[Fence],
+    admit: impl FnOnce(&[Dependency]) -> Result<T>,
+) -> Result<(Claim, T)> {
+    device.roster.check_alive()?;
+    let mut entries: SmallVec<[_; 4]> =
+        effects.entries().iter().filter(|entry| !entry.footprint.is_empty()).collect();
+    entries.sort_unstable_by_key(|entry| entry.resource.storage.id);
+    // Declared first so that they are dropped last, outside the locks.
+    let (mut clears, mut joins): (Vec<Claim>, Vec<Claim>) = Default::default();
+
+    let mut turns = stream.map(Stream::turns);
+    let mut trackers: SmallVec<[MutexGuard<'_, Tracker>; 4]> =
+        entries.iter().map(|entry| entry.resource.storage.tracker.lock()).collect();
+
+    let mut after = Dependencies::new();
+    let mut add = |fence: &Fence, reason: Reason| after.push(Dependency { fence: fence.clone(), reason });
+    named
+        .iter()
+        .filter(|f| !f.has_ended() || f.error().is_some())
+        .for_each(|fence| add(fence, Reason::Named));
+    turns.iter().filter_map(|turns| turns.unfinished()).for_each(|fence| add(fence, Reason::Turn));
+    for (entry, tracker) in entries.iter().zip(&mut trackers) {
+        entry.resource.check_unmapped(tracker, &entry.footprint)?;
+        tracker.conflicts(&entry.footprint).for_each(|fence| add(fence, Reason::Hazard));
+    }
+    after.dedup_by(|a, b| (a.fence.id(), a.reason) == (b.fence.id(), b.reason));
+    let admitted = admit(&after)?;
+
+    for (entry, tracker) in entries.iter().zip(&mut trackers) {
+        let fresh = tracker.take_fresh(&entry.footprint);
+        if let Some(claim) = clear(&entry.resource, tracker, fresh) {
+            after.push(Dependency { fence: claim.fence().clone(), reason: Reason::Hazard });
+            clears.push(claim);
+        }
+    }
+    let hold = Hold::Behind(after.iter().map(|dependency| dependency.fence.clone()).collect());
+    let fence = match &mut turns {
+        Some(turns) => turns.take(hold),
+        None => Fence::new(hold, None),
+    };
+    for (entry, tracker) in entries.iter().zip(&mut trackers) {
+        tracker.record(&entry.footprint, &fence);
+        tracker.compact(|a, b| {
+            let join = Claim::join(&entry.resource.scheduler, [a, b]);
+            let fence = join.fence().clone();
+            joins.push(join);
+            fence
+        });
+    }
+    drop((trackers, turns));
+    drop(entries);
+
+    clears.into_iter().for_each(|claim| claim.issue(None));
+    joins.into_iter().for_each(|claim| claim.finish(Ok(())));
+    Ok((Claim::new(device, fence, after, Some(effects)), admitted))
+}
+
+/// Clears the unwritten bytes that `work` needs, or else all of them. Returns the fence to wait for, if
+/// a device does it.
+pub(crate) fn settle(resource: &Arc<Resource>, work: Option<&Footprint>) -> Option<Fence> {
+    let mut tracker = resource.storage.tracker.lock();
+    let fresh = match work {
+        Some(work) => tracker.take_needed_fresh(work),
+        None => tracker.take_all_fresh(),
+    };
+    let claim = clear(resource, &mut tracker, fresh);
+    drop(tracker);
+    claim.map(|claim| {
+        let fence = claim.fence().clone();
+        claim.issue(None);
+        fence
+    })
+}
+
+/// Zeroes bytes that nothing has used. A clear is work of its own, so that it happens even if the work
+/// that asked for it is parked or fails. The claim is to be issued once the tracker is unlocked.
+fn clear(resource: &Arc<Resource>, tracker: &mut Tracker, fresh: Pieces) -> Option<Claim> {
+    let total: u64 = fresh.iter().map(|piece| piece.end - piece.start).sum();
+    if total == 0 {
+        return None;
+    }
+    if let Some(view) = resource.host.filter(|view| total <= MAX_HOST_CLEAR && view.atom.is_none()) {
+        for piece in fresh {
+            // SAFETY: the piece lies in the buffer. Nothing has used it, and the locked tracker keeps it so.
+            unsafe {
+                view.start.add(piece.start as usize).write_bytes(0, (piece.end - piece.start) as usize)
+            };
+        }
+        return None;
+    }
+    let (mut program, fence) = (Program::default(), Fence::new(Hold::Nothing, None));
+    for piece in fresh {
+        tracker.record(&Footprint::of(piece.clone(), Use::Overwrite), &fence);
+        let span = program.span(resource, piece);
+        program.fill(span, [0; 8]);
+    }
+    Some(Claim::new(&resource.scheduler, fence, Dependencies::new(), Some(Arc::new(program))))
+}

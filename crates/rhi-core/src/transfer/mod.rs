@@ -1,0 +1,116 @@
+//! Moving bytes between the host's slices and a device's buffers.
+//!
+//! Where the host reaches an idle buffer, a transfer is one copy in place. Otherwise it goes through
+//! staging memory in chunks, and the host copies one chunk while the device copies another.
+
+mod cursor;
+mod gather;
+mod readback;
+mod spill;
+mod ticket;
+mod upload;
+mod writer;
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+pub(crate) use gather::Gather;
+pub use readback::Readback;
+pub(crate) use spill::Spill;
+pub use ticket::{ReadbackData, Ticket};
+pub use upload::Upload;
+
+use crate::list::Footprint;
+use crate::memory::Resource;
+use crate::region::Region;
+use crate::{BufferSlice, Device, Layout, Result, Schedule, ensure};
+
+/// Up to this size, a transfer in place holds the buffer's lock and needs no fence, and an upload that
+/// must be staged is gathered with others.
+const SMALL: u64 = 64 << 10;
+/// Small enough to stay in the cache between the host's copy and the device's.
+const CHUNK: u64 = 2 << 20;
+/// Chunks of one transfer that are under way at once.
+const DEPTH: usize = 4;
+
+/// A box of a buffer, and a box of the same extent in the caller's memory.
+struct Pairing {
+    resource: Arc<Resource>,
+    device: Region,
+    host: Region,
+}
+
+impl Pairing {
+    fn linear(slice: BufferSlice<'_>, doing: &str, host_len: usize) -> Result<Self> {
+        let range = slice.checked(doing)?;
+        let (name, len) = (slice.buffer().name(), range.end - range.start);
+        ensure!(
+            len == host_len as u64,
+            InvalidUsage,
+            "{doing} {name}: bytes {range:?} are {len}, but the host's slice has {host_len}"
+        );
+        Ok(Self {
+            resource: slice.buffer().resource().clone(),
+            device: Region::linear(range),
+            host: Region::linear(0..len),
+        })
+    }
+
+    fn strided(
+        slice: BufferSlice<'_>,
+        doing: &str,
+        layouts: [Layout; 2],
+        host_len: usize,
+        extent: [u64; 3],
+    ) -> Result<Self> {
+        let device = slice.region(doing, layouts[0], extent)?;
+        let host = layouts[1].place(extent, 0..host_len as u64);
+        let host = host.map_err(|error| slice.blame(doing, error.context("in the host's slice")))?;
+        let (device, host) = Region::flatten_pair(device, host);
+        Ok(Self { resource: slice.buffer().resource().clone(), device, host })
+    }
+}
+
+impl Device {
+    fn check_transfer<'a>(
+        &self,
+        call: &str,
+        mut pairings: impl Iterator<Item = &'a Pairing>,
+        schedule: &Schedule,
+    ) -> Result<()> {
+        if let Some(stream) = &schedule.stream {
+            self.check_owns(stream.device())
+                .map_err(|error| error.context(format_args!("{call} on a stream")))?;
+        }
+        pairings.try_for_each(|Pairing { resource, .. }| {
+            let (ours, name) = (Arc::ptr_eq(&resource.scheduler, self.scheduler()), &resource.name);
+            ensure!(ours, InvalidUsage, "{call} on {}: {name} belongs to another device", self.selector());
+            Ok(())
+        })
+    }
+}
+
+impl Resource {
+    /// Runs `copy`, with the buffer's first byte, if `work` can be done this instant. The buffer stays
+    /// locked meanwhile, so the work needs no fence. Returns whether it was done.
+    fn try_in_place(
+        &self,
+        work: &Footprint,
+        range: std::ops::Range<u64>,
+        copy: impl FnOnce(NonNull<u8>),
+    ) -> Result<bool> {
+        let mut tracker = self.storage.tracker.lock();
+        self.check_unmapped(&tracker, work)?;
+        if tracker.conflicts(work).next().is_some() || tracker.must_clear(work) {
+            return Ok(false);
+        }
+        self.storage.poison.check(work)?;
+        copy(self.begin_host_access(range.clone())?);
+        if !work.writes.is_empty() {
+            tracker.take_fresh(work);
+            self.storage.poison.heal(work);
+            self.end_host_write(range).inspect_err(|error| self.storage.poison.spread(work, error))?;
+        }
+        Ok(true)
+    }
+}

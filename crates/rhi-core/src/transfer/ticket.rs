@@ -1,0 +1,84 @@
+//! Readbacks that do not block.
+
+use std::future::Future;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use bytemuck::Pod;
+
+use crate::backend::copy_on;
+use crate::{Buffer, BufferDesc, BufferSlice, Fence, Mapped, Memory, Result, Schedule};
+
+/// A readback that is under way. Wait for it, or await it, to get the data.
+///
+/// It owns the memory that the data arrives in, outside the staging cap, and can be dropped at any time.
+#[derive(Debug)]
+#[must_use = "the data is only reachable through the ticket"]
+pub struct Ticket<T> {
+    fence: Fence,
+    buffer: Buffer,
+    element: PhantomData<fn() -> T>,
+}
+
+/// The elements that a [`Ticket`] read, in the memory that they arrived in.
+#[derive(Debug)]
+pub struct ReadbackData<T>(Mapped<T>);
+
+impl BufferSlice<'_> {
+    /// Starts reading the slice back, as it is at this point in the order, and does not wait.
+    pub fn readback_async<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
+        let device = self.buffer().device();
+        let start = || {
+            if let Some(stream) = &schedule.stream {
+                device.check_owns(stream.device()).map_err(|error| error.context("the stream"))?;
+            }
+            let size = (self.count::<T>()? * size_of::<T>()) as u64;
+            let buffer = device.allocate_with(&BufferDesc::new(size, Memory::Readback))?;
+            buffer.slice(..).count_aligned::<T>()?;
+            let fence = copy_on(device, *self, buffer.slice(..), schedule)?;
+            Ok(Ticket { fence, buffer, element: PhantomData })
+        };
+        start().map_err(|error| self.blame("read back", error))
+    }
+}
+
+impl Buffer {
+    /// [`BufferSlice::readback_async`] for the whole buffer.
+    pub fn readback_async<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
+        self.slice(..).readback_async(schedule)
+    }
+}
+
+impl<T: Pod> Ticket<T> {
+    /// Ends when the data has arrived.
+    pub fn fence(&self) -> &Fence {
+        &self.fence
+    }
+
+    /// Blocks until the data has arrived.
+    pub fn wait(self) -> Result<ReadbackData<T>> {
+        self.fence.wait().and_then(|()| self.data())
+    }
+
+    fn data(&self) -> Result<ReadbackData<T>> {
+        self.buffer.map().map(ReadbackData)
+    }
+}
+
+impl<T: Pod> Future for Ticket<T> {
+    type Output = Result<ReadbackData<T>>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.fence).poll(context).map(|outcome| outcome.and_then(|()| self.data()))
+    }
+}
+
+impl<T> Deref for ReadbackData<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
