@@ -1,0 +1,80 @@
+//! The one adapter: this machine.
+
+use std::sync::Arc;
+
+use rhi_core::backend::{Backend, NativeAdapter, NativeDevice, Options, cores};
+use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, HostBuffer, Result, ensure, error};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, System};
+
+use crate::device::CpuDevice;
+
+/// The backend called `cpu`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cpu;
+
+impl Backend for Cpu {
+    fn name(&self) -> &'static str {
+        "cpu"
+    }
+
+    fn adapters(&self) -> Result<Vec<Result<Arc<dyn NativeAdapter>>>> {
+        Ok(vec![Ok(Arc::new(CpuAdapter { info: describe() }))])
+    }
+}
+
+struct CpuAdapter {
+    info: AdapterInfo,
+}
+
+fn describe() -> AdapterInfo {
+    let mut system = system_memory().ok();
+    let brand = system.as_mut().and_then(|system| {
+        system.refresh_cpu_list(CpuRefreshKind::nothing());
+        Some(system.cpus().first()?.brand().trim()).filter(|brand| !brand.is_empty())
+    });
+
+    let mut info = AdapterInfo::default();
+    info.backend = Cpu.name();
+    info.name = format!("{} ({} threads)", brand.unwrap_or(std::env::consts::ARCH), cores());
+    info.driver = concat!("rhi-cpu ", env!("CARGO_PKG_VERSION")).into();
+    info.kind = AdapterKind::Cpu;
+    info.options = vec!["staged", "jitter"];
+    (info.features.timestamps, info.features.buffer_addresses, info.features.pinning) = (true, true, true);
+
+    let (limits, addressable) = (&mut info.limits, isize::MAX as u64);
+    limits.max_buffer_size = system.map_or(addressable, |system| system.total_memory().min(addressable));
+    limits.max_buffer_alignment = HostBuffer::page_size();
+    limits.max_binding_size = limits.max_buffer_size;
+    limits.binding_alignment = 1;
+    limits.max_bindings = 32;
+    // The product fits in 64 bits.
+    limits.max_groups = [i32::MAX as u32, 65_535, 65_535];
+    limits.max_workgroup_size = [1024, 1024, 64];
+    limits.max_workgroup_invocations = 1024;
+    info
+}
+
+fn system_memory() -> Result<System> {
+    let mut system =
+        System::new().map_err(|cause| error!(Unsupported, "the system cannot be queried: {cause}"))?;
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    ensure!(system.total_memory() > 0, Unsupported, "the system does not report its memory");
+    Ok(system)
+}
+
+// SAFETY: the host has no limits but its memory, and `allocate` reports a lack of that.
+unsafe impl NativeAdapter for CpuAdapter {
+    fn info(&self) -> &AdapterInfo {
+        &self.info
+    }
+
+    fn heap_usage(&self) -> Result<HeapUsage> {
+        let system = system_memory()?;
+        let (total, free) = (system.total_memory(), system.available_memory());
+        Ok(HeapUsage::new(total.saturating_sub(free), free))
+    }
+
+    fn open(&self, options: &Options) -> Result<Box<dyn NativeDevice>> {
+        Ok(Box::new(CpuDevice::new(options, self.info.limits.max_buffer_size)))
+    }
+}
