@@ -1,0 +1,67 @@
+//! One safe API over GPUs and the CPU, all live in one process. Any buffer can be copied to any other,
+//! by the fastest route that their devices allow, without blocking the caller.
+//!
+//! ```
+//! use crossrhi::Memory;
+//!
+//! let (best, cpu) = (crossrhi::open("auto")?, crossrhi::open("cpu")?);
+//! let there = best.buffer_from(&[1u32, 2, 3, 4], Memory::Device)?;
+//! let here = cpu.allocate(there.size(), Memory::Device)?;
+//!
+//! let mut list = best.command_list();
+//! list.fill(there.slice(8..), 9u32)?;
+//! best.stream()?.submit(&list)?;
+//! crossrhi::copy(&there, &here)?;
+//!
+//! // No barrier and no wait: each buffer orders its own uses.
+//! assert_eq!(here.to_vec::<u32>()?, [1, 2, 9, 9]);
+//! # Ok::<(), crossrhi::Error>(())
+//! ```
+//!
+//! # Where to look
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | find and open devices | [`adapters`], [`discover`], [`open`] |
+//! | hold data | [`Device::allocate`], [`Buffer`], [`Memory`], [`Pinned`] |
+//! | move it to and from the host | [`Buffer::upload`], [`Buffer::readback`], [`Upload`], [`Readback`], [`Ticket`] |
+//! | work on it | [`CommandList`], [`Kernel`], [`Stream`] |
+//! | move it between devices | [`copy`], [`plan`], [`Route`] |
+//! | wait | [`Fence`], [`Event`], [`Schedule`] |
+//!
+//! Arguments go source first. Sizes and offsets are in bytes.
+//!
+//! # Promises
+//!
+//! 1. **Safe code cannot corrupt memory or read stale data.** Work on a buffer takes effect in the order
+//!    of the calls that submitted it. Disjoint slices do not wait for each other, up to
+//!    [`Limits::max_busy_ranges`].
+//! 2. **The same bytes everywhere,** at any offset and length, zero included. New memory reads as zeros.
+//! 3. **Bad input is an error,** which names the object, the value and the limit, and changes nothing.
+//! 4. **Anything can be dropped at any time, on any thread.** Submitted work keeps what it uses alive.
+//! 5. **A fence ends when its work ends, fails or is cancelled.** Failure is never lost: it stays with
+//!    the fence, and poisons the bytes that the work should have written.
+//! 6. **Memory is bounded,** as [`DeviceDesc`] sets out.
+//! 7. **The API can grow without breaking.**
+//!
+//! # Cargo features
+//!
+//! `cpu` and `vulkan` each add a backend, and both are on by default. Drivers are loaded at run time.
+
+mod discovery;
+
+pub use discovery::{adapters, discover, open, open_with, registry};
+pub use rhi_core::{
+    Access, Adapter, AdapterInfo, AdapterKind, BindingLayout, Buffer, BufferDesc, BufferSet, BufferSlice,
+    CommandList, Counters, Device, DeviceDesc, Discovery, Dispatch, Error, ErrorKind, Event, Features, Fence,
+    HeapUsage, HostBuffer, Kernel, KernelLayout, Layout, Limits, Mapped, MappedMut, MappedWrite, Memory,
+    MemoryUsage, Missing, Pattern, Pinned, Readback, ReadbackData, Refused, Registry, Result, Schedule,
+    Stream, StreamDesc, Ticket, Timing, Upload,
+};
+#[cfg(feature = "cpu")]
+#[doc(inline)]
+pub use rhi_cpu as cpu;
+pub use rhi_interop::{Candidate, Capabilities, CopyDesc, Plan, Route, copy, copy_via, copy_with, plan};
+#[cfg(feature = "vulkan")]
+#[doc(inline)]
+pub use rhi_vulkan as vulkan;
