@@ -1,0 +1,191 @@
+//! Physical devices: what each offers, and why one cannot be used.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use ash::{ext, khr, vk};
+use rhi_core::backend::{NativeAdapter, NativeDevice, Options};
+use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, Limits, Result, ensure, error};
+
+use crate::device::Device;
+use crate::error::Outcome;
+use crate::features::Features;
+use crate::instance::{Extensions, Instance, NEWEST_VERSION, check_version};
+use crate::memory::{MAX_ALIGNMENT, MemoryTypes, Tally};
+use crate::queue::Families;
+use crate::sharing;
+
+pub(crate) const STAGED: &str = "staged";
+pub(crate) const NONCOHERENT: &str = "noncoherent";
+const VALIDATE: &str = "validate";
+
+/// The most buffers of one kernel, whatever the driver allows, so that any set fits a descriptor pool.
+pub(crate) const MAX_BINDINGS: u32 = 64;
+
+/// A physical device that the backend can use.
+#[derive(Clone)]
+pub(crate) struct Adapter {
+    pub(crate) instance: Arc<Instance>,
+    pub(crate) raw: vk::PhysicalDevice,
+    pub(crate) info: AdapterInfo,
+    pub(crate) properties: vk::PhysicalDeviceProperties,
+    pub(crate) features: Features,
+    /// The extensions that a device turns on.
+    pub(crate) extensions: Vec<&'static CStr>,
+    pub(crate) families: Families,
+    pub(crate) memory_types: MemoryTypes,
+    /// The alignment of host memory to import, if the adapter can do that.
+    pub(crate) import_alignment: Option<u64>,
+    /// What this process has allocated in the adapter's own heap.
+    pub(crate) tally: Tally,
+}
+
+impl Adapter {
+    /// Each physical device as an adapter, or the reason why it cannot be one.
+    pub(crate) fn enumerate(instance: &Arc<Instance>) -> Result<Vec<Result<Self>>> {
+        Ok(instance.physical_devices()?.into_iter().map(|raw| Self::inspect(instance, raw)).collect())
+    }
+
+    fn inspect(instance: &Arc<Instance>, raw: vk::PhysicalDevice) -> Result<Self> {
+        // SAFETY: `raw` is this instance's, and these queries exist in Vulkan 1.0.
+        let (properties, memory, families, offered) = unsafe {
+            (
+                instance.get_physical_device_properties(raw),
+                instance.get_physical_device_memory_properties(raw),
+                instance.get_physical_device_queue_family_properties(raw),
+                instance.enumerate_device_extension_properties(raw),
+            )
+        };
+        let name = text(properties.device_name_as_c_str().ok());
+        check_version(&name, properties.api_version)?;
+        let offered =
+            Extensions(offered.of("vkEnumerateDeviceExtensionProperties").map_err(|e| e.context(&name))?);
+        let families = Families::choose(&families)
+            .ok_or_else(|| error!(Unavailable, "{name} has no queue that runs compute work"))?;
+
+        let version = properties.api_version.min(NEWEST_VERSION);
+        let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
+        let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
+        let mut v13 = vk::PhysicalDeviceVulkan13Properties::default().max_buffer_size(u64::MAX);
+        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut v11).push_next(&mut v12);
+        if version >= vk::API_VERSION_1_3 {
+            all = all.push_next(&mut v13);
+        }
+        // SAFETY: the chain holds only structures of versions that the device has.
+        unsafe { instance.get_physical_device_properties2(raw, &mut all) };
+        // SAFETY: `raw` is this instance's, and has `version`.
+        let features = unsafe { Features::query(instance, raw, version, &v11, &v12) };
+        ensure!(features.timeline_semaphores(), Unavailable, "{name} has no timeline semaphores");
+
+        let kind = kind(properties.device_type);
+        let memory_types = MemoryTypes::new(&memory, kind);
+        let extensions = offered.select([
+            ext::external_memory_host::NAME,
+            ext::memory_budget::NAME,
+            khr::portability_subset::NAME,
+        ]);
+        let import_alignment = offered
+            .has(ext::external_memory_host::NAME)
+            // SAFETY: `raw` is this instance's, and offers the extension.
+            .then(|| unsafe { sharing::import_alignment(instance, raw) });
+
+        let mut info = AdapterInfo::default();
+        info.backend = crate::NAME;
+        info.name = name;
+        info.driver =
+            [v12.driver_name_as_c_str(), v12.driver_info_as_c_str()].map(|s| text(s.ok())).join(" ");
+        info.kind = kind;
+        info.uuid = Some(v11.device_uuid).filter(|uuid| *uuid != [0; 16]);
+        // Vendor numbers above 16 bits are Khronos's own, for those who have none from PCI.
+        info.pci_id =
+            (properties.vendor_id <= 0xffff).then_some([properties.vendor_id, properties.device_id]);
+        info.options = vec![STAGED, NONCOHERENT, VALIDATE];
+        let largest =
+            v11.max_memory_allocation_size.min(v13.max_buffer_size).min(memory_types.largest_heap());
+        info.limits = limits(&properties.limits, largest);
+        info.features.timestamps = families.general.timestamp_bits > 0;
+        info.features.buffer_addresses = features.buffer_addresses();
+        info.features.pinning = import_alignment.is_some();
+        info.features.transfer_queue = families.transfer.is_some();
+
+        let (instance, tally) = (instance.clone(), Tally::of(&info));
+        Ok(Self {
+            instance,
+            raw,
+            info,
+            properties,
+            features,
+            extensions,
+            families,
+            memory_types,
+            import_alignment,
+            tally,
+        })
+    }
+
+    /// The same card, seen through the validation layer.
+    fn validated(&self) -> Result<Self> {
+        let identity = |info: &AdapterInfo| (info.uuid, info.name.clone(), info.driver.clone());
+        let mut twins = Self::enumerate(&Instance::validated()?)?.into_iter().flatten();
+        twins.find(|twin| identity(&twin.info) == identity(&self.info)).ok_or_else(|| {
+            error!(Unavailable, "{} does not appear under the validation layer", self.info.name)
+        })
+    }
+}
+
+// SAFETY: the limits are the driver's, or lower.
+unsafe impl NativeAdapter for Adapter {
+    fn info(&self) -> &AdapterInfo {
+        &self.info
+    }
+
+    fn heap_usage(&self) -> Result<HeapUsage> {
+        let (heap, size) = self.memory_types.own_heap();
+        let (used, budget) = if self.extensions.contains(&ext::memory_budget::NAME) {
+            let mut budgets = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
+            let mut memory = vk::PhysicalDeviceMemoryProperties2::default().push_next(&mut budgets);
+            // SAFETY: the device offers the extension that the chained structure comes from.
+            unsafe { self.instance.get_physical_device_memory_properties2(self.raw, &mut memory) };
+            (budgets.heap_usage[heap], budgets.heap_budget[heap])
+        } else {
+            (self.tally.bytes(), size)
+        };
+        Ok(HeapUsage::new(used, budget.saturating_sub(used)))
+    }
+
+    fn open(&self, options: &Options) -> Result<Box<dyn NativeDevice>> {
+        let adapter = if options.has(VALIDATE) { self.validated()? } else { self.clone() };
+        Ok(Box::new(Device::open(adapter, options)?))
+    }
+}
+
+fn text(string: Option<&CStr>) -> String {
+    string.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn kind(device_type: vk::PhysicalDeviceType) -> AdapterKind {
+    match device_type {
+        vk::PhysicalDeviceType::DISCRETE_GPU => AdapterKind::Discrete,
+        vk::PhysicalDeviceType::INTEGRATED_GPU => AdapterKind::Integrated,
+        vk::PhysicalDeviceType::CPU => AdapterKind::Software,
+        _ => AdapterKind::Other,
+    }
+}
+
+fn limits(driver: &vk::PhysicalDeviceLimits, largest_allocation: u64) -> Limits {
+    let mut limits = Limits::default();
+    // Whole units of the largest alignment, so that padding never takes a buffer past the driver's limit.
+    limits.max_buffer_size = largest_allocation.min(isize::MAX as u64) / MAX_ALIGNMENT * MAX_ALIGNMENT;
+    limits.max_buffer_alignment = MAX_ALIGNMENT;
+    limits.binding_alignment =
+        driver.min_storage_buffer_offset_alignment.max(driver.min_uniform_buffer_offset_alignment);
+    limits.max_binding_size = driver.max_storage_buffer_range.into();
+    limits.max_bindings = MAX_BINDINGS
+        .min(driver.max_per_stage_descriptor_storage_buffers)
+        .min(driver.max_descriptor_set_storage_buffers)
+        .min(driver.max_per_stage_resources);
+    limits.max_groups = driver.max_compute_work_group_count;
+    limits.max_workgroup_size = driver.max_compute_work_group_size;
+    limits.max_workgroup_invocations = driver.max_compute_work_group_invocations;
+    limits
+}

@@ -1,0 +1,89 @@
+//! An open device.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rhi_core::backend::{
+    AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, Options, Profile,
+    QueueRequest,
+};
+use rhi_core::{AdapterKind, Result, error};
+
+use crate::adapter::{Adapter, NONCOHERENT, STAGED};
+use crate::fill::ByteTable;
+use crate::memory::Allocator;
+use crate::pipeline_cache::PipelineCache;
+use crate::queue::Queues;
+use crate::raw::RawDevice;
+use crate::sharing::Importer;
+use crate::stream::Stream;
+
+/// What a software driver takes to make and destroy a buffer around memory that it need not pin.
+const SOFTWARE_IMPORT_LATENCY: Duration = Duration::from_micros(10);
+
+pub(crate) struct Device {
+    pub(crate) raw: Arc<RawDevice>,
+    pub(crate) pipeline_cache: PipelineCache,
+    allocator: Allocator,
+    importer: Option<Importer>,
+    queues: Queues,
+    byte_table: Arc<ByteTable>,
+}
+
+impl Device {
+    pub(crate) fn open(adapter: Adapter, options: &Options) -> Result<Self> {
+        let mut memory_types = adapter.memory_types.clone();
+        if options.has(NONCOHERENT) {
+            memory_types.forget_coherence();
+        }
+        let raw = RawDevice::new(adapter)?;
+        let allocator = Allocator::new(&raw, memory_types, options.has(STAGED));
+        Ok(Self {
+            pipeline_cache: PipelineCache::new(&raw)?,
+            importer: Importer::new(&raw),
+            // SAFETY: the device is new.
+            queues: unsafe { Queues::new(&raw) },
+            byte_table: Arc::new(ByteTable::new(&allocator)?),
+            allocator,
+            raw,
+        })
+    }
+}
+
+// SAFETY: the allocator gives each allocation bytes of its own, and checks their alignment.
+unsafe impl NativeDevice for Device {
+    fn profile(&self) -> Profile {
+        let adapter = &self.raw.adapter;
+        let mut profile = Profile::default();
+        profile.native_waits = true;
+        profile.host_import = adapter.import_alignment.map(HostImport::ordinary);
+        if adapter.info.kind == AdapterKind::Software {
+            profile.costs = Costs::HOST;
+            profile.costs.import_latency = SOFTWARE_IMPORT_LATENCY;
+        } else {
+            profile.costs =
+                if adapter.memory_types.is_unified() { Costs::INTEGRATED } else { Costs::DISCRETE };
+        }
+        profile
+    }
+
+    fn allocate(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>> {
+        Ok(Box::new(self.allocator.allocate(request.size, request.memory, request.alignment)?))
+    }
+
+    fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
+        let queue = self.queues.least_used(request.transfer_only);
+        Ok(Box::new(Stream::new(&self.raw, queue, self.byte_table.clone(), request.label)?))
+    }
+
+    unsafe fn import_host(&self, start: NonNull<u8>, size: u64) -> Result<Box<dyn NativeAllocation>> {
+        let missing = || error!(Unsupported, "the driver lacks VK_EXT_external_memory_host");
+        // SAFETY: the caller vouches for the memory's alignment and lifetime.
+        Ok(Box::new(unsafe { self.importer.as_ref().ok_or_else(missing)?.import(start, size) }?))
+    }
+
+    fn trim(&self) {
+        self.allocator.trim();
+    }
+}

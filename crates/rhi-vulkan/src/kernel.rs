@@ -1,0 +1,195 @@
+//! Compute pipelines.
+
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+
+use ash::vk;
+use rhi_core::backend::{NativeKernel, native_device, new_kernel};
+use rhi_core::{BindingLayout, ErrorKind, KernelLayout, Result, ensure, error};
+
+use crate::device::Device;
+use crate::error::Outcome;
+use crate::raw::{Owned, RawDevice};
+use crate::reflect::{self, Interface};
+
+/// Builds a kernel from the compute entry point `entry` of a SPIR-V module.
+///
+/// The kernel's [layout](rhi_core::Kernel::layout) is read from the module:
+///
+/// - Its buffers are the storage and uniform buffers of set 0, in ascending order of binding. One is
+///   read-only if it is uniform or `NonWritable` (`readonly` in GLSL). It takes at least its fixed
+///   members and one element of a runtime array, so it is never empty.
+/// - Its constants are the push constants, padded as a `repr(C)` structure would be.
+///
+/// All that the module declares counts, used or not. Only where SPIR-V 1.4 or later has several entry
+/// points does each get just what it lists.
+///
+/// # Errors
+/// `InvalidUsage` if the device is not a Vulkan one, the module is malformed or lacks the entry point, or
+/// a limit is exceeded. `Unsupported` if the module needs something that the device has not turned on,
+/// or a resource that is not a buffer. `Kernel` if the driver cannot compile it.
+///
+/// # Safety
+/// A module that is not refused reaches the driver's compiler, so it must be valid for Vulkan, as
+/// `spirv-val` checks. The kernel must end. It must not write to a buffer that it declares read-only, or
+/// follow an address into memory that its dispatch has not [declared](rhi_core::Dispatch::reaching).
+pub unsafe fn load_spirv(
+    device: &rhi_core::Device,
+    spirv: &[u8],
+    entry: &str,
+    label: &str,
+) -> Result<rhi_core::Kernel> {
+    let build = || {
+        let native: &Device = native_device(device)?;
+        let words = reflect::words(spirv)?;
+        let interface = reflect::interface(&words, entry)?;
+        native.raw.adapter.features.check(&interface.needs)?;
+        let layout = layout(&interface, &native.raw.adapter.properties.limits)?;
+        layout.check(device)?;
+        let entry =
+            CString::new(entry).map_err(|_| error!(InvalidUsage, "the name {entry:?} holds a NUL"))?;
+        // SAFETY: the caller vouches for the module, whose interface is within the device's limits.
+        Ok((layout, unsafe { Kernel::new(native, &words, &entry, &interface) }?))
+    };
+    let (layout, kernel) =
+        build().map_err(|error: rhi_core::Error| error.context(format_args!("kernel {label:?}")))?;
+    // SAFETY: no other thread has the pipeline. The caller vouches that the code keeps to its layout.
+    unsafe {
+        kernel.pipeline.set_name(label);
+        new_kernel(device, label, layout, Box::new(kernel))
+    }
+}
+
+/// The layout that core checks dispatches against. Refuses what exceeds a limit that core does not know.
+fn layout(interface: &Interface, limits: &vk::PhysicalDeviceLimits) -> Result<KernelLayout> {
+    let uniforms = interface.buffers.iter().filter(|buffer| buffer.uniform).count();
+    let max = limits.max_per_stage_descriptor_uniform_buffers.min(limits.max_descriptor_set_uniform_buffers);
+    ensure!(
+        uniforms <= max as usize,
+        InvalidUsage,
+        "{uniforms} uniform buffers exceed the device's limit ({max})"
+    );
+    let (shared, max) = (interface.workgroup_bytes, limits.max_compute_shared_memory_size);
+    ensure!(
+        shared <= max.into(),
+        InvalidUsage,
+        "{shared} bytes of workgroup memory exceed the limit maxComputeSharedMemorySize ({max})"
+    );
+    let bindings = interface.buffers.iter().map(|buffer| {
+        let mut binding = BindingLayout::new(buffer.access);
+        binding.min_size = buffer.min_size;
+        if buffer.uniform {
+            binding.max_size = limits.max_uniform_buffer_range.into();
+        }
+        binding
+    });
+    Ok(KernelLayout::new(bindings.collect(), interface.constants_size, interface.workgroup_size))
+}
+
+/// A compute pipeline, and what it takes to bind its arguments.
+pub(crate) struct Kernel {
+    pipeline: Owned<vk::Pipeline>,
+    layout: Owned<vk::PipelineLayout>,
+    /// `None` if the kernel has no buffers.
+    set: Option<SetLayout>,
+}
+
+struct SetLayout {
+    /// Fills a set from an array with one `VkDescriptorBufferInfo` for each binding.
+    template: Owned<vk::DescriptorUpdateTemplate>,
+    layout: Owned<vk::DescriptorSetLayout>,
+}
+
+impl NativeKernel for Kernel {}
+
+impl Kernel {
+    /// # Safety
+    /// `words` is valid for the device, and `interface` is its entry point's and within the device's limits.
+    unsafe fn new(native: &Device, words: &[u32], entry: &CStr, interface: &Interface) -> Result<Self> {
+        let (device, stage) = (&native.raw, vk::ShaderStageFlags::COMPUTE);
+        let set = (!interface.buffers.is_empty())
+            .then(|| SetLayout::new(device, &interface.buffers))
+            .transpose()?;
+        let set_layout = set.as_ref().map(|set| set.layout.raw());
+        let size = interface.constants_size.next_multiple_of(4);
+        let constants = (size > 0).then_some(vk::PushConstantRange { stage_flags: stage, offset: 0, size });
+        let info = vk::PipelineLayoutCreateInfo::default()
+            .set_layouts(set_layout.as_slice())
+            .push_constant_ranges(constants.as_slice());
+        // SAFETY: the layout is within the limits. It is new, and core keeps a kernel while work uses it.
+        let layout =
+            unsafe { device.own(device.create_pipeline_layout(&info, None).of("vkCreatePipelineLayout")?) };
+
+        let blame_code = |error: rhi_core::Error| match error.kind() {
+            ErrorKind::OutOfMemory | ErrorKind::DeviceLost => error,
+            _ => error!(Kernel, "{error}"),
+        };
+        let info = vk::ShaderModuleCreateInfo::default().code(words);
+        // SAFETY: the caller vouches for the code. The module is new, and no work ever uses it.
+        let module = unsafe {
+            device.own(
+                device.create_shader_module(&info, None).of("vkCreateShaderModule").map_err(blame_code)?,
+            )
+        };
+        let stage =
+            vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module.raw()).name(entry);
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.raw());
+        let cache = native.pipeline_cache.share();
+        // SAFETY: the layout was made from the entry point's interface, and the cache is not being merged into.
+        let pipeline = unsafe {
+            let built = device.create_compute_pipelines(cache.raw(), &[info], None).map_err(|(_, code)| code);
+            device.own(built.of("vkCreateComputePipelines").map_err(blame_code)?[0])
+        };
+        Ok(Self { pipeline, layout, set })
+    }
+
+    pub(crate) fn pipeline(&self) -> vk::Pipeline {
+        self.pipeline.raw()
+    }
+
+    pub(crate) fn layout(&self) -> vk::PipelineLayout {
+        self.layout.raw()
+    }
+
+    /// The layout of the kernel's set and the template that fills one, if it has buffers.
+    pub(crate) fn descriptors(&self) -> Option<(vk::DescriptorSetLayout, vk::DescriptorUpdateTemplate)> {
+        self.set.as_ref().map(|set| (set.layout.raw(), set.template.raw()))
+    }
+}
+
+impl SetLayout {
+    fn new(device: &Arc<RawDevice>, buffers: &[reflect::Buffer]) -> Result<Self> {
+        let (mut bindings, mut entries) = (Vec::new(), Vec::new());
+        for (index, buffer) in buffers.iter().enumerate() {
+            let kind = if buffer.uniform {
+                vk::DescriptorType::UNIFORM_BUFFER
+            } else {
+                vk::DescriptorType::STORAGE_BUFFER
+            };
+            let binding =
+                vk::DescriptorSetLayoutBinding::default().stage_flags(vk::ShaderStageFlags::COMPUTE);
+            bindings.push(binding.binding(buffer.binding).descriptor_type(kind).descriptor_count(1));
+            let stride = size_of::<vk::DescriptorBufferInfo>();
+            let entry = vk::DescriptorUpdateTemplateEntry::default().offset(index * stride).stride(stride);
+            entries.push(entry.dst_binding(buffer.binding).descriptor_type(kind).descriptor_count(1));
+        }
+        let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+        // SAFETY: reflection gives each binding once. The layout is new, and lives as long as its kernel.
+        let layout = unsafe {
+            device.own(device.create_descriptor_set_layout(&info, None).of("vkCreateDescriptorSetLayout")?)
+        };
+        let info = vk::DescriptorUpdateTemplateCreateInfo::default()
+            .template_type(vk::DescriptorUpdateTemplateType::DESCRIPTOR_SET)
+            .descriptor_set_layout(layout.raw())
+            .descriptor_update_entries(&entries);
+        // SAFETY: the entries match the layout. The template is new, and no work ever uses it.
+        let template = unsafe {
+            device.own(
+                device
+                    .create_descriptor_update_template(&info, None)
+                    .of("vkCreateDescriptorUpdateTemplate")?,
+            )
+        };
+        Ok(Self { template, layout })
+    }
+}

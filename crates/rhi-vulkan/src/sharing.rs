@@ -1,0 +1,98 @@
+//! Importing host memory, through `VK_EXT_external_memory_host`.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use ash::{ext, vk};
+use rhi_core::backend::HostView;
+use rhi_core::{Result, ensure, error};
+
+use crate::error::Outcome;
+use crate::memory::{Allocation, Unbound};
+use crate::raw::{Owned, RawDevice};
+
+const HOST: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
+
+/// What the start and the size of imported memory must be multiples of.
+///
+/// # Safety
+/// `device` is `instance`'s, and offers the extension.
+pub(crate) unsafe fn import_alignment(instance: &ash::Instance, device: vk::PhysicalDevice) -> u64 {
+    let mut host = vk::PhysicalDeviceExternalMemoryHostPropertiesEXT::default();
+    let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut host);
+    // SAFETY: the caller vouches for the device and for the chained structure.
+    unsafe { instance.get_physical_device_properties2(device, &mut all) };
+    host.min_imported_host_pointer_alignment
+}
+
+/// Makes a device's imports.
+pub(crate) struct Importer {
+    device: Arc<RawDevice>,
+    extension: ext::external_memory_host::Device,
+    /// Each live import holds a clone, which is how they are counted.
+    ticket: Arc<()>,
+}
+
+/// Host memory as a `VkDeviceMemory`.
+pub(crate) struct Imported {
+    memory: Owned<vk::DeviceMemory>,
+    _ticket: Arc<()>,
+}
+
+impl Importer {
+    /// `None` if the device lacks the extension.
+    pub(crate) fn new(device: &Arc<RawDevice>) -> Option<Self> {
+        device.adapter.import_alignment?;
+        let extension = ext::external_memory_host::Device::new(&device.adapter.instance, device);
+        Some(Self { device: device.clone(), extension, ticket: Arc::new(()) })
+    }
+
+    /// # Safety
+    /// The memory is ordinary, starts and ends on the import alignment, and outlives the allocation.
+    pub(crate) unsafe fn import(&self, start: NonNull<u8>, size: u64) -> Result<Allocation> {
+        let (device, adapter) = (&self.device, &self.device.adapter);
+        let max = adapter.info.limits.max_buffer_size;
+        ensure!(size <= max, Unsupported, "{size} bytes exceed the limit max_buffer_size ({max})");
+        // An import is a whole allocation, of which some drivers have only 4,096. Leave half for blocks.
+        let (ticket, max) = (self.ticket.clone(), adapter.properties.limits.max_memory_allocation_count / 2);
+        ensure!(
+            Arc::strong_count(&ticket) - 1 <= max as usize,
+            OutOfMemory,
+            "the device has {max} imports, which is half of its maxMemoryAllocationCount"
+        );
+
+        let buffer = Unbound::new(device, size, HOST)?;
+        let requirements = buffer.requirements();
+        let needed = requirements.size;
+        ensure!(needed <= size, Unsupported, "the driver needs {needed} bytes behind a buffer of {size}");
+        let mut pointer = vk::MemoryHostPointerPropertiesEXT::default();
+        let query = self.extension.fp().get_memory_host_pointer_properties_ext;
+        // SAFETY: the extension is on, and the caller vouches for the pointer.
+        unsafe { query(device.handle(), HOST, start.as_ptr().cast(), &mut pointer) }
+            .result()
+            .of("vkGetMemoryHostPointerPropertiesEXT")?;
+        // The owner works through its own pointer, where nothing could flush for it.
+        let memory_type =
+            (adapter.memory_types.for_import(pointer.memory_type_bits & requirements.memory_type_bits))
+                .ok_or_else(|| error!(Unsupported, "no coherent memory type can import this memory"))?;
+
+        let mut import = vk::ImportMemoryHostPointerInfoEXT::default()
+            .handle_type(HOST)
+            .host_pointer(start.as_ptr().cast());
+        let mut flags = vk::MemoryAllocateFlagsInfo::default();
+        if adapter.features.buffer_addresses() {
+            flags.flags = vk::MemoryAllocateFlags::DEVICE_ADDRESS;
+        }
+        let info = vk::MemoryAllocateInfo::default()
+            .allocation_size(size)
+            .memory_type_index(memory_type.index)
+            .push_next(&mut import)
+            .push_next(&mut flags);
+        // SAFETY: the caller vouches for the bytes, and the driver has named the memory type.
+        let memory = unsafe { device.own(device.allocate_memory(&info, None).of("vkAllocateMemory")?) };
+        let imported = Imported { memory, _ticket: ticket };
+        // SAFETY: the size and the type meet the requirements, and the allocation keeps the memory.
+        let buffer = unsafe { buffer.bind(imported.memory.raw(), 0) }?;
+        Ok(Allocation::imported(buffer, imported, HostView::ordinary(start, size)))
+    }
+}

@@ -1,0 +1,70 @@
+//! Descriptor sets that last for one submission.
+
+use std::sync::Arc;
+
+use ash::vk;
+use rhi_core::Result;
+
+use crate::adapter::MAX_BINDINGS;
+use crate::error::Outcome;
+use crate::raw::{Owned, RawDevice};
+
+const SETS_PER_POOL: u32 = 256;
+/// Of each type. A set is charged for all of its buffers, whichever type they have.
+const BUFFERS_PER_POOL: u32 = 1024;
+const _: () = assert!(MAX_BINDINGS <= BUFFERS_PER_POOL);
+
+/// Pools that are filled one after the other, and emptied together.
+#[derive(Default)]
+pub(crate) struct Descriptors {
+    pools: Vec<Owned<vk::DescriptorPool>>,
+    /// How many of the pools are in use, and what is left in the last of those.
+    used: usize,
+    sets_left: u32,
+    buffers_left: u32,
+}
+
+impl Descriptors {
+    /// # Safety
+    /// `layout` is `device`'s, and has `buffers` storage and uniform buffers and nothing else.
+    pub(crate) unsafe fn allocate(
+        &mut self,
+        device: &Arc<RawDevice>,
+        layout: vk::DescriptorSetLayout,
+        buffers: u32,
+    ) -> Result<vk::DescriptorSet> {
+        if self.sets_left == 0 || self.buffers_left < buffers {
+            if self.used == self.pools.len() {
+                self.pools.push(new_pool(device)?);
+            }
+            (self.used, self.sets_left, self.buffers_left) = (self.used + 1, SETS_PER_POOL, BUFFERS_PER_POOL);
+        }
+        self.sets_left -= 1;
+        self.buffers_left -= buffers;
+        let (pool, layouts, mut set) = (self.pools[self.used - 1].raw(), [layout], vk::DescriptorSet::null());
+        let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
+        // SAFETY: the pool has room, and one set is written. Ash's wrapper would return it in a `Vec`.
+        let code = unsafe { (device.fp_v1_0().allocate_descriptor_sets)(device.handle(), &info, &mut set) };
+        code.result_with_success(set).of("vkAllocateDescriptorSets")
+    }
+
+    /// # Safety
+    /// No work uses any of the sets.
+    pub(super) unsafe fn reset(&mut self) -> Result<()> {
+        for pool in &self.pools[..self.used] {
+            // SAFETY: the caller vouches for the sets, and `&mut self` for the pool.
+            unsafe { pool.device().reset_descriptor_pool(pool.raw(), Default::default()) }
+                .of("vkResetDescriptorPool")?;
+        }
+        (self.used, self.sets_left, self.buffers_left) = (0, 0, 0);
+        Ok(())
+    }
+}
+
+fn new_pool(device: &Arc<RawDevice>) -> Result<Owned<vk::DescriptorPool>> {
+    let sizes = [vk::DescriptorType::STORAGE_BUFFER, vk::DescriptorType::UNIFORM_BUFFER]
+        .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: BUFFERS_PER_POOL });
+    let info = vk::DescriptorPoolCreateInfo::default().max_sets(SETS_PER_POOL).pool_sizes(&sizes);
+    // SAFETY: the pool is new, and lives as long as its recording.
+    Ok(unsafe { device.own(device.create_descriptor_pool(&info, None).of("vkCreateDescriptorPool")?) })
+}

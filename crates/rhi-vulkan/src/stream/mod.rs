@@ -1,0 +1,176 @@
+//! Streams: a timeline semaphore on one of the device's queues.
+
+mod descriptors;
+mod recording;
+mod timestamps;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use ash::vk;
+use parking_lot::Mutex;
+use rhi_core::backend::{NativeQueue, Submission, downcast};
+use rhi_core::{Error, ErrorKind, Result, ensure};
+
+pub(crate) use self::recording::Recording;
+use crate::encode::encode;
+use crate::error::Outcome;
+use crate::fill::ByteTable;
+use crate::queue::Queue;
+use crate::raw::{Owned, RawDevice};
+
+/// The most idle recordings that a stream keeps.
+const MAX_SPARES: usize = 16;
+
+pub(crate) struct Stream {
+    /// Shared with the recordings that wait for it, which may outlive the stream.
+    timeline: Arc<Owned<vk::Semaphore>>,
+    /// A value that the timeline is known to have reached.
+    reached: AtomicU64,
+    queue: Arc<Queue>,
+    byte_table: Arc<ByteTable>,
+    recordings: Mutex<Recordings>,
+}
+
+/// Where each recording is in its round. They are boxed so that moving on is cheap.
+#[derive(Default)]
+#[expect(clippy::vec_box)]
+struct Recordings {
+    /// Submitted, by ascending timeline value.
+    running: VecDeque<(u64, Box<Recording>)>,
+    /// Ended, with timestamps that core has yet to ask for.
+    timed: VecDeque<(u64, Box<Recording>)>,
+    spare: Vec<Box<Recording>>,
+}
+
+impl Recordings {
+    fn retire(&mut self, reached: u64) {
+        while let Some((value, recording)) = self.running.pop_front_if(|(value, _)| *value <= reached) {
+            if recording.timestamps.is_empty() {
+                self.recycle(recording);
+            } else {
+                self.timed.push_back((value, recording));
+            }
+        }
+    }
+
+    fn recycle(&mut self, recording: Box<Recording>) {
+        if self.spare.len() < MAX_SPARES && recording.is_worth_keeping() {
+            self.spare.push(recording);
+        }
+    }
+}
+
+impl Stream {
+    pub(crate) fn new(
+        device: &Arc<RawDevice>,
+        queue: Arc<Queue>,
+        byte_table: Arc<ByteTable>,
+        label: Option<&str>,
+    ) -> Result<Self> {
+        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
+        // SAFETY: timeline semaphores are on. The semaphore is new, and all work that uses it holds it.
+        let timeline = unsafe { device.own(device.create_semaphore(&info, None).of("vkCreateSemaphore")?) };
+        if let Some(label) = label {
+            // SAFETY: no other thread has seen it.
+            unsafe { timeline.set_name(label) };
+        }
+        let (timeline, reached) = (Arc::new(timeline), AtomicU64::new(0));
+        Ok(Self { timeline, reached, queue, byte_table, recordings: Mutex::default() })
+    }
+
+    fn device(&self) -> &Arc<RawDevice> {
+        self.timeline.device()
+    }
+
+    /// # Safety
+    /// As for [`NativeQueue::submit`].
+    unsafe fn start(&self, submission: &Submission<'_>) -> Result<()> {
+        let spare = self.recordings.lock().spare.pop();
+        let mut recording = match spare {
+            Some(recording) => recording,
+            None => Box::new(Recording::new(self.device(), self.queue.family)?),
+        };
+        // SAFETY: a spare recording's work has ended, and core has checked the program.
+        unsafe {
+            recording.begin(submission.program.scope_count())?;
+            encode(&mut recording, &self.byte_table, submission)?;
+        }
+        for &(stream, value) in submission.waits {
+            recording.wait_for(&downcast::<Self>(stream)?.timeline, value);
+        }
+        // Held across the call, so that whoever sees the work end finds its recording.
+        let mut recordings = self.recordings.lock();
+        // SAFETY: the recording is complete, its waits have been submitted, and the value is the next.
+        unsafe { recording.submit(&self.queue, self.timeline.raw(), submission.value) }?;
+        recordings.running.push_back((submission.value, recording));
+        Ok(())
+    }
+
+    /// The timeline's value, once it has reached `value` or the time has run out.
+    fn observe(&self, value: u64, timeout: Duration) -> Result<u64> {
+        let (semaphores, values) = ([self.timeline.raw()], [value]);
+        if !timeout.is_zero() {
+            let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+            let nanoseconds = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
+            // SAFETY: the semaphore is a live timeline.
+            match unsafe { self.device().wait_semaphores(&info, nanoseconds) } {
+                Err(vk::Result::TIMEOUT) => {}
+                outcome => return outcome.of("vkWaitSemaphores").map(|()| value),
+            }
+        }
+        // SAFETY: as above.
+        let current = unsafe { self.device().get_semaphore_counter_value(semaphores[0]) };
+        let current = current.of("vkGetSemaphoreCounterValue")?;
+        // A driver may release a lost device's waiters by setting its timelines to the largest value.
+        ensure!(current != u64::MAX, DeviceLost, "the driver has abandoned the device's work");
+        Ok(current)
+    }
+
+    /// A lost device's work still counts as running until a wait for it returns, which is bound to happen.
+    #[cold]
+    fn settle(&self, error: &Error) {
+        if error.kind() == ErrorKind::DeviceLost {
+            // SAFETY: the queue is locked.
+            let outcome = unsafe { self.device().queue_wait_idle(*self.queue.raw.lock()) };
+            tracing::debug!("a lost device's queue has drained, with {outcome:?}");
+        }
+    }
+}
+
+// SAFETY: a signal follows all of its batch and makes the writes available, and `encode` ends with a
+// barrier for the host. No program is kept.
+unsafe impl NativeQueue for Stream {
+    unsafe fn submit(&self, submission: &Submission<'_>) -> Result<()> {
+        // SAFETY: the caller's promises are the same.
+        unsafe { self.start(submission) }.inspect_err(|error| self.settle(error))
+    }
+
+    fn wait(&self, value: u64, timeout: Duration) -> Result<u64> {
+        let known = self.reached.load(Ordering::Acquire);
+        if known >= value {
+            return Ok(known);
+        }
+        let reached = self.observe(value, timeout).inspect_err(|error| self.settle(error))?;
+        if reached > known {
+            self.recordings.lock().retire(reached);
+        }
+        Ok(reached.max(self.reached.fetch_max(reached, Ordering::AcqRel)))
+    }
+
+    fn report(&self, value: u64) -> Result<Vec<u64>> {
+        let mut recordings = self.recordings.lock();
+        // Core may have learnt of the end from work that waited for it, and not from `wait`.
+        recordings.retire(value);
+        let position = recordings.timed.iter().position(|(timed, _)| *timed == value);
+        let Some((_, recording)) = position.and_then(|position| recordings.timed.remove(position)) else {
+            return Ok(Vec::new());
+        };
+        let times = recording.timestamps.read();
+        recordings.recycle(recording);
+        times
+    }
+}

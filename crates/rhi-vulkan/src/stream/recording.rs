@@ -1,0 +1,120 @@
+//! All that one submission holds while it runs.
+
+use std::sync::Arc;
+
+use ash::vk;
+use rhi_core::Result;
+
+use super::descriptors::Descriptors;
+use super::timestamps::Timestamps;
+use crate::encode::Scratch;
+use crate::error::Outcome;
+use crate::queue::{Family, Queue};
+use crate::raw::{Owned, RawDevice};
+
+/// Pools keep the memory of their largest use. Past this many commands and copy regions, they go instead.
+const MAX_KEPT_WEIGHT: usize = 1 << 15;
+
+/// A command buffer, and the pools and lists that go round with it.
+pub(crate) struct Recording {
+    pool: Owned<vk::CommandPool>,
+    pub(crate) commands: vk::CommandBuffer,
+    pub(crate) family: Family,
+    pub(crate) descriptors: Descriptors,
+    pub(crate) timestamps: Timestamps,
+    pub(crate) scratch: Scratch,
+    /// Roughly how many commands and copy regions it holds.
+    pub(crate) weight: usize,
+    waits: Waits,
+}
+
+/// Other streams' timelines, in the columns that `vkQueueSubmit` takes.
+#[derive(Default)]
+struct Waits {
+    owners: Vec<Arc<Owned<vk::Semaphore>>>,
+    semaphores: Vec<vk::Semaphore>,
+    values: Vec<u64>,
+    stages: Vec<vk::PipelineStageFlags>,
+}
+
+impl Recording {
+    pub(super) fn new(device: &Arc<RawDevice>, family: Family) -> Result<Self> {
+        let flags = vk::CommandPoolCreateFlags::TRANSIENT;
+        let info = vk::CommandPoolCreateInfo::default().flags(flags).queue_family_index(family.index);
+        // SAFETY: the family is the device's, the pool is new, and its stream keeps it while it runs.
+        let pool = unsafe { device.own(device.create_command_pool(&info, None).of("vkCreateCommandPool")?) };
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool.raw()).command_buffer_count(1);
+        // SAFETY: no other thread has the pool.
+        let commands = unsafe { device.allocate_command_buffers(&info) }.of("vkAllocateCommandBuffers")?[0];
+        Ok(Self {
+            pool,
+            commands,
+            family,
+            descriptors: Descriptors::default(),
+            timestamps: Timestamps::new(family.timestamp_bits),
+            scratch: Scratch::default(),
+            weight: 0,
+            waits: Waits::default(),
+        })
+    }
+
+    pub(crate) fn device(&self) -> &Arc<RawDevice> {
+        self.pool.device()
+    }
+
+    pub(super) fn is_worth_keeping(&self) -> bool {
+        self.weight <= MAX_KEPT_WEIGHT
+    }
+
+    /// Forgets the last use, and opens the command buffer for a program with this many scopes.
+    ///
+    /// # Safety
+    /// The work of the last use has ended.
+    pub(super) unsafe fn begin(&mut self, scopes: usize) -> Result<()> {
+        let device = self.pool.device();
+        let Waits { owners, semaphores, values, stages } = &mut self.waits;
+        owners.clear();
+        semaphores.clear();
+        values.clear();
+        stages.clear();
+        self.weight = 0;
+        let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: nothing runs from the pools, and `&mut self` keeps other threads away from them.
+        unsafe {
+            device.reset_command_pool(self.pool.raw(), Default::default()).of("vkResetCommandPool")?;
+            self.descriptors.reset()?;
+            device.begin_command_buffer(self.commands, &info).of("vkBeginCommandBuffer")?;
+            self.timestamps.reset(device, self.commands, 2 * scopes)
+        }
+    }
+
+    /// Holds all of the work back until `timeline` reaches `value`.
+    pub(super) fn wait_for(&mut self, timeline: &Arc<Owned<vk::Semaphore>>, value: u64) {
+        self.waits.owners.push(timeline.clone());
+        self.waits.semaphores.push(timeline.raw());
+        self.waits.values.push(value);
+        self.waits.stages.push(vk::PipelineStageFlags::ALL_COMMANDS);
+    }
+
+    /// Closes the command buffer and starts it.
+    ///
+    /// # Safety
+    /// The recording has begun, on `queue`'s family. `value` is above all that `timeline` has been given.
+    pub(super) unsafe fn submit(&mut self, queue: &Queue, timeline: vk::Semaphore, value: u64) -> Result<()> {
+        let (commands, timeline, value) = ([self.commands], [timeline], [value]);
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(&self.waits.values)
+            .signal_semaphore_values(&value);
+        let info = vk::SubmitInfo::default()
+            .wait_semaphores(&self.waits.semaphores)
+            .wait_dst_stage_mask(&self.waits.stages)
+            .command_buffers(&commands)
+            .signal_semaphores(&timeline)
+            .push_next(&mut values);
+        // SAFETY: the caller vouches for the command buffer and the value, and the queue is locked.
+        unsafe {
+            self.device().end_command_buffer(self.commands).of("vkEndCommandBuffer")?;
+            self.device().queue_submit(*queue.raw.lock(), &[info], vk::Fence::null()).of("vkQueueSubmit")
+        }
+    }
+}
