@@ -1,0 +1,132 @@
+//! `rhi info`, and the short list of devices that plain `rhi` starts with.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use crossrhi::{Adapter, AdapterInfo, Discovery};
+use indicatif::HumanBytes;
+use serde_json::{Value, json};
+
+use crate::console;
+
+pub(crate) fn print_summary() -> Result<()> {
+    let found = crossrhi::discover();
+    let mut text = String::from("Devices\n");
+    for adapter in &found.adapters {
+        let info = adapter.info();
+        writeln!(text, "  {}\t{}\t{}\t{}", adapter.selector(), kind(info), info.name, memory(adapter))?;
+    }
+    if found.adapters.is_empty() {
+        text += "  none\n";
+    }
+    console::print_table(&(text + "\n" + &absent(&found)?))
+}
+
+pub(crate) fn run(json: bool) -> Result<()> {
+    let found = crossrhi::discover();
+    if json {
+        let missing = |m: &crossrhi::Missing| json!({"backend": m.backend, "reason": m.reason.to_string()});
+        return console::print_json(&json!({
+            "adapters": found.adapters.iter().map(to_json).collect::<Value>(),
+            "missing": found.missing.iter().map(missing).collect::<Value>(),
+        }));
+    }
+    let adapters = found.adapters.iter().map(describe).collect::<Result<String>>()?;
+    console::print_table(&(adapters + &absent(&found)?))
+}
+
+fn absent(found: &Discovery) -> Result<String> {
+    if found.missing.is_empty() {
+        return Ok(String::new());
+    }
+    let mut text = String::from("Absent\n");
+    for missing in &found.missing {
+        writeln!(text, "  {}\t{}", missing.backend, missing.reason)?;
+    }
+    Ok(text + "\n")
+}
+
+fn describe(adapter: &Adapter) -> Result<String> {
+    let info = adapter.info();
+    let options = info.options.iter().map(|option| format!("+{option}"));
+    let features = features(info).into_iter().filter(|(_, has)| *has).map(|(name, _)| name.to_owned());
+    let identity = [
+        ("kind", Some(kind(info))),
+        ("driver", Some(info.driver.clone())),
+        ("uuid", uuid(info)),
+        ("pci id", pci_id(info)),
+        ("memory", Some(memory(adapter))),
+        ("options", Some(options.collect::<Vec<_>>().join(" "))),
+        ("features", Some(features.collect::<Vec<_>>().join(" "))),
+    ];
+    let mut text = format!("{}: {}\n", adapter.selector(), info.name);
+    for (name, value) in identity {
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
+            writeln!(text, "  {name}\t{value}")?;
+        }
+    }
+    for (name, value) in limits(info) {
+        writeln!(text, "  {name}\t{value}")?;
+    }
+    Ok(text + "\n")
+}
+
+fn to_json(adapter: &Adapter) -> Value {
+    let info = adapter.info();
+    json!({
+        "selector": adapter.selector(),
+        "backend": info.backend,
+        "name": info.name,
+        "kind": kind(info),
+        "driver": info.driver,
+        "uuid": uuid(info),
+        "pci_id": pci_id(info),
+        "memory": match adapter.heap_usage() {
+            Ok(heap) => json!({"used": heap.used, "free": heap.free}),
+            Err(error) => json!({"error": error.to_string()}),
+        },
+        "options": info.options,
+        "features": Value::from_iter(features(info)),
+        "limits": Value::from_iter(limits(info)),
+    })
+}
+
+fn kind(info: &AdapterInfo) -> String {
+    format!("{:?}", info.kind).to_lowercase()
+}
+
+fn uuid(info: &AdapterInfo) -> Option<String> {
+    let hex = format!("{:032x}", u128::from_be_bytes(info.uuid?));
+    Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+}
+
+fn pci_id(info: &AdapterInfo) -> Option<String> {
+    info.pci_id.map(|[vendor, device]| format!("{vendor:04x}:{device:04x}"))
+}
+
+fn memory(adapter: &Adapter) -> String {
+    match adapter.heap_usage() {
+        Ok(heap) => format!("{} free, {} in use", HumanBytes(heap.free), HumanBytes(heap.used)),
+        Err(error) => format!("unknown ({error})"),
+    }
+}
+
+/// Pairs each field with its name, which is also the name that the library's errors use.
+macro_rules! named {
+    ($owner:expr, $convert:path: $($field:ident),+) => {
+        vec![$((stringify!($field), $convert($owner.$field))),+]
+    };
+}
+
+fn features(info: &AdapterInfo) -> Vec<(&'static str, bool)> {
+    named!(info.features, bool::from: timestamps, buffer_addresses, pinning, transfer_queue)
+}
+
+fn limits(info: &AdapterInfo) -> Vec<(&'static str, Value)> {
+    named!(
+        info.limits, Value::from:
+        max_buffer_size, max_buffer_alignment, max_copy_rows, binding_alignment, max_binding_size,
+        max_inline_binding_size, max_bindings, max_constants_size, max_groups, max_workgroup_size,
+        max_workgroup_invocations, max_busy_ranges
+    )
+}
