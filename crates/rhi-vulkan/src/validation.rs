@@ -70,12 +70,15 @@ impl Layer {
             extensions.push(ext::debug_utils::NAME);
         }
         let info = info.enabled_layer_names(LAYERS).push_next(&mut self.messenger);
-        let (extension, info) = match &mut self.sync {
-            SyncSwitch::Settings(settings) => (ext::layer_settings::NAME, info.push_next(settings)),
-            SyncSwitch::Features(features) => (ext::validation_features::NAME, info.push_next(features)),
-        };
-        extensions.push(extension);
-        info
+        match &mut self.sync {
+            // Workaround `unnamed-layer-settings`: a loader older than the extension refuses its name,
+            // and the layer reads the settings whether or not it is named.
+            SyncSwitch::Settings(settings) => info.push_next(settings),
+            SyncSwitch::Features(features) => {
+                extensions.push(ext::validation_features::NAME);
+                info.push_next(features)
+            }
+        }
     }
 }
 

@@ -1,0 +1,68 @@
+//! Tests of what only this backend has, on the first Vulkan adapter and under the validation layer.
+//! What all backends share is in the conformance suite.
+
+mod absence;
+mod commands;
+mod kernels;
+mod memory;
+mod messages;
+
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
+use rhi_core::{Device, DeviceDesc, ErrorKind, Registry, Result};
+
+macro_rules! named {
+    ($($test:path,)*) => { [$((stringify!($test), $test as fn() -> Result<()>),)*] };
+}
+
+fn registry() -> Registry {
+    Registry::new().with(rhi_vulkan::Vulkan)
+}
+
+fn open(options: &str) -> Result<Device> {
+    registry().open(&format!("vulkan+validate{options}"), &DeviceDesc::new())
+}
+
+fn main() -> ExitCode {
+    if let Some(code) = absence::run_as_child() {
+        return code;
+    }
+    messages::install();
+    let absent = open("").err().filter(|error| error.kind() == ErrorKind::Unavailable);
+    if let Some(reason) = &absent {
+        eprintln!("the tests that need a driver are skipped: {reason}");
+    }
+    let with_driver = named![
+        absence::a_missing_layer_is_unavailable_with_a_remedy,
+        commands::fills_change_their_bytes_and_no_others,
+        commands::scattered_copies_survive_being_merged,
+        commands::streams_wait_for_each_other_and_can_be_dropped_meanwhile,
+        commands::each_submission_keeps_its_own_timestamps,
+        kernels::bindings_and_constants_change_between_dispatches,
+        kernels::an_empty_binding_never_reaches_the_driver,
+        kernels::a_capability_that_is_off_is_refused,
+        kernels::a_saved_cache_loads_and_a_damaged_one_is_ignored,
+        kernels::the_layer_reports_a_planted_hazard,
+        memory::every_alignment_holds_for_the_host_and_the_device,
+        memory::neighbours_in_noncoherent_memory_keep_their_bytes,
+        memory::heap_usage_sees_an_allocation,
+        memory::imported_memory_is_written_in_place,
+    ];
+    let always = named![absence::a_missing_driver_is_unavailable_with_a_remedy,];
+
+    let trial = |(name, test): (&str, fn() -> Result<()>)| {
+        Trial::test(name, move || {
+            messages::take();
+            test()?;
+            match messages::take() {
+                seen if seen.is_empty() => Ok(()),
+                seen => Err(seen.join("\n").into()),
+            }
+        })
+    };
+    let with_driver = with_driver.map(|test| trial(test).with_ignored_flag(absent.is_some()));
+    // One at a time, so that each message belongs to the test that is running.
+    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    libtest_mimic::run(&arguments, always.map(trial).into_iter().chain(with_driver).collect()).exit_code()
+}

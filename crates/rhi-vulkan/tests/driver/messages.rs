@@ -1,0 +1,32 @@
+//! Collects the warnings and errors that the layer and the backend log.
+
+use std::fmt::Debug;
+
+use parking_lot::Mutex;
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+static SEEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+struct Collector;
+
+impl<S: Subscriber> Layer<S> for Collector {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let (level, target) = (event.metadata().level(), event.metadata().target());
+        if *level <= Level::WARN {
+            event.record(&mut |_: &Field, text: &dyn Debug| {
+                SEEN.lock().push(format!("{level} {target}: {text:?}"))
+            });
+        }
+    }
+}
+
+pub(crate) fn install() {
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Collector)).unwrap();
+}
+
+/// All that has been logged since the last call.
+pub(crate) fn take() -> Vec<String> {
+    std::mem::take(&mut SEEN.lock())
+}
