@@ -1,0 +1,126 @@
+//! Threads, descriptors and memory, as `/proc` counts them. Each case has a process to itself.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use crossrhi::{Device, ErrorKind, HostBuffer, Memory, Pinned, Route, Schedule, copy, copy_via};
+
+use crate::check::{KIB, MIB, Modelled, fails, holds, noise, same_bytes};
+use crate::faulty::{self, Call, INJECTED};
+use crate::{Case, Stop, Target, TestKernel, Verdict, groups_for, require};
+
+pub(super) fn cases() -> Vec<Case> {
+    crate::cases!["lifetime":
+        device(fifty_devices_leave_no_thread_descriptor_or_memory).alone(),
+        device(a_thousand_imports_good_and_refused_leave_nothing).alone(),
+    ]
+}
+
+#[derive(Debug)]
+struct Census {
+    threads: usize,
+    descriptors: usize,
+    resident: u64,
+}
+
+impl Census {
+    fn take() -> Verdict<Self> {
+        let count = |folder| fs::read_dir(folder).map(Iterator::count).map_err(Stop::failed);
+        let statm = fs::read_to_string("/proc/self/statm").map_err(Stop::failed)?;
+        let pages = statm.split(' ').nth(1).and_then(|pages| pages.parse::<u64>().ok());
+        let resident = pages.ok_or_else(|| Stop::failed(&statm))? * HostBuffer::page_size();
+        Ok(Self { threads: count("/proc/self/task")?, descriptors: count("/proc/self/fd")?, resident })
+    }
+
+    /// Waits for the counts to come back down. `slack` is for what the allocator and the driver keep.
+    fn expect_return(&self, slack: u64) -> Verdict {
+        let deadline = Instant::now() + Duration::from_secs(30);
+        loop {
+            let now = Self::take()?;
+            if now.threads <= self.threads
+                && now.descriptors <= self.descriptors
+                && now.resident <= self.resident + slack
+            {
+                return Ok(());
+            }
+            assert!(Instant::now() < deadline, "before: {self:?}, after: {now:?}");
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+/// Starts every kind of thread that a device has, and touches each kind of memory that it keeps.
+fn exercise(target: &Target, peer: &Device, data: &[u8]) -> Verdict {
+    let device = target.open()?;
+    let (buffer, mut list) = (device.buffer_from(data, Memory::Device)?, device.command_list());
+    match target.kernel(&device, TestKernel::Affine) {
+        Err(Stop::Unsupported(_)) => list.copy(&buffer, &device.allocate(buffer.size(), Memory::Device)?)?,
+        kernel => list.dispatch(
+            &kernel?,
+            &[buffer.slice(..4096)],
+            bytemuck::bytes_of(&[1u32, 0]),
+            groups_for(1024),
+        )?,
+    }
+    device.stream()?.submit(&list)?;
+    device.new_stream()?.submit(&list)?;
+    let (away, home) =
+        (peer.allocate(buffer.size(), Memory::Device)?, device.allocate(buffer.size(), Memory::Device)?);
+    copy_via(&buffer, &away, Route::HostBounce)?;
+    copy(&away, &home)?;
+    same_bytes(&home.readback_async::<u8>(&Schedule::new())?.wait()?, data, "there and back");
+    Ok(())
+}
+
+fn fifty_devices_leave_no_thread_descriptor_or_memory(target: &Target) -> Verdict {
+    let data = noise(1, 8 * MIB);
+    let rounds = |count| {
+        let peer = target.open()?;
+        (0..count).try_for_each(|_| exercise(target, &peer, &data))
+    };
+    let threads = Census::take()?.threads;
+    // A driver loads libraries and fills caches when it is first used.
+    rounds(3)?;
+    let before = Census { threads, ..Census::take()? };
+    rounds(50)?;
+    // One leaked buffer a round would be 400 MiB.
+    before.expect_return(96 * MIB)
+}
+
+fn a_thousand_imports_good_and_refused_leave_nothing(target: &Target) -> Verdict {
+    const SIZE: u64 = 256 * KIB;
+    let threads = Census::take()?.threads;
+    let (device, faults) = faulty::open(target)?;
+    require(device.info().features.pinning, "the device cannot import host memory")?;
+    let src = Modelled::noise(&device, SIZE, Memory::Device, 1)?;
+    let import = |refuse: bool| -> Verdict {
+        let mut host = HostBuffer::new(SIZE)?;
+        host.fill(1);
+        if refuse {
+            faults.fail_one(Call::Import, 0, ErrorKind::Driver);
+            fails(Pinned::new(host, &[&device]), ErrorKind::Driver, &[INJECTED]);
+            return Ok(());
+        }
+        let pinned = Pinned::new(host, &[&device])?;
+        copy(&src.buffer, pinned.buffer(&device)?)?;
+        holds(pinned.buffer(&device)?, &src.bytes, "imported memory")
+    };
+    import(false)?;
+
+    // This gets the lowest free descriptor, which a driver that closes one twice would close.
+    let mut file = env::current_exe().and_then(File::open).map_err(Stop::failed)?;
+    let before = Census::take()?;
+    (0..1000).try_for_each(|round| import(round % 4 == 3))?;
+    assert_eq!(device.counters().imports, 1001);
+    // The memory that was imported adds up to 250 MiB.
+    Census { threads: usize::MAX, ..before }.expect_return(48 * MIB)?;
+    drop((src, device));
+    Census { threads, ..before }.expect_return(48 * MIB)?;
+
+    let mut magic = [0; 4];
+    file.rewind().and_then(|()| file.read_exact(&mut magic)).map_err(Stop::failed)?;
+    assert_eq!(&magic, b"\x7fELF", "the file did not survive the device's tear-down");
+    Ok(())
+}

@@ -1,0 +1,251 @@
+//! The steps that the model test draws from.
+
+use crossrhi::{
+    CopyDesc, ErrorKind, Event, Fence, Layout, Memory, Readback, Route, Schedule, Stream, Upload,
+};
+
+use super::shadow::Effect;
+use super::world::{Slot, World, expect};
+use crate::Verdict;
+use crate::check::fails;
+
+const KEPT_LISTS: usize = 4;
+
+/// What a piece of work is told to wait for.
+struct Order {
+    stream: Option<Stream>,
+    after: Vec<Fence>,
+    /// All of `after` will succeed.
+    allowed: bool,
+}
+
+impl Order {
+    fn schedule(&self) -> Schedule {
+        let schedule = Schedule::new().after_all(&self.after);
+        match &self.stream {
+            Some(stream) => schedule.on(stream),
+            None => schedule,
+        }
+    }
+}
+
+impl World<'_> {
+    pub(super) fn step(&mut self) -> Verdict {
+        let owner = self.rng.usize(..self.members.len());
+        match self.rng.u8(..100) {
+            0..22 => self.submit_new(owner)?,
+            22..27 => self.submit_again()?,
+            27..47 => self.copy()?,
+            47..57 => self.upload()?,
+            57..64 => self.upload_batch(owner)?,
+            64..71 => self.take_ticket()?,
+            71..75 => self.read_back()?,
+            75..77 => self.read_back_strided()?,
+            77..82 => self.map()?,
+            82..87 => self.gates.push((Event::new(), self.rng.u8(..3) > 0)),
+            87..90 => self.resolve_a_gate(),
+            90..94 => self.replace_buffer()?,
+            94..96 => self.streams[2 * owner] = self.members[owner].device.new_stream()?,
+            96 => self.members[owner].device.trim(),
+            97 => self.members[owner].device.flush()?,
+            98 => self.forget_one(),
+            _ => self.check_promises(),
+        }
+        Ok(())
+    }
+
+    fn order(&mut self, owner: usize) -> Verdict<Order> {
+        let stream = match self.rng.usize(..5) {
+            choice @ 0..2 => Some(self.streams[2 * owner + choice].clone()),
+            2 => Some(self.members[owner].device.stream()?),
+            _ => None,
+        };
+        let gate = self.rng.choice(&self.gates).map(|(event, signalled)| (event.fence(), *signalled));
+        let earlier = self.rng.choice(&self.promises).map(|(fence, succeeds, _)| (fence.clone(), *succeeds));
+        let named = [gate.filter(|_| self.rng.u8(..3) == 0), earlier.filter(|_| self.rng.u8(..6) == 0)];
+        let (after, fates): (Vec<_>, Vec<_>) = named.into_iter().flatten().unzip();
+        Ok(Order { stream, after, allowed: !fates.contains(&false) })
+    }
+
+    fn promise(&mut self, fence: Fence, effects: &[Effect], order: &Order, what: impl std::fmt::Display) {
+        let succeeds = self.shadow.apply(effects, order.allowed);
+        self.promises.push((fence, succeeds, self.log.len()));
+        let (stream, named) = (order.stream.is_some(), order.after.len());
+        self.note(format_args!("{what} (stream: {stream}, fences: {named}, succeeds: {succeeds})"));
+    }
+
+    fn submit_new(&mut self, owner: usize) -> Verdict {
+        let recorded = self.record(owner)?;
+        self.lists.insert(0, recorded);
+        self.lists.truncate(KEPT_LISTS);
+        self.submit(0)
+    }
+
+    fn submit_again(&mut self) -> Verdict {
+        self.rng.choice(0..self.lists.len()).map_or(Ok(()), |index| self.submit(index))
+    }
+
+    fn submit(&mut self, index: usize) -> Verdict {
+        let (owner, effects) = (self.lists[index].owner, self.lists[index].effects.clone());
+        let mut order = self.order(owner)?;
+        let stream = order.stream.get_or_insert_with(|| self.streams[2 * owner].clone());
+        let fence = stream.submit_after(&self.lists[index].list, &order.after)?;
+        self.promise(fence, &effects, &order, format_args!("submit list {index}"));
+        Ok(())
+    }
+
+    fn copy(&mut self) -> Verdict {
+        let (src, dst) = self.two_places(None);
+        let side = if self.rng.bool() { &src } else { &dst };
+        let (order, route) = (self.order(self.slots[side.slot].owner)?, self.rng.usize(..=Route::ALL.len()));
+        let (from, to, route) = (self.slice(&src), self.slice(&dst), Route::ALL.get(route).copied());
+        let desc = route.map_or(CopyDesc::new(), |route| CopyDesc::new().route(route));
+        let plan = crossrhi::plan(from, to)?;
+        let closed = plan.candidates().iter().any(|one| Some(one.route) == route && one.estimate.is_none());
+        let copied = crossrhi::copy_with(from, to, &desc, &order.schedule());
+        let what = format!("copy {src:?} to {dst:?} via {route:?}");
+        if closed {
+            self.note(format_args!("{what}, which is closed"));
+            fails(copied, ErrorKind::Unsupported, &[]);
+        } else {
+            self.promise(copied?, &[Effect::Copy(src, dst)], &order, what);
+        }
+        Ok(())
+    }
+
+    fn upload(&mut self) -> Verdict {
+        let place = self.place(None);
+        let data = self.data(place.len());
+        self.note(format_args!("upload to {place:?}"));
+        let slice = self.slice(&place);
+        slice.buffer().upload(slice.range()?.start, &data)?;
+        self.shadow.apply(&[Effect::Write(data, place)], true);
+        Ok(())
+    }
+
+    /// A plain write, one by a closure and a strided one, as far as they do not overlap.
+    fn upload_batch(&mut self, owner: usize) -> Verdict {
+        let (order, (plain, filled), extent) =
+            (self.order(owner)?, self.two_places(Some(owner)), self.extent());
+        let apart = |whole| !plain.overlaps(whole) && !filled.overlaps(whole);
+        let strided = self.strided(Some(owner), extent);
+        let strided = strided.as_ref().filter(|strided| apart(&strided.whole));
+        let [first, second, third] =
+            [plain.len(), filled.len(), extent.iter().product()].map(|len| self.data(len));
+
+        let fill = |at: u64, part: &mut [u8]| part.copy_from_slice(&second[at as usize..][..part.len()]);
+        let mut upload =
+            Upload::new().write(&first, self.slice(&plain)).write_with(self.slice(&filled), fill);
+        let mut effects =
+            vec![Effect::Write(first.clone(), plain.clone()), Effect::Write(second.clone(), filled.clone())];
+        if let Some(strided) = strided {
+            upload = upload.write_strided(
+                &third,
+                Layout::PACKED,
+                self.slice(&strided.whole),
+                strided.layout,
+                extent,
+            );
+            let rows = third.chunks(extent[0] as usize).zip(&strided.rows);
+            effects.extend(rows.map(|(bytes, row)| Effect::Write(bytes.to_vec(), row.clone())));
+        }
+        let fence = self.members[owner].device.upload(upload, &order.schedule())?;
+        let strided = strided.map(|strided| &strided.whole);
+        self.promise(
+            fence,
+            &effects,
+            &order,
+            format_args!("upload to {plain:?}, {filled:?} and {strided:?}"),
+        );
+        Ok(())
+    }
+
+    fn take_ticket(&mut self) -> Verdict {
+        let place = self.place(None);
+        let order = self.order(self.slots[place.slot].owner)?;
+        let ticket = self.slice(&place).readback_async::<u8>(&order.schedule())?;
+        self.tickets.push((ticket, self.shadow.read(&place).filter(|_| order.allowed), self.log.len()));
+        self.note(format_args!("take a ticket for {place:?} after {} fences", order.after.len()));
+        Ok(())
+    }
+
+    fn read_back(&mut self) -> Verdict {
+        self.resolve_gates();
+        let place = self.place(None);
+        self.note(format_args!("read back {place:?}"));
+        expect(self.slice(&place).to_vec::<u8>(), self.shadow.read(&place), "the readback");
+        Ok(())
+    }
+
+    fn read_back_strided(&mut self) -> Verdict {
+        let extent = self.extent();
+        let Some(strided) = self.strided(None, extent) else { return Ok(()) };
+        self.resolve_gates();
+        self.note(format_args!("read back {extent:?} from {:?}", strided.whole));
+        let (src, mut found) =
+            (self.slice(&strided.whole), vec![0u8; extent.iter().product::<u64>() as usize]);
+        let readback = Readback::new().read_strided(src, strided.layout, &mut found, Layout::PACKED, extent);
+        let outcome = src.buffer().device().readback(readback, &Schedule::new());
+        let rows: Option<Vec<_>> = strided.rows.iter().map(|row| self.shadow.read(row)).collect();
+        expect(outcome.map(|()| found), rows.map(|rows| rows.concat()), "the readback");
+        Ok(())
+    }
+
+    /// Maps a range, and writes part of it.
+    fn map(&mut self) -> Verdict {
+        let place = self.place(None);
+        let memory = self.slots[place.slot].buffer.memory();
+        if memory == Memory::Device {
+            return Ok(());
+        }
+        self.resolve_gates();
+        let len = self.length(place.len());
+        let (part, data) = (self.somewhere_in(&place, len), self.data(len));
+        self.note(format_args!("map {place:?}, and write {:?}", part.range));
+        let (slice, at) = (self.slice(&place), (part.range.start - place.range.start) as usize);
+        let before = self.shadow.read(&place);
+        if memory == Memory::Upload {
+            let written = slice.map_write::<u8>().and_then(|mut guard| guard.write(at, &data));
+            expect(written.map(|()| []), before.as_ref().map(|_| Vec::new()), "the mapping");
+        } else {
+            expect(slice.map::<u8>().map(|guard| guard.to_vec()), before.clone(), "the mapping");
+            if before.is_some() {
+                slice.map_mut::<u8>()?[at..][..data.len()].copy_from_slice(&data);
+            }
+        }
+        if before.is_some() {
+            self.shadow.apply(&[Effect::Write(data, part)], true);
+        }
+        Ok(())
+    }
+
+    /// Drops a buffer, whatever still uses it, for a new or a resized one.
+    fn replace_buffer(&mut self) -> Verdict {
+        let old = self.any_slot(None);
+        let (owner, was) = (self.slots[old.slot].owner, self.slots[old.slot].buffer.clone());
+        if old.len() < was.size() {
+            return Ok(());
+        }
+        self.note(format_args!("replace {old:?}"));
+        let (buffer, kept) = if self.rng.bool() {
+            (self.allocate(owner)?, 0)
+        } else {
+            let size = self.size();
+            self.note(format_args!("resize to {size} bytes"));
+            (was.resized(size)?, size.min(old.len()))
+        };
+        let intact = self.shadow.read(&old.part(0, kept));
+        self.shadow.0[old.slot] = vec![Some(0); buffer.size() as usize];
+        self.shadow
+            .apply(&[Effect::Write(intact.clone().unwrap_or_default(), old.part(0, kept))], intact.is_some());
+        self.slots[old.slot] = Slot { owner, window: 0..buffer.size(), buffer };
+        self.lists.retain(|recorded| !recorded.effects.iter().any(|effect| effect.uses(old.slot)));
+        Ok(())
+    }
+
+    /// Work goes on, though nobody holds its fence or its ticket.
+    fn forget_one(&mut self) {
+        self.promises.pop();
+        self.tickets.pop();
+    }
+}
