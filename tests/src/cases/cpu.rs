@@ -1,0 +1,180 @@
+//! What only the CPU backend has: closures as kernels.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
+
+use crossrhi::cpu::{self, Group};
+use crossrhi::{Device, ErrorKind, Event, HostBuffer, Kernel, Memory};
+use parking_lot::Mutex;
+
+use super::gate::submit;
+use crate::check::{MEMORIES, MIB, Modelled, eventually, fails, holds, refused};
+use crate::{Case, Target, Verdict, cases, require};
+
+pub(crate) fn cases() -> Vec<Case> {
+    let cases = cases!["cpu":
+        device(a_closure_gets_typed_views_and_constants),
+        device(a_running_kernel_holds_only_its_own_work),
+        device(a_stuck_device_does_not_delay_another),
+        device(groups_run_in_parallel),
+        device(a_panic_fails_the_work_and_what_depends_on_it),
+        device(blocking_inside_a_kernel_is_refused),
+        device(a_slice_that_splits_an_element_is_refused),
+        device(buffers_of_a_page_or_more_start_on_a_page),
+    ];
+    cases.into_iter().map(|case| case.only("cpu")).collect()
+}
+
+/// A kernel that counts its groups as they start, then stalls them until released.
+struct Stall {
+    kernel: Kernel,
+    started: Arc<AtomicU32>,
+    release: Event,
+}
+
+impl Stall {
+    fn new(device: &Device) -> Verdict<Self> {
+        let (started, release) = (Arc::new(AtomicU32::new(0)), Event::new());
+        let (count, released) = (started.clone(), release.fence());
+        let kernel = cpu::kernel(device, "stall", (cpu::chunks::<u8>(1),), move |_, (out,), _: &()| {
+            count.fetch_add(1, Ordering::SeqCst);
+            eventually("the kernel is released", || released.is_done());
+            out.fill(1);
+        })?;
+        Ok(Self { kernel, started, release })
+    }
+
+    fn wait_for_groups(&self, count: u32) {
+        eventually(format_args!("{count} groups run at once"), || self.started.load(Ordering::SeqCst) >= count);
+    }
+}
+
+fn a_closure_gets_typed_views_and_constants(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let bindings = (cpu::read::<f32>(), cpu::read::<f32>(), cpu::chunks::<f64>(100));
+    let kernel = cpu::kernel(&device, "mirror", bindings, |group: Group, (x, same, y), a: &f64| {
+        assert_eq!((group.count, x.len()), ([12, 1, 1], 1001));
+        for (index, y) in (group.index() * 100..).zip(y) {
+            *y = a * f64::from(x[index]) + f64::from(same[1000 - index]);
+        }
+    })?;
+    assert_eq!(kernel.label(), "mirror");
+    let x = device.buffer_from(&(0..=1000u16).map(f32::from).collect::<Vec<_>>(), Memory::Device)?;
+    let y = device.allocate(8 * 1002, Memory::Device)?;
+    let slices = [x.slice(..), x.slice(..), y.slice(..8 * 1001)];
+    submit(&device, |list| list.dispatch(&kernel, &slices, &2.5f64.to_ne_bytes(), [12, 1, 1]))?.wait()?;
+    let expected: Vec<_> = (0..=1000).map(|n| 1000.0 + 1.5 * f64::from(n)).chain([0.0]).collect();
+    assert_eq!(y.to_vec::<f64>()?, expected);
+    Ok(())
+}
+
+fn a_running_kernel_holds_only_its_own_work(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let (stall, out, copy) = (Stall::new(&device)?, device.allocate(1, Memory::Device)?, device.allocate(1, Memory::Device)?);
+    let running = submit(&device, |list| list.dispatch(&stall.kernel, &[out.slice(..)], &[], [1; 3]))?;
+    let dependent = submit(&device, |list| list.copy(&out, &copy))?;
+    stall.wait_for_groups(1);
+    let mut next = Modelled::noise(&device, 16 * MIB, Memory::Device, 1)?;
+    submit(&device, |list| list.copy(next.buffer.slice(..8 * MIB), next.buffer.slice(8 * MIB..)))?.wait()?;
+    next.bytes.copy_within(..8 * MIB as usize, 8 * MIB as usize);
+    next.verify("transfers beside a running kernel")?;
+    assert!(!running.is_done() && !dependent.is_done());
+    stall.release.signal();
+    holds(&copy, &[1], "what waited for the kernel")
+}
+
+fn a_stuck_device_does_not_delay_another(target: &Target) -> Verdict {
+    let (stuck, free) = (target.open()?, target.open()?);
+    let (stall, other) = (Stall::new(&stuck)?, Stall::new(&free)?);
+    let (held, out) = (stuck.allocate(1024, Memory::Device)?, free.allocate(1024, Memory::Device)?);
+    let running = submit(&stuck, |list| list.dispatch(&stall.kernel, &[held.slice(..)], &[], [1024, 1, 1]))?;
+    stall.wait_for_groups(1);
+    other.release.signal();
+    submit(&free, |list| list.dispatch(&other.kernel, &[out.slice(..)], &[], [1024, 1, 1]))?;
+    holds(&out, &[1; 1024], "the free device")?;
+    assert!(!running.is_done());
+    stall.release.signal();
+    holds(&held, &[1; 1024], "the stuck device")
+}
+
+fn groups_run_in_parallel(target: &Target) -> Verdict {
+    require(thread::available_parallelism().is_ok_and(|cores| cores.get() > 1), "the host has one core")?;
+    let device = target.open()?;
+    let (stall, out) = (Stall::new(&device)?, device.allocate(64, Memory::Device)?);
+    submit(&device, |list| list.dispatch(&stall.kernel, &[out.slice(..)], &[], [64, 1, 1]))?;
+    stall.wait_for_groups(2);
+    stall.release.signal();
+    holds(&out, &[1; 64], "afterwards")
+}
+
+fn a_panic_fails_the_work_and_what_depends_on_it(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let kernel = cpu::kernel(&device, "fragile", (cpu::chunks::<u32>(1),), |group: Group, (out,), &bad: &u32| {
+        assert!(group.id[0] != bad, "group {bad} gives up");
+        out.fill(1);
+    })?;
+    let [out, copy, apart] = [(); 3].map(|()| device.allocate(32, Memory::Device));
+    let (out, copy, apart, stream) = (out?, copy?, apart?, device.stream()?);
+    let [mut run, mut dependent, mut independent] = [(); 3].map(|()| device.command_list());
+    run.dispatch(&kernel, &[out.slice(..)], &5u32.to_ne_bytes(), [8, 1, 1])?;
+    dependent.copy(&out, &copy)?;
+    independent.dispatch(&kernel, &[apart.slice(..)], &8u32.to_ne_bytes(), [8, 1, 1])?;
+
+    let failed = stream.submit(&run)?;
+    let same_stream = stream.submit(&dependent)?;
+    let explicit = device.new_stream()?.submit_after(&device.command_list(), std::slice::from_ref(&failed))?;
+    let unrelated = stream.submit(&independent)?;
+    let error = fails(failed.wait(), ErrorKind::Kernel, &["fragile", "group 5 gives up"]);
+    assert_eq!([same_stream.wait(), explicit.wait(), unrelated.wait()], [Err(error.clone()), Err(error.clone()), Ok(())]);
+    assert_eq!([out.to_vec::<u32>(), copy.to_vec(), apart.to_vec()], [Err(error.clone()), Err(error), Ok(vec![1; 8])]);
+
+    out.upload(0, &[2u32; 8])?;
+    stream.submit_and_wait(&dependent)?;
+    assert_eq!(copy.to_vec::<u32>()?, [2; 8]);
+    Ok(device.wait_idle()?)
+}
+
+fn blocking_inside_a_kernel_is_refused(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let (out, never, results) = (device.allocate(1, Memory::Shared)?, Event::new(), Arc::new(Mutex::new(Vec::new())));
+    let (buffer, fence, stream, log) = (out.clone(), never.fence(), device.stream()?, results.clone());
+    let kernel = cpu::kernel(&device, "impatient", (cpu::chunks::<u8>(1),), move |_, (out,), _: &()| {
+        let device = buffer.device();
+        log.lock().extend([
+            fence.wait(),
+            crossrhi::Fence::wait_any(std::slice::from_ref(&fence)).map(drop),
+            buffer.to_vec::<u8>().map(drop),
+            buffer.map::<u8>().map(drop),
+            stream.submit_and_wait(&device.command_list()),
+            stream.wait_idle(),
+            device.wait_idle(),
+        ]);
+        out.fill(1);
+    })?;
+    let mut list = device.command_list();
+    list.dispatch(&kernel, &[out.slice(..)], &[], [1; 3])?;
+    device.stream()?.submit_and_wait(&list)?;
+    let kinds: Vec<_> = results.lock().drain(..).map(|result| result.map_err(|error| error.kind())).collect();
+    assert_eq!(kinds, [Err(ErrorKind::InvalidUsage); 7]);
+    holds(&out, &[1], "afterwards")
+}
+
+fn a_slice_that_splits_an_element_is_refused(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let kernel = cpu::kernel(&device, "wide", (cpu::chunks::<u64>(1),), |_, (out,), _: &()| out.fill(1))?;
+    let (buffer, mut list) = (device.allocate(64, Memory::Device)?, device.command_list());
+    refused(list.dispatch(&kernel, &[buffer.slice(..12)], &[], [1; 3]), &["wide", "12", "8"]);
+    refused(list.dispatch(&kernel, &[buffer.slice(4..12)], &[], [1; 3]), &["wide", "alignment"]);
+    Ok(())
+}
+
+fn buffers_of_a_page_or_more_start_on_a_page(target: &Target) -> Verdict {
+    let (device, page) = (target.open()?, HostBuffer::page_size());
+    for memory in MEMORIES {
+        for size in [page, 3 * page + 1, 5 * MIB] {
+            assert_eq!(device.allocate(size, memory)?.address()? % page, 0, "{size} bytes of {memory:?}");
+        }
+    }
+    Ok(())
+}

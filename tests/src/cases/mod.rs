@@ -1,0 +1,53 @@
+//! The cases. Each module but `gate` lists its own in `cases()`.
+
+mod address;
+mod buffer;
+mod copy;
+mod cpu;
+mod discovery;
+mod faults;
+mod fence;
+mod fill;
+mod gate;
+mod interop;
+mod kernel;
+mod lifetime;
+mod mapping;
+mod memory;
+mod model;
+mod order;
+mod pinning;
+mod poison;
+mod scope;
+mod strided;
+mod transfer;
+mod vulkan;
+
+use crate::Case;
+
+pub(crate) fn all() -> Vec<Case> {
+    [
+        discovery::cases(),
+        buffer::cases(),
+        mapping::cases(),
+        copy::cases(),
+        fill::cases(),
+        strided::cases(),
+        transfer::cases(),
+        memory::cases(),
+        pinning::cases(),
+        order::cases(),
+        fence::cases(),
+        poison::cases(),
+        kernel::cases(),
+        address::cases(),
+        scope::cases(),
+        cpu::cases(),
+        vulkan::cases(),
+        interop::cases(),
+        model::cases(),
+        faults::cases(),
+        lifetime::cases(),
+    ]
+    .concat()
+}

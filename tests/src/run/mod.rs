@@ -1,0 +1,28 @@
+//! Running the matrix: the two entry points, and the worker processes behind them.
+
+mod libtest;
+mod pool;
+mod program;
+mod report;
+mod validation;
+mod worker;
+
+pub(crate) use report::Driver;
+use serde::{Deserialize, Serialize};
+
+/// Set to `1`, this prints the workers' output and log events as they come.
+const LOG: &str = "RHI_LOG";
+
+/// One run of one case, as it is sent to a worker.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Job {
+    /// An index into the suite's cases.
+    pub(crate) case: usize,
+    pub(crate) selectors: Vec<String>,
+    /// An index into `Route::ALL`.
+    pub(crate) route: Option<usize>,
+}
+
+fn logging() -> bool {
+    std::env::var_os(LOG).is_some_and(|value| value == "1")
+}

@@ -1,0 +1,78 @@
+//! Outcomes, and their machine-readable form.
+
+use serde::{Deserialize, Serialize};
+
+use crate::suite::Entry;
+use crate::{Stop, Verdict};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Driver {
+    Hardware,
+    Software,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Outcome {
+    Passed,
+    Failed,
+    Unsupported,
+    NotRun,
+}
+
+/// How one run ended. Only a pass has no reason.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Ending {
+    pub(super) outcome: Outcome,
+    pub(super) reason: String,
+}
+
+impl Ending {
+    pub(super) fn failed(reason: String) -> Self {
+        Self { outcome: Outcome::Failed, reason }
+    }
+
+    /// Makes this a failure, and keeps the reason if it was one already.
+    pub(super) fn and_failed(self, reason: String) -> Self {
+        Self::failed(if self.outcome == Outcome::Failed { format!("{}\n{reason}", self.reason) } else { reason })
+    }
+}
+
+impl From<Verdict> for Ending {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Ok(()) => Self { outcome: Outcome::Passed, reason: String::new() },
+            Err(Stop::Failed(reason)) => Self::failed(reason),
+            Err(Stop::Unsupported(reason)) => Self { outcome: Outcome::Unsupported, reason },
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Row {
+    suite: &'static str,
+    case: String,
+    devices: Vec<String>,
+    driver: Driver,
+    #[serde(flatten)]
+    pub(super) ending: Ending,
+}
+
+impl Row {
+    pub(super) fn new(entry: &Entry, ending: Ending) -> Self {
+        let Entry { suite, case, devices, driver, .. } = entry.clone();
+        Self { suite, case, devices, driver, ending }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Report {
+    pub(super) results: Vec<Row>,
+}
+
+impl Report {
+    pub(super) fn count(&self, outcome: Outcome) -> usize {
+        self.results.iter().filter(|row| row.ending.outcome == outcome).count()
+    }
+}

@@ -1,0 +1,89 @@
+//! The child's side: reads jobs from its input, and answers each with one marked line.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use crossrhi::Route;
+
+use super::Job;
+use super::report::Ending;
+use super::validation::Messages;
+use crate::case::Body;
+use crate::{Pair, Suite, Verdict};
+
+/// In the environment of a worker.
+pub(super) const ROLE: &str = "RHI_CONFORMANCE_WORKER";
+/// Starts an answer. Cases and drivers write to the same pipe.
+pub(super) const MARK: &str = "rhi-conformance-answer ";
+/// How long a case's threads get to end, before the next case starts beside them.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// Serves jobs until the input ends, if this process was started as a worker.
+pub(super) fn serve_if_asked(suite: &Suite) -> Option<ExitCode> {
+    env::var_os(ROLE)?;
+    Some(serve(suite).map_or_else(
+        |reason| {
+            eprintln!("{reason}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    ))
+}
+
+fn serve(suite: &Suite) -> Result<(), String> {
+    let messages = Messages::install()?;
+    let mut running: Option<thread::JoinHandle<io::Result<()>>> = None;
+    // This thread goes on reading, so that a hung worker still ends when its parent does.
+    for line in io::stdin().lines() {
+        let line = line.map_err(|error| format!("read a job: {error}"))?;
+        let job: Job = serde_json::from_str(&line).map_err(|error| format!("read the job {line:?}: {error}"))?;
+        if let Some(Ok(Err(error))) = running.take().map(thread::JoinHandle::join) {
+            return Err(format!("send an answer: {error}"));
+        }
+        let (suite, messages) = (suite.clone(), messages.clone());
+        running = Some(thread::spawn(move || answer(&supervise(&suite, &job, &messages))));
+    }
+    messages.take().map_or(Ok(()), Err)
+}
+
+fn supervise(suite: &Suite, job: &Job, messages: &Messages) -> Ending {
+    let before = thread_count();
+    // A thread of its own, so that the case's per-thread streams end with it.
+    let ending = thread::scope(|scope| match scope.spawn(|| run(suite, job)).join() {
+        Ok(verdict) => Ending::from(verdict),
+        Err(_) => Ending::failed("the case panicked".into()),
+    });
+    // The last handle of a device may drop on one of its threads, and tear-down is validated too.
+    let deadline = Instant::now() + GRACE;
+    while thread_count() > before && Instant::now() < deadline {
+        thread::sleep(Duration::from_micros(200));
+    }
+    match messages.take() {
+        Some(reason) => ending.and_failed(reason),
+        None => ending,
+    }
+}
+
+fn run(suite: &Suite, job: &Job) -> Verdict {
+    let target = |index: usize| suite.target(&job.selectors[index]);
+    let pair = || Pair { src: target(0), dst: target(1) };
+    match suite.cases[job.case].body {
+        Body::Once(body) => body(&suite.registry),
+        Body::Device(body) => body(&target(0)),
+        Body::Pair(body) => body(&pair()),
+        Body::Route(body) => body(&pair(), Route::ALL[job.route.expect("the job of a route's case has a route")]),
+    }
+}
+
+fn answer(ending: &Ending) -> io::Result<()> {
+    let line = format!("\n{MARK}{}\n", serde_json::to_string(ending)?);
+    let _keeps_other_threads_out = io::stderr().lock();
+    io::stdout().lock().write_all(line.as_bytes())
+}
+
+/// `None` where the system does not list a process's threads.
+fn thread_count() -> Option<usize> {
+    fs::read_dir("/proc/self/task").ok().map(Iterator::count)
+}

@@ -1,0 +1,190 @@
+//! Which cases run on which devices.
+
+use crossrhi::{AdapterKind, Discovery, Registry, Route};
+
+use crate::case::Body;
+use crate::run::{Driver, Job};
+use crate::target::backend_of;
+use crate::{Case, KernelLoader, Target, cases, kernels};
+
+/// Set to `1`, this turns each backend's validation on, and a device that cannot validate fails.
+const VALIDATE: &str = "RHI_VALIDATE";
+/// The options that change how a device works, each of which makes a device of its own in the matrix.
+const VARIANTS: [&str; 3] = ["staged", "jitter", "noncoherent"];
+/// Where a case that needs no device is reported.
+const HOST: &str = "cpu:0";
+
+/// The cases, and the backends to hold to them.
+///
+/// Cases run in child processes, so that a crash or a hang fails one case only. Each child is the
+/// same program started again: build the suite the same way every time, and call
+/// [`run_tests`](Self::run_tests) or [`run_program`](Self::run_program) first thing in `main`.
+#[derive(Clone, Debug)]
+pub struct Suite {
+    pub(crate) registry: Registry,
+    pub(crate) cases: Vec<Case>,
+    selectors: Option<Vec<String>>,
+    kernels: Vec<(&'static str, KernelLoader)>,
+}
+
+/// One row of the matrix, before it has an outcome.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) suite: &'static str,
+    pub(crate) case: String,
+    pub(crate) devices: Vec<String>,
+    pub(crate) driver: Driver,
+    /// What to run, or why it cannot run on this machine.
+    pub(crate) job: Result<Job, String>,
+}
+
+impl Entry {
+    pub(crate) fn title(&self) -> String {
+        format!("{}::{} [{}]", self.suite, self.case, self.devices.join(" -> "))
+    }
+}
+
+/// A selector of the matrix.
+struct Column {
+    name: String,
+    selector: String,
+    driver: Driver,
+}
+
+impl Suite {
+    /// The built-in cases, on every adapter of `registry`: plain, and with each of `+staged`,
+    /// `+jitter` and `+noncoherent` that it offers.
+    pub fn new(registry: Registry) -> Self {
+        Self { registry, cases: cases::all(), selectors: None, kernels: Vec::new() }
+            .kernels("cpu", kernels::cpu::load)
+            .kernels("vulkan", kernels::vulkan::load)
+    }
+
+    /// Runs on these selectors, each `BACKEND[:INDEX][+OPTION...]`, and no others.
+    #[must_use]
+    pub fn selectors(self, selectors: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let selectors = selectors.into_iter().map(|selector| with_index(selector.as_ref())).collect();
+        Self { selectors: Some(selectors), ..self }
+    }
+
+    /// Supplies a backend's test kernels. Without them, the cases that dispatch are unsupported.
+    #[must_use]
+    pub fn kernels(mut self, backend: &'static str, loader: KernelLoader) -> Self {
+        self.kernels.retain(|(name, _)| *name != backend);
+        self.kernels.push((backend, loader));
+        self
+    }
+
+    /// Adds cases of the caller's own.
+    #[must_use]
+    pub fn cases(mut self, cases: impl IntoIterator<Item = Case>) -> Self {
+        self.cases.extend(cases);
+        self
+    }
+
+    pub(crate) fn target(&self, selector: &str) -> Target {
+        let kernels = self.kernels.iter().find(|(name, _)| *name == backend_of(selector)).map(|(_, load)| *load);
+        Target { registry: self.registry.clone(), selector: selector.to_owned(), kernels }
+    }
+
+    /// Every row of the matrix on this machine.
+    pub(crate) fn entries(&self) -> Vec<Entry> {
+        let found = self.registry.discover();
+        let absent = self.absent(&found);
+        let columns: Vec<Column> = (self.selectors.clone().unwrap_or_else(|| every_variant(&found)).into_iter())
+            .filter(|name| absent.iter().all(|(backend, _)| *backend != backend_of(name)))
+            .map(|name| Column::new(name, &found))
+            .collect();
+
+        let mut entries = Vec::new();
+        for (index, case) in self.cases.iter().enumerate() {
+            let applies = |backend: &str| case.backend.is_none_or(|only| only == backend);
+            let columns: Vec<_> = columns.iter().filter(|column| applies(backend_of(&column.name))).collect();
+            let pairs = columns.iter().flat_map(|&src| columns.iter().map(move |&dst| [src, dst]));
+            let entry = |on: &[&Column], route| Entry::runnable(index, case, on, route);
+            match case.body {
+                Body::Once(_) => {
+                    entries.push(Entry { devices: vec![HOST.into()], ..entry(&[], None) });
+                    continue;
+                }
+                Body::Device(_) => entries.extend(columns.iter().map(|&column| entry(&[column], None))),
+                Body::Pair(_) => entries.extend(pairs.map(|pair| entry(&pair, None))),
+                Body::Route(_) => {
+                    for pair in pairs {
+                        entries.extend((0..Route::ALL.len()).map(|route| entry(&pair, Some(route))));
+                    }
+                }
+            }
+            entries.extend(absent.iter().filter(|(backend, _)| applies(backend)).map(|(backend, reason)| Entry {
+                devices: vec![format!("{backend}:0")],
+                driver: Driver::Hardware,
+                job: Err(reason.clone()),
+                ..entry(&[], None)
+            }));
+        }
+        entries
+    }
+
+    /// The backends that were asked for and have no adapter, each with the reason.
+    fn absent(&self, found: &Discovery) -> Vec<(&'static str, String)> {
+        let mut absent: Vec<(&'static str, String)> = Vec::new();
+        for missing in &found.missing {
+            let backend = missing.backend;
+            let wanted = self.selectors.as_ref().is_none_or(|all| all.iter().any(|one| backend_of(one) == backend));
+            if !wanted || found.adapters.iter().any(|adapter| backend_of(adapter.selector()) == backend) {
+                continue;
+            }
+            match absent.iter_mut().find(|(name, _)| *name == backend) {
+                Some((_, reason)) => *reason = format!("{reason}; {}", missing.reason),
+                None => absent.push((backend, missing.reason.to_string())),
+            }
+        }
+        absent
+    }
+}
+
+impl Entry {
+    fn runnable(index: usize, case: &Case, on: &[&Column], route: Option<usize>) -> Self {
+        let selectors = on.iter().map(|column| column.selector.clone()).collect();
+        let hardware = on.iter().any(|column| column.driver == Driver::Hardware);
+        Self {
+            suite: case.suite,
+            case: route.map_or(case.name.into(), |route| format!("{}/{}", case.name, Route::ALL[route])),
+            devices: on.iter().map(|column| column.name.clone()).collect(),
+            driver: if hardware { Driver::Hardware } else { Driver::Software },
+            job: Ok(Job { case: index, selectors, route }),
+        }
+    }
+}
+
+impl Column {
+    fn new(name: String, found: &Discovery) -> Self {
+        let adapter = found.adapters.iter().find(|adapter| name.split('+').next() == Some(adapter.selector()));
+        let info = adapter.map(|adapter| adapter.info());
+        let software = info.is_some_and(|info| matches!(info.kind, AdapterKind::Cpu | AdapterKind::Software));
+        let validate = info.is_some_and(|info| info.options.contains(&"validate"))
+            && std::env::var_os(VALIDATE).is_some_and(|value| value == "1");
+        Self {
+            selector: if validate { format!("{name}+validate") } else { name.clone() },
+            driver: if software { Driver::Software } else { Driver::Hardware },
+            name,
+        }
+    }
+}
+
+fn every_variant(found: &Discovery) -> Vec<String> {
+    let mut selectors = Vec::new();
+    for adapter in &found.adapters {
+        selectors.push(adapter.selector().to_owned());
+        let offered = VARIANTS.iter().filter(|option| adapter.info().options.contains(option));
+        selectors.extend(offered.map(|option| format!("{}+{option}", adapter.selector())));
+    }
+    selectors.sort();
+    selectors
+}
+
+fn with_index(selector: &str) -> String {
+    let selector = selector.trim().to_ascii_lowercase();
+    let (backend, rest) = selector.split_at(backend_of(&selector).len());
+    if rest.starts_with(':') { selector.clone() } else { format!("{backend}:0{rest}") }
+}

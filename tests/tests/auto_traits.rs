@@ -1,0 +1,42 @@
+//! The handles can cross threads and outlive any scope. This file fails by not compiling.
+
+use crossrhi::{
+    Adapter, Buffer, BufferSet, BufferSlice, CommandList, Device, Error, Event, Fence, HostBuffer, Kernel, Mapped,
+    MappedMut, MappedWrite, Pinned, Plan, ReadbackData, Registry, Stream, Ticket,
+};
+
+const fn handle<T: Clone + Send + Sync + 'static>() {}
+const fn shared<T: Send + Sync + 'static>() {}
+const fn sent<T: Send + 'static>() {}
+const fn copied<T: Copy + Send + Sync>() {}
+const fn error<T: std::error::Error>() {}
+const fn awaited<T: IntoFuture<IntoFuture: Send + 'static>>() {}
+
+const _: () = {
+    handle::<Adapter>();
+    handle::<Buffer>();
+    handle::<BufferSet>();
+    handle::<Device>();
+    handle::<Error>();
+    handle::<Fence>();
+    handle::<Kernel>();
+    handle::<Registry>();
+    handle::<Stream>();
+
+    shared::<CommandList>();
+    shared::<Event>();
+    shared::<HostBuffer>();
+    shared::<Plan>();
+
+    sent::<Mapped<u32>>();
+    sent::<MappedMut<u32>>();
+    sent::<MappedWrite<u32>>();
+    sent::<Pinned<HostBuffer>>();
+    sent::<ReadbackData<u32>>();
+    sent::<Ticket<u32>>();
+
+    copied::<BufferSlice<'_>>();
+    error::<Error>();
+    awaited::<Fence>();
+    awaited::<Ticket<u32>>();
+};

@@ -1,0 +1,9 @@
+//! The conformance suite under `cargo test`, on whichever drivers this machine has.
+
+use std::process::ExitCode;
+
+use rhi_conformance::Suite;
+
+fn main() -> ExitCode {
+    Suite::new(crossrhi::registry()).run_tests()
+}
