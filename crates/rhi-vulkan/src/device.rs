@@ -2,7 +2,6 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rhi_core::backend::{
     AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, Options, Profile,
@@ -18,9 +17,6 @@ use crate::queue::Queues;
 use crate::raw::RawDevice;
 use crate::sharing::Importer;
 use crate::stream::Stream;
-
-/// What a software driver takes to make and destroy a buffer around memory that it need not pin.
-const SOFTWARE_IMPORT_LATENCY: Duration = Duration::from_micros(10);
 
 pub(crate) struct Device {
     pub(crate) raw: Arc<RawDevice>,
@@ -58,13 +54,11 @@ unsafe impl NativeDevice for Device {
         let mut profile = Profile::default();
         profile.native_waits = true;
         profile.host_import = adapter.import_alignment.map(HostImport::ordinary);
-        if adapter.info.kind == AdapterKind::Software {
-            profile.costs = Costs::HOST;
-            profile.costs.import_latency = SOFTWARE_IMPORT_LATENCY;
-        } else {
-            profile.costs =
-                if adapter.memory_types.is_unified() { Costs::INTEGRATED } else { Costs::DISCRETE };
-        }
+        profile.costs = match adapter.info.kind {
+            AdapterKind::Software => Costs::HOST,
+            _ if adapter.memory_types.is_unified() => Costs::INTEGRATED,
+            _ => Costs::DISCRETE,
+        };
         profile
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use ash::vk;
 use rhi_core::backend::NativeAllocation;
-use rhi_core::{Memory, Result, error};
+use rhi_core::{Result, error};
 
 use crate::memory::{Allocation, Allocator};
 
@@ -26,7 +26,7 @@ pub(crate) struct ByteTable(Allocation);
 impl ByteTable {
     pub(crate) fn new(allocator: &Allocator) -> Result<Self> {
         let bytes: [u8; 256] = std::array::from_fn(|index| index as u8);
-        let table = allocator.allocate(bytes.len() as u64, Memory::Upload, 1)?;
+        let table = allocator.allocate_apart(bytes.len() as u64)?;
         let view = table.host_view().ok_or_else(|| error!(Driver, "host-visible memory has no mapping"))?;
         // SAFETY: the view covers the new allocation, which nothing else uses yet.
         unsafe { view.start.cast().write(bytes) };

@@ -47,6 +47,10 @@ impl Unbound {
         Ok(Self(unsafe { device.own(device.create_buffer(&info, None).of("vkCreateBuffer")?) }))
     }
 
+    pub(super) fn raw(&self) -> vk::Buffer {
+        self.0.raw()
+    }
+
     pub(crate) fn requirements(&self) -> vk::MemoryRequirements {
         // SAFETY: the buffer is alive.
         unsafe { self.0.device().get_buffer_memory_requirements(self.0.raw()) }

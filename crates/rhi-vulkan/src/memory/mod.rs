@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
+use gpu_allocator::vulkan::AllocationScheme;
 use rhi_core::backend::{HostView, NativeAllocation};
 use rhi_core::{ErrorKind, Memory, Result, error};
 
@@ -62,6 +63,22 @@ impl Allocator {
         Err(refusal.unwrap_or_else(|| error!(Unsupported, "no memory type can hold {memory:?} memory")))
     }
 
+    /// Allocates `Upload` memory outside the pools, for what lives so long that it would keep a block from
+    /// ever being freed. `size` is a multiple of 256, which is the largest atom.
+    pub(crate) fn allocate_apart(&self, size: u64) -> Result<Allocation> {
+        let (buffer, memory) = (self.buffer(size)?, Memory::Upload);
+        let requirements = buffer.requirements();
+        let best = self.types.ranked(memory, requirements.memory_type_bits).first().copied();
+        let memory_type = best.ok_or_else(|| error!(Driver, "no memory type is host-visible"))?;
+        let scheme = AllocationScheme::DedicatedBuffer(buffer.raw());
+        let piece =
+            Pool::new(&self.device).take(memory_type, requirements.size, requirements.alignment, scheme)?;
+        // SAFETY: the piece was made for this buffer, and holds at least `size` bytes.
+        unsafe {
+            self.bind(buffer, piece, 0, Order { size, memory, alignment: 1, memory_type, requirements })
+        }
+    }
+
     pub(crate) fn trim(&self) {
         self.pools.iter().for_each(|pool| pool.trim());
     }
@@ -74,7 +91,8 @@ impl Allocator {
         let Order { alignment, memory_type, requirements, .. } = order;
         let atom = self.atom(memory_type).unwrap_or(1);
         let (size, step) = (requirements.size.next_multiple_of(atom), requirements.alignment.max(atom));
-        let take = |size| self.pools[memory_type.index as usize].take(memory_type, size, alignment.max(step));
+        let (pool, scheme) = (&self.pools[memory_type.index as usize], AllocationScheme::GpuAllocatorManaged);
+        let take = |size| pool.take(memory_type, size, alignment.max(step), scheme);
 
         // SAFETY: the piece meets the requirements.
         let allocation = unsafe { self.bind(buffer, take(size)?, 0, order) }?;

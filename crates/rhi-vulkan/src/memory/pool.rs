@@ -45,6 +45,7 @@ impl Pool {
         memory_type: MemoryType,
         size: u64,
         alignment: u64,
+        scheme: AllocationScheme,
     ) -> Result<Piece> {
         let mut blocks = self.blocks.lock();
         let blocks = match &mut *blocks {
@@ -60,7 +61,7 @@ impl Pool {
             },
             location: MemoryLocation::Unknown,
             linear: true,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+            allocation_scheme: scheme,
         };
         let raw = blocks.allocator.allocate(&desc).map_err(translate)?;
         blocks.pieces += 1;

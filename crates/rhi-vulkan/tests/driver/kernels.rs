@@ -8,7 +8,7 @@ use crate::{messages, open};
 
 const SAXPY: &[u8] = include_bytes!("../kernels/saxpy.1.5.spv");
 
-fn saxpy(device: &Device) -> Result<Kernel> {
+pub(crate) fn saxpy(device: &Device) -> Result<Kernel> {
     // SAFETY: glslang compiled it, and it has no loop and no address.
     unsafe { load_spirv(device, SAXPY, "main", "saxpy") }
 }

@@ -6,6 +6,7 @@ mod commands;
 mod kernels;
 mod memory;
 mod messages;
+mod steady;
 
 use std::process::ExitCode;
 
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
         memory::neighbours_in_noncoherent_memory_keep_their_bytes,
         memory::heap_usage_sees_an_allocation,
         memory::imported_memory_is_written_in_place,
+        steady::a_warm_stream_allocates_nothing_for_a_longer_list,
     ];
     let always = named![absence::a_missing_driver_is_unavailable_with_a_remedy,];
 

@@ -1,0 +1,56 @@
+//! Counts the heap allocations that this crate makes while it submits.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use rhi_core::{Dispatch, Memory, Result};
+
+use crate::{kernels, open};
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: the system's allocator does the work, and the count needs no memory of its own.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as for `alloc`.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// Core makes a fence for any submission, so the measure is a long list against the shortest one.
+pub(crate) fn a_warm_stream_allocates_nothing_for_a_longer_list() -> Result<()> {
+    let device = open("")?;
+    let (kernel, stream) = (kernels::saxpy(&device)?, device.stream()?);
+    let buffer = device.allocate(4096, Memory::Device)?;
+    let part = |index: u64| buffer.slice(index * 256..(index + 1) * 256);
+    let mut short = device.command_list();
+    short.copy(part(0), part(1))?;
+    let mut long = device.command_list().with_label("long");
+    for round in 0..100u32 {
+        long.copy(part(0), part(1))?;
+        long.fill(buffer.slice(257..505), 0x0102_0304_0506_0708_u64)?;
+        let dispatch = Dispatch::new(&kernel, [1; 3]).buffer(part(0)).buffer(part(0)).buffer(part(1));
+        long.dispatch_with(&dispatch.constants(&(round % 64)))?;
+    }
+    let count = |list| {
+        let before = ALLOCATIONS.get();
+        stream.submit_and_wait(list).map(|()| ALLOCATIONS.get() - before)
+    };
+    let cold = [count(&short)?, count(&long)?];
+    let warm = [count(&short)?, count(&long)?];
+    assert!(warm[0] < cold[0] && warm[1] == warm[0], "cold {cold:?}, warm {warm:?}");
+    Ok(())
+}
