@@ -81,7 +81,8 @@ fn ptx_in_cubin(elf: &[u8]) -> Result<String, Error> {
 }
 
 fn ptx_in_fatbin(fatbin: &[u8]) -> Result<String, Error> {
-    let mut entries = part(fatbin, 0, fatbin_len(fatbin)?)?.get(field(fatbin, 6, 2)?..).ok_or_else(damaged)?;
+    let mut entries =
+        part(fatbin, 0, fatbin_len(fatbin)?)?.get(field(fatbin, 6, 2)?..).ok_or_else(damaged)?;
     let mut fallback = Err(Error::Image("the fatbin holds no uncompressed PTX".into()));
     while !entries.is_empty() {
         let (header_size, size) = (field(entries, 4, 4)?, field(entries, 8, 8)?);

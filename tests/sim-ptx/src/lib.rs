@@ -1,69 +1,29 @@
 //! A small PTX interpreter, in which the simulated CUDA driver runs what NVRTC compiles.
+//!
+//! [`Module::parse`] decodes every instruction up front and refuses, by line, what it does not know:
+//! function calls (so `printf` and `assert`), writable module variables, half precision, textures,
+//! carry arithmetic, directed rounding of `f64` arithmetic and the instructions added after `sm_75`.
+//! It is not a validator: `ptxas` refuses some PTX that runs here.
+//!
+//! [`Kernel::run`] is stricter than a card, so that mistakes show:
+//!
+//! - Blocks run one at a time, and threads take turns, both in an order that the seed picks.
+//! - Registers, local memory and shared memory start as [`POISON`], and accesses are bounds-checked.
+//! - All threads of a block must reach the same barrier. One that exits instead is a fault.
+//! - A block that jumps backwards 2^28 times is taken to hang, which is a fault too.
+//!
+//! Approximate instructions, such as `ex2.approx`, are as exact as the host makes them, and a multiply
+//! is never fused with an add. The last bits of such results can differ from a card's.
 
+mod decode;
 mod error;
 mod image;
-
-use std::sync::Arc;
+mod kernel;
+mod parse;
+mod program;
+mod run;
+mod types;
 
 pub use error::{Error, Fault};
 pub use image::{image_len, ptx_in_image};
-
-/// A parsed module.
-#[derive(Debug)]
-pub struct Module(Vec<(String, Arc<Kernel>)>);
-impl Module {
-    /// Parses PTX.
-    pub fn parse(_ptx: &str) -> Result<Module, Error> {
-        Err(Error::Ptx { line: 1, message: "no directive is known yet".into() })
-    }
-    /// Finds an entry.
-    pub fn kernel(&self, name: &str) -> Option<Arc<Kernel>> {
-        self.0.iter().find(|k| k.0 == name).map(|k| k.1.clone())
-    }
-}
-/// An entry.
-#[derive(Debug)]
-pub struct Kernel(Vec<Param>, usize);
-impl Kernel {
-    /// Its parameters.
-    pub fn params(&self) -> &[Param] {
-        &self.0
-    }
-    /// Its static shared memory.
-    pub fn static_shared_size(&self) -> usize {
-        self.1
-    }
-    /// Runs it.
-    pub fn run(&self, _launch: &Launch<'_>, _memory: &mut dyn Memory) -> Result<(), Fault> {
-        Err(Fault::Other("no instruction is known yet".into()))
-    }
-}
-/// A parameter's place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Param {
-    /// In bytes.
-    pub offset: usize,
-    /// In bytes.
-    pub size: usize,
-}
-/// A launch.
-#[derive(Clone, Copy, Debug)]
-pub struct Launch<'a> {
-    /// Blocks.
-    pub grid: [u32; 3],
-    /// Threads.
-    pub block: [u32; 3],
-    /// Bytes.
-    pub dynamic_shared: usize,
-    /// The parameter block.
-    pub params: &'a [u8],
-    /// Picks the order.
-    pub seed: u64,
-}
-/// Global memory.
-pub trait Memory {
-    /// Reads.
-    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault>;
-    /// Writes.
-    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault>;
-}
+pub use kernel::{Kernel, Launch, Memory, Module, POISON, Param};
