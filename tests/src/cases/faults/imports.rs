@@ -1,6 +1,7 @@
 //! A driver may refuse any import, whatever its profile says.
 
 use crossrhi::{Capabilities, ErrorKind, HostBuffer, Memory, Pinned, Route, copy, copy_via, plan};
+use rhi_core::backend::host_view;
 
 use crate::check::{MEMORIES, MIB, Modelled, fails, holds, noise, same_bytes};
 use crate::faulty::{self, Call, INJECTED};
@@ -45,8 +46,8 @@ fn a_forced_route_reports_the_refusal_and_the_plan_learns_of_it(pair: &Pair) -> 
     let imports = || at_src.calls(Call::Import) + at_dst.calls(Call::Import);
 
     let attempt = copy_via(&src.buffer, &dst.buffer, Route::Direct);
-    if imports() == 0 {
-        // The host reaches both buffers, so no driver was asked.
+    if host_view(&src.buffer).and(host_view(&dst.buffer)).is_some() {
+        // The host can make this copy with no import.
         attempt?;
         return holds(&dst.buffer, &src.bytes, "a direct copy that needs no import");
     }

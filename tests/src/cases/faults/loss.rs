@@ -4,8 +4,8 @@ use std::thread;
 use std::time::Duration;
 
 use crossrhi::{
-    Capabilities, CopyDesc, ErrorKind, Event, Fence, HostBuffer, Memory, Pinned, Result, Route, Schedule,
-    copy, copy_via, copy_with,
+    Capabilities, CopyDesc, DeviceDesc, ErrorKind, Event, Fence, HostBuffer, Memory, Pinned, Result, Route,
+    Schedule, copy, copy_via, copy_with,
 };
 
 use crate::check::{MIB, Modelled, eventually, fails, holds};
@@ -180,17 +180,23 @@ fn a_copy_fails_when_either_device_is_lost_and_the_other_goes_on(pair: &Pair, ro
 }
 
 fn a_device_that_hangs_delays_no_other(pair: &Pair) -> Verdict {
-    let ((hung, faults), a, b) = (faulty::open(&pair.dst)?, pair.src.open()?, pair.dst.open()?);
-    let (src, stall) = (Modelled::noise(&a, 5 * MIB, Memory::Device, 1)?, faults.stall());
-    let mut stuck = Vec::new();
-    for _ in 0..8 {
-        let dst = hung.allocate(5 * MIB, Memory::Device)?;
-        copy_via(&src.buffer, &dst, Route::HostBounce)?;
-        stuck.push(dst);
+    for desc in [DeviceDesc::new(), DeviceDesc::new().staging_limit(MIB)] {
+        let ((hung, faults), a, b) = (faulty::open(&pair.dst)?, pair.src.open_with(&desc)?, pair.dst.open()?);
+        let (src, stall) = (Modelled::noise(&a, 12 * MIB, Memory::Device, 1)?, faults.stall());
+        let mut stuck = Vec::new();
+        for _ in 0..4 {
+            let dst = hung.allocate(12 * MIB, Memory::Device)?;
+            copy_via(&src.buffer, &dst, Route::HostBounce)?;
+            stuck.push(dst);
+        }
+        eventually("a copy reaches the device that hangs", || faults.calls(Call::Submit) > 0);
+
+        let dst = b.allocate(12 * MIB, Memory::Device)?;
+        copy_via(&src.buffer, &dst, Route::HostBounce)?.wait_timeout(Duration::from_secs(30))?;
+        holds(&dst, &src.bytes, "a copy beside the stuck ones")?;
+        src.verify("a readback beside the stuck copies")?;
+        drop(stall);
+        stuck.iter().try_for_each(|dst| holds(dst, &src.bytes, "a copy that was stuck"))?;
     }
-    let dst = b.allocate(5 * MIB, Memory::Device)?;
-    copy_via(&src.buffer, &dst, Route::HostBounce)?;
-    holds(&dst, &src.bytes, "a copy beside the stuck ones")?;
-    drop(stall);
-    stuck.iter().try_for_each(|dst| holds(dst, &src.bytes, "a copy that was stuck"))
+    Ok(())
 }

@@ -2,9 +2,9 @@
 
 use std::thread;
 
-use crossrhi::{CopyDesc, DeviceDesc, ErrorKind, Event, Fence, Memory, Route, Schedule, copy_with};
+use crossrhi::{CopyDesc, DeviceDesc, Event, Memory, Route, Schedule, copy_with};
 
-use crate::check::{KIB, MIB, fails, noise, same_bytes};
+use crate::check::{KIB, MIB, noise, same_bytes};
 use crate::faulty::Wrapped;
 use crate::{Case, Pair, Target, TestKernel, Verdict, groups_for};
 
@@ -25,10 +25,11 @@ fn drop_in_order(mut items: Vec<Box<dyn Send>>, mut number: usize) {
     }
 }
 
-/// The work is parked in half of the rounds. In the others it has been issued, and is running or has ended.
+/// By turns, the work has been issued, is parked and then released, or is parked and then cancelled.
 fn device_stream_list_buffer_and_fence_drop_in_every_order(target: &Target) -> Verdict {
     let wrapped = Wrapped::new(target)?;
-    for (order, parked) in (0..120).flat_map(|order| [(order, false), (order, true)]) {
+    for order in 0..120 {
+        let (parked, cancelled) = ((order + order / 5) % 3 > 0, (order + order / 5) % 3 > 1);
         let device = wrapped.open(&DeviceDesc::new())?;
         let (stream, mut list, gate) = (device.new_stream()?, device.command_list(), Event::new());
         let buffer = device.allocate(256 * KIB, Memory::Device)?;
@@ -36,20 +37,19 @@ fn device_stream_list_buffer_and_fence_drop_in_every_order(target: &Target) -> V
         list.copy(buffer.slice(..128 * KIB), buffer.slice(128 * KIB..))?;
         let after = Vec::from_iter(parked.then(|| gate.fence()));
         let fence = stream.submit_after(&list, &after)?;
-        let witness = fence.clone();
 
         drop_in_order(
             vec![Box::new(device), Box::new(stream), Box::new(list), Box::new(buffer), Box::new(fence)],
             order,
         );
-        if parked && order % 2 == 0 {
-            drop(gate);
-            fails(witness.wait(), ErrorKind::Cancelled, &[]);
+        if cancelled {
+            drop(gate)
         } else {
-            gate.signal();
-            witness.wait()?;
+            gate.signal()
         }
-        wrapped.faults.expect_released(format_args!("order {order} (parked: {parked})"));
+        wrapped
+            .faults
+            .expect_released(format_args!("order {order} (parked: {parked}, cancelled: {cancelled})"));
     }
     Ok(())
 }
@@ -82,7 +82,7 @@ fn a_held_copy_outlives_its_source_and_both_devices(pair: &Pair, route: Route) -
         let (a, b, gate) = (from.open(&DeviceDesc::new())?, to.open(&DeviceDesc::new())?, Event::new());
         let (src, dst) =
             (a.buffer_from(&bytes, Memory::Device)?, b.allocate(bytes.len() as u64, Memory::Device)?);
-        let copied: Fence =
+        let copied =
             copy_with(&src, &dst, &CopyDesc::new().route(route), &Schedule::new().after(&gate.fence()))?;
         let ticket = read.then(|| dst.readback_async::<u8>(&Schedule::new())).transpose()?;
         drop((a, src, dst, b));

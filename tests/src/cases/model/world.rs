@@ -86,7 +86,8 @@ impl<'a> World<'a> {
 
     /// Takes `steps` random steps, then checks every fence, ticket and byte.
     pub(crate) fn run(mut self, steps: usize) -> Verdict {
-        tracing::info!("model seed {}", self.seed);
+        // For a hang or a crash, which would not get as far as the message below.
+        eprintln!("RHI_SEED={}", self.seed);
         let run = || {
             (0..steps).try_for_each(|_| self.step())?;
             self.check_promises();
