@@ -59,11 +59,18 @@ extern "C" __global__ void locked(int *lock, volatile int *count) {
 
 extern "C" __global__ void library(const float *in, float *out) {
     float x = in[threadIdx.x];
-    float *row = out + 6 * threadIdx.x;
+    float *row = out + 7 * threadIdx.x;
     row[0] = expf(x);
     row[1] = logf(x);
     row[2] = sqrtf(x) / 3;
     row[3] = tanhf(x);
     row[4] = powf(x, 1.5f);
     row[5] = exp((double)x);
+    row[6] = sinf(x * 65536);
+}
+
+__constant__ short primes[5] = {2, 3, 5, -7, 11};
+
+extern "C" __global__ void look_up(int *out) {
+    out[threadIdx.x] = primes[threadIdx.x];
 }
