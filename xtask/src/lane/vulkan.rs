@@ -64,6 +64,8 @@ fn lavapipe(prefix: &Path, environment: Environment) -> Result<Presence> {
         return absent("the validation layer");
     }
     let environment = environment.with_vulkan_drivers(manifest).with("VK_LAYER_PATH", prefix.join(LAYERS));
+    // Mesa's implicit layer has nothing to choose from here, and complains where there is no display.
+    let environment = environment.with("NODEVICE_SELECT", "1");
     let offer = probe::ask(&environment)?;
     if !offer.loader {
         return absent("the Vulkan loader");

@@ -62,10 +62,17 @@ pub(crate) fn run_lanes(
     filter: Option<&str>,
 ) -> Result<()> {
     // With a test target among them, cargo chooses the features that `cargo test` has already built.
-    let suite = cargo::build("rhi-conformance", &["--workspace", "--test", SUITE_TARGET])?;
+    let built = cargo::build("rhi-conformance", &["--workspace", "--test", SUITE_TARGET])?;
+    // The suite keeps starting its own file, which a build in the meantime would replace.
+    let scratch = tempfile::tempdir_in(built.parent().context("the suite has no folder")?)?;
+    let suite = scratch.path().join(built.file_name().context("the suite has no name")?);
+    fs::copy(&built, &suite).with_context(|| format!("copy {}", built.display()))?;
     for (lane, presence) in lanes {
         match presence {
-            Ok(Presence::Ready(environment)) => run_lane(report, &suite, lane, environment, filter)?,
+            Ok(Presence::Ready(environment)) => {
+                let log = built.with_file_name(format!("lane-{}.log", lane.name));
+                run_lane(report, &suite, lane, environment, filter, &log)?;
+            }
             Ok(Presence::Absent(reason)) => report.skip(lane, reason),
             Err(error) => report.fail(lane, "has a working driver", format!("{error:#}")),
         }
@@ -94,11 +101,10 @@ fn run_lane(
     lane: &'static Lane,
     environment: &Environment,
     filter: Option<&str>,
+    log: &Path,
 ) -> Result<()> {
-    let log = suite.with_file_name(format!("lane-{}.log", lane.name));
     println!("== lane {}: {}", lane.name, environment.description);
-    let (scratch, start) = (tempfile::tempdir()?, Instant::now());
-    let json = scratch.path().join("results.json");
+    let (json, start) = (suite.with_file_name(lane.name).with_extension("json"), Instant::now());
 
     let mut command = Command::new(suite);
     command.arg("--json").arg(&json);
@@ -106,12 +112,12 @@ fn run_lane(
     // Cases that use only the peers belong to the peers' lanes.
     command.arg("--").arg(filter.map_or_else(|| format!("{}:", lane.backend), String::from));
     environment.apply_for_tests(&mut command);
-    let mut sink = File::create(&log).with_context(|| format!("create {}", log.display()))?;
+    let mut sink = File::create(log).with_context(|| format!("create {}", log.display()))?;
     let ending = process::watch(command, &mut sink)?;
     println!("   {:.0} s; output in {}", start.elapsed().as_secs_f64(), log.display());
 
     report.drivers.push((lane.name, environment.description.clone()));
-    if filter.is_some() && fs::read_to_string(&log)?.contains("error: no case matches") {
+    if filter.is_some() && fs::read_to_string(log)?.contains("error: no case matches") {
         report.skip(lane, "no case matches the filter");
     } else {
         report.merge(lane, &ending, &fs::read_to_string(json).unwrap_or_default());

@@ -8,6 +8,9 @@ use super::row::{Outcome, Results, Row};
 use crate::lane::{Driver, LANES, Lane};
 use crate::process::Ending;
 
+/// How many of the failures that share a reason are named. The JSON file has them all.
+const FAILURES_SHOWN: usize = 8;
+
 /// Trouble with a lane as a whole is a failed row too, so that no reader of the results can miss it.
 #[derive(Debug, Default)]
 pub(crate) struct Report {
@@ -85,20 +88,19 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (title, outcome) in [("Unsupported", Outcome::Unsupported), ("Not run", Outcome::NotRun)] {
+        for outcome in [Outcome::Unsupported, Outcome::NotRun, Outcome::Failed] {
             let groups = self.reasons(outcome);
             if !groups.is_empty() {
-                writeln!(f, "{title}:")?;
+                writeln!(f, "{}", outcome.to_string().to_uppercase())?;
             }
+            let shown = if outcome == Outcome::Failed { FAILURES_SHOWN } else { 1 };
             for ((lane, reason), rows) in groups {
-                let more =
-                    if rows.len() > 1 { format!(" and {} more", rows.len() - 1) } else { String::new() };
-                writeln!(f, "  {lane}: {}{more}\n      {reason}", rows[0])?;
+                rows.iter().take(shown).try_for_each(|row| writeln!(f, "  {lane}: {row}"))?;
+                if rows.len() > shown {
+                    writeln!(f, "  and {} more", rows.len() - shown)?;
+                }
+                writeln!(f, "      {}", reason.replace('\n', "\n      "))?;
             }
-        }
-        for (index, row) in self.with(Outcome::Failed).enumerate() {
-            let title = if index == 0 { "Failed:\n" } else { "" };
-            writeln!(f, "{title}  {}: {row}\n      {}", row.lane, row.reason().replace('\n', "\n      "))?;
         }
 
         write!(f, "\n{:<18}", "lane")?;

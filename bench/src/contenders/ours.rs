@@ -1,0 +1,126 @@
+//! CrossRHI, through its short forms.
+
+use anyhow::Result;
+use crossrhi::{Buffer, CommandList, Device, Memory, Route, Stream};
+
+use super::Scatter;
+use crate::race::Contender;
+
+fn allocate(device: &Device, bytes: usize) -> Result<Buffer> {
+    Ok(device.allocate(bytes as u64, Memory::Device)?)
+}
+
+fn store(data: &[u8], buffer: &Buffer) -> Result<()> {
+    buffer.upload(0, data)?;
+    Ok(buffer.device().wait_idle()?)
+}
+
+/// One call for each piece, then a wait until the device has them all.
+pub struct Upload {
+    dst: Buffer,
+    scatter: Scatter,
+}
+
+impl Upload {
+    pub fn new(selector: &str, piece: usize, count: usize) -> Result<Self> {
+        let scatter = Scatter { piece, count };
+        Ok(Self { dst: allocate(&crossrhi::open(selector)?, scatter.buffer_size())?, scatter })
+    }
+}
+
+impl Contender for Upload {
+    fn run(&mut self, data: &[u8]) -> Result<()> {
+        for (offset, piece) in self.scatter.pieces(data) {
+            self.dst.upload(offset, piece)?;
+        }
+        Ok(self.dst.device().wait_idle()?)
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        Ok(self.scatter.gather(&self.dst.to_vec()?))
+    }
+}
+
+pub struct Readback {
+    src: Buffer,
+    dst: Vec<u8>,
+}
+
+impl Readback {
+    pub fn new(selector: &str, bytes: usize) -> Result<Self> {
+        Ok(Self { src: allocate(&crossrhi::open(selector)?, bytes)?, dst: vec![0; bytes] })
+    }
+}
+
+impl Contender for Readback {
+    fn prepare(&mut self, data: &[u8]) -> Result<()> {
+        store(data, &self.src)
+    }
+
+    fn run(&mut self, _: &[u8]) -> Result<()> {
+        Ok(self.src.readback(0, &mut self.dst)?)
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        Ok(self.dst.clone())
+    }
+}
+
+/// Records one copy anew, as the peers do, submits it and waits.
+pub struct Submit {
+    src: Buffer,
+    dst: Buffer,
+    list: CommandList,
+    stream: Stream,
+}
+
+impl Submit {
+    pub fn new(selector: &str, bytes: usize) -> Result<Self> {
+        let device = crossrhi::open(selector)?;
+        let (src, dst) = (allocate(&device, bytes)?, allocate(&device, bytes)?);
+        Ok(Self { src, dst, list: device.command_list(), stream: device.stream()? })
+    }
+}
+
+impl Contender for Submit {
+    fn prepare(&mut self, data: &[u8]) -> Result<()> {
+        store(data, &self.src)
+    }
+
+    fn run(&mut self, _: &[u8]) -> Result<()> {
+        self.list.clear();
+        self.list.copy(&self.src, &self.dst)?;
+        Ok(self.stream.submit(&self.list)?.wait()?)
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        Ok(self.dst.to_vec()?)
+    }
+}
+
+/// A copy between two devices, by a given route.
+pub struct Transfer {
+    src: Buffer,
+    dst: Buffer,
+    route: Route,
+}
+
+impl Transfer {
+    pub fn new(src: &Device, dst: &Device, route: Route, bytes: usize) -> Result<Self> {
+        Ok(Self { src: allocate(src, bytes)?, dst: allocate(dst, bytes)?, route })
+    }
+}
+
+impl Contender for Transfer {
+    fn prepare(&mut self, data: &[u8]) -> Result<()> {
+        store(data, &self.src)
+    }
+
+    fn run(&mut self, _: &[u8]) -> Result<()> {
+        Ok(crossrhi::copy_via(&self.src, &self.dst, self.route)?.wait()?)
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        Ok(self.dst.to_vec()?)
+    }
+}

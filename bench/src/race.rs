@@ -1,0 +1,70 @@
+//! Timing several contenders at the same job.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+/// Untimed rounds, in which pages are first touched and pools fill.
+const WARM_UP: usize = 2;
+
+/// One way to move bytes from a source to a destination.
+pub trait Contender {
+    /// Puts `data` into the source, if the source is not `data` itself. Not timed.
+    fn prepare(&mut self, _data: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does the job, and returns once the destination has the bytes.
+    fn run(&mut self, data: &[u8]) -> Result<()>;
+
+    /// What the destination holds. Not timed.
+    fn result(&mut self) -> Result<Vec<u8>>;
+}
+
+pub struct Race {
+    /// Bytes that one run moves.
+    pub bytes: usize,
+    /// Turns that each contender gets.
+    pub rounds: usize,
+    /// Timed runs in each turn.
+    pub runs: usize,
+}
+
+impl Race {
+    /// The median time of a run, for each contender.
+    ///
+    /// They take turns in a new order each round, so that a slow spell of the machine, or what one
+    /// leaves in the caches, falls on all alike. Each round has new data, and every turn is checked.
+    pub fn medians<const N: usize>(&self, contenders: [&mut dyn Contender; N]) -> Result<[Duration; N]> {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut data = vec![0; self.bytes];
+        let mut order: [usize; N] = std::array::from_fn(|index| index);
+        let mut samples = [const { Vec::new() }; N];
+        for round in 0..WARM_UP + self.rounds {
+            random.fill(&mut data);
+            random.shuffle(&mut order);
+            for index in order {
+                let times = self.turn(contenders[index], &data);
+                let times = times.with_context(|| format!("contender {} of {N}", index + 1))?;
+                if round >= WARM_UP {
+                    samples[index].extend(times);
+                }
+            }
+        }
+        Ok(samples.map(|mut times| {
+            times.sort();
+            times[times.len() / 2]
+        }))
+    }
+
+    fn turn(&self, contender: &mut dyn Contender, data: &[u8]) -> Result<Vec<Duration>> {
+        contender.prepare(data)?;
+        let timed = |_| {
+            let start = Instant::now();
+            contender.run(data).map(|()| start.elapsed())
+        };
+        let times = (0..self.runs).map(timed).collect::<Result<_>>()?;
+        ensure!(contender.result()? == data, "the destination has the wrong bytes");
+        Ok(times)
+    }
+}
