@@ -41,6 +41,14 @@ fn a_bare_machine_shows_the_cpu_the_reasons_and_four_pairs() {
 }
 
 #[test]
+fn the_default_run_succeeds_with_the_drivers_that_are_here() {
+    let text = Sandbox::new().rhi("").succeeds();
+    for adapter in crossrhi::adapters() {
+        assert!(text.contains(&adapter.info().name), "{text}");
+    }
+}
+
+#[test]
 fn info_agrees_with_the_library_in_both_formats() {
     let (sandbox, found) = (Sandbox::new(), crossrhi::discover());
     let (report, text) = (parse(&mut sandbox.rhi("info --json")), sandbox.rhi("info").succeeds());

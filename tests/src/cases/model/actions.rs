@@ -42,8 +42,8 @@ impl World<'_> {
             71..75 => self.read_back()?,
             75..77 => self.read_back_strided()?,
             77..82 => self.map()?,
-            82..87 => self.gates.push((Event::new(), self.rng.u8(..3) > 0)),
-            87..90 => self.resolve_a_gate(),
+            82..86 => self.submit_new(owner).and_then(|()| self.submit(0))?,
+            86..90 => self.resolve_a_gate(),
             90..94 => self.replace_buffer()?,
             94..96 => self.streams[2 * owner] = self.members[owner].device.new_stream()?,
             96 => self.members[owner].device.trim(),
@@ -60,9 +60,12 @@ impl World<'_> {
             2 => Some(self.members[owner].device.stream()?),
             _ => None,
         };
+        if self.rng.u8(..6) == 0 {
+            self.gates.push((Event::new(), self.rng.u8(..4) > 0));
+        }
         let gate = self.rng.choice(&self.gates).map(|(event, signalled)| (event.fence(), *signalled));
         let earlier = self.rng.choice(&self.promises).map(|(fence, succeeds, _)| (fence.clone(), *succeeds));
-        let named = [gate.filter(|_| self.rng.u8(..3) == 0), earlier.filter(|_| self.rng.u8(..6) == 0)];
+        let named = [gate.filter(|_| self.rng.bool()), earlier.filter(|_| self.rng.u8(..6) == 0)];
         let (after, fates): (Vec<_>, Vec<_>) = named.into_iter().flatten().unzip();
         Ok(Order { stream, after, allowed: !fates.contains(&false) })
     }
