@@ -11,6 +11,8 @@ use crate::{Case, KernelLoader, Target, cases, kernels};
 const VALIDATE: &str = "RHI_VALIDATE";
 /// The options that change how a device works, each of which makes a device of its own in the matrix.
 const VARIANTS: [&str; 3] = ["staged", "jitter", "noncoherent"];
+/// The variant that is left out of pairs, unless it is asked for: their number grows with the square.
+const UNPAIRED: &str = "+noncoherent";
 /// Where a case that needs no device is reported.
 const HOST: &str = "cpu:0";
 
@@ -53,7 +55,7 @@ struct Column {
 
 impl Suite {
     /// The built-in cases, on every adapter of `registry`: plain, and with each of `+staged`,
-    /// `+jitter` and `+noncoherent` that it offers.
+    /// `+jitter` and `+noncoherent` that it offers. The last takes no part in pairs.
     pub fn new(registry: Registry) -> Self {
         Self { registry, cases: cases::all(), selectors: None, kernels: Vec::new() }
             .kernels("cpu", kernels::cpu::load)
@@ -83,7 +85,8 @@ impl Suite {
     }
 
     pub(crate) fn target(&self, selector: &str) -> Target {
-        let kernels = self.kernels.iter().find(|(name, _)| *name == backend_of(selector)).map(|(_, load)| *load);
+        let kernels =
+            self.kernels.iter().find(|(name, _)| *name == backend_of(selector)).map(|(_, load)| *load);
         Target { registry: self.registry.clone(), selector: selector.to_owned(), kernels }
     }
 
@@ -91,16 +94,20 @@ impl Suite {
     pub(crate) fn entries(&self) -> Vec<Entry> {
         let found = self.registry.discover();
         let absent = self.absent(&found);
-        let columns: Vec<Column> = (self.selectors.clone().unwrap_or_else(|| every_variant(&found)).into_iter())
-            .filter(|name| absent.iter().all(|(backend, _)| *backend != backend_of(name)))
-            .map(|name| Column::new(name, &found))
-            .collect();
+        let columns: Vec<Column> =
+            (self.selectors.clone().unwrap_or_else(|| every_variant(&found)).into_iter())
+                .filter(|name| absent.iter().all(|(backend, _)| *backend != backend_of(name)))
+                .map(|name| Column::new(name, &found))
+                .collect();
 
         let mut entries = Vec::new();
         for (index, case) in self.cases.iter().enumerate() {
             let applies = |backend: &str| case.backend.is_none_or(|only| only == backend);
             let columns: Vec<_> = columns.iter().filter(|column| applies(backend_of(&column.name))).collect();
-            let pairs = columns.iter().flat_map(|&src| columns.iter().map(move |&dst| [src, dst]));
+            let paired = || {
+                columns.iter().filter(|column| self.selectors.is_some() || !column.name.ends_with(UNPAIRED))
+            };
+            let pairs = paired().flat_map(|&src| paired().map(move |&dst| [src, dst]));
             let entry = |on: &[&Column], route| Entry::runnable(index, case, on, route);
             match case.body {
                 Body::Once(_) => {
@@ -115,11 +122,13 @@ impl Suite {
                     }
                 }
             }
-            entries.extend(absent.iter().filter(|(backend, _)| applies(backend)).map(|(backend, reason)| Entry {
-                devices: vec![format!("{backend}:0")],
-                driver: Driver::Hardware,
-                job: Err(reason.clone()),
-                ..entry(&[], None)
+            entries.extend(absent.iter().filter(|(backend, _)| applies(backend)).map(|(backend, reason)| {
+                Entry {
+                    devices: vec![format!("{backend}:0")],
+                    driver: Driver::Hardware,
+                    job: Err(reason.clone()),
+                    ..entry(&[], None)
+                }
             }));
         }
         entries
@@ -130,7 +139,8 @@ impl Suite {
         let mut absent: Vec<(&'static str, String)> = Vec::new();
         for missing in &found.missing {
             let backend = missing.backend;
-            let wanted = self.selectors.as_ref().is_none_or(|all| all.iter().any(|one| backend_of(one) == backend));
+            let wanted =
+                self.selectors.as_ref().is_none_or(|all| all.iter().any(|one| backend_of(one) == backend));
             if !wanted || found.adapters.iter().any(|adapter| backend_of(adapter.selector()) == backend) {
                 continue;
             }
@@ -159,7 +169,8 @@ impl Entry {
 
 impl Column {
     fn new(name: String, found: &Discovery) -> Self {
-        let adapter = found.adapters.iter().find(|adapter| name.split('+').next() == Some(adapter.selector()));
+        let adapter =
+            found.adapters.iter().find(|adapter| name.split('+').next() == Some(adapter.selector()));
         let info = adapter.map(|adapter| adapter.info());
         let software = info.is_some_and(|info| matches!(info.kind, AdapterKind::Cpu | AdapterKind::Software));
         let validate = info.is_some_and(|info| info.options.contains(&"validate"))

@@ -1,8 +1,8 @@
 //! The handles can cross threads and outlive any scope. This file fails by not compiling.
 
 use crossrhi::{
-    Adapter, Buffer, BufferSet, BufferSlice, CommandList, Device, Error, Event, Fence, HostBuffer, Kernel, Mapped,
-    MappedMut, MappedWrite, Pinned, Plan, ReadbackData, Registry, Stream, Ticket,
+    Adapter, Buffer, BufferSet, BufferSlice, CommandList, Device, Error, Event, Fence, HostBuffer, Kernel,
+    Mapped, MappedMut, MappedWrite, Pinned, Plan, ReadbackData, Registry, Stream, Ticket,
 };
 
 const fn handle<T: Clone + Send + Sync + 'static>() {}

@@ -115,7 +115,8 @@ fn an_absent_backend_is_not_run_and_fails_nothing() {
 }
 
 fn selecting_nothing_is_an_error() {
-    for (arguments, culprit) in [(&["no_such_case"][..], "no_such_case"), (&["--backend", "metal"], "metal")] {
+    for (arguments, culprit) in [(&["no_such_case"][..], "no_such_case"), (&["--backend", "metal"], "metal")]
+    {
         let output = run("program", arguments);
         assert_eq!(output.status.code(), Some(2));
         assert!(String::from_utf8_lossy(&output.stderr).contains(culprit));

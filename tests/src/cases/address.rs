@@ -1,6 +1,8 @@
 //! Buffers that a kernel reaches by address.
 
-use crossrhi::{Access, Buffer, BufferSet, CommandList, Device, Dispatch, ErrorKind, Event, Memory, Readback, Schedule};
+use crossrhi::{
+    Access, Buffer, BufferSet, CommandList, Device, Dispatch, ErrorKind, Event, Memory, Readback, Schedule,
+};
 
 use super::gate::{hold, poison, submit};
 use crate::check::{MEMORIES, eventually, fails, refused};
@@ -26,17 +28,26 @@ fn open(target: &Target) -> Verdict<Device> {
 /// Records a dispatch that adds 1 to the second word of each buffer, and returns where it puts the old values.
 fn follow(target: &Target, list: &mut CommandList, buffers: &[Buffer]) -> Verdict<Buffer> {
     let (device, count) = (list.device().clone(), buffers.len() as u64);
-    let addresses: Vec<u64> = buffers.iter().map(|buffer| Ok(buffer.address()? + 4)).collect::<Verdict<_>>()?;
-    let (table, seen) = (device.buffer_from(&addresses, Memory::Device)?, device.allocate(4 * count, Memory::Device)?);
+    let addresses: Vec<u64> =
+        buffers.iter().map(|buffer| Ok(buffer.address()? + 4)).collect::<Verdict<_>>()?;
+    let (table, seen) =
+        (device.buffer_from(&addresses, Memory::Device)?, device.allocate(4 * count, Memory::Device)?);
     let set = BufferSet::new(&device, buffers.iter().map(|buffer| (buffer.slice(4..8), Access::ReadWrite)))?;
     let kernel = target.kernel(&device, TestKernel::Follow)?;
-    list.dispatch_with(&Dispatch::new(&kernel, groups_for(count)).buffer(&table).buffer(&seen).constants(&1u32).reaching(&set))?;
+    list.dispatch_with(
+        &Dispatch::new(&kernel, groups_for(count))
+            .buffer(&table)
+            .buffer(&seen)
+            .constants(&1u32)
+            .reaching(&set),
+    )?;
     Ok(seen)
 }
 
 fn a_table_of_ten_thousand_buffers_is_ordered(target: &Target) -> Verdict {
     let device = open(target)?;
-    let buffers: Vec<_> = (0..10_000).map(|_| device.allocate(12, Memory::Device)).collect::<Result<_, _>>()?;
+    let buffers: Vec<_> =
+        (0..10_000).map(|_| device.allocate(12, Memory::Device)).collect::<Result<_, _>>()?;
     let mut list = device.command_list();
     let seen = follow(target, &mut list, &buffers)?;
     // Every third buffer is left new, and the last has a held write.
@@ -55,7 +66,8 @@ fn a_table_of_ten_thousand_buffers_is_ordered(target: &Target) -> Verdict {
     gate.signal();
 
     let mut all = vec![[9u32; 3]; 10_000];
-    let readback = buffers.iter().zip(&mut all).fold(Readback::new(), |batch, (buffer, host)| batch.read(buffer, host));
+    let readback =
+        buffers.iter().zip(&mut all).fold(Readback::new(), |batch, (buffer, host)| batch.read(buffer, host));
     device.readback(readback, &Schedule::new())?;
     assert!(*first_seen.wait()? == words, "the first dispatch saw other words");
     words[5000] = 499;
@@ -67,7 +79,11 @@ fn a_table_of_ten_thousand_buffers_is_ordered(target: &Target) -> Verdict {
 
 fn a_set_keeps_its_buffers_alive(target: &Target) -> Verdict {
     let device = open(target)?;
-    let make = |word: u32| (0..100).map(|n| device.buffer_from(&[word + n; 3], MEMORIES[n as usize % 4])).collect::<Result<Vec<_>, _>>();
+    let make = |word: u32| {
+        (0..100)
+            .map(|n| device.buffer_from(&[word + n; 3], MEMORIES[n as usize % 4]))
+            .collect::<Result<Vec<_>, _>>()
+    };
     let (gate, mut list) = (Event::new(), device.command_list());
     let seen = follow(target, &mut list, &make(0)?)?;
     device.stream()?.submit_after(&list, &[gate.fence()])?;
@@ -90,7 +106,10 @@ fn a_set_is_ordered_against_commands_of_its_own_list(target: &Target) -> Verdict
     let second = follow(target, &mut list, &buffers)?;
     list.copy(buffers[0].slice(4..8), buffers[0].slice(8..))?;
     device.stream()?.submit(&list)?;
-    assert_eq!([first.to_vec::<u32>()?, second.to_vec()?, buffers[0].to_vec()?].concat(), [40, 41, 40, 42, 42]);
+    assert_eq!(
+        [first.to_vec::<u32>()?, second.to_vec()?, buffers[0].to_vec()?].concat(),
+        [40, 41, 40, 42, 42]
+    );
     Ok(())
 }
 
@@ -126,7 +145,13 @@ fn bad_sets_are_refused(target: &Target) -> Verdict {
     let (ours, theirs) = (device.allocate(8, Memory::Device)?, other.allocate(8, Memory::Device)?);
     refused(BufferSet::new(&device, [(ours.slice(..9), Access::Read)]), &["9", "8"]);
     refused(BufferSet::new(&device, [(theirs.slice(..), Access::Read)]), &["device"]);
-    let (foreign, kernel) = (BufferSet::new(&other, [(theirs.slice(..), Access::Read)])?, target.kernel(&device, TestKernel::Grid)?);
-    refused(device.command_list().dispatch_with(&Dispatch::new(&kernel, [1; 3]).buffer(&ours).reaching(&foreign)), &["device"]);
+    let (foreign, kernel) = (
+        BufferSet::new(&other, [(theirs.slice(..), Access::Read)])?,
+        target.kernel(&device, TestKernel::Grid)?,
+    );
+    refused(
+        device.command_list().dispatch_with(&Dispatch::new(&kernel, [1; 3]).buffer(&ours).reaching(&foreign)),
+        &["device"],
+    );
     Ok(())
 }

@@ -57,7 +57,8 @@ fn new_and_recycled_memory_reads_as_zeros(target: &Target) -> Verdict {
             Modelled::zeros(&device, size, memory)?.verify("recycled, read back")?;
 
             soil(&device, size, memory)?;
-            let (source, copy) = (device.allocate(size, memory)?, device.buffer_from(&noise(1, size), memory)?);
+            let (source, copy) =
+                (device.allocate(size, memory)?, device.buffer_from(&noise(1, size), memory)?);
             submit(&device, |list| list.copy(&source, &copy))?;
             holds(&copy, &vec![0; size as usize], "recycled, copied from")?;
         }
@@ -119,8 +120,14 @@ fn a_kernel_sees_zeros_in_recycled_memory(target: &Target) -> Verdict {
     for memory in MEMORIES {
         soil(&device, 4000, memory)?;
         let buffer = device.allocate(4000, memory)?;
-        submit(&device, |list| list.dispatch(&kernel, &[buffer.slice(..)], bytemuck::bytes_of(&[3, 5]), groups_for(512)))?;
-        holds(&buffer, bytemuck::cast_slice(&[&[5u32; 512][..], &[0; 488]].concat()), format_args!("{memory:?}"))?;
+        submit(&device, |list| {
+            list.dispatch(&kernel, &[buffer.slice(..)], bytemuck::bytes_of(&[3, 5]), groups_for(512))
+        })?;
+        holds(
+            &buffer,
+            bytemuck::cast_slice(&[&[5u32; 512][..], &[0; 488]].concat()),
+            format_args!("{memory:?}"),
+        )?;
     }
     Ok(())
 }
@@ -239,7 +246,10 @@ fn addresses_are_stable_aligned_and_disjoint(target: &Target) -> Verdict {
         for alignment in [1, 16, 256, device.info().limits.max_buffer_alignment] {
             let buffer = device.allocate_with(&BufferDesc::new(1001, memory).alignment(alignment))?;
             let address = buffer.address()?;
-            assert!(address != 0 && address.is_multiple_of(alignment), "{address:#x} for alignment {alignment}");
+            assert!(
+                address != 0 && address.is_multiple_of(alignment),
+                "{address:#x} for alignment {alignment}"
+            );
             buffer.upload(0, &[1u8; 1001])?;
             assert_eq!(buffer.clone().address()?, address);
             live.push((address, buffer));
@@ -271,7 +281,8 @@ fn impossible_allocations_are_refused(target: &Target) -> Verdict {
 
 fn the_cache_stays_under_its_limit_and_can_be_emptied(target: &Target) -> Verdict {
     let device = target.open_with(&DeviceDesc::new().cache_limit(2 * MIB))?;
-    let buffers: Vec<_> = (1..=40).map(|n| device.allocate(n * 16 * KIB, Memory::Shared)).collect::<Result<_, _>>()?;
+    let buffers: Vec<_> =
+        (1..=40).map(|n| device.allocate(n * 16 * KIB, Memory::Shared)).collect::<Result<_, _>>()?;
     for buffer in buffers {
         drop(buffer);
         assert!(device.memory_usage().cached <= 2 * MIB, "{:?}", device.memory_usage());

@@ -50,7 +50,9 @@ fn long_odd_copies_between_all_memory_kinds(target: &Target) -> Verdict {
         let src = Modelled::noise(&device, LEN + 32, from_kind, from)?;
         for (to_kind, to) in MEMORIES.into_iter().zip([5, 1, 15, 9]) {
             let mut dst = Modelled::noise(&device, LEN + 32, to_kind, 100)?;
-            submit(&device, |list| list.copy(src.buffer.slice(from..from + LEN), dst.buffer.slice(to..to + LEN)))?;
+            submit(&device, |list| {
+                list.copy(src.buffer.slice(from..from + LEN), dst.buffer.slice(to..to + LEN))
+            })?;
             dst.expect(to, &src.bytes[indices(from..from + LEN)]);
             dst.verify(format_args!("from {from_kind:?}"))?;
         }
@@ -61,7 +63,10 @@ fn long_odd_copies_between_all_memory_kinds(target: &Target) -> Verdict {
 fn a_large_copy_has_no_seams(target: &Target) -> Verdict {
     const LEN: u64 = 24 * MIB + 11;
     let device = target.open()?;
-    let (src, mut dst) = (Modelled::noise(&device, LEN + 9, Memory::Device, 1)?, Modelled::noise(&device, LEN + 9, Memory::Device, 2)?);
+    let (src, mut dst) = (
+        Modelled::noise(&device, LEN + 9, Memory::Device, 1)?,
+        Modelled::noise(&device, LEN + 9, Memory::Device, 2)?,
+    );
     submit(&device, |list| list.copy(src.buffer.slice(3..3 + LEN), dst.buffer.slice(5..5 + LEN)))?;
     dst.expect(5, &src.bytes[indices(3..3 + LEN)]);
     dst.verify("destination")
@@ -71,7 +76,9 @@ fn neighbouring_ranges_of_one_buffer_can_be_copied(target: &Target) -> Verdict {
     let device = target.open()?;
     let mut data = Modelled::noise(&device, 200, Memory::Device, 1)?;
     for (from, to) in [(1, 34), (101, 68)] {
-        submit(&device, |list| list.copy(data.buffer.slice(from..from + 33), data.buffer.slice(to..to + 33)))?;
+        submit(&device, |list| {
+            list.copy(data.buffer.slice(from..from + 33), data.buffer.slice(to..to + 33))
+        })?;
         data.bytes.copy_within(indices(from..from + 33), to as usize);
     }
     data.verify("afterwards")
@@ -79,7 +86,10 @@ fn neighbouring_ranges_of_one_buffer_can_be_copied(target: &Target) -> Verdict {
 
 fn bad_copies_are_refused_and_change_nothing(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (src, mut dst) = (Modelled::noise(&device, 100, Memory::Device, 1)?, Modelled::noise(&device, 100, Memory::Device, 2)?);
+    let (src, mut dst) = (
+        Modelled::noise(&device, 100, Memory::Device, 1)?,
+        Modelled::noise(&device, 100, Memory::Device, 2)?,
+    );
     let (a, b) = (&src.buffer, &dst.buffer);
     let reversed = (Bound::Included(20), Bound::Excluded(10));
     let mut list = device.command_list();
@@ -149,7 +159,8 @@ fn commands_take_effect_in_order(target: &Target) -> Verdict {
 fn ten_thousand_disjoint_copies_then_one_that_reads_them(target: &Target) -> Verdict {
     let device = target.open()?;
     let src = Modelled::noise(&device, 70_000, Memory::Device, 1)?;
-    let (mut scattered, last) = (Modelled::noise(&device, 90_000, Memory::Device, 2)?, device.allocate(90_000, Memory::Device)?);
+    let (mut scattered, last) =
+        (Modelled::noise(&device, 90_000, Memory::Device, 2)?, device.allocate(90_000, Memory::Device)?);
     let mut list = device.command_list();
     for n in 0..10_000 {
         let (from, to) = (n * 7, n * 7919 % 10_000 * 9);
@@ -165,7 +176,8 @@ fn an_update_keeps_its_own_copy_and_lands_between_commands(target: &Target) -> V
     let device = target.open()?;
     for len in [1, 3, 4, 67, 64 * KIB, 64 * KIB + 5] {
         let mut data = Modelled::noise(&device, len + 6, Memory::Device, 1)?;
-        let (before, after) = (device.allocate(len + 6, Memory::Device)?, device.allocate(len + 6, Memory::Device)?);
+        let (before, after) =
+            (device.allocate(len + 6, Memory::Device)?, device.allocate(len + 6, Memory::Device)?);
         let (mut list, mut bytes) = (device.command_list(), noise(2, len));
         list.copy(&data.buffer, &before)?;
         list.update(&bytes, data.buffer.slice(3..3 + len))?;

@@ -46,7 +46,9 @@ impl Stall {
     }
 
     fn wait_for_groups(&self, count: u32) {
-        eventually(format_args!("{count} groups run at once"), || self.started.load(Ordering::SeqCst) >= count);
+        eventually(format_args!("{count} groups run at once"), || {
+            self.started.load(Ordering::SeqCst) >= count
+        });
     }
 }
 
@@ -71,7 +73,8 @@ fn a_closure_gets_typed_views_and_constants(target: &Target) -> Verdict {
 
 fn a_running_kernel_holds_only_its_own_work(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (stall, out, copy) = (Stall::new(&device)?, device.allocate(1, Memory::Device)?, device.allocate(1, Memory::Device)?);
+    let (stall, out, copy) =
+        (Stall::new(&device)?, device.allocate(1, Memory::Device)?, device.allocate(1, Memory::Device)?);
     let running = submit(&device, |list| list.dispatch(&stall.kernel, &[out.slice(..)], &[], [1; 3]))?;
     let dependent = submit(&device, |list| list.copy(&out, &copy))?;
     stall.wait_for_groups(1);
@@ -110,10 +113,11 @@ fn groups_run_in_parallel(target: &Target) -> Verdict {
 
 fn a_panic_fails_the_work_and_what_depends_on_it(target: &Target) -> Verdict {
     let device = target.open()?;
-    let kernel = cpu::kernel(&device, "fragile", (cpu::chunks::<u32>(1),), |group: Group, (out,), &bad: &u32| {
-        assert!(group.id[0] != bad, "group {bad} gives up");
-        out.fill(1);
-    })?;
+    let kernel =
+        cpu::kernel(&device, "fragile", (cpu::chunks::<u32>(1),), |group: Group, (out,), &bad: &u32| {
+            assert!(group.id[0] != bad, "group {bad} gives up");
+            out.fill(1);
+        })?;
     let [out, copy, apart] = [(); 3].map(|()| device.allocate(32, Memory::Device));
     let (out, copy, apart, stream) = (out?, copy?, apart?, device.stream()?);
     let [mut run, mut dependent, mut independent] = [(); 3].map(|()| device.command_list());
@@ -123,11 +127,18 @@ fn a_panic_fails_the_work_and_what_depends_on_it(target: &Target) -> Verdict {
 
     let failed = stream.submit(&run)?;
     let same_stream = stream.submit(&dependent)?;
-    let explicit = device.new_stream()?.submit_after(&device.command_list(), std::slice::from_ref(&failed))?;
+    let explicit =
+        device.new_stream()?.submit_after(&device.command_list(), std::slice::from_ref(&failed))?;
     let unrelated = stream.submit(&independent)?;
     let error = fails(failed.wait(), ErrorKind::Kernel, &["fragile", "group 5 gives up"]);
-    assert_eq!([same_stream.wait(), explicit.wait(), unrelated.wait()], [Err(error.clone()), Err(error.clone()), Ok(())]);
-    assert_eq!([out.to_vec::<u32>(), copy.to_vec(), apart.to_vec()], [Err(error.clone()), Err(error), Ok(vec![1; 8])]);
+    assert_eq!(
+        [same_stream.wait(), explicit.wait(), unrelated.wait()],
+        [Err(error.clone()), Err(error.clone()), Ok(())]
+    );
+    assert_eq!(
+        [out.to_vec::<u32>(), copy.to_vec(), apart.to_vec()],
+        [Err(error.clone()), Err(error), Ok(vec![1; 8])]
+    );
 
     out.upload(0, &[2u32; 8])?;
     stream.submit_and_wait(&dependent)?;
@@ -137,7 +148,8 @@ fn a_panic_fails_the_work_and_what_depends_on_it(target: &Target) -> Verdict {
 
 fn blocking_inside_a_kernel_is_refused(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (out, never, results) = (device.allocate(1, Memory::Shared)?, Event::new(), Arc::new(Mutex::new(Vec::new())));
+    let (out, never, results) =
+        (device.allocate(1, Memory::Shared)?, Event::new(), Arc::new(Mutex::new(Vec::new())));
     let (buffer, fence, stream, log) = (out.clone(), never.fence(), device.stream()?, results.clone());
     let kernel = cpu::kernel(&device, "impatient", (cpu::chunks::<u8>(1),), move |_, (out,), _: &()| {
         let device = buffer.device();

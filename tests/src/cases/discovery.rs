@@ -42,7 +42,8 @@ fn a_selector_takes_any_letter_case_and_opens_a_device_of_its_own(target: &Targe
 }
 
 fn a_bad_selector_names_its_fault(target: &Target) -> Verdict {
-    let (backend, open) = (target.backend(), |selector: String| target.registry().open(&selector, &DeviceDesc::new()));
+    let (backend, open) =
+        (target.backend(), |selector: String| target.registry().open(&selector, &DeviceDesc::new()));
     refused(open(format!("{}+turbo", target.selector())), &["turbo"]);
     refused(open(format!("{backend}:first")), &["first"]);
     refused(open(format!("{backend}x")), &[&format!("{backend}x")]);
@@ -76,7 +77,11 @@ fn an_absent_backend_is_unavailable_with_its_reason(registry: &Registry) -> Verd
     let absent: Vec<_> = found.missing.iter().filter(|missing| !present(missing.backend)).collect();
     require(!absent.is_empty(), "every backend is present")?;
     for missing in absent {
-        fails(registry.open(missing.backend, &DeviceDesc::new()), ErrorKind::Unavailable, &[&missing.reason.to_string()]);
+        fails(
+            registry.open(missing.backend, &DeviceDesc::new()),
+            ErrorKind::Unavailable,
+            &[&missing.reason.to_string()],
+        );
     }
     Ok(())
 }

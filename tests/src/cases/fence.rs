@@ -49,13 +49,16 @@ fn a_timeout_leaves_the_work_running(target: &Target) -> Verdict {
 fn a_fence_is_not_done_while_slow_work_runs(target: &Target) -> Verdict {
     const STEPS: u32 = 20_000;
     let device = target.open()?;
-    let (kernel, buffer) = (target.kernel(&device, TestKernel::Churn)?, device.allocate(1024, Memory::Shared)?);
+    let (kernel, buffer) =
+        (target.kernel(&device, TestKernel::Churn)?, device.allocate(1024, Memory::Shared)?);
     let (stream, mut expected) = (device.stream()?, 0);
     for dispatches in [1, 4, 16, 64, 256] {
         let mut list = device.command_list();
-        (0..dispatches).try_for_each(|_| list.dispatch(&kernel, &[buffer.slice(..)], &STEPS.to_ne_bytes(), [4, 1, 1]))?;
+        (0..dispatches)
+            .try_for_each(|_| list.dispatch(&kernel, &[buffer.slice(..)], &STEPS.to_ne_bytes(), [4, 1, 1]))?;
         let fence = stream.submit(&list)?;
-        let caught = !fence.is_done() && fence.wait_timeout(Duration::ZERO).is_err_and(|error| error.kind() == ErrorKind::Timeout);
+        let caught = !fence.is_done()
+            && fence.wait_timeout(Duration::ZERO).is_err_and(|error| error.kind() == ErrorKind::Timeout);
         fence.wait()?;
         // Read at once: this is stale if the fence ended before its work.
         let seen = buffer.map::<u32>()?.to_vec();
@@ -108,7 +111,9 @@ fn one_fence_releases_many_streams(target: &Target) -> Verdict {
     let device = target.open()?;
     let buffer = device.allocate(24, Memory::Device)?;
     let (gate, root) = hold(&device, |_| Ok(()))?;
-    let branch = |n| submit_after(&device, std::slice::from_ref(&root), |list| list.fill(buffer.slice(n..=n), n as u8));
+    let branch = |n| {
+        submit_after(&device, std::slice::from_ref(&root), |list| list.fill(buffer.slice(n..=n), n as u8))
+    };
     let branches: Vec<_> = (0..24).map(branch).collect::<Verdict<_>>()?;
     let joined = submit_after(&device, &branches, |_| Ok(()))?;
     assert!(!joined.is_done());
@@ -122,7 +127,8 @@ fn one_fence_releases_many_streams(target: &Target) -> Verdict {
 fn waiting_for_any_finds_the_one_that_ended(target: &Target) -> Verdict {
     let device = target.open()?;
     let buffer = device.allocate(MIB, Memory::Device)?;
-    let ((first, a), (second, b)) = (hold(&device, |_| Ok(()))?, hold(&device, |list| list.fill(&buffer, 1u8))?);
+    let ((first, a), (second, b)) =
+        (hold(&device, |_| Ok(()))?, hold(&device, |list| list.fill(&buffer, 1u8))?);
     let never = Event::new();
     let fences = [never.fence(), a, b];
     fails(Fence::wait_any_timeout(&fences, MOMENT), ErrorKind::Timeout, &[]);
@@ -171,7 +177,9 @@ fn a_future_is_woken_with_no_other_call(target: &Target) -> Verdict {
     assert!(tasks.iter_mut().all(|(fence, flag)| poll(fence, flag).is_pending()));
     gate.signal();
     for (fence, flag) in &mut tasks {
-        eventually("the task is woken and ready", || flag.0.swap(false, Ordering::SeqCst) && poll(fence, flag).is_ready());
+        eventually("the task is woken and ready", || {
+            flag.0.swap(false, Ordering::SeqCst) && poll(fence, flag).is_ready()
+        });
         assert_eq!(poll(fence, flag), Poll::Ready(Ok(())));
     }
     Ok(())

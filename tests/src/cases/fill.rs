@@ -20,7 +20,8 @@ pub(crate) fn cases() -> Vec<Case> {
 /// Tries each `(offset, bytes)` in a slot of its own, with the length rounded down to whole patterns.
 fn check<P: Pattern>(device: &Device, memory: Memory, pattern: P, places: &[(u64, u64)]) -> Verdict {
     let unit = bytemuck::bytes_of(&pattern);
-    let slot = places.iter().map(|(offset, len)| offset + len + 1).max().unwrap_or_default().next_multiple_of(16);
+    let slot =
+        places.iter().map(|(offset, len)| offset + len + 1).max().unwrap_or_default().next_multiple_of(16);
     let mut data = Modelled::noise(device, slot * places.len() as u64, memory, 1)?;
     let mut list = device.command_list();
     for (index, &(offset, len)) in (0..).zip(places) {

@@ -19,7 +19,10 @@ pub(super) fn submit_after(
 
 /// Submits what `record` records to a new stream.
 #[track_caller]
-pub(super) fn submit(device: &Device, record: impl FnOnce(&mut CommandList) -> crossrhi::Result<()>) -> Verdict<Fence> {
+pub(super) fn submit(
+    device: &Device,
+    record: impl FnOnce(&mut CommandList) -> crossrhi::Result<()>,
+) -> Verdict<Fence> {
     submit_after(device, &[], record)
 }
 

@@ -26,7 +26,11 @@ pub(crate) fn cases() -> Vec<Case> {
 
 /// The model of [`TestKernel::Add`].
 fn add(src: &[u8], c: u32) -> Vec<u8> {
-    src.as_chunks().0.iter().flat_map(|&word| u32::from_ne_bytes(word).wrapping_add(c).to_ne_bytes()).collect()
+    src.as_chunks()
+        .0
+        .iter()
+        .flat_map(|&word| u32::from_ne_bytes(word).wrapping_add(c).to_ne_bytes())
+        .collect()
 }
 
 fn a_kernel_describes_its_arguments(target: &Target) -> Verdict {
@@ -38,20 +42,28 @@ fn a_kernel_describes_its_arguments(target: &Target) -> Verdict {
     ] {
         let kernel = target.kernel(&device, which)?;
         let declared: Vec<_> = kernel.layout().bindings.iter().map(|binding| binding.access).collect();
-        assert_eq!((&declared[..], kernel.layout().constants_size, kernel.device()), (accesses, constants, &device));
+        assert_eq!(
+            (&declared[..], kernel.layout().constants_size, kernel.device()),
+            (accesses, constants, &device)
+        );
     }
     Ok(())
 }
 
 fn a_kernel_sees_exactly_its_slices(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (kernel, step) = (target.kernel(&device, TestKernel::Add)?, device.info().limits.binding_alignment.max(4));
+    let (kernel, step) =
+        (target.kernel(&device, TestKernel::Add)?, device.info().limits.binding_alignment.max(4));
     for memory in MEMORIES {
         for words in [1, 63, 64, 65, 100_003] {
             let (len, size) = (4 * words, 4 * words + 3 * step + 512);
-            let (src, mut dst) = (Modelled::noise(&device, size, memory, 1)?, Modelled::noise(&device, size, memory, 2)?);
-            let slices = [src.buffer.slice(step..step + len + 256), dst.buffer.slice(3 * step..3 * step + len)];
-            submit(&device, |list| list.dispatch(&kernel, &slices, bytes_of(&77u32), groups_for(words + 128)))?;
+            let (src, mut dst) =
+                (Modelled::noise(&device, size, memory, 1)?, Modelled::noise(&device, size, memory, 2)?);
+            let slices =
+                [src.buffer.slice(step..step + len + 256), dst.buffer.slice(3 * step..3 * step + len)];
+            submit(&device, |list| {
+                list.dispatch(&kernel, &slices, bytes_of(&77u32), groups_for(words + 128))
+            })?;
             dst.expect(3 * step, &add(&src.bytes[step as usize..][..len as usize], 77));
             dst.verify(format_args!("{words} words"))?;
             src.verify("the source")?;
@@ -76,8 +88,11 @@ fn atomics_count_across_groups(target: &Target) -> Verdict {
     let device = target.open()?;
     let kernel = target.kernel(&device, TestKernel::Histogram)?;
     let values: Vec<u32> = noise(1, 200_001).into_iter().map(u32::from).collect();
-    let (input, bins) = (device.buffer_from(&values, Memory::Device)?, device.allocate(4 * 7, Memory::Device)?);
-    submit(&device, |list| list.dispatch(&kernel, &[input.slice(..), bins.slice(..)], &[], groups_for(200_001)))?;
+    let (input, bins) =
+        (device.buffer_from(&values, Memory::Device)?, device.allocate(4 * 7, Memory::Device)?);
+    submit(&device, |list| {
+        list.dispatch(&kernel, &[input.slice(..), bins.slice(..)], &[], groups_for(200_001))
+    })?;
     let mut expected = [0u32; 7];
     values.iter().for_each(|&value| expected[value as usize % 7] += 1);
     assert_eq!(bins.to_vec::<u32>()?, expected);
@@ -86,7 +101,8 @@ fn atomics_count_across_groups(target: &Target) -> Verdict {
 
 fn a_dispatch_of_no_groups_ends_and_changes_nothing(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (kernel, data) = (target.kernel(&device, TestKernel::Grid)?, Modelled::noise(&device, 64, Memory::Device, 1)?);
+    let (kernel, data) =
+        (target.kernel(&device, TestKernel::Grid)?, Modelled::noise(&device, 64, Memory::Device, 1)?);
     for groups in [[0; 3], [0, 1, 1], [1, 0, 1], [1, 1, 0]] {
         for slice in [data.buffer.slice(..), data.buffer.slice(..0)] {
             submit(&device, |list| list.dispatch(&kernel, &[slice], &[], groups))?.wait()?;
@@ -99,7 +115,8 @@ fn dispatches_and_transfers_in_one_list_are_ordered(target: &Target) -> Verdict 
     const SIZE: u64 = 16 << 10;
     let device = target.open()?;
     let kernel = target.kernel(&device, TestKernel::Add)?;
-    let mut all: Vec<_> = (0..3).map(|seed| Modelled::noise(&device, SIZE, Memory::Device, seed)).collect::<Verdict<_>>()?;
+    let mut all: Vec<_> =
+        (0..3).map(|seed| Modelled::noise(&device, SIZE, Memory::Device, seed)).collect::<Verdict<_>>()?;
     let (mut list, mut random) = (device.command_list(), fastrand::Rng::with_seed(1));
     for step in 0..300u32 {
         let from = random.usize(..3);
@@ -116,7 +133,12 @@ fn dispatches_and_transfers_in_one_list_are_ordered(target: &Target) -> Verdict 
                 all[to].expect(at, &bytes);
             }
             _ => {
-                list.dispatch(&kernel, &[src.slice(..), dst.slice(..)], bytes_of(&step), groups_for(SIZE / 4))?;
+                list.dispatch(
+                    &kernel,
+                    &[src.slice(..), dst.slice(..)],
+                    bytes_of(&step),
+                    groups_for(SIZE / 4),
+                )?;
                 all[to].bytes = add(&all[from].bytes, step);
             }
         }
@@ -130,10 +152,16 @@ fn inline_bytes_are_bound_as_they_were_when_recorded(target: &Target) -> Verdict
     let kernel = target.kernel(&device, TestKernel::Add)?;
     let (mut list, mut outputs) = (device.command_list(), Vec::new());
     for len in [4, 12, 64 << 10, 260, 64 << 10] {
-        let (mut bytes, mut out) = (noise(outputs.len() as u64, len), Modelled::noise(&device, len + 8, Memory::Device, 9)?);
+        let (mut bytes, mut out) =
+            (noise(outputs.len() as u64, len), Modelled::noise(&device, len + 8, Memory::Device, 9)?);
         // This leaves the list's own bytes at an odd length.
         list.update(&[1u8], out.buffer.slice(len + 7..))?;
-        list.dispatch_with(&Dispatch::new(&kernel, groups_for(len / 4 + 2)).bytes(&bytes).buffer(&out.buffer).constants(&5u32))?;
+        list.dispatch_with(
+            &Dispatch::new(&kernel, groups_for(len / 4 + 2))
+                .bytes(&bytes)
+                .buffer(&out.buffer)
+                .constants(&5u32),
+        )?;
         out.expect(len + 7, &[1]);
         out.expect(0, &add(&bytes, 5));
         bytes.fill(0);
@@ -164,7 +192,8 @@ fn bad_arguments_are_refused(target: &Target) -> Verdict {
     let (device, other) = (target.open()?, target.open()?);
     let (kernel, limits) = (target.kernel(&device, TestKernel::Add)?, &device.info().limits);
     let half = limits.binding_alignment.max(4 * u64::from(GROUP_SIZE));
-    let (mut data, foreign) = (Modelled::noise(&device, 2 * half, Memory::Device, 1)?, other.allocate(half, Memory::Device)?);
+    let (mut data, foreign) =
+        (Modelled::noise(&device, 2 * half, Memory::Device, 1)?, other.allocate(half, Memory::Device)?);
     let (buffer, mut list, label) = (&data.buffer, device.command_list(), kernel.label());
     let (good, c) = ([buffer.slice(..half), buffer.slice(half..)], bytes_of(&1u32));
 
@@ -191,9 +220,14 @@ fn bad_arguments_are_refused(target: &Target) -> Verdict {
 
 fn a_misaligned_binding_names_the_limit(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (kernel, alignment) = (target.kernel(&device, TestKernel::Grid)?, device.info().limits.binding_alignment);
+    let (kernel, alignment) =
+        (target.kernel(&device, TestKernel::Grid)?, device.info().limits.binding_alignment);
     let (buffer, offset) = (device.allocate(2 * alignment + 8, Memory::Device)?, alignment.div_ceil(2));
-    let words = if alignment > 1 { ["binding_alignment".into(), alignment.to_string()] } else { ["alignment", "4"].map(String::from) };
+    let words = if alignment > 1 {
+        ["binding_alignment".into(), alignment.to_string()]
+    } else {
+        ["alignment", "4"].map(String::from)
+    };
     let result = device.command_list().dispatch(&kernel, &[buffer.slice(offset..offset + 4)], &[], [1; 3]);
     refused(result, &[&words[0], &words[1]]);
     Ok(())
@@ -212,8 +246,14 @@ fn an_oversized_binding_names_the_limit(target: &Target) -> Verdict {
 
 fn a_list_keeps_its_kernel_alive(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (buffer, gate, mut list) = (device.allocate(256, Memory::Device)?, Event::new(), device.command_list());
-    list.dispatch(&target.kernel(&device, TestKernel::Affine)?, &[buffer.slice(..)], bytes_of(&[3u32, 2]), [1; 3])?;
+    let (buffer, gate, mut list) =
+        (device.allocate(256, Memory::Device)?, Event::new(), device.command_list());
+    list.dispatch(
+        &target.kernel(&device, TestKernel::Affine)?,
+        &[buffer.slice(..)],
+        bytes_of(&[3u32, 2]),
+        [1; 3],
+    )?;
     device.stream()?.submit(&list)?;
     device.stream()?.submit_after(&list, &[gate.fence()])?;
     drop(list);

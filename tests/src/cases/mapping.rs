@@ -56,7 +56,11 @@ fn host_and_device_see_each_others_writes(target: &Target) -> Verdict {
             data.expect(start, &vec![end as u8; bytes.len()]);
             same_bytes(&data.buffer.map::<u8>()?, &data.bytes, "the host's view");
         }
-        same_bytes(bytemuck::cast_slice(&data.buffer.slice(8..40).map::<u64>()?), &data.bytes[8..40], "typed");
+        same_bytes(
+            bytemuck::cast_slice(&data.buffer.slice(8..40).map::<u64>()?),
+            &data.bytes[8..40],
+            "typed",
+        );
     }
     Ok(())
 }
@@ -94,7 +98,8 @@ fn misaligned_typed_views_are_refused(target: &Target) -> Verdict {
 
 fn mapping_waits_for_earlier_work(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (buffer, copy) = (device.allocate(4 * MIB, Memory::Shared)?, device.allocate(4 * MIB, Memory::Device)?);
+    let (buffer, copy) =
+        (device.allocate(4 * MIB, Memory::Shared)?, device.allocate(4 * MIB, Memory::Device)?);
     let (gate, write) = hold(&device, |list| list.fill(&buffer, 7u8))?;
     let opener = thread::spawn(|| gate.signal());
     same_bytes(&buffer.map::<u8>()?, &vec![7; 4 * MIB as usize], "after a write");
@@ -122,7 +127,8 @@ fn mapping_does_not_wait_for_work_that_it_does_not_meet(target: &Target) -> Verd
 
 fn a_use_that_conflicts_with_a_guard_is_refused(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (mut data, other) = (Modelled::noise(&device, 100, Memory::Shared, 1)?, Modelled::noise(&device, 10, Memory::Device, 2)?);
+    let (mut data, other) =
+        (Modelled::noise(&device, 100, Memory::Shared, 1)?, Modelled::noise(&device, 10, Memory::Device, 2)?);
     let (buffer, stream) = (data.buffer.clone(), device.stream()?);
     let (mut write, mut read) = (device.command_list(), device.command_list());
     write.fill(buffer.slice(49..59), 5u8)?;
@@ -171,7 +177,8 @@ fn readers_and_disjoint_ranges_go_on_beside_a_guard(target: &Target) -> Verdict 
     // Far more guards than a buffer tells busy ranges apart: the gaps between them stay free.
     let count = u64::from(device.info().limits.max_busy_ranges) * 3;
     let buffer = device.allocate(2 * count, Memory::Shared)?;
-    let guards: Vec<_> = (0..count).map(|n| buffer.slice(2 * n..=2 * n).map_mut::<u8>()).collect::<Result<_, _>>()?;
+    let guards: Vec<_> =
+        (0..count).map(|n| buffer.slice(2 * n..=2 * n).map_mut::<u8>()).collect::<Result<_, _>>()?;
     (0..count).try_for_each(|n| buffer.upload(2 * n + 1, &[2u8]))?;
     guards.into_iter().for_each(|mut guard| guard[0] = 1);
     holds(&buffer, &[1, 2].repeat(count as usize), "interleaved guards and uploads")

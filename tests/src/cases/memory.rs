@@ -57,7 +57,8 @@ fn half_a_gibibyte_goes_through_bounded_staging(target: &Target) -> Verdict {
     let device = target.open()?;
     require(device.info().limits.max_buffer_size >= SIZE, "max_buffer_size is under 512 MiB")?;
     let buffer = device.allocate(SIZE, Memory::Device)?;
-    let fill = |first: u64, part: &mut [u64]| part.iter_mut().zip(first..).for_each(|(word, index)| *word = !index);
+    let fill =
+        |first: u64, part: &mut [u64]| part.iter_mut().zip(first..).for_each(|(word, index)| *word = !index);
     device.upload(Upload::new().write_with(&buffer, fill), &Schedule::new())?;
     let usage = device.memory_usage();
     assert!(usage.staging <= 64 * MIB && usage.spilled == 0, "{usage:?}");
@@ -66,7 +67,11 @@ fn half_a_gibibyte_goes_through_bounded_staging(target: &Target) -> Verdict {
     for offset in (0..SIZE).step_by(PIECE as usize) {
         buffer.readback(offset, &mut piece)?;
         fill(offset / 8, &mut expected);
-        same_bytes(bytemuck::cast_slice(&piece), bytemuck::cast_slice(&expected), format_args!("at {offset}"));
+        same_bytes(
+            bytemuck::cast_slice(&piece),
+            bytemuck::cast_slice(&expected),
+            format_args!("at {offset}"),
+        );
     }
     Ok(())
 }
@@ -161,8 +166,12 @@ fn dropped_buffers_of_unfinished_work_do_not_pile_up(target: &Target) -> Verdict
 
 fn a_staging_limit_that_is_too_small_is_refused(target: &Target) -> Verdict {
     for limit in [0, MIB - 1] {
-        refused(target.registry().open(target.selector(), &DeviceDesc::new().staging_limit(limit)), &["staging_limit"]);
+        refused(
+            target.registry().open(target.selector(), &DeviceDesc::new().staging_limit(limit)),
+            &["staging_limit"],
+        );
     }
-    let device = target.open_with(&DeviceDesc::new().staging_limit(u64::MAX).spill_limit(u64::MAX).cache_limit(u64::MAX))?;
+    let device = target
+        .open_with(&DeviceDesc::new().staging_limit(u64::MAX).spill_limit(u64::MAX).cache_limit(u64::MAX))?;
     Modelled::noise(&device, 3 * MIB, Memory::Device, 1)?.verify("with no limits")
 }

@@ -66,7 +66,8 @@ fn an_empty_list_ends_in_its_turn(target: &Target) -> Verdict {
 
 fn a_good_submission_follows_a_refused_one(target: &Target) -> Verdict {
     let (device, other) = (target.open()?, target.open()?);
-    let (mut data, mapped) = (Modelled::noise(&device, 8, Memory::Device, 1)?, device.allocate(8, Memory::Shared)?);
+    let (mut data, mapped) =
+        (Modelled::noise(&device, 8, Memory::Device, 1)?, device.allocate(8, Memory::Shared)?);
     let (stream, _guard) = (device.stream()?, mapped.map::<u8>()?);
     let (mut conflicting, mut unclosed) = (device.command_list(), device.command_list());
     conflicting.zero(&data.buffer)?;
@@ -117,7 +118,9 @@ fn a_chain_across_streams_needs_no_fence(target: &Target) -> Verdict {
         }
         results.push(links[8].resized(MIB)?);
     }
-    (0..).zip(&results).try_for_each(|(round, result)| holds(result, &noise(round, MIB), format_args!("round {round}")))
+    (0..)
+        .zip(&results)
+        .try_for_each(|(round, result)| holds(result, &noise(round, MIB), format_args!("round {round}")))
 }
 
 fn readers_do_not_wait_for_each_other(target: &Target) -> Verdict {
@@ -168,7 +171,10 @@ fn disjoint_slices_do_not_wait_for_each_other(target: &Target) -> Verdict {
 fn past_the_busy_range_limit_the_bytes_are_still_right(target: &Target) -> Verdict {
     let device = target.open()?;
     let count = 5 * u64::from(device.info().limits.max_busy_ranges);
-    let (mut data, seen) = (Modelled::noise(&device, 4 * count, Memory::Device, 1)?, device.allocate(4 * count, Memory::Device)?);
+    let (mut data, seen) = (
+        Modelled::noise(&device, 4 * count, Memory::Device, 1)?,
+        device.allocate(4 * count, Memory::Device)?,
+    );
     let streams = [device.new_stream()?, device.new_stream()?, device.new_stream()?];
     let mut gates = Vec::new();
     for (n, stream) in (0..count).zip(streams.iter().cycle()) {
@@ -190,8 +196,10 @@ fn a_held_stream_delays_no_other(target: &Target) -> Verdict {
     let device = target.open()?;
     let buffers: Vec<_> = (0..20).map(|_| device.allocate(8, Memory::Device)).collect::<Result<_, _>>()?;
     // More streams than a device has hardware queues, released in the reverse of their order.
-    let mut held: Vec<_> =
-        (0u64..).zip(&buffers).map(|(n, buffer)| hold(&device, |list| list.fill(buffer, n))).collect::<Verdict<_>>()?;
+    let mut held: Vec<_> = (0u64..)
+        .zip(&buffers)
+        .map(|(n, buffer)| hold(&device, |list| list.fill(buffer, n)))
+        .collect::<Verdict<_>>()?;
     while let Some((gate, fence)) = held.pop() {
         gate.signal();
         fence.wait()?;
@@ -220,18 +228,24 @@ fn a_long_parked_chain_runs_when_released(target: &Target) -> Verdict {
 
 fn threads_that_update_one_buffer_lose_nothing(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (kernel, buffer) = (target.kernel(&device, TestKernel::Affine)?, device.allocate(1024, Memory::Device)?);
+    let (kernel, buffer) =
+        (target.kernel(&device, TestKernel::Affine)?, device.allocate(1024, Memory::Device)?);
     let mut list = device.command_list();
     list.dispatch(&kernel, &[buffer.slice(..)], bytemuck::bytes_of(&[1, 1]), [4, 1, 1])?;
     let work = || (0..50).try_for_each(|_| device.stream()?.submit(&list).map(drop));
-    thread::scope(|scope| [(); 4].map(|()| scope.spawn(work)).into_iter().try_for_each(|thread| thread.join().unwrap()))?;
+    thread::scope(|scope| {
+        [(); 4].map(|()| scope.spawn(work)).into_iter().try_for_each(|thread| thread.join().unwrap())
+    })?;
     assert_eq!(buffer.to_vec::<u32>()?, [200; 256]);
     Ok(())
 }
 
 fn threads_that_copy_in_opposite_directions_do_not_deadlock(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (a, b) = (device.buffer_from(&[1u8; 4096], Memory::Device)?, device.buffer_from(&[2u8; 4096], Memory::Device)?);
+    let (a, b) = (
+        device.buffer_from(&[1u8; 4096], Memory::Device)?,
+        device.buffer_from(&[2u8; 4096], Memory::Device)?,
+    );
     let work = |src, dst| {
         let mut list = device.command_list();
         list.copy(src, dst)?;

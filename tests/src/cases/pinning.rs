@@ -112,7 +112,8 @@ fn memory_that_starts_inside_a_page_is_handed_back(target: &Target) -> Verdict {
 
 fn pinned_memory_can_be_the_source_of_an_upload(target: &Target) -> Verdict {
     let device = open(target)?;
-    let (pinned, mut data) = (pin(&device, &noise(1, MIB))?, Modelled::noise(&device, MIB + 2, Memory::Device, 2)?);
+    let (pinned, mut data) =
+        (pin(&device, &noise(1, MIB))?, Modelled::noise(&device, MIB + 2, Memory::Device, 2)?);
     data.buffer.upload(1, &pinned.buffer(&device)?.map::<u8>()?)?;
     data.expect(1, &noise(1, MIB));
     data.verify("destination")

@@ -30,7 +30,8 @@ fn is_poisoned(buffer: &Buffer, range: impl std::ops::RangeBounds<u64>) {
 fn cancelled_work_poisons_only_what_it_writes(target: &Target) -> Verdict {
     let device = target.open()?;
     for memory in MEMORIES {
-        let (src, dst) = (Modelled::noise(&device, 20, memory, 1)?, Modelled::noise(&device, 100, memory, 2)?);
+        let (src, dst) =
+            (Modelled::noise(&device, 20, memory, 1)?, Modelled::noise(&device, 100, memory, 2)?);
         let (gate, fence) = hold(&device, |list| list.copy(&src.buffer, dst.buffer.slice(41..61)))?;
         drop(gate);
         let error = fails(fence.wait(), ErrorKind::Cancelled, &[]);
@@ -74,7 +75,10 @@ fn a_copy_fill_or_upload_heals_what_it_overwrites(target: &Target) -> Verdict {
         submit(&device, |list| list.fill(buffer.slice(10..20), 2u8))?.wait()?;
         submit(&device, |list| list.update(&[3u8; 10], buffer.slice(20..30)))?.wait()?;
         buffer.upload(30, &[4u8; 10])?;
-        device.upload(Upload::new().write_with(buffer.slice(40..50), |_, part: &mut [u8]| part.fill(5)), &Schedule::new())?;
+        device.upload(
+            Upload::new().write_with(buffer.slice(40..50), |_, part: &mut [u8]| part.fill(5)),
+            &Schedule::new(),
+        )?;
         holds(buffer.slice(..50), &[[1; 10], [2; 10], [3; 10], [4; 10], [5; 10]].concat(), "healed")?;
         is_poisoned(&buffer, 49..);
 
@@ -106,7 +110,8 @@ fn an_overwrite_that_was_queued_before_the_failure_heals(target: &Target) -> Ver
 
 fn the_gaps_of_a_box_are_neither_poisoned_nor_healed(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (src, dst) = (Modelled::noise(&device, 12, Memory::Device, 1)?, Modelled::noise(&device, 30, Memory::Device, 2)?);
+    let (src, dst) =
+        (Modelled::noise(&device, 12, Memory::Device, 1)?, Modelled::noise(&device, 30, Memory::Device, 2)?);
     let copy = |list: &mut crossrhi::CommandList| {
         list.copy_strided(&src.buffer, Layout::PACKED, &dst.buffer, Layout::plane(10), [4, 3, 1])
     };
@@ -137,7 +142,11 @@ fn a_kernel_does_not_heal(target: &Target) -> Verdict {
     let device = target.open()?;
     let kernel = target.kernel(&device, TestKernel::Add)?;
     let (src, dst) = (device.allocate(256, Memory::Device)?, device.allocate(256, Memory::Device)?);
-    let add = || submit(&device, |list| list.dispatch(&kernel, &[src.slice(..), dst.slice(..)], &1u32.to_ne_bytes(), [1; 3]));
+    let add = || {
+        submit(&device, |list| {
+            list.dispatch(&kernel, &[src.slice(..), dst.slice(..)], &1u32.to_ne_bytes(), [1; 3])
+        })
+    };
     let error = poison(dst.slice(..4))?;
     assert_eq!(add()?.wait(), Err(error));
     is_poisoned(&dst, 252..);
@@ -193,7 +202,8 @@ fn recycled_memory_is_not_poisoned(target: &Target) -> Verdict {
 
 fn a_long_parked_chain_fails_as_one(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (streams, gate, empty) = ([device.new_stream()?, device.new_stream()?], Event::new(), device.command_list());
+    let (streams, gate, empty) =
+        ([device.new_stream()?, device.new_stream()?], Event::new(), device.command_list());
     let mut last = gate.fence();
     for stream in streams.iter().cycle().take(20_000) {
         last = stream.submit_after(&empty, &[last])?;

@@ -22,7 +22,11 @@ fn open(target: &Target) -> Verdict<Device> {
     Ok(device)
 }
 
-fn scoped(list: &mut CommandList, name: &str, record: impl FnOnce(&mut CommandList) -> crossrhi::Result<()>) -> crossrhi::Result<()> {
+fn scoped(
+    list: &mut CommandList,
+    name: &str,
+    record: impl FnOnce(&mut CommandList) -> crossrhi::Result<()>,
+) -> crossrhi::Result<()> {
     list.begin_scope(name);
     record(list)?;
     list.end_scope()
@@ -59,7 +63,8 @@ fn each_submission_has_its_own_times(target: &Target) -> Verdict {
     let (buffer, mut list) = (device.allocate(MIB, Memory::Device)?, device.command_list());
     scoped(&mut list, "fill", |list| list.fill(&buffer, 1u8))?;
     let (streams, gate) = ([device.new_stream()?, device.new_stream()?], Event::new());
-    let fences: Vec<_> = (0..8).map(|n| streams[n / 2 % 2].submit_after(&list, &[gate.fence()])).collect::<Result<_, _>>()?;
+    let fences: Vec<_> =
+        (0..8).map(|n| streams[n / 2 % 2].submit_after(&list, &[gate.fence()])).collect::<Result<_, _>>()?;
     drop(list);
     gate.signal();
     let ends: Vec<_> = fences.iter().map(|fence| Ok(times(fence)?[0].end)).collect::<Verdict<_>>()?;
@@ -70,11 +75,14 @@ fn each_submission_has_its_own_times(target: &Target) -> Verdict {
 fn a_thousand_scopes_are_all_timed(target: &Target) -> Verdict {
     let device = open(target)?;
     let (buffer, mut list) = (device.allocate(1000, Memory::Device)?, device.command_list());
-    (0..1000).try_for_each(|n| scoped(&mut list, &n.to_string(), |list| list.fill(buffer.slice(n..), n as u8)))?;
+    (0..1000)
+        .try_for_each(|n| scoped(&mut list, &n.to_string(), |list| list.fill(buffer.slice(n..), n as u8)))?;
     let fence = device.stream()?.submit(&list)?;
     let all = times(&fence)?;
     assert_eq!(all.len(), 1000);
-    assert!(all.iter().enumerate().all(|(n, timing)| *timing.name == n.to_string() && timing.start <= timing.end));
+    assert!(
+        all.iter().enumerate().all(|(n, timing)| *timing.name == n.to_string() && timing.start <= timing.end)
+    );
     assert!(all.is_sorted_by_key(|timing| timing.end));
     Ok(())
 }

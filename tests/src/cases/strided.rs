@@ -62,8 +62,16 @@ impl Shape {
     /// Packed and padded, on either side.
     fn all(extents: &[[u64; 3]]) -> impl Iterator<Item = Self> {
         extents.iter().flat_map(|&extent| {
-            let sides = [Side::around(extent, [0; 3], 0), Side::around(extent, [3, 1, 1], 2), Side::around(extent, [0; 3], 7)];
-            [(0, 0), (0, 1), (1, 0), (1, 2)].map(|(from, to)| Self { from: sides[from], to: sides[to], extent })
+            let sides = [
+                Side::around(extent, [0; 3], 0),
+                Side::around(extent, [3, 1, 1], 2),
+                Side::around(extent, [0; 3], 7),
+            ];
+            [(0, 0), (0, 1), (1, 0), (1, 2)].map(|(from, to)| Self {
+                from: sides[from],
+                to: sides[to],
+                extent,
+            })
         })
     }
 
@@ -75,8 +83,10 @@ impl Shape {
 
     fn check_upload(self, device: &Device, memory: Memory) -> Verdict {
         let Self { from, to, extent } = self;
-        let (src, mut dst) = (noise(1, from.size(extent)), Modelled::noise(device, to.size(extent) + 9, memory, 2)?);
-        let upload = Upload::new().write_strided(&src, from.layout(), dst.buffer.slice(1..), to.layout(), extent);
+        let (src, mut dst) =
+            (noise(1, from.size(extent)), Modelled::noise(device, to.size(extent) + 9, memory, 2)?);
+        let upload =
+            Upload::new().write_strided(&src, from.layout(), dst.buffer.slice(1..), to.layout(), extent);
         device.upload(upload, &Schedule::new())?;
         self.apply(&src, &mut dst.bytes[1..]);
         dst.verify(format_args!("upload of {self:?}"))
@@ -84,9 +94,11 @@ impl Shape {
 
     fn check_readback(self, device: &Device, memory: Memory) -> Verdict {
         let Self { from, to, extent } = self;
-        let (src, mut dst) = (Modelled::noise(device, from.size(extent) + 1, memory, 1)?, noise(2, to.size(extent) + 9));
+        let (src, mut dst) =
+            (Modelled::noise(device, from.size(extent) + 1, memory, 1)?, noise(2, to.size(extent) + 9));
         let mut expected = dst.clone();
-        let readback = Readback::new().read_strided(src.buffer.slice(1..), from.layout(), &mut dst, to.layout(), extent);
+        let readback =
+            Readback::new().read_strided(src.buffer.slice(1..), from.layout(), &mut dst, to.layout(), extent);
         device.readback(readback, &Schedule::new())?;
         self.apply(&src.bytes[1..], &mut expected);
         same_bytes(&dst, &expected, format_args!("readback of {self:?} from {memory:?}"));
@@ -94,14 +106,23 @@ impl Shape {
     }
 }
 
-const EXTENTS: [[u64; 3]; 7] = [[1, 1, 1], [1, 9, 1], [10, 7, 1], [65, 5, 1], [260, 1, 3], [13, 4, 5], [4, 700, 2]];
+const EXTENTS: [[u64; 3]; 7] =
+    [[1, 1, 1], [1, 9, 1], [10, 7, 1], [65, 5, 1], [260, 1, 3], [13, 4, 5], [4, 700, 2]];
 
 fn a_copy_moves_the_box_and_keeps_the_gaps(target: &Target) -> Verdict {
     let device = target.open()?;
     for shape @ Shape { from, to, extent } in Shape::all(&EXTENTS).chain(Shape::all(&[[4099, 700, 3]])) {
         let src = Modelled::noise(&device, from.size(extent) + 5, Memory::Device, 1)?;
         let mut dst = Modelled::noise(&device, to.size(extent) + 9, Memory::Device, 2)?;
-        submit(&device, |list| list.copy_strided(src.buffer.slice(5..), from.layout(), dst.buffer.slice(1..), to.layout(), extent))?;
+        submit(&device, |list| {
+            list.copy_strided(
+                src.buffer.slice(5..),
+                from.layout(),
+                dst.buffer.slice(1..),
+                to.layout(),
+                extent,
+            )
+        })?;
         shape.apply(&src.bytes[5..], &mut dst.bytes[1..]);
         dst.verify(format_args!("{shape:?}"))?;
     }
@@ -110,12 +131,16 @@ fn a_copy_moves_the_box_and_keeps_the_gaps(target: &Target) -> Verdict {
 
 fn an_upload_moves_the_box_and_keeps_the_gaps(target: &Target) -> Verdict {
     let device = target.open()?;
-    MEMORIES.into_iter().try_for_each(|memory| Shape::all(&EXTENTS).try_for_each(|shape| shape.check_upload(&device, memory)))
+    MEMORIES
+        .into_iter()
+        .try_for_each(|memory| Shape::all(&EXTENTS).try_for_each(|shape| shape.check_upload(&device, memory)))
 }
 
 fn a_readback_moves_the_box_and_keeps_the_gaps(target: &Target) -> Verdict {
     let device = target.open()?;
-    MEMORIES.into_iter().try_for_each(|memory| Shape::all(&EXTENTS).try_for_each(|shape| shape.check_readback(&device, memory)))
+    MEMORIES.into_iter().try_for_each(|memory| {
+        Shape::all(&EXTENTS).try_for_each(|shape| shape.check_readback(&device, memory))
+    })
 }
 
 fn boxes_larger_than_staging_are_cut_up(target: &Target) -> Verdict {
@@ -132,7 +157,13 @@ fn a_held_upload_lands_after_the_earlier_write(target: &Target) -> Verdict {
     let device = target.open()?;
     let buffer = device.allocate(12, Memory::Shared)?;
     let (gate, _) = hold(&device, |list| list.fill(&buffer, 9u8))?;
-    let upload = Upload::new().write_strided(&[1u8, 2, 3, 4], Layout::PACKED, &buffer, Layout::plane(4).at([1, 1, 0]), [2, 2, 1]);
+    let upload = Upload::new().write_strided(
+        &[1u8, 2, 3, 4],
+        Layout::PACKED,
+        &buffer,
+        Layout::plane(4).at([1, 1, 0]),
+        [2, 2, 1],
+    );
     device.upload(upload, &Schedule::new())?;
     gate.signal();
     holds(&buffer, &[9, 9, 9, 9, 9, 1, 2, 9, 9, 3, 4, 9], "a box over a fill")
@@ -142,7 +173,10 @@ fn boxes_in_one_buffer_may_interleave_but_not_meet(target: &Target) -> Verdict {
     let device = target.open()?;
     let mut data = Modelled::noise(&device, 100, Memory::Device, 1)?;
     let (buffer, column) = (&data.buffer, |x| Layout::plane(10).at([x, 0, 0]));
-    refused(device.command_list().copy_strided(buffer, column(0), buffer, column(3), [4, 10, 1]), &["overlap"]);
+    refused(
+        device.command_list().copy_strided(buffer, column(0), buffer, column(3), [4, 10, 1]),
+        &["overlap"],
+    );
     submit(&device, |list| list.copy_strided(buffer, column(0), buffer, column(4), [4, 10, 1]))?;
     data.bytes.chunks_mut(10).for_each(|row| row.copy_within(..4, 4));
     data.verify("one column copied over the next")
@@ -150,7 +184,10 @@ fn boxes_in_one_buffer_may_interleave_but_not_meet(target: &Target) -> Verdict {
 
 fn boxes_that_do_not_fit_are_refused(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (small, roomy) = (Modelled::noise(&device, 100, Memory::Device, 1)?, Modelled::noise(&device, 1000, Memory::Device, 2)?);
+    let (small, roomy) = (
+        Modelled::noise(&device, 100, Memory::Device, 1)?,
+        Modelled::noise(&device, 1000, Memory::Device, 2)?,
+    );
     let (mut list, mut host, now) = (device.command_list(), [7u8; 1000], Schedule::new());
     for (bad, extent) in [
         (Layout::PACKED, [101, 1, 1]),
@@ -166,9 +203,21 @@ fn boxes_that_do_not_fit_are_refused(target: &Target) -> Verdict {
         refused(list.copy_strided(tight, bad, &roomy.buffer, fine, extent), &[]);
         refused(list.copy_strided(&roomy.buffer, fine, tight, bad, extent), &[]);
         refused(device.upload(Upload::new().write_strided(&host, fine, tight, bad, extent), &now), &[]);
-        refused(device.upload(Upload::new().write_strided(&host[..100], bad, &roomy.buffer, fine, extent), &now), &[]);
-        refused(device.readback(Readback::new().read_strided(tight, bad, &mut host, fine, extent), &now), &[]);
-        refused(device.readback(Readback::new().read_strided(&roomy.buffer, fine, &mut host[..100], bad, extent), &now), &[]);
+        refused(
+            device.upload(Upload::new().write_strided(&host[..100], bad, &roomy.buffer, fine, extent), &now),
+            &[],
+        );
+        refused(
+            device.readback(Readback::new().read_strided(tight, bad, &mut host, fine, extent), &now),
+            &[],
+        );
+        refused(
+            device.readback(
+                Readback::new().read_strided(&roomy.buffer, fine, &mut host[..100], bad, extent),
+                &now,
+            ),
+            &[],
+        );
     }
     assert!(list.is_empty() && host == [7; 1000]);
     small.verify("after the refusals")?;

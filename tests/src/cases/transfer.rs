@@ -6,7 +6,9 @@ use std::thread;
 use crossrhi::{DeviceDesc, ErrorKind, Event, Memory, Readback, Schedule, Upload};
 
 use super::gate::{hold, submit};
-use crate::check::{KIB, MEMORIES, MIB, Modelled, eventually, fails, holds, indices, noise, refused, same_bytes};
+use crate::check::{
+    KIB, MEMORIES, MIB, Modelled, eventually, fails, holds, indices, noise, refused, same_bytes,
+};
 use crate::{Case, Target, TestKernel, Verdict, cases, groups_for};
 
 pub(crate) fn cases() -> Vec<Case> {
@@ -95,17 +97,22 @@ fn bad_ranges_are_refused_and_change_nothing(target: &Target) -> Verdict {
 
 fn a_batch_over_many_buffers_is_one_submission(target: &Target) -> Verdict {
     let device = target.open()?;
-    let mut all: Vec<_> = (0..200).map(|n| Modelled::noise(&device, 310, MEMORIES[n % 4], 0)).collect::<Verdict<_>>()?;
+    let mut all: Vec<_> =
+        (0..200).map(|n| Modelled::noise(&device, 310, MEMORIES[n % 4], 0)).collect::<Verdict<_>>()?;
     let parts: Vec<_> = (0..200).map(|n| noise(n + 1, 100 + n)).collect();
     let submissions = || device.wait_idle().map(|()| device.counters().submissions);
 
     let before = submissions()?;
-    let upload = (all.iter().zip(&parts))
-        .fold(Upload::new(), |upload, (data, part)| upload.write(part, data.buffer.slice(3..3 + part.len() as u64)));
+    let upload = (all.iter().zip(&parts)).fold(Upload::new(), |upload, (data, part)| {
+        upload.write(part, data.buffer.slice(3..3 + part.len() as u64))
+    });
     device.upload(upload, &Schedule::new())?.wait()?;
     let between = submissions()?;
     let mut hosts = vec![[0u8; 310]; 200];
-    let readback = all.iter().zip(&mut hosts).fold(Readback::new(), |batch, (data, host)| batch.read(&data.buffer, host));
+    let readback = all
+        .iter()
+        .zip(&mut hosts)
+        .fold(Readback::new(), |batch, (data, host)| batch.read(&data.buffer, host));
     device.readback(readback, &Schedule::new())?;
     let used = [between - before, submissions()? - between];
     assert!(used[0] <= 1 && used[1] <= 1, "submissions for the upload and the readback: {used:?}");
@@ -120,7 +127,8 @@ fn a_batch_over_many_buffers_is_one_submission(target: &Target) -> Verdict {
 
 fn a_batch_with_one_bad_part_changes_nothing(target: &Target) -> Verdict {
     let (device, other) = (target.open()?, target.open()?);
-    let (good, foreign) = (Modelled::noise(&device, 8, Memory::Device, 1)?, other.allocate(8, Memory::Device)?);
+    let (good, foreign) =
+        (Modelled::noise(&device, 8, Memory::Device, 1)?, other.allocate(8, Memory::Device)?);
     let (spare, mapped) = (device.allocate(8, Memory::Device)?, device.allocate(8, Memory::Shared)?);
     let _guard = mapped.map_mut::<u8>()?;
     let (now, elsewhere) = (Schedule::new(), other.stream()?);
@@ -133,7 +141,10 @@ fn a_batch_with_one_bad_part_changes_nothing(target: &Target) -> Verdict {
     ] {
         refused(device.upload(Upload::new().write(&[1u64], &good.buffer).write(&[2u64], bad), schedule), &[]);
         let (mut first, mut second) = ([7u64], [7u64]);
-        refused(device.readback(Readback::new().read(&good.buffer, &mut first).read(bad, &mut second), schedule), &[]);
+        refused(
+            device.readback(Readback::new().read(&good.buffer, &mut first).read(bad, &mut second), schedule),
+            &[],
+        );
         assert_eq!([first, second], [[7]; 2]);
         good.verify("the good part")?;
     }
@@ -142,7 +153,8 @@ fn a_batch_with_one_bad_part_changes_nothing(target: &Target) -> Verdict {
 
 fn small_uploads_are_gathered_and_keep_their_order(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (mut data, mut random) = (Modelled::zeros(&device, 64 * KIB, Memory::Device)?, fastrand::Rng::with_seed(1));
+    let (mut data, mut random) =
+        (Modelled::zeros(&device, 64 * KIB, Memory::Device)?, fastrand::Rng::with_seed(1));
     for n in 0..10_000 {
         data.upload(random.u64(..=64 * KIB - 256), &noise(n, 256))?;
     }
@@ -188,7 +200,8 @@ fn a_closure_gets_zeroed_parts_in_order(target: &Target) -> Verdict {
         for (count, held) in [(1, false), (1000, true), (300_001, false), (300_001, true)] {
             // This leaves other bytes in the destination and in staging.
             let mut data = Modelled::noise(&device, 12 * count + 8, memory, 1)?;
-            let gate = held.then(|| hold(&device, |list| list.fill(data.buffer.slice(4..8), 1u8))).transpose()?;
+            let gate =
+                held.then(|| hold(&device, |list| list.fill(data.buffer.slice(4..8), 1u8))).transpose()?;
             let mut next = 0;
             let fill = |first: u64, part: &mut [[u32; 3]]| {
                 assert_eq!(first, next);
@@ -196,7 +209,10 @@ fn a_closure_gets_zeroed_parts_in_order(target: &Target) -> Verdict {
                 part.iter_mut().zip(first..).for_each(|(element, index)| element[1] = index as u32 + 1);
                 next += part.len() as u64;
             };
-            device.upload(Upload::new().write_with(data.buffer.slice(4..4 + 12 * count), fill), &Schedule::new())?;
+            device.upload(
+                Upload::new().write_with(data.buffer.slice(4..4 + 12 * count), fill),
+                &Schedule::new(),
+            )?;
             assert_eq!(next, count);
             if let Some((gate, _)) = gate {
                 gate.signal();
@@ -275,7 +291,8 @@ fn transfers_wait_for_their_fences(target: &Target) -> Verdict {
     for memory in MEMORIES {
         let (buffer, first, second) = (device.allocate(64, memory)?, Event::new(), Event::new());
         let both = [first.fence(), second.fence()];
-        let fence = device.upload(Upload::new().write(&[1u8; 64], &buffer), &Schedule::new().after_all(&both))?;
+        let fence =
+            device.upload(Upload::new().write(&[1u8; 64], &buffer), &Schedule::new().after_all(&both))?;
         first.signal();
         fails(fence.wait_timeout(std::time::Duration::from_millis(10)), ErrorKind::Timeout, &[]);
         second.signal();
@@ -298,7 +315,8 @@ fn transfers_keep_their_place_in_a_stream(target: &Target) -> Verdict {
         let (written, read) = (device.allocate(64, memory)?, Modelled::noise(&device, 64, memory, 1)?);
         let (stream, gate, empty) = (device.new_stream()?, Event::new(), device.command_list());
         stream.submit_after(&empty, &[gate.fence()])?;
-        let upload = device.upload(Upload::new().write(&[1u8; 64], &written), &Schedule::new().on(&stream))?;
+        let upload =
+            device.upload(Upload::new().write(&[1u8; 64], &written), &Schedule::new().on(&stream))?;
         let ticket = read.buffer.readback_async::<u8>(&Schedule::new().on(&stream))?;
         let last = stream.submit(&empty)?;
         read.verify("a readback on no stream goes ahead")?;
@@ -315,7 +333,8 @@ fn transfers_keep_their_place_in_a_stream(target: &Target) -> Verdict {
 fn a_failed_fence_fails_the_transfer(target: &Target) -> Verdict {
     let device = target.open()?;
     for memory in MEMORIES {
-        let (read, written, gate) = (Modelled::noise(&device, 8, memory, 1)?, device.allocate(8, memory)?, Event::new());
+        let (read, written, gate) =
+            (Modelled::noise(&device, 8, memory, 1)?, device.allocate(8, memory)?, Event::new());
         let later = Schedule::new().after(&gate.fence());
         let upload = device.upload(Upload::new().write(&[1u64], &written), &later)?;
         let ticket = read.buffer.readback_async::<u8>(&later)?;
@@ -324,7 +343,11 @@ fn a_failed_fence_fails_the_transfer(target: &Target) -> Verdict {
         fails(written.to_vec::<u8>(), ErrorKind::Cancelled, &[]);
         fails(ticket.wait(), ErrorKind::Cancelled, &[]);
         let mut host = [7u64];
-        fails(device.readback(Readback::new().read(&read.buffer, &mut host), &later), ErrorKind::Cancelled, &[]);
+        fails(
+            device.readback(Readback::new().read(&read.buffer, &mut host), &later),
+            ErrorKind::Cancelled,
+            &[],
+        );
         assert_eq!(host, [7]);
         read.verify("what was only to be read")?;
     }
@@ -342,15 +365,29 @@ fn the_next_frame_uploads_while_this_frames_kernel_is_held(target: &Target) -> V
     inputs[0].upload(0, &frame(0))?;
     for n in 0..4 {
         let (gate, mut list) = (Event::new(), device.command_list());
-        list.dispatch(&kernel, &[inputs[n as usize % 2].slice(..), out.slice(..)], &100u32.to_ne_bytes(), groups_for(WORDS))?;
+        list.dispatch(
+            &kernel,
+            &[inputs[n as usize % 2].slice(..), out.slice(..)],
+            &100u32.to_ne_bytes(),
+            groups_for(WORDS),
+        )?;
         let computed = compute.submit_after(&list, &[gate.fence()])?;
         let result = out.readback_async::<u32>(&Schedule::new().on(&compute))?;
 
         let next = frame(n + 1);
-        device.upload(Upload::new().write(&next, &inputs[(n as usize + 1) % 2]), &Schedule::new().on(&transfer))?.wait()?;
+        device
+            .upload(
+                Upload::new().write(&next, &inputs[(n as usize + 1) % 2]),
+                &Schedule::new().on(&transfer),
+            )?
+            .wait()?;
         assert!(!computed.is_done());
         gate.signal();
-        same_bytes(bytemuck::cast_slice(&result.wait()?), bytemuck::cast_slice(&frame(n + 100)), format_args!("frame {n}"));
+        same_bytes(
+            bytemuck::cast_slice(&result.wait()?),
+            bytemuck::cast_slice(&frame(n + 100)),
+            format_args!("frame {n}"),
+        );
     }
     Ok(())
 }

@@ -21,7 +21,9 @@ pub(crate) fn cases() -> Vec<Case> {
 
 fn check_affine(device: &Device, kernel: &Kernel) -> Verdict {
     let buffer = device.buffer_from(&[1u32, 2, 3], Memory::Device)?;
-    submit(device, |list| list.dispatch(kernel, &[buffer.slice(..)], bytemuck::bytes_of(&[10u32, 5]), [1; 3]))?;
+    submit(device, |list| {
+        list.dispatch(kernel, &[buffer.slice(..)], bytemuck::bytes_of(&[10u32, 5]), [1; 3])
+    })?;
     assert_eq!(buffer.to_vec::<u32>()?, [15, 25, 35]);
     Ok(())
 }
@@ -54,7 +56,13 @@ fn a_module_may_lie_at_any_address(target: &Target) -> Verdict {
 fn what_is_not_a_kernel_is_refused(target: &Target) -> Verdict {
     let (device, (_, code)) = (target.open()?, spirv(TestKernel::Affine));
     let junk = noise(1, 400);
-    for (code, entry) in [(&[][..], "main"), (&junk, "main"), (&code[..code.len() - 1], "main"), (&code[..20], "main"), (code, "absent")] {
+    for (code, entry) in [
+        (&[][..], "main"),
+        (&junk, "main"),
+        (&code[..code.len() - 1], "main"),
+        (&code[..20], "main"),
+        (code, "absent"),
+    ] {
         // SAFETY: none of these has an entry point to hand to the driver.
         let error = unsafe { vulkan::load_spirv(&device, code, entry, "suspect") }.expect_err("it loaded");
         let kinds = [ErrorKind::InvalidUsage, ErrorKind::Kernel];
@@ -75,7 +83,8 @@ fn a_saved_pipeline_cache_loads_on_a_new_device(target: &Target) -> Verdict {
 
 fn a_damaged_pipeline_cache_is_ignored(target: &Target) -> Verdict {
     let (cache, device) = (saved_cache(target)?, target.open()?);
-    let mut damaged = vec![Vec::new(), noise(1, 300), cache[..cache.len() - 1].to_vec(), [&cache[..], &[0]].concat()];
+    let mut damaged =
+        vec![Vec::new(), noise(1, 300), cache[..cache.len() - 1].to_vec(), [&cache[..], &[0]].concat()];
     for index in (0..cache.len()).step_by(cache.len().div_ceil(100)) {
         let mut flipped = cache.clone();
         flipped[index] ^= 0x10;

@@ -39,13 +39,15 @@ pub(crate) fn load(device: &Device, which: TestKernel) -> Option<Result<Kernel>>
                 }
             })
         }
-        TestKernel::Follow => kernel(device, "follow", (read::<u64>(), words()), |group, (table, out), c: &u32| {
-            for (to, &address) in out.iter_mut().zip(part(table, group)) {
-                // SAFETY: cases pass distinct, aligned addresses in buffers that the dispatch declares as writable.
-                let word = unsafe { &mut *ptr::with_exposed_provenance_mut::<u32>(address as usize) };
-                *to = *word;
-                *word = word.wrapping_add(*c);
-            }
-        }),
+        TestKernel::Follow => {
+            kernel(device, "follow", (read::<u64>(), words()), |group, (table, out), c: &u32| {
+                for (to, &address) in out.iter_mut().zip(part(table, group)) {
+                    // SAFETY: cases pass distinct, aligned addresses in buffers that the dispatch declares as writable.
+                    let word = unsafe { &mut *ptr::with_exposed_provenance_mut::<u32>(address as usize) };
+                    *to = *word;
+                    *word = word.wrapping_add(*c);
+                }
+            })
+        }
     })
 }

@@ -27,7 +27,9 @@ impl Suite {
                 match ending.outcome {
                     Outcome::Passed => Ok(Completion::Completed),
                     Outcome::Failed => Err(ending.reason.into()),
-                    Outcome::Unsupported => Ok(Completion::ignored_with(format!("unsupported: {}", ending.reason))),
+                    Outcome::Unsupported => {
+                        Ok(Completion::ignored_with(format!("unsupported: {}", ending.reason)))
+                    }
                     Outcome::NotRun => Ok(Completion::ignored_with(format!("not run: {}", ending.reason))),
                 }
             })

@@ -37,7 +37,9 @@ impl Pool {
 
     pub(super) fn run(&self, entry: &Entry) -> Ending {
         match &entry.job {
-            Ok(job) => self.run_job(entry, job).unwrap_or_else(|error| Ending::failed(format!("worker process: {error}"))),
+            Ok(job) => self
+                .run_job(entry, job)
+                .unwrap_or_else(|error| Ending::failed(format!("worker process: {error}"))),
             Err(reason) => Ending { outcome: Outcome::NotRun, reason: reason.clone() },
         }
     }
@@ -101,8 +103,12 @@ impl Worker {
         let _ = writeln!(input, "{}", serde_json::to_string(job)?);
         Ok(match self.next_answer(timeout) {
             Ok(answer) => serde_json::from_str(&answer)?,
-            Err(RecvTimeoutError::Timeout) => Ending::failed(format!("the case hung: no end within {timeout:?}")),
-            Err(RecvTimeoutError::Disconnected) => Ending::failed(format!("the process died ({})", self.child.wait()?)),
+            Err(RecvTimeoutError::Timeout) => {
+                Ending::failed(format!("the case hung: no end within {timeout:?}"))
+            }
+            Err(RecvTimeoutError::Disconnected) => {
+                Ending::failed(format!("the process died ({})", self.child.wait()?))
+            }
         })
     }
 
@@ -131,7 +137,9 @@ impl Worker {
         };
         match status {
             Ok(status) if status.success() => Ok(()),
-            Ok(status) => Err(self.with_output(&format!("the process ended badly after the case ({status})"))),
+            Ok(status) => {
+                Err(self.with_output(&format!("the process ended badly after the case ({status})")))
+            }
             Err(error) => Err(self.with_output(&format!("the process did not end after the case: {error}"))),
         }
     }

@@ -1,5 +1,6 @@
 //! The matrix as a program, which can write it as JSON.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -62,7 +63,10 @@ fn run(suite: &Suite, arguments: &Arguments) -> Result<Report, String> {
     };
     let mut rows: Vec<_> = thread::scope(|scope| {
         let threads: Vec<_> = (0..pool::width()).map(|_| scope.spawn(work)).collect();
-        threads.into_iter().flat_map(|thread| thread.join().expect("cases panic in other processes")).collect()
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().expect("cases panic in other processes"))
+            .collect()
     });
     rows.sort_by_key(|(index, _)| *index);
     let mut report = Report { results: rows.into_iter().map(|(_, row)| row).collect() };
@@ -72,8 +76,13 @@ fn run(suite: &Suite, arguments: &Arguments) -> Result<Report, String> {
     }
 
     let [passed, failed, unsupported, not_run] =
-        [Outcome::Passed, Outcome::Failed, Outcome::Unsupported, Outcome::NotRun].map(|outcome| report.count(outcome));
-    println!("{passed} passed, {failed} failed, {unsupported} unsupported, {not_run} not run, in {:.1?}", start.elapsed());
+        [Outcome::Passed, Outcome::Failed, Outcome::Unsupported, Outcome::NotRun]
+            .map(|outcome| report.count(outcome));
+    let _ = writeln!(
+        io::stdout(),
+        "{passed} passed, {failed} failed, {unsupported} unsupported, {not_run} not run, in {:.1?}",
+        start.elapsed()
+    );
     if let Some(path) = &arguments.json {
         let json = serde_json::to_string_pretty(&report).map_err(|error| error.to_string())?;
         fs::write(path, json + "\n").map_err(|error| format!("write {}: {error}", path.display()))?;
@@ -88,7 +97,8 @@ fn select(mut entries: Vec<Entry>, arguments: &Arguments) -> Result<Vec<Entry>, 
             return Err(format!("no backend is called {name:?}"));
         }
     }
-    let wanted = |device: &String| backends.is_empty() || backends.iter().any(|name| name == backend_of(device));
+    let wanted =
+        |device: &String| backends.is_empty() || backends.iter().any(|name| name == backend_of(device));
     let filter = arguments.filter.as_deref().unwrap_or_default();
     entries.retain(|entry| entry.devices.iter().all(wanted) && entry.title().contains(filter));
     if entries.is_empty() { Err(format!("no case matches {filter:?}")) } else { Ok(entries) }
@@ -105,5 +115,6 @@ fn show(entry: &Entry, ending: &Ending, time: Option<Duration>) {
     };
     let time = time.map(|time| format!(" {:.2}s", time.as_secs_f64())).unwrap_or_default();
     let reason = ending.reason.lines().fold(String::new(), |text, line| text + "\n    " + line);
-    println!("{word} {}{time}{reason}", entry.title());
+    // A reader that has gone, as `head` does, must not cost the report.
+    let _ = writeln!(io::stdout(), "{word} {}{time}{reason}", entry.title());
 }

@@ -35,7 +35,11 @@ impl Ending {
 
     /// Makes this a failure, and keeps the reason if it was one already.
     pub(super) fn and_failed(self, reason: String) -> Self {
-        Self::failed(if self.outcome == Outcome::Failed { format!("{}\n{reason}", self.reason) } else { reason })
+        Self::failed(if self.outcome == Outcome::Failed {
+            format!("{}\n{reason}", self.reason)
+        } else {
+            reason
+        })
     }
 }
 

@@ -30,7 +30,8 @@ impl Messages {
     pub(super) fn take(&self) -> Option<String> {
         let messages = mem::take(&mut *self.0.lock());
         let first = &messages[..messages.len().min(SHOWN)];
-        (!first.is_empty()).then(|| format!("{} validation message(s):\n{}", messages.len(), first.join("\n")))
+        (!first.is_empty())
+            .then(|| format!("{} validation message(s):\n{}", messages.len(), first.join("\n")))
     }
 }
 

@@ -38,7 +38,8 @@ fn serve(suite: &Suite) -> Result<(), String> {
     // This thread goes on reading, so that a hung worker still ends when its parent does.
     for line in io::stdin().lines() {
         let line = line.map_err(|error| format!("read a job: {error}"))?;
-        let job: Job = serde_json::from_str(&line).map_err(|error| format!("read the job {line:?}: {error}"))?;
+        let job: Job =
+            serde_json::from_str(&line).map_err(|error| format!("read the job {line:?}: {error}"))?;
         if let Some(Ok(Err(error))) = running.take().map(thread::JoinHandle::join) {
             return Err(format!("send an answer: {error}"));
         }
@@ -73,7 +74,9 @@ fn run(suite: &Suite, job: &Job) -> Verdict {
         Body::Once(body) => body(&suite.registry),
         Body::Device(body) => body(&target(0)),
         Body::Pair(body) => body(&pair()),
-        Body::Route(body) => body(&pair(), Route::ALL[job.route.expect("the job of a route's case has a route")]),
+        Body::Route(body) => {
+            body(&pair(), Route::ALL[job.route.expect("the job of a route's case has a route")])
+        }
     }
 }
 
