@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::backend::NativeKernel;
 use crate::name::Name;
-use crate::{Device, Result, ensure};
+use crate::{Device, Limits, Result, ensure};
 
 /// What a kernel may do to a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,18 +50,31 @@ pub struct KernelLayout {
     pub constants_size: u32,
     /// Invocations in one workgroup.
     pub workgroup_size: [u32; 3],
+    /// If a dispatch may choose another workgroup size, the most invocations that it may have.
+    pub max_invocations: Option<u32>,
+    /// Bytes of workgroup memory that are sized at dispatch, unless the dispatch says otherwise.
+    pub shared_memory: u32,
+    /// The most such bytes that a dispatch may ask for.
+    pub max_shared_memory: u32,
 }
 
 impl KernelLayout {
-    /// A layout with the given parts.
+    /// A layout whose workgroup size is fixed, and that has no workgroup memory to size.
     pub fn new(bindings: Vec<BindingLayout>, constants_size: u32, workgroup_size: [u32; 3]) -> Self {
-        Self { bindings, constants_size, workgroup_size }
+        Self {
+            bindings,
+            constants_size,
+            workgroup_size,
+            max_invocations: None,
+            shared_memory: 0,
+            max_shared_memory: 0,
+        }
     }
 
     /// Checks the layout against a device's limits. A backend calls this before it builds a kernel.
     pub fn check(&self, device: &Device) -> Result<()> {
         let limits = &device.info().limits;
-        let (bindings, constants, size) = (self.bindings.len(), self.constants_size, self.workgroup_size);
+        let (bindings, constants) = (self.bindings.len(), self.constants_size);
         ensure!(
             bindings <= limits.max_bindings as usize,
             InvalidUsage,
@@ -74,18 +87,7 @@ impl KernelLayout {
             "{constants} bytes of constants exceed the limit max_constants_size ({})",
             limits.max_constants_size
         );
-        ensure!(
-            size.iter().zip(limits.max_workgroup_size).all(|(n, max)| (1..=max).contains(n)),
-            InvalidUsage,
-            "the workgroup size {size:?} lies outside 1 to the limit max_workgroup_size ({:?})",
-            limits.max_workgroup_size
-        );
-        ensure!(
-            size.iter().map(|&n| u128::from(n)).product::<u128>() <= limits.max_workgroup_invocations.into(),
-            InvalidUsage,
-            "the workgroup size {size:?} exceeds the limit max_workgroup_invocations ({})",
-            limits.max_workgroup_invocations
-        );
+        self.check_launch(limits, self.workgroup_size, self.shared_memory)?;
         for (index, binding) in self.bindings.iter().enumerate() {
             ensure!(binding.element_size > 0, InvalidUsage, "buffer {index} has elements of no size");
             ensure!(
@@ -96,6 +98,34 @@ impl KernelLayout {
                 crate::memory::BASE_ALIGNMENT
             );
         }
+        Ok(())
+    }
+
+    pub(crate) fn check_launch(&self, limits: &Limits, size: [u32; 3], shared_memory: u32) -> Result<()> {
+        let (own, max_shared) = (self.workgroup_size, self.max_shared_memory);
+        let invocations = self.max_invocations.unwrap_or(u32::MAX).min(limits.max_workgroup_invocations);
+        ensure!(
+            size == own || self.max_invocations.is_some(),
+            InvalidUsage,
+            "its workgroup size is fixed at {own:?}, not {size:?}"
+        );
+        ensure!(
+            size.iter().zip(limits.max_workgroup_size).all(|(n, max)| (1..=max).contains(n)),
+            InvalidUsage,
+            "the workgroup size {size:?} lies outside 1 to the limit max_workgroup_size ({:?})",
+            limits.max_workgroup_size
+        );
+        ensure!(
+            size.iter().map(|&n| u128::from(n)).product::<u128>() <= invocations.into(),
+            InvalidUsage,
+            "the workgroup size {size:?} exceeds the limit max_workgroup_invocations ({})",
+            invocations
+        );
+        ensure!(
+            shared_memory <= max_shared,
+            InvalidUsage,
+            "{shared_memory} bytes exceed its max_shared_memory ({max_shared})"
+        );
         Ok(())
     }
 }

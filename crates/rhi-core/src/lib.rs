@@ -36,7 +36,8 @@ pub use adapter::{
     Adapter, AdapterInfo, AdapterKind, Discovery, Features, HeapUsage, Limits, Missing, Registry,
 };
 pub use buffer::{
-    Buffer, BufferDesc, BufferSet, BufferSlice, Mapped, MappedMut, MappedWrite, Memory, Pinned,
+    Advice, Buffer, BufferDesc, BufferSet, BufferSlice, Mapped, MappedMut, MappedWrite, Memory, Pinned,
+    Registered, Side,
 };
 pub use device::{Counters, Device, DeviceDesc, MemoryUsage};
 pub use error::{Error, ErrorKind, Refused, Result};
@@ -45,5 +46,5 @@ pub use host::HostBuffer;
 pub use kernel::{Access, BindingLayout, Kernel, KernelLayout};
 pub use list::{CommandList, Dispatch, Pattern};
 pub use region::Layout;
-pub use stream::{Schedule, Stream, StreamDesc};
+pub use stream::{Priority, Schedule, Stream, StreamDesc};
 pub use transfer::{Readback, ReadbackData, Ticket, Upload};

@@ -104,6 +104,10 @@ pub struct Features {
     pub pinning: bool,
     /// Transfers run on an engine of their own, beside kernels.
     pub transfer_queue: bool,
+    /// [`Memory::Shared`](crate::Memory) moves to the side that uses it, so prefetching and advice count.
+    pub managed_memory: bool,
+    /// A stream's [`Priority`](crate::Priority) counts.
+    pub priorities: bool,
 }
 
 /// An adapter's own memory, in bytes, counting other programs where the driver reports them.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Options, Profile, Program};
-use crate::{AdapterInfo, HeapUsage, Memory, Result, error};
+use crate::{AdapterInfo, Advice, HeapUsage, Memory, Priority, Result, error};
 
 /// A driver, as a [`Registry`](crate::Registry) sees it.
 pub trait Backend: Send + Sync + 'static {
@@ -59,6 +59,19 @@ pub unsafe trait NativeDevice: Any + Send + Sync {
         Err(error!(Unsupported, "the backend cannot import host memory"))
     }
 
+    /// Whether the device can reach `allocation`, which is another device's, or why not. `None` if it is
+    /// not one of this backend's. This is asked for every plan, so it should not call the driver.
+    fn check_peer(&self, allocation: &dyn NativeAllocation) -> Option<Result<()>> {
+        let _ = allocation;
+        None
+    }
+
+    /// Lets the device reach an allocation that [`check_peer`](Self::check_peer) has accepted.
+    fn import_peer(&self, allocation: &dyn NativeAllocation) -> Result<Box<dyn NativeAllocation>> {
+        let _ = allocation;
+        Err(error!(Unsupported, "the backend has no peer access"))
+    }
+
     /// Gives memory that the backend holds in reserve back to the system.
     fn trim(&self) {}
 }
@@ -83,6 +96,8 @@ pub struct QueueRequest<'a> {
     pub label: Option<&'a str>,
     /// It gets only copies and fills, so a copy engine can serve it.
     pub transfer_only: bool,
+    /// A hint.
+    pub priority: Priority,
 }
 
 /// A piece of memory. Core drops it once no submitted work uses it, on any thread.
@@ -112,6 +127,18 @@ pub unsafe trait NativeAllocation: Any + Send + Sync {
     fn invalidate(&self, range: Range<u64>) -> Result<()> {
         let _ = range;
         Ok(())
+    }
+
+    /// Passes advice on `range`, which is not empty, to the driver. Called only for [`Memory::Shared`],
+    /// on a device that has [`Features::managed_memory`](crate::Features).
+    fn advise(&self, range: Range<u64>, advice: Advice) -> Result<()> {
+        let _ = (range, advice);
+        Ok(())
+    }
+
+    /// Whether core may keep the allocation, once it is free, for another buffer.
+    fn is_reusable(&self) -> bool {
+        true
     }
 
     /// Names the memory for debuggers. An empty label takes the name away.

@@ -7,6 +7,7 @@
 //!
 //! A layer that moves data between devices uses [`reach`], [`copy_on`] and [`Composite`].
 
+mod arena;
 mod composite;
 mod contract;
 mod profile;
@@ -14,6 +15,7 @@ mod reach;
 
 use std::sync::Arc;
 
+pub use arena::{Arena, Piece};
 pub use composite::{Composite, Steps, Window};
 pub use contract::{
     AllocationRequest, Backend, HostView, NativeAdapter, NativeAllocation, NativeDevice, NativeKernel,
@@ -28,7 +30,7 @@ pub use crate::host::thread::{Pool, Thread, cores};
 pub use crate::list::{Command, DispatchCommand, Program, Slot, Span};
 pub use crate::memory::StagingKind;
 pub use crate::region::Region;
-use crate::{Adapter, Device, Kernel, KernelLayout, Result, error};
+use crate::{Adapter, Buffer, Device, Kernel, KernelLayout, Result, Stream, error};
 
 /// The backend's own object behind `device`, or an error if the device is another backend's.
 pub fn native_device<T: NativeDevice>(device: &Device) -> Result<&T> {
@@ -39,6 +41,23 @@ pub fn native_device<T: NativeDevice>(device: &Device) -> Result<&T> {
 /// The backend's own object behind `adapter`, for a backend that wraps another.
 pub fn native_adapter(adapter: &Adapter) -> Arc<dyn NativeAdapter> {
     adapter.native.clone()
+}
+
+/// The backend's own object behind `buffer`, or an error if the buffer is another backend's.
+pub fn native_allocation<T: NativeAllocation>(buffer: &Buffer) -> Result<&T> {
+    downcast(buffer.resource().native())
+        .map_err(|_| error!(InvalidUsage, "{} belongs to another backend", buffer.name()))
+}
+
+/// The backend's own object behind `stream`, or an error if the stream is another backend's.
+pub fn native_queue<T: NativeQueue>(stream: &Stream) -> Result<&T> {
+    downcast(stream.queue().native())
+        .map_err(|_| error!(InvalidUsage, "the stream belongs to another backend"))
+}
+
+/// Passes on the result of a driver call that core did not ask for, and ends `device` if it is `DeviceLost`.
+pub fn observe<T>(device: &Device, result: Result<T>) -> Result<T> {
+    device.check_alive().and_then(|()| device.scheduler().roster.observe(result))
 }
 
 /// How `device` describes itself.

@@ -16,6 +16,8 @@ pub enum Reach {
     Own,
     /// The device has imported it before.
     Imported,
+    /// It is another device's of the same backend, which can give access at little cost.
+    Peer,
     /// The device can ask its driver to import this many bytes. The driver may still refuse.
     Importable(u64),
 }
@@ -26,8 +28,11 @@ pub fn reach(device: &Device, buffer: &Buffer) -> Result<Reach> {
     if device == buffer.device() {
         return Ok(Reach::Own);
     }
-    match device.0.importer.tried(&resource.storage) {
-        Some(outcome) => outcome.map(|()| Reach::Imported),
+    if let Some(outcome) = device.0.importer.tried(&resource.storage) {
+        return outcome.map(|()| Reach::Imported);
+    }
+    match device.native().check_peer(resource.native()) {
+        Some(verdict) => verdict.map(|()| Reach::Peer),
         None => {
             Importer::fit(device.scheduler(), &resource.storage, &exported(resource)?).map(Reach::Importable)
         }
@@ -48,9 +53,12 @@ pub(super) fn view_on(device: &Device, resource: &Arc<Resource>) -> Result<Arc<R
     if Arc::ptr_eq(&resource.scheduler, device.scheduler()) {
         return Ok(resource.clone());
     }
-    // SAFETY: the view is the resource's own.
-    let import = exported(resource)
-        .and_then(|view| unsafe { device.import(&resource.storage, &view, resource.name.clone()) });
+    let import = match device.native().check_peer(resource.native()) {
+        Some(verdict) => verdict.and_then(|()| device.import_peer(resource)),
+        // SAFETY: the view is the resource's own.
+        None => exported(resource)
+            .and_then(|view| unsafe { device.import(&resource.storage, &view, resource.name.clone()) }),
+    };
     import.map_err(|cause| match cause.kind() {
         crate::ErrorKind::DeviceLost => cause,
         _ => error!(Unsupported, "{} cannot import {}: {cause}", device.selector(), resource.name),

@@ -1,8 +1,11 @@
 //! Buffers.
 
 mod desc;
+mod loan;
 mod mapping;
 mod pinned;
+mod placement;
+mod registered;
 mod set;
 mod slice;
 
@@ -14,6 +17,8 @@ use bytemuck::Pod;
 pub use desc::{BufferDesc, Memory};
 pub use mapping::{Mapped, MappedMut, MappedWrite};
 pub use pinned::Pinned;
+pub use placement::{Advice, Side};
+pub use registered::Registered;
 pub use set::BufferSet;
 pub use slice::BufferSlice;
 
@@ -54,6 +59,13 @@ impl Buffer {
     /// The kind of memory that the buffer was allocated in.
     pub fn memory(&self) -> Memory {
         self.0.memory
+    }
+
+    /// The unit in which uses of the buffer are told apart: bytes in one aligned unit count as the same.
+    ///
+    /// It is 1, except for mappable memory that is not coherent, which some Vulkan devices have.
+    pub fn granularity(&self) -> u64 {
+        self.0.resource.granularity()
     }
 
     /// The buffer's label.

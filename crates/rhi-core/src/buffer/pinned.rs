@@ -2,15 +2,11 @@
 
 use std::any::Any;
 use std::fmt;
-use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 
-use parking_lot::Mutex;
-
+use super::loan::{Home, Loan};
 use super::{Buffer, Memory};
 use crate::backend::HostView;
-use crate::fence::PATIENCE;
 use crate::host::thread::ensure_may_block;
 use crate::list::{Footprint, Use};
 use crate::memory::Storage;
@@ -28,39 +24,16 @@ pub struct Pinned<O> {
     devices: Vec<Device>,
     /// The loss of another device, which was copying to or from the memory.
     lost: bool,
-    returned: Mutex<Receiver<Box<O>>>,
-}
-
-/// Keeps the owner untouched while devices use its bytes, and sends it home when dropped.
-struct Loan<O> {
-    owner: NonNull<O>,
-    home: Sender<Box<O>>,
-}
-
-// SAFETY: the loan owns the `O` as a box would.
-unsafe impl<O: Send> Send for Loan<O> {}
-// SAFETY: a shared loan gives no access to anything.
-unsafe impl<O: Send> Sync for Loan<O> {}
-
-impl<O> Drop for Loan<O> {
-    fn drop(&mut self) {
-        // SAFETY: the pointer came from a box, and every device's view of the bytes has been dropped.
-        let owner = unsafe { Box::from_raw(self.owner.as_ptr()) };
-        // With nobody at home, this drops the owner.
-        drop(self.home.send(owner));
-    }
+    home: Home<O>,
 }
 
 impl<O: AsMut<[u8]> + Send + 'static> Pinned<O> {
     /// Pins the bytes of `owner` for each of `devices`. They must start on a page, and for most
     /// devices end on one too, unless the owner is a [`HostBuffer`], whose last page is its own.
+    /// [`Registered`](crate::Registered) takes memory at any address.
     pub fn new(owner: O, devices: &[&Device]) -> Result<Self, Refused<O>> {
         let capacity = (&owner as &dyn Any).downcast_ref().map(HostBuffer::capacity);
-        let (home, returned) = mpsc::channel();
-        let loan = Loan { owner: NonNull::from(Box::leak(Box::new(owner))), home };
-        // SAFETY: the loan owns the `O`, and nothing touches it again until the loan is dropped, so
-        // this borrow of its bytes can last until then.
-        let bytes = NonNull::from(unsafe { &mut *loan.owner.as_ptr() }.as_mut());
+        let (loan, home, bytes) = Loan::new::<u8>(owner);
         let size = bytes.len() as u64;
         let view = HostView::ordinary(bytes.cast(), capacity.unwrap_or(size));
 
@@ -84,11 +57,9 @@ impl<O: AsMut<[u8]> + Send + 'static> Pinned<O> {
         match pin(Storage::of_host(size, loan)) {
             Ok(buffers) => {
                 let devices = devices.iter().copied().cloned().collect();
-                Ok(Self { buffers, devices, lost: false, returned: Mutex::new(returned) })
+                Ok(Self { buffers, devices, lost: false, home })
             }
-            Err(error) => {
-                Err(Refused::new(error, *returned.recv().expect("a loan sends its owner when it is dropped")))
-            }
+            Err(error) => Err(home.refuse(error)),
         }
     }
 
@@ -112,10 +83,9 @@ impl<O: AsMut<[u8]> + Send + 'static> Pinned<O> {
     }
 
     fn take_back(mut self, intact: bool) -> Result<O, Refused<Self>> {
-        match self.give_up_buffers(intact).and_then(|()| self.await_owner()) {
-            Ok(owner) => Ok(*owner),
-            Err(error) => Err(Refused::new(error, self)),
-        }
+        let given_up = self.give_up_buffers(intact);
+        let healthy = || !self.lost && self.devices.iter().all(|device| device.check_alive().is_ok());
+        given_up.and_then(|()| self.home.await_owner(healthy)).map_err(|error| Refused::new(error, self))
     }
 
     fn give_up_buffers(&mut self, intact: bool) -> Result<()> {
@@ -141,18 +111,6 @@ impl<O: AsMut<[u8]> + Send + 'static> Pinned<O> {
         }
         self.buffers.clear();
         Ok(())
-    }
-
-    /// Work that has ended may take a moment more to let go. On a lost device it may never.
-    fn await_owner(&mut self) -> Result<Box<O>> {
-        let healthy = || !self.lost && self.devices.iter().all(|device| device.check_alive().is_ok());
-        loop {
-            match self.returned.get_mut().recv_timeout(PATIENCE) {
-                Ok(owner) => return Ok(owner),
-                Err(RecvTimeoutError::Timeout) if healthy() => {}
-                Err(_) => return Err(error!(DeviceLost, "unpin: a lost device may still use the memory")),
-            }
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::Device;
 use crate::backend::{AllocationRequest, HostView, NativeAllocation};
-use crate::memory::{BASE_ALIGNMENT, Owner, Resource, StagingKind, Storage};
+use crate::memory::{BASE_ALIGNMENT, Importer, Owner, Resource, StagingKind, Storage};
 use crate::name::Name;
 use crate::order::Tracker;
 use crate::{Buffer, BufferDesc, ErrorKind, HostBuffer, Memory, Result, ensure};
@@ -51,11 +51,13 @@ impl Device {
         let request = AllocationRequest { size, memory, alignment: alignment.max(BASE_ALIGNMENT) };
         let block = self.0.heap.take(request, label, |request| self.allocate_native(request))?;
         let (native, zeroed) = (block.native.clone(), block.zeroed);
-        let atom = native.host_view().and_then(|view| view.atom);
+        // Device memory that is not coherent is staged, so that its bytes are ordered one by one.
+        let host = native.host_view().filter(|view| memory != Memory::Device || view.atom.is_none());
+        let atom = host.and_then(|view| view.atom);
         // A later clear of part of an atom could collide with a flush of the rest, so that is never left.
         let fresh = if zeroed || atom.is_some() { 0..0 } else { 0..size };
         let storage = Storage::new(size, Tracker::new(fresh, atom.unwrap_or(1)), Owner::Heap(block));
-        let resource = Resource::new(native, storage, Name::new("buffer", label), self.scheduler());
+        let resource = Resource::new(native, host, storage, Name::new("buffer", label), self.scheduler());
         if atom.is_some() && !zeroed {
             // SAFETY: the view covers `size` bytes, and nothing else knows the buffer yet.
             unsafe { self.0.copier.fill(resource.begin_host_access(0..size)?, size, [0; 8]) };
@@ -100,7 +102,25 @@ impl Device {
         let native: Arc<dyn NativeAllocation> =
             self.allocate_native(&AllocationRequest { size, memory, alignment: BASE_ALIGNMENT })?.into();
         native.set_label("staging");
-        Ok(Resource::new(native.clone(), Storage::of_host(size, native), name, self.scheduler()))
+        Ok(Resource::new(
+            native.clone(),
+            native.host_view(),
+            Storage::of_host(size, native),
+            name,
+            self.scheduler(),
+        ))
+    }
+
+    /// This device's view of another's resource that [`NativeDevice::check_peer`] has accepted.
+    ///
+    /// [`NativeDevice::check_peer`]: crate::backend::NativeDevice::check_peer
+    pub(crate) fn import_peer(&self, peer: &Resource) -> Result<Arc<Resource>> {
+        self.check_alive()?;
+        let native = self
+            .0
+            .importer
+            .import(self.scheduler(), &peer.storage, || self.native().import_peer(peer.native()))?;
+        Ok(Resource::new(native, peer.host, peer.storage.clone(), peer.name.clone(), self.scheduler()))
     }
 
     /// This device's view of memory that the host reaches.
@@ -114,8 +134,11 @@ impl Device {
         name: Name,
     ) -> Result<Arc<Resource>> {
         self.check_alive()?;
-        // SAFETY: the caller vouches for `view`, and the importer is this device's.
-        let native = unsafe { self.0.importer.import(self.scheduler(), storage, view) }?;
-        Ok(Resource::new(native, storage.clone(), name, self.scheduler()))
+        let size = Importer::fit(self.scheduler(), storage, view)?;
+        // SAFETY: `fit` has checked the terms. The storage, and each resource, drops the import before
+        // the memory's owner.
+        let import = || unsafe { self.native().import_host(view.start, size) };
+        let native = self.0.importer.import(self.scheduler(), storage, import)?;
+        Ok(Resource::new(native, Some(*view), storage.clone(), name, self.scheduler()))
     }
 }

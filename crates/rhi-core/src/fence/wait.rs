@@ -39,7 +39,9 @@ impl Fence {
                 let seen = fence.stage();
                 match fence.outcome() {
                     Some(outcome) => break outcome,
-                    None if deadline.left().is_zero() && !fence.is_done() => return deadline.expired(),
+                    None if deadline.left().is_zero() && !fence.is_done() => {
+                        return deadline.expired();
+                    }
                     None => fence.pause(seen, deadline.left()),
                 }
             };
@@ -105,7 +107,9 @@ impl Fence {
 
     /// Returns false if the driver is still at work after `timeout`.
     fn drive(&self, timeout: Duration) -> bool {
-        let Some(point) = self.point() else { return true };
+        let Some(point) = self.point() else {
+            return true;
+        };
         point.queue.upgrade().is_none_or(|queue| queue.drive(point.value, timeout))
     }
 

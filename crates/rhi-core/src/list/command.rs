@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::Side;
 use crate::region::Region;
 
 /// Names one of a [`Program`](super::Program)'s allocations.
@@ -77,6 +78,13 @@ pub enum Command {
     },
     /// Runs a kernel.
     Dispatch(DispatchCommand),
+    /// Moves managed memory ahead of its use. Only for devices that have it, and only a hint.
+    Prefetch {
+        /// What is moved.
+        span: Span,
+        /// Where to.
+        to: Side,
+    },
     /// Opens the scope that [`Program::scope_name`](super::Program::scope_name) knows by this index.
     BeginScope(usize),
     /// Closes the innermost scope.
@@ -88,6 +96,10 @@ pub enum Command {
 pub struct DispatchCommand {
     /// Workgroups along each axis, none of them 0.
     pub groups: [u32; 3],
+    /// Invocations of each workgroup: the layout's, unless that lets a dispatch choose.
+    pub workgroup_size: [u32; 3],
+    /// Bytes of workgroup memory, beyond what the kernel's code declares.
+    pub shared_memory: u32,
     pub(super) kernel: usize,
     pub(super) first_binding: usize,
     pub(super) first_constant: usize,

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{CommandList, Span};
 use crate::buffer::bytes_of;
 use crate::region::overlap;
-use crate::{Access, BindingLayout, Buffer, BufferSet, BufferSlice, Kernel, Result, ensure};
+use crate::{Access, BindingLayout, Buffer, BufferSet, BufferSlice, Kernel, KernelLayout, Result, ensure};
 
 /// A dispatch in full, for [`CommandList::dispatch_with`].
 ///
@@ -18,6 +18,8 @@ use crate::{Access, BindingLayout, Buffer, BufferSet, BufferSlice, Kernel, Resul
 pub struct Dispatch<'a> {
     kernel: &'a Kernel,
     groups: [u32; 3],
+    workgroup_size: [u32; 3],
+    shared_memory: u32,
     bindings: SmallVec<[Binding<'a>; 4]>,
     constants: &'a [u8],
     sets: SmallVec<[&'a BufferSet; 1]>,
@@ -38,7 +40,16 @@ enum Checked<'a> {
 impl<'a> Dispatch<'a> {
     /// Runs `kernel` on a grid of `groups` workgroups.
     pub fn new(kernel: &'a Kernel, groups: [u32; 3]) -> Self {
-        Self { kernel, groups, bindings: SmallVec::new(), constants: &[], sets: SmallVec::new() }
+        let KernelLayout { workgroup_size, shared_memory, .. } = *kernel.layout();
+        Self {
+            kernel,
+            groups,
+            workgroup_size,
+            shared_memory,
+            bindings: SmallVec::new(),
+            constants: &[],
+            sets: SmallVec::new(),
+        }
     }
 
     /// Binds a buffer, or a slice of one.
@@ -63,6 +74,18 @@ impl<'a> Dispatch<'a> {
     /// kept alive as bound ones are.
     pub fn reaching(mut self, set: &'a BufferSet) -> Self {
         self.sets.push(set);
+        self
+    }
+
+    /// Chooses the workgroup size, if the kernel's [layout](KernelLayout::max_invocations) allows that.
+    pub fn workgroup_size(mut self, size: [u32; 3]) -> Self {
+        self.workgroup_size = size;
+        self
+    }
+
+    /// Sizes the kernel's dynamic workgroup memory, up to its [limit](KernelLayout::max_shared_memory).
+    pub fn shared_memory(mut self, bytes: u32) -> Self {
+        self.shared_memory = bytes;
         self
     }
 
@@ -102,20 +125,16 @@ impl CommandList {
                 Checked::Bytes(bytes) => self.program().add_inline(bytes, alignment.max(layout.alignment)),
             })
             .collect();
-        let known = self.sets.len();
+        let mut new_sets: SmallVec<[BufferSet; 1]> = SmallVec::new();
         for &set in &dispatch.sets {
             if !self.sets.iter().any(|other| other.is(set)) {
                 self.sets.push(set.clone());
+                new_sets.push(set.clone());
             }
         }
-        let reaches = (!dispatch.sets.is_empty()).then(|| &self.sets[known..]);
-        std::sync::Arc::make_mut(&mut self.program).dispatch(
-            code,
-            &spans,
-            dispatch.constants,
-            dispatch.groups,
-            reaches,
-        );
+        let reaches = (!dispatch.sets.is_empty()).then_some(&new_sets[..]);
+        let launch = (dispatch.groups, dispatch.workgroup_size, dispatch.shared_memory);
+        self.program().dispatch(code, &spans, dispatch.constants, launch, reaches);
         Ok(())
     }
 
@@ -131,6 +150,14 @@ impl CommandList {
             InvalidUsage,
             "{groups:?} groups exceed the limit max_groups ({max_groups:?})"
         );
+        if (dispatch.workgroup_size, dispatch.shared_memory) != (layout.workgroup_size, layout.shared_memory)
+        {
+            layout.check_launch(
+                &self.device.info().limits,
+                dispatch.workgroup_size,
+                dispatch.shared_memory,
+            )?;
+        }
         let (given, wanted) = (dispatch.bindings.len(), layout.bindings.len());
         ensure!(given == wanted, InvalidUsage, "it takes {wanted} buffers, not {given}");
         let (given, wanted) = (dispatch.constants.len(), layout.constants_size as usize);

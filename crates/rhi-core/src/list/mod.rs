@@ -21,7 +21,7 @@ pub(crate) use ranges::{Footprint, Ranges, Use};
 use crate::backend::check_copy;
 use crate::buffer::bytes_of;
 use crate::name::Name;
-use crate::{Buffer, BufferSet, BufferSlice, Device, Layout, Result, ensure, error};
+use crate::{Buffer, BufferSet, BufferSlice, Device, Layout, Result, Side, ensure, error};
 
 /// Commands for one device, to be submitted to its streams any number of times.
 ///
@@ -164,6 +164,18 @@ impl CommandList {
         Ok(())
     }
 
+    /// Moves `slice` to one side ahead of its use there. This changes no result, and does nothing unless
+    /// the memory migrates: see [`Features::managed_memory`](crate::Features).
+    pub fn prefetch<'a>(&mut self, slice: impl Into<BufferSlice<'a>>, to: Side) -> Result<()> {
+        let slice = slice.into();
+        let range = self.check("prefetch", slice)?;
+        if slice.migrates() && !range.is_empty() {
+            let span = self.span(slice.buffer(), range);
+            self.program().prefetch(span, to);
+        }
+        Ok(())
+    }
+
     /// Opens a scope, which debuggers show as a group and [`Fence::timings`](crate::Fence::timings)
     /// times. Scopes nest, and all must be closed when the list is submitted.
     pub fn begin_scope(&mut self, name: &str) {
@@ -188,12 +200,15 @@ impl CommandList {
         device.check_owns(&self.device)?;
         ensure!(self.open_scopes == 0, InvalidUsage, "{} of its scopes are still open", self.open_scopes);
         self.program.place_inline(|bytes| device.resource_holding(bytes))?;
+        self.program.retained.count_submission();
         Ok(self.program.clone())
     }
 
     /// Work in flight may share the program, and then keeps the old one.
     fn program(&mut self) -> &mut Program {
-        Arc::make_mut(&mut self.program)
+        let program = Arc::make_mut(&mut self.program);
+        program.retained.forget();
+        program
     }
 
     fn check_device(&self, doing: &str, buffer: &Buffer) -> Result<()> {

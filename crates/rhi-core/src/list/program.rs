@@ -1,7 +1,9 @@
 //! A command list's contents: checked commands, with a barrier at each hazard.
 
+use std::any::Any;
 use std::fmt;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -12,11 +14,13 @@ use crate::backend::{NativeAllocation, NativeKernel};
 use crate::kernel::Code;
 use crate::memory::Resource;
 use crate::region::Region;
-use crate::{BufferSet, KernelLayout, Result, Timing, error};
+use crate::{BufferSet, KernelLayout, Result, Side, Timing, error};
 
 /// Commands and all that they use, as a queue gets them.
 #[derive(Clone, Default)]
 pub struct Program {
+    // Dropped before the memory and the kernels that it refers to.
+    pub(super) retained: Retained,
     pub(super) label: Option<Arc<str>>,
     commands: Vec<Command>,
     table: Table,
@@ -30,6 +34,32 @@ pub struct Program {
     can_fail: bool,
     /// The last command reached buffers by address, which the table's epoch does not show.
     barrier_due: bool,
+}
+
+/// A backend's own form of a program. It is forgotten when the program changes.
+#[derive(Default)]
+pub(super) struct Retained {
+    submissions: AtomicU64,
+    native: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl Clone for Retained {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl Retained {
+    pub(super) fn count_submission(&self) {
+        self.submissions.fetch_add(1, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn forget(&mut self) {
+        if *self.submissions.get_mut() > 0 {
+            *self = Self::default();
+        }
+    }
 }
 
 impl Program {
@@ -87,6 +117,15 @@ impl Program {
     /// Whether the program writes memory that the host reaches.
     pub fn writes_host_memory(&self) -> bool {
         self.entries().iter().any(|entry| entry.resource.host.is_some() && !entry.footprint.writes.is_empty())
+    }
+
+    /// What `build` made of this program, once it has been submitted more than once unchanged. That is
+    /// dropped with the program, or when it changes, and never while it is in flight.
+    pub fn retained<T: Any + Send + Sync>(&self, build: impl FnOnce() -> T) -> Option<&T> {
+        let Retained { submissions, native } = &self.retained;
+        (submissions.load(Ordering::Relaxed) > 1)
+            .then(|| native.get_or_init(|| Box::new(build())))?
+            .downcast_ref()
     }
 
     pub(crate) fn entries(&self) -> &[Entry] {
@@ -201,7 +240,7 @@ impl Program {
         code: &Arc<Code>,
         bindings: &[Span],
         constants: &[u8],
-        groups: [u32; 3],
+        (groups, workgroup_size, shared_memory): ([u32; 3], [u32; 3], u32),
         reaches: Option<&[BufferSet]>,
     ) {
         // Comparing thousands of reachable buffers at every dispatch would cost more than a barrier.
@@ -223,12 +262,18 @@ impl Program {
         }
         self.commands.push(Command::Dispatch(DispatchCommand {
             groups,
+            workgroup_size,
+            shared_memory,
             kernel: self.kernels.len() - 1,
             first_binding: self.bindings.len(),
             first_constant: self.constants.len(),
         }));
         self.bindings.extend_from_slice(bindings);
         self.constants.extend_from_slice(constants);
+    }
+
+    pub(super) fn prefetch(&mut self, span: Span, to: Side) {
+        self.commands.push(Command::Prefetch { span, to });
     }
 
     pub(super) fn begin_scope(&mut self, name: &str) {
@@ -254,6 +299,7 @@ impl Program {
     }
 
     pub(super) fn clear(&mut self) {
+        self.retained.forget();
         self.commands.clear();
         self.table.clear();
         self.kernels.clear();

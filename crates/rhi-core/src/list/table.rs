@@ -72,7 +72,9 @@ impl Table {
 
     /// Notes a use. The program's own inline bytes have no entry, and need none: nothing writes them.
     pub(crate) fn note(&mut self, slot: Slot, range: Range<u64>, usage: Use) {
-        let Some(entry) = self.entries.get_mut(slot.index()) else { return };
+        let Some(entry) = self.entries.get_mut(slot.index()) else {
+            return;
+        };
         if entry.footprint.is_empty() {
             entry.first_epoch = self.epoch;
         }

@@ -43,7 +43,9 @@ impl Dropped {
     /// What is behind an event is the application's to release, so it is never waited for.
     fn wait_until(&self, limit: u64) {
         while self.weight.load(Ordering::Relaxed) > limit && may_block() {
-            let Some((users, weight)) = self.buffers.lock().pop_front() else { break };
+            let Some((users, weight)) = self.buffers.lock().pop_front() else {
+                break;
+            };
             self.weight.fetch_sub(weight, Ordering::Relaxed);
             // A failure stays with its fence.
             users.iter().filter(|user| !user.is_gated()).for_each(|user| drop(user.wait()));

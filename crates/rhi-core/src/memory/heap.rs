@@ -128,7 +128,9 @@ impl Cache {
         let mut evicted = Vec::new();
         while self.weight > self.limit {
             let stocked = self.classes.iter().filter(|(_, class)| !class.free.is_empty());
-            let Some((&oldest, _)) = stocked.min_by_key(|(_, class)| class.last_used) else { break };
+            let Some((&oldest, _)) = stocked.min_by_key(|(_, class)| class.last_used) else {
+                break;
+            };
             evicted.extend(self.take(&oldest));
         }
         evicted
@@ -138,7 +140,7 @@ impl Cache {
 impl Drop for Block {
     fn drop(&mut self) {
         self.heap.in_use.fetch_sub(self.size, Ordering::Relaxed);
-        if self.class.size <= self.heap.max_cached {
+        if self.class.size <= self.heap.max_cached && self.native.is_reusable() {
             if self.labelled {
                 self.native.set_label("");
             }

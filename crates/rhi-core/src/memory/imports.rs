@@ -50,25 +50,19 @@ impl Importer {
         terms.fit(view, storage.size)
     }
 
-    /// `device`'s view of `storage`.
-    ///
-    /// # Safety
-    /// `view` is of that storage's memory, and `device` is this importer's.
-    pub(crate) unsafe fn import(
+    /// `device`'s view of `storage`, which `import` makes unless that has been tried before.
+    pub(crate) fn import(
         &self,
         device: &Scheduler,
         storage: &Arc<Storage>,
-        view: &HostView,
+        import: impl FnOnce() -> Result<Box<dyn NativeAllocation>>,
     ) -> Import {
         let mut imports = storage.imports.0.lock();
         if let Some((_, import)) = imports.iter().find(|(id, _)| *id == self.id) {
             return import.clone();
         }
-        let size = Self::fit(device, storage, view)?;
         self.count.fetch_add(1, Ordering::Relaxed);
-        // SAFETY: `fit` has checked the terms. The storage, and each resource, drops the import before
-        // the memory's owner.
-        let import: Import = unsafe { device.native.import_host(view.start, size) }.map(Arc::from);
+        let import: Import = import().map(Arc::from);
         // A lack of memory may pass, so it is not held against the buffer.
         if !import.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
             imports.push((self.id, import.clone()));

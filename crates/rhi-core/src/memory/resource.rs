@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::heap::Block;
 use super::imports::Imports;
-use crate::backend::{HostView, NativeAllocation};
+use crate::backend::{HostView, NativeAllocation, Region};
 use crate::fence::Fences;
 use crate::list::Footprint;
 use crate::name::{Name, unique_id};
@@ -49,6 +49,7 @@ impl Storage {
 pub(crate) struct Resource {
     // Dropped before the storage.
     native: Arc<dyn NativeAllocation>,
+    /// For an import, the owner's view, so that the memory can be imported from here in turn.
     pub(crate) host: Option<HostView>,
     pub(crate) name: Name,
     pub(crate) storage: Arc<Storage>,
@@ -58,11 +59,16 @@ pub(crate) struct Resource {
 impl Resource {
     pub(crate) fn new(
         native: Arc<dyn NativeAllocation>,
+        host: Option<HostView>,
         storage: Arc<Storage>,
         name: Name,
         scheduler: &Arc<Scheduler>,
     ) -> Arc<Self> {
-        Arc::new(Self { host: native.host_view(), native, name, storage, scheduler: scheduler.clone() })
+        Arc::new(Self { native, host, name, storage, scheduler: scheduler.clone() })
+    }
+
+    pub(crate) fn granularity(&self) -> u64 {
+        self.host.and_then(|view| view.atom).unwrap_or(1)
     }
 
     pub(crate) fn native(&self) -> &dyn NativeAllocation {
@@ -81,12 +87,12 @@ impl Resource {
 
     /// Refuses work that conflicts with a mapping guard, since waiting for that could deadlock.
     pub(crate) fn check_unmapped(&self, tracker: &Tracker, work: &Footprint) -> Result<()> {
-        match tracker.guard_against(work) {
-            None => Ok(()),
-            Some(range) => {
-                Err(error!(InvalidUsage, "bytes {range:?} of {} are mapped; drop the guard first", self.name))
-            }
-        }
+        let Some(range) = tracker.guard_against(work) else { return Ok(()) };
+        let extent = match self.granularity() {
+            1 => String::new(),
+            atom => format!(", and with them all up to the next multiples of its granularity ({atom})"),
+        };
+        Err(error!(InvalidUsage, "bytes {range:?} of {} are mapped{extent}; drop the guard first", self.name))
     }
 
     /// The buffer's first byte, for the host to read or write `range`, which it has claimed. A write
@@ -104,6 +110,21 @@ impl Resource {
             self.scheduler.roster.observe(self.native.flush(range))?;
         }
         Ok(())
+    }
+
+    /// Runs `access`, with the buffer's first byte, for a box that the host has claimed. The bytes
+    /// between its rows are not claimed, so they are neither invalidated nor flushed.
+    pub(crate) fn with_host_region(
+        &self,
+        region: &Region,
+        writes: bool,
+        access: impl FnOnce(NonNull<u8>),
+    ) -> Result<()> {
+        let incoherent = self.host.is_some_and(|view| view.atom.is_some());
+        let rows = || incoherent.then(|| region.rows()).into_iter().flatten();
+        rows().try_for_each(|row| self.begin_host_access(row).map(drop))?;
+        access(self.begin_host_access(0..0)?);
+        rows().filter(|_| writes).try_for_each(|row| self.end_host_write(row))
     }
 
     /// Copies `bytes` to `offset`.

@@ -95,7 +95,9 @@ impl Claim {
             let queue = queue.cloned();
             return self.park(blocker, move |claim| claim.issue(queue.as_ref()));
         }
-        let Some(program) = &self.effects else { return self.finish(Ok(())) };
+        let Some(program) = &self.effects else {
+            return self.finish(Ok(()));
+        };
         let issue = || self.devices[0].issue(queue, &self.fence, program, Some(program), self.after.iter());
         match self.start().and_then(|()| issue()) {
             Ok(()) => self.hand_over(),
@@ -209,6 +211,9 @@ impl Claim {
 
     fn hand_over(mut self) {
         self.handed_over = true;
+        if self.devices.len() > 1 && !self.fence.has_ended() {
+            self.devices.iter().for_each(|device| device.roster.add_elsewhere(&self.fence));
+        }
         if self.parked {
             self.devices.iter().for_each(|device| device.roster.unpark(&self.fence));
         }

@@ -80,6 +80,10 @@ impl Queue {
         queue
     }
 
+    pub(crate) fn native(&self) -> &dyn NativeQueue {
+        self.native.as_ref()
+    }
+
     pub(super) fn is_on(&self, roster: &Arc<Roster>) -> bool {
         Arc::ptr_eq(&self.roster, roster)
     }
@@ -132,7 +136,9 @@ impl Queue {
     fn resolve<'a>(&self, after: impl Iterator<Item = &'a Dependency>) -> (bool, Awaited) {
         let (mut barrier, mut awaited) = (false, Awaited::new());
         for dependency in after.filter(|dependency| !dependency.fence.has_ended()) {
-            let Some(point) = dependency.fence.point() else { continue };
+            let Some(point) = dependency.fence.point() else {
+                continue;
+            };
             if self.holds(point) {
                 barrier |= dependency.reason != Reason::Turn;
             } else if let Some((_, value)) = awaited.iter_mut().find(|(queue, _)| queue.holds(point)) {

@@ -20,6 +20,8 @@ pub(crate) struct Roster {
     lost: OnceLock<Error>,
     /// Work that has its place in the order, and that no queue has.
     parked: Mutex<FxHashMap<usize, Fence>>,
+    /// Work on the device's memory that may be in another device's queue.
+    elsewhere: Mutex<Vec<Fence>>,
     queues: Mutex<Vec<Weak<Queue>>>,
     watchers: Mutex<Vec<Thread>>,
 }
@@ -32,7 +34,9 @@ impl Roster {
     /// Passes a driver's result on, and ends the device if it says so.
     pub(crate) fn observe<T>(&self, result: Result<T>) -> Result<T> {
         result.map_err(
-            |error| if error.kind() == crate::ErrorKind::DeviceLost { self.lose(&error) } else { error },
+            |error| {
+                if error.kind() == crate::ErrorKind::DeviceLost { self.lose(&error) } else { error }
+            },
         )
     }
 
@@ -54,6 +58,14 @@ impl Roster {
         self.parked.lock().remove(&fence.id());
     }
 
+    pub(super) fn add_elsewhere(&self, fence: &Fence) {
+        let mut fences = self.elsewhere.lock();
+        if fences.len() == fences.capacity() {
+            fences.retain(|fence| !fence.has_ended());
+        }
+        fences.push(fence.clone());
+    }
+
     pub(super) fn add_queue(&self, queue: &Arc<Queue>) {
         let mut queues = self.queues.lock();
         queues.retain(|queue| queue.strong_count() > 0);
@@ -73,6 +85,7 @@ impl Roster {
     /// Work joins a queue before it leaves `parked`, so looking in this order misses none.
     pub(crate) fn unfinished(&self) -> Vec<Fence> {
         let mut fences: Vec<Fence> = self.parked.lock().values().cloned().collect();
+        fences.extend(self.elsewhere.lock().iter().filter(|fence| !fence.has_ended()).cloned());
         for queue in self.queues() {
             queue.list_unfinished(&mut fences);
         }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::roster::Roster;
 use super::{Dependency, Queue, Reason};
 use crate::backend::{NativeDevice, Profile, Program, QueueRequest};
-use crate::{Fence, Result};
+use crate::{Fence, Priority, Result};
 
 /// The part of a device that its unfinished work keeps alive.
 pub(crate) struct Scheduler {
@@ -33,7 +33,9 @@ impl Scheduler {
 
     /// Whether work for `queue`, or else for a lane, can be issued before `dependency` has ended.
     pub(crate) fn can_follow(&self, dependency: &Dependency, queue: Option<&Arc<Queue>>) -> bool {
-        let Some(point) = dependency.fence.point() else { return false };
+        let Some(point) = dependency.fence.point() else {
+            return false;
+        };
         if queue.or(self.ready_lane.get()).is_some_and(|queue| queue.holds(point)) {
             return point.assured || dependency.reason == Reason::Turn;
         }
@@ -67,7 +69,11 @@ impl Scheduler {
         if let Some(queue) = lane.get() {
             return Ok(queue);
         }
-        let queue = self.create_queue(&QueueRequest { label: Some("transfers"), transfer_only: true })?;
+        let queue = self.create_queue(&QueueRequest {
+            label: Some("transfers"),
+            priority: Priority::Normal,
+            transfer_only: true,
+        })?;
         Ok(lane.get_or_init(|| queue))
     }
 

@@ -13,6 +13,9 @@ pub(crate) const MAX_BUSY_RANGES: usize = 64;
 /// Rather than cut the unwritten bytes into more pieces than this, they are cleared.
 const MAX_FRESH_PIECES: usize = 16;
 
+/// Clears are busy ranges too, and must not use up the application's.
+const MAX_ENTRIES: usize = MAX_BUSY_RANGES + MAX_FRESH_PIECES;
+
 pub(crate) type Pieces = SmallVec<[Range<u64>; 1]>;
 
 pub(crate) struct Tracker {
@@ -97,7 +100,7 @@ impl Tracker {
 
     /// Merges neighbours until few enough ranges remain. `join` makes a fence that ends after two others.
     pub(crate) fn compact(&mut self, mut join: impl FnMut(&Fence, &Fence) -> Fence) {
-        while self.busy.len() > MAX_BUSY_RANGES {
+        while self.busy.len() > MAX_ENTRIES {
             self.busy.sort_unstable_by_key(|busy| (busy.writes, busy.range.start));
             let mut rest = mem::take(&mut self.busy).into_iter().peekable();
             while let Some(mut a) = rest.next() {
@@ -199,10 +202,11 @@ mod tests {
         for index in 0..1000 {
             record(&mut tracker, index * 10..index * 10 + 5, Use::Overwrite);
             tracker.compact(|_, _| Fence::new(Hold::Nothing, None));
-            assert!(tracker.busy.len() <= MAX_BUSY_RANGES);
+            assert!(tracker.busy.len() <= MAX_ENTRIES);
         }
         assert!(
-            (0..1000).all(|index| !conflicts(&mut tracker, index * 10..index * 10 + 1, Use::Read).is_empty())
+            (0..1000)
+                .all(|index| { !conflicts(&mut tracker, index * 10..index * 10 + 1, Use::Read).is_empty() })
         );
     }
 

@@ -33,10 +33,22 @@ pub struct Stream {
 #[must_use]
 pub struct StreamDesc<'a> {
     label: Option<&'a str>,
+    priority: Priority,
+}
+
+/// Whose work the device takes first, where it can choose: see [`Features::priorities`](crate::Features).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Priority {
+    /// What streams have by default.
+    #[default]
+    Normal,
+    /// Ahead of the normal streams. It does not interrupt work that is running.
+    High,
 }
 
 impl<'a> StreamDesc<'a> {
-    /// A stream with no label.
+    /// A stream of normal priority, with no label.
     pub fn new() -> Self {
         Self::default()
     }
@@ -44,6 +56,12 @@ impl<'a> StreamDesc<'a> {
     /// Names the stream in messages and debuggers.
     pub fn label(mut self, label: &'a str) -> Self {
         self.label = Some(label);
+        self
+    }
+
+    /// Sets the stream's priority.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.priority = priority;
         self
     }
 }
@@ -76,8 +94,11 @@ impl Turns {
 impl Stream {
     pub(crate) fn new(device: &Device, desc: &StreamDesc<'_>) -> Result<Self> {
         let name = Name::new("stream", desc.label);
-        let queue =
-            device.scheduler().create_queue(&QueueRequest { label: desc.label, transfer_only: false })?;
+        let queue = device.scheduler().create_queue(&QueueRequest {
+            label: desc.label,
+            priority: desc.priority,
+            transfer_only: false,
+        })?;
         let turns = Mutex::new(Turns { next: Turn { stream: name.id(), index: 0 }, last: None });
         Ok(Self { timeline: Arc::new(Timeline { name, queue, turns }), device: device.clone() })
     }

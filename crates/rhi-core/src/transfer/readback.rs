@@ -145,9 +145,10 @@ impl Device {
         claim.wait(if all_staged { Until::Followable(None) } else { Until::Ended })?;
 
         for Read { pairing, dst } in reads.iter().filter(in_place) {
-            let base = pairing.resource.begin_host_access(pairing.device.span())?;
-            // SAFETY: the box is claimed and its earlier writes have ended. See `Read::dst` for the other.
-            unsafe { self.0.copier.copy_region(base, &pairing.device, *dst, &pairing.host) };
+            pairing.resource.with_host_region(&pairing.device, false, |base| {
+                // SAFETY: the box is claimed and its earlier writes have ended. See `Read::dst` for the other.
+                unsafe { self.0.copier.copy_region(base, &pairing.device, *dst, &pairing.host) };
+            })?;
         }
         if staged_bytes == 0 {
             return Ok(());

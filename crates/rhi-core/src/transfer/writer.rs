@@ -91,11 +91,11 @@ pub(super) fn write(
         if start == Start::Busy || resource.host.is_none() {
             stager.write(write)?;
         } else {
-            let to = *to;
-            let base = resource.begin_host_access(to.span())?;
-            // SAFETY: the box is claimed, and all earlier work on it has ended.
-            unsafe { write.produce(Part::whole(&to), base, &to, &device.0.copier) };
-            write.pairing.resource.end_host_write(to.span())?;
+            let (resource, to) = (resource.clone(), *to);
+            resource.with_host_region(&to, true, |base| {
+                // SAFETY: the box is claimed, and all earlier work on it has ended.
+                unsafe { write.produce(Part::whole(&to), base, &to, &device.0.copier) };
+            })?;
         }
     }
     stager.send()
@@ -153,7 +153,9 @@ impl Stager<'_> {
     }
 
     fn send(&mut self) -> Result<()> {
-        let Some(Chunk { mut lease, used, program, .. }) = self.chunk.take() else { return Ok(()) };
+        let Some(Chunk { mut lease, used, program, .. }) = self.chunk.take() else {
+            return Ok(());
+        };
         lease.resource().end_host_write(0..used)?;
         let fence = self.claim.step(self.device.scheduler(), program)?;
         lease.used_until(&fence);

@@ -1,0 +1,63 @@
+//! An owner of host memory, kept untouched while devices use its bytes.
+
+use std::ptr::NonNull;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+
+use parking_lot::Mutex;
+
+use crate::fence::PATIENCE;
+use crate::{Error, Refused, Result, error};
+
+/// Sends the owner home when it is dropped.
+pub(super) struct Loan<O> {
+    owner: NonNull<O>,
+    home: Sender<Box<O>>,
+}
+
+/// Where the owner comes back. If this is dropped first, the loan drops the owner.
+pub(super) struct Home<O>(Mutex<Receiver<Box<O>>>);
+
+// SAFETY: the loan owns the `O` as a box would.
+unsafe impl<O: Send> Send for Loan<O> {}
+// SAFETY: a shared loan gives no access to anything.
+unsafe impl<O: Send> Sync for Loan<O> {}
+
+impl<O> Loan<O> {
+    /// The owner's elements can be used through the pointer until the loan is dropped.
+    pub(super) fn new<T>(owner: O) -> (Self, Home<O>, NonNull<[T]>)
+    where
+        O: AsMut<[T]>,
+    {
+        let (home, returned) = mpsc::channel();
+        let loan = Self { owner: NonNull::from(Box::leak(Box::new(owner))), home };
+        // SAFETY: the loan owns the `O`, and nothing touches it again until the loan is dropped.
+        let elements = NonNull::from(unsafe { &mut *loan.owner.as_ptr() }.as_mut());
+        (loan, Home(Mutex::new(returned)), elements)
+    }
+}
+
+impl<O> Drop for Loan<O> {
+    fn drop(&mut self) {
+        // SAFETY: the pointer came from a box, and the users of the elements have let go.
+        let owner = unsafe { Box::from_raw(self.owner.as_ptr()) };
+        drop(self.home.send(owner));
+    }
+}
+
+impl<O> Home<O> {
+    /// For a loan that no work has seen, and that has been dropped.
+    pub(super) fn refuse(self, error: Error) -> Refused<O> {
+        Refused::new(error, *self.0.into_inner().recv().expect("a loan sends its owner when it is dropped"))
+    }
+
+    /// Work that has ended may take a moment more to let go. Unless all is `healthy`, it may never.
+    pub(super) fn await_owner(&self, healthy: impl Fn() -> bool) -> Result<O> {
+        loop {
+            match self.0.lock().recv_timeout(PATIENCE) {
+                Ok(owner) => return Ok(*owner),
+                Err(RecvTimeoutError::Timeout) if healthy() => {}
+                Err(_) => return Err(error!(DeviceLost, "a lost device may still use the memory")),
+            }
+        }
+    }
+}
