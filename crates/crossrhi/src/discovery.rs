@@ -31,9 +31,12 @@ pub fn open_with(selector: &str, desc: &DeviceDesc) -> Result<Device> {
 
 /// The backends that [`open`] chooses among. Add another crate's backend to it to open that too.
 pub fn registry() -> Registry {
-    let registry = Registry::new()
-        .with(Absent { name: "cuda", reason: "this version of CrossRHI has no CUDA backend" })
-        .with(Absent { name: "hsa", reason: "this version of CrossRHI has no HSA backend" });
+    let registry =
+        Registry::new().with(Absent { name: "hsa", reason: "this version of CrossRHI has no HSA backend" });
+    let registry = cfg_select! {
+        feature = "cuda-any-version" => registry.with(rhi_cuda::Cuda),
+        _ => registry.with(Absent { name: "cuda", reason: "turn on the cargo feature `cuda` of crossrhi" }),
+    };
     let registry = cfg_select! {
         feature = "vulkan" => registry.with(rhi_vulkan::Vulkan),
         _ => registry.with(Absent { name: "vulkan", reason: "turn on the cargo feature `vulkan` of crossrhi" }),

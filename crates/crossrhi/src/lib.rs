@@ -46,21 +46,27 @@
 //!
 //! # Cargo features
 //!
-//! `cpu` and `vulkan` each add a backend, and both are on by default. Drivers are loaded at run time.
+//! `cpu`, `cuda` and `vulkan` each add a backend, and all are on by default. Drivers are loaded at run time.
+//!
+//! cudarc takes one CUDA version for a whole build, and `cuda` chooses 12.0. An application that chooses
+//! another for its own use of cudarc turns on `cuda-any-version` instead.
 
 mod discovery;
 
 pub use discovery::{adapters, discover, open, open_with, registry};
 pub use rhi_core::{
-    Access, Adapter, AdapterInfo, AdapterKind, BindingLayout, Buffer, BufferDesc, BufferSet, BufferSlice,
-    CommandList, Counters, Device, DeviceDesc, Discovery, Dispatch, Error, ErrorKind, Event, Features, Fence,
-    HeapUsage, HostBuffer, Kernel, KernelLayout, Layout, Limits, Mapped, MappedMut, MappedWrite, Memory,
-    MemoryUsage, Missing, Pattern, Pinned, Readback, ReadbackData, Refused, Registry, Result, Schedule,
-    Stream, StreamDesc, Ticket, Timing, Upload,
+    Access, Adapter, AdapterInfo, AdapterKind, Advice, BindingLayout, Buffer, BufferDesc, BufferSet,
+    BufferSlice, CommandList, Counters, Device, DeviceDesc, Discovery, Dispatch, Error, ErrorKind, Event,
+    Features, Fence, HeapUsage, HostBuffer, Kernel, KernelLayout, Layout, Limits, Mapped, MappedMut,
+    MappedWrite, Memory, MemoryUsage, Missing, Pattern, Pinned, Priority, Readback, ReadbackData, Refused,
+    Registered, Registry, Result, Schedule, Side, Stream, StreamDesc, Ticket, Timing, Upload,
 };
 #[cfg(feature = "cpu")]
 #[doc(inline)]
 pub use rhi_cpu as cpu;
+#[cfg(feature = "cuda-any-version")]
+#[doc(inline)]
+pub use rhi_cuda as cuda;
 pub use rhi_interop::{Candidate, Capabilities, CopyDesc, Plan, Route, copy, copy_via, copy_with, plan};
 #[cfg(feature = "vulkan")]
 #[doc(inline)]

@@ -1,0 +1,164 @@
+//! Finding the cards, and asking what they can do.
+
+use std::ffi::{CStr, c_int};
+use std::sync::Arc;
+
+use rhi_core::backend::{Backend, NativeAdapter, NativeDevice, Options};
+use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, Result, ensure};
+
+use crate::context::Context;
+use crate::device::CudaDevice;
+use crate::driver::{CUdevice, CUdevice_attribute as Attribute, CUuuid, Driver, call, dotted};
+use crate::kernel::{MAX_BINDINGS, MAX_CONSTANTS};
+
+/// `CU_COMPUTEMODE_PROHIBITED`.
+const PROHIBITED: u32 = 2;
+
+/// The backend called `cuda`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cuda;
+
+impl Backend for Cuda {
+    fn name(&self) -> &'static str {
+        "cuda"
+    }
+
+    fn adapters(&self) -> Result<Vec<Result<Arc<dyn NativeAdapter>>>> {
+        let ((driver, version), mut count) = (Driver::get()?, 0);
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(driver, cuDeviceGetCount(&mut count))? };
+        let handle = |ordinal: c_int| {
+            let mut device = 0;
+            // SAFETY: the pointer is to a local.
+            unsafe { call!(driver, cuDeviceGet(&mut device, ordinal)) }.map(|()| device)
+        };
+        let devices: Vec<CUdevice> = (0..count).map(handle).collect::<Result<_>>()?;
+        let adapter = |&device: &CUdevice| -> Result<Arc<dyn NativeAdapter>> {
+            let card = Card::query(driver, version, device, &devices)
+                .map_err(|error| error.context(format_args!("card {device}")))?;
+            Ok(Arc::new(CudaAdapter(Arc::new(card))))
+        };
+        Ok(devices.iter().map(adapter).collect())
+    }
+}
+
+/// What is known of a card without a context.
+pub(crate) struct Card {
+    pub(crate) driver: &'static Driver,
+    pub(crate) driver_version: c_int,
+    pub(crate) device: CUdevice,
+    pub(crate) info: AdapterInfo,
+    /// As in `sm_90`.
+    pub(crate) architecture: u32,
+    pub(crate) max_pitch: u64,
+    /// Of one block, static and dynamic together, for a kernel that opts in.
+    pub(crate) max_shared_memory: u32,
+    /// The cards whose memory this one can be given access to.
+    pub(crate) peers: Vec<CUdevice>,
+}
+
+impl Card {
+    fn query(
+        driver: &'static Driver,
+        driver_version: c_int,
+        device: CUdevice,
+        all: &[CUdevice],
+    ) -> Result<Self> {
+        let get = |attribute: Attribute| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a local.
+            unsafe { call!(driver, cuDeviceGetAttribute(&mut value, attribute, device)) }
+                .map(|()| value.cast_unsigned())
+        };
+        let has = |attribute: Attribute| get(attribute).map(|value| value != 0);
+        let (mut name, mut uuid, mut memory) = ([0u8; 256], CUuuid { bytes: [0; 16] }, 0);
+        // SAFETY: the pointers are to locals, and the name is given one byte less than it has.
+        unsafe {
+            call!(driver, cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
+            call!(driver, cuDeviceGetUuid_v2(&mut uuid, device))?;
+            call!(driver, cuDeviceTotalMem_v2(&mut memory, device))?;
+        }
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+        let usable = has(Attribute::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)?
+            && has(Attribute::CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY)?;
+        ensure!(usable, Unavailable, "{name} shares no address space with the host");
+        let mode = get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)?;
+        ensure!(
+            mode != PROHIBITED,
+            Unavailable,
+            "{name} is in the compute mode Prohibited; see nvidia-smi --compute-mode"
+        );
+
+        let mut info = AdapterInfo::default();
+        (info.backend, info.name, info.uuid) = (Cuda.name(), name, Some(bytemuck::cast(uuid.bytes)));
+        info.driver = format!("CUDA {}", dotted(driver_version));
+        info.kind = if has(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? {
+            AdapterKind::Integrated
+        } else {
+            AdapterKind::Discrete
+        };
+
+        let features = &mut info.features;
+        (features.timestamps, features.buffer_addresses) = (true, true);
+        features.pinning = has(Attribute::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)?;
+        features.transfer_queue = has(Attribute::CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT)?;
+        features.priorities = has(Attribute::CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)?;
+        // Without concurrent access, the host could not touch one buffer while a kernel uses another.
+        features.managed_memory = has(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?;
+
+        let limits = &mut info.limits;
+        (limits.max_buffer_size, limits.max_binding_size) = (memory as u64, memory as u64);
+        // The widest load. A misaligned one would end the context.
+        (limits.binding_alignment, limits.max_buffer_alignment) = (16, 4096);
+        (limits.max_bindings, limits.max_constants_size) = (MAX_BINDINGS, MAX_CONSTANTS);
+        limits.max_workgroup_invocations = get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        limits.max_groups = [
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+        ];
+        limits.max_workgroup_size = [
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+        ];
+
+        let mut peers = Vec::new();
+        for &other in all.iter().filter(|&&other| other != device) {
+            let mut can = 0;
+            // SAFETY: the pointer is to a local.
+            unsafe { call!(driver, cuDeviceCanAccessPeer(&mut can, device, other))? };
+            peers.extend((can != 0).then_some(other));
+        }
+        Ok(Self {
+            architecture: get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+                + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            max_pitch: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)?.into(),
+            max_shared_memory: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+                .max(get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?),
+            driver,
+            driver_version,
+            device,
+            info,
+            peers,
+        })
+    }
+}
+
+struct CudaAdapter(Arc<Card>);
+
+// SAFETY: the limits are the driver's own, or lower.
+unsafe impl NativeAdapter for CudaAdapter {
+    fn info(&self) -> &AdapterInfo {
+        &self.0.info
+    }
+
+    /// Only a context can tell, so this is slow while the card has none.
+    fn heap_usage(&self) -> Result<HeapUsage> {
+        Context::retain(&self.0)?.heap_usage()
+    }
+
+    fn open(&self, _: &Options) -> Result<Box<dyn NativeDevice>> {
+        Ok(Box::new(CudaDevice::new(Context::retain(&self.0)?)))
+    }
+}

@@ -1,0 +1,78 @@
+//! A card's primary context, and being inside it.
+
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::Arc;
+
+use rhi_core::{ErrorKind, HeapUsage, Result};
+
+use crate::adapter::Card;
+use crate::driver::{CUcontext, Driver, Handle, call};
+
+/// One reference to the primary context. Every driver object keeps one alive.
+pub(crate) struct Context {
+    pub(crate) driver: &'static Driver,
+    pub(crate) card: Arc<Card>,
+    raw: Handle<CUcontext>,
+}
+
+/// The context is current on this thread until this is dropped.
+pub(crate) struct Current<'a> {
+    context: &'a Context,
+    _same_thread: PhantomData<*const ()>,
+}
+
+impl Context {
+    pub(crate) fn retain(card: &Arc<Card>) -> Result<Arc<Self>> {
+        let (driver, mut raw) = (card.driver, ptr::null_mut());
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut raw, card.device))? };
+        Ok(Arc::new(Self { driver, card: card.clone(), raw: Handle(raw) }))
+    }
+
+    pub(crate) fn raw(&self) -> CUcontext {
+        self.raw.0
+    }
+
+    pub(crate) fn enter(&self) -> Result<Current<'_>> {
+        // SAFETY: the context is retained.
+        unsafe { call!(self.driver, cuCtxPushCurrent_v2(self.raw()))? };
+        Ok(Current { context: self, _same_thread: PhantomData })
+    }
+
+    /// Runs `destroy` inside the context, for a destructor, which can only log a failure.
+    pub(crate) fn release(&self, destroy: impl FnOnce(&Driver) -> Result<()>) {
+        log(self.enter().and_then(|_current| destroy(self.driver)));
+    }
+
+    pub(crate) fn heap_usage(&self) -> Result<HeapUsage> {
+        let (_current, mut free, mut total) = (self.enter()?, 0, 0);
+        // SAFETY: the pointers are to locals.
+        unsafe { call!(self.driver, cuMemGetInfo_v2(&mut free, &mut total))? };
+        Ok(HeapUsage::new(total.saturating_sub(free) as u64, free as u64))
+    }
+}
+
+fn log(result: Result<()>) {
+    match result {
+        Ok(()) => {}
+        // The object goes with its context.
+        Err(error) if error.kind() == ErrorKind::DeviceLost => tracing::debug!("{error}"),
+        Err(error) => tracing::warn!("{error}"),
+    }
+}
+
+impl Drop for Current<'_> {
+    fn drop(&mut self) {
+        let mut popped = ptr::null_mut();
+        // SAFETY: `enter` pushed the context on this thread, and the pointer is to a local.
+        log(unsafe { call!(self.context.driver, cuCtxPopCurrent_v2(&mut popped)) });
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: this gives back the reference that `retain` took.
+        log(unsafe { call!(self.driver, cuDevicePrimaryCtxRelease_v2(self.card.device)) });
+    }
+}

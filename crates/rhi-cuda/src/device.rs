@@ -1,0 +1,65 @@
+//! An open CUDA device.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use rhi_core::backend::{
+    AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, Profile, QueueRequest,
+    downcast,
+};
+use rhi_core::{AdapterKind, HostBuffer, Result};
+
+use crate::context::Context;
+use crate::event::Clock;
+use crate::memory::Allocator;
+use crate::sharing;
+use crate::stream::CudaQueue;
+
+pub(crate) struct CudaDevice {
+    pub(crate) allocator: Allocator,
+    clock: Arc<Clock>,
+    pub(crate) context: Arc<Context>,
+}
+
+impl CudaDevice {
+    pub(crate) fn new(context: Arc<Context>) -> Self {
+        Self { allocator: Allocator::new(&context), clock: Arc::default(), context }
+    }
+}
+
+// SAFETY: the allocator hands out disjoint pieces of the driver's allocations, aligned as asked.
+unsafe impl NativeDevice for CudaDevice {
+    fn profile(&self) -> Profile {
+        let (info, mut profile) = (&self.context.card.info, Profile::default());
+        profile.native_waits = true;
+        profile.host_import = info.features.pinning.then(|| HostImport::ordinary(HostBuffer::page_size()));
+        profile.costs =
+            if info.kind == AdapterKind::Integrated { Costs::INTEGRATED } else { Costs::DISCRETE };
+        profile
+    }
+
+    fn allocate(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>> {
+        Ok(Box::new(self.allocator.allocate(request)?))
+    }
+
+    fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
+        Ok(Box::new(CudaQueue::new(&self.context, &self.clock, request.priority)?))
+    }
+
+    unsafe fn import_host(&self, start: NonNull<u8>, size: u64) -> Result<Box<dyn NativeAllocation>> {
+        // SAFETY: the caller vouches that these are whole pages, and that they outlive the allocation.
+        Ok(Box::new(unsafe { sharing::register(&self.context, start, size) }?))
+    }
+
+    fn check_peer(&self, allocation: &dyn NativeAllocation) -> Option<Result<()>> {
+        downcast(allocation).ok().map(|peer| sharing::check_peer(&self.context, peer))
+    }
+
+    fn import_peer(&self, allocation: &dyn NativeAllocation) -> Result<Box<dyn NativeAllocation>> {
+        Ok(Box::new(sharing::import_peer(&self.context, downcast(allocation)?)?))
+    }
+
+    fn trim(&self) {
+        self.allocator.trim();
+    }
+}

@@ -1,0 +1,28 @@
+//! CrossRHI's CUDA backend, for drivers 12.0 to 13.x, which are loaded at run time.
+//!
+//! A device works in its card's primary context, as the CUDA runtime does, and every call leaves the
+//! calling thread's current context as it was. Buffers, copies, streams and timing go through the common
+//! API. What only CUDA has is here: kernels from a [`Module`], [`allocation_at`] and [`attach`].
+//!
+//! This backend has been tested on a simulated driver only.
+
+mod adapter;
+mod context;
+mod device;
+mod driver;
+mod event;
+mod extension;
+mod graph;
+mod kernel;
+mod lower;
+mod memory;
+mod module;
+mod nvrtc;
+mod sharing;
+mod stream;
+
+pub use adapter::Cuda;
+pub use extension::{allocation_at, attach};
+pub use kernel::KernelDesc;
+pub use module::Module;
+pub use nvrtc::compile;

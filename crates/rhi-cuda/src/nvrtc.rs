@@ -1,0 +1,189 @@
+//! CUDA C, compiled by NVRTC.
+//!
+//! The library is found here and not by cudarc, which looks only for the version that it was built for.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{env, fs, ptr};
+
+use libloading::Library;
+use rhi_core::backend::native_device;
+use rhi_core::{Device, Result, ensure, error};
+
+use crate::device::CudaDevice;
+
+/// The environment variable that names NVRTC's library, or its folder.
+const OVERRIDE: &str = "RHI_NVRTC";
+const NAMES: &[&str] = cfg_select! {
+    windows => &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"],
+    _ => &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"],
+};
+
+type Program = *mut c_void;
+type Strings = *const *const c_char;
+/// The two functions that give one of a program's outputs: its size, and its bytes.
+type Output =
+    (unsafe extern "C" fn(Program, *mut usize) -> c_int, unsafe extern "C" fn(Program, *mut u8) -> c_int);
+
+/// Compiles CUDA C for `device`, to an image for [`Module::load`](crate::Module::load). If it does not
+/// compile, the error has the compiler's log. `options` are NVRTC's, such as `-DTILE=16`.
+///
+/// NVRTC 12 or 13 is looked for where the environment variable `RHI_NVRTC` says, or else on the
+/// system's library path and in the CUDA toolkit.
+pub fn compile(device: &Device, source: &str, options: &[&str]) -> Result<Vec<u8>> {
+    let (card, nvrtc) = (&native_device::<CudaDevice>(device)?.context.card, Nvrtc::get()?);
+    let Some(&architecture) = nvrtc.architectures.iter().filter(|&&known| known <= card.architecture).max()
+    else {
+        return Err(error!(
+            Unsupported,
+            "this NVRTC is too new for sm_{}; set {OVERRIDE} to an older one", card.architecture
+        ));
+    };
+    // A driver refuses the PTX of a compiler that is newer than itself, but takes its machine code.
+    let (target, output) =
+        if nvrtc.version > card.driver_version { ("sm", nvrtc.cubin) } else { ("compute", nvrtc.ptx) };
+    let chosen =
+        options.iter().any(|option| option.starts_with("-arch") || option.starts_with("--gpu-architecture"));
+    let default = (!chosen).then(|| format!("--gpu-architecture={target}_{architecture}"));
+    let options: Vec<CString> =
+        default.as_deref().into_iter().chain(options.iter().copied()).map(c_string).collect::<Result<_>>()?;
+    nvrtc.compile(&c_string(source.strip_prefix('\u{feff}').unwrap_or(source))?, &options, output)
+}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|cause| {
+        error!(InvalidUsage, "compile CUDA C: a zero at byte {} of the text", cause.nul_position())
+    })
+}
+
+struct Nvrtc {
+    create:
+        unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> c_int,
+    compile: unsafe extern "C" fn(Program, c_int, Strings) -> c_int,
+    destroy: unsafe extern "C" fn(*mut Program) -> c_int,
+    log: Output,
+    ptx: Output,
+    cubin: Output,
+    /// As the driver counts: `1000 * major + 10 * minor`.
+    version: c_int,
+    architectures: Vec<u32>,
+    _libraries: Vec<Library>,
+}
+
+impl Nvrtc {
+    fn get() -> Result<&'static Self> {
+        static NVRTC: OnceLock<Nvrtc> = OnceLock::new();
+        if let Some(nvrtc) = NVRTC.get() {
+            return Ok(nvrtc);
+        }
+        let (candidates, mut cause) = (candidates(), String::new());
+        // SAFETY: these are NVIDIA's libraries, or what the user says is one.
+        let found = candidates
+            .iter()
+            .find_map(|path| unsafe { Self::load(path) }.inspect_err(|error| cause = error.to_string()).ok());
+        let Some(nvrtc) = found else {
+            let tried: Vec<_> = candidates.iter().map(|path| path.display().to_string()).collect();
+            return Err(error!(
+                Unavailable,
+                "NVRTC was not found (tried {}: {cause}); install the CUDA toolkit or NVIDIA's nvidia-cuda-nvrtc package, and set {OVERRIDE} to its library",
+                tried.join(", ")
+            ));
+        };
+        Ok(NVRTC.get_or_init(|| nvrtc))
+    }
+
+    /// # Safety
+    /// What loads from `path` is NVRTC.
+    unsafe fn load(path: &Path) -> Result<Self, libloading::Error> {
+        // NVRTC opens its builtins by name, which only works off the library path if they are loaded already.
+        let siblings =
+            path.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+        let builtins =
+            siblings.filter(|entry| entry.file_name().to_string_lossy().contains("nvrtc-builtins"));
+        // SAFETY: the caller vouches for the libraries. The types are those of `nvrtc.h`, the pointers are
+        // to locals with the room that is asked for, and the libraries are kept with their functions.
+        unsafe {
+            let library = Library::new(path)?;
+            let output = |name: &str| {
+                Ok((*library.get(format!("nvrtcGet{name}Size"))?, *library.get(format!("nvrtcGet{name}"))?))
+            };
+            let query = |name: &str| library.get::<unsafe extern "C" fn(*mut c_int) -> c_int>(name);
+            let (mut major, mut minor, mut count) = (0, 0, 0);
+            library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("nvrtcVersion")?(
+                &mut major, &mut minor,
+            );
+            query("nvrtcGetNumSupportedArchs")?(&mut count);
+            let mut architectures = vec![0u32; count.max(0) as usize];
+            query("nvrtcGetSupportedArchs")?(architectures.as_mut_ptr().cast());
+            Ok(Self {
+                create: *library.get("nvrtcCreateProgram")?,
+                compile: *library.get("nvrtcCompileProgram")?,
+                destroy: *library.get("nvrtcDestroyProgram")?,
+                log: output("ProgramLog")?,
+                ptx: output("PTX")?,
+                cubin: output("CUBIN")?,
+                version: 1000 * major + 10 * minor,
+                architectures,
+                _libraries: builtins
+                    .filter_map(|entry| Library::new(entry.path()).ok())
+                    .chain([library])
+                    .collect(),
+            })
+        }
+    }
+
+    fn compile(&self, source: &CStr, options: &[CString], output: Output) -> Result<Vec<u8>> {
+        let (options, mut program): (Vec<_>, _) =
+            (options.iter().map(|option| option.as_ptr()).collect(), ptr::null_mut());
+        // SAFETY: the strings outlive the calls, each output gets the room that NVRTC asks for, and the
+        // program is destroyed once, after its last use.
+        let (status, log, image) = unsafe {
+            let status = (self.create)(
+                &mut program,
+                source.as_ptr(),
+                c"source.cu".as_ptr(),
+                0,
+                ptr::null(),
+                ptr::null(),
+            );
+            ensure!(status == 0, Kernel, "compile CUDA C: nvrtcCreateProgram failed with {status}");
+            let read = move |(size_of, bytes_of): Output| {
+                let mut size = 0;
+                (size_of(program, &mut size) == 0 && size > 0)
+                    .then(|| vec![0; size])
+                    .and_then(|mut bytes| (bytes_of(program, bytes.as_mut_ptr()) == 0).then_some(bytes))
+            };
+            let status = (self.compile)(program, options.len() as c_int, options.as_ptr());
+            let results = (status, read(self.log), read(output).or_else(|| read(self.ptx)));
+            (self.destroy)(&mut program);
+            results
+        };
+        let log = String::from_utf8_lossy(log.as_deref().unwrap_or_default()).into_owned();
+        let log = log.trim_end_matches(['\0', '\n']);
+        image
+            .filter(|_| status == 0)
+            .ok_or_else(|| error!(Kernel, "compile CUDA C: NVRTC failed with {status}\n{log}"))
+    }
+}
+
+fn candidates() -> Vec<PathBuf> {
+    let within = |folder: PathBuf| NAMES.iter().map(move |name| folder.join(name));
+    match env::var_os(OVERRIDE).filter(|path| !path.is_empty()).map(PathBuf::from) {
+        Some(folder) if folder.is_dir() => within(folder).collect(),
+        Some(library) => vec![library],
+        None => {
+            let roots = ["CUDA_HOME", "CUDA_PATH"]
+                .into_iter()
+                .filter_map(env::var_os)
+                .chain(["/usr/local/cuda".into()]);
+            let folders =
+                roots.flat_map(|root| ["lib64", "lib", "bin"].map(|folder| Path::new(&root).join(folder)));
+            NAMES
+                .iter()
+                .map(PathBuf::from)
+                .chain(folders.flat_map(within).filter(|path| path.exists()))
+                .collect()
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! A queue: one non-blocking stream, with an event after each submission.
+
+use std::collections::VecDeque;
+use std::ptr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cudarc::driver::sys::CUstream_flags;
+use parking_lot::Mutex;
+use rhi_core::backend::{NativeQueue, Submission, downcast};
+use rhi_core::{Priority, Result, error};
+
+use crate::context::{Context, Current};
+use crate::driver::{CUstream, Code, Handle, call};
+use crate::event::{Clock, Event};
+use crate::graph::Graph;
+use crate::lower::{Copy, Operation, Set, lower};
+
+/// The driver has no wait with a timeout, so a wait polls: without sleeping for this long, and then
+/// with naps of a sixteenth of the time so far, up to `MAX_NAP`.
+const SPIN: Duration = Duration::from_micros(200);
+const MAX_NAP: Duration = Duration::from_millis(1);
+/// Events of each sort that are kept for reuse: as many as core lets be in flight.
+const MAX_SPARE: usize = 1024;
+
+pub(crate) struct CudaQueue {
+    raw: Handle<CUstream>,
+    state: Mutex<State>,
+    clock: Arc<Clock>,
+    pub(crate) context: Arc<Context>,
+}
+
+#[derive(Default)]
+struct State {
+    reached: u64,
+    /// The events of the values after `reached`, in order.
+    pending: VecDeque<Arc<Event>>,
+    /// The scope marks that core has not asked for yet, by value.
+    marks: VecDeque<(u64, Vec<Arc<Event>>)>,
+    /// Untimed events, and timed ones.
+    spare: [Vec<Arc<Event>>; 2],
+}
+
+impl State {
+    /// The event of a submitted value, unless that has been reached.
+    fn event_of(&self, value: u64) -> Option<Arc<Event>> {
+        self.pending.get(value.checked_sub(self.reached + 1)? as usize).cloned()
+    }
+
+    fn recycle(&mut self, event: Arc<Event>, timed: bool) {
+        let spare = &mut self.spare[usize::from(timed)];
+        if spare.len() < MAX_SPARE {
+            spare.push(event);
+        }
+    }
+}
+
+impl CudaQueue {
+    pub(crate) fn new(context: &Arc<Context>, clock: &Arc<Clock>, priority: Priority) -> Result<Self> {
+        let (driver, _current) = (context.driver, context.enter()?);
+        let (mut raw, mut least, mut level) = (ptr::null_mut(), 0, 0);
+        // SAFETY: the pointers are to locals.
+        unsafe {
+            if priority == Priority::High {
+                call!(driver, cuCtxGetStreamPriorityRange(&mut least, &mut level))?;
+            }
+            call!(
+                driver,
+                cuStreamCreateWithPriority(&mut raw, CUstream_flags::CU_STREAM_NON_BLOCKING as u32, level)
+            )?;
+        }
+        Ok(Self { raw: Handle(raw), state: Mutex::default(), clock: clock.clone(), context: context.clone() })
+    }
+
+    pub(crate) fn raw(&self) -> CUstream {
+        self.raw.0
+    }
+
+    /// Records a spare event, or a new one. One that a waiter or the clock still holds is passed over.
+    fn mark(&self, current: &Current<'_>, timed: bool) -> Result<Arc<Event>> {
+        let mut state = self.state.lock();
+        let spare = &mut state.spare[usize::from(timed)];
+        let free = spare
+            .iter()
+            .rposition(|event| Arc::strong_count(event) == 1)
+            .map(|index| spare.swap_remove(index));
+        drop(state);
+        let event = free.map_or_else(|| Event::new(&self.context, current, timed), Ok)?;
+        // SAFETY: the stream is this context's.
+        unsafe { event.record(self.raw()) }.map(|()| event)
+    }
+
+    /// # Safety
+    /// As for [`NativeQueue::submit`].
+    unsafe fn enqueue(&self, submission: &Submission<'_>, current: &Current<'_>) -> Result<()> {
+        let (program, driver) = (submission.program, self.context.driver);
+        for &(queue, value) in submission.waits {
+            let event = downcast::<Self>(queue)?.state.lock().event_of(value);
+            if let Some(event) = event {
+                // SAFETY: both are alive, and while it is held the event is not recorded again.
+                unsafe { call!(driver, cuStreamWaitEvent(self.raw(), event.raw(), 0))? };
+            }
+        }
+        let mut marks = Vec::new();
+        match program.retained(|| Graph::build(&self.context, program)) {
+            // SAFETY: the stream is this context's, and the program keeps what the graph uses alive.
+            Some(Some(graph)) => unsafe { graph.launch(self.raw())? },
+            _ => lower(&self.context, program, &mut |operation| match operation {
+                Operation::Mark => self.mark(current, true).map(|mark| marks.push(mark)),
+                // SAFETY: core keeps the program's memory and kernels alive, and free of other uses.
+                operation => unsafe { self.issue(operation) },
+            })?,
+        }
+        let end = self.mark(current, false)?;
+        let mut state = self.state.lock();
+        state.pending.push_back(end);
+        if !marks.is_empty() {
+            state.marks.push_back((submission.value, marks));
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The context is current, and what the operation names is valid until it has run.
+    unsafe fn issue(&self, operation: Operation<'_>) -> Result<()> {
+        let (driver, stream) = (self.context.driver, self.raw());
+        // SAFETY: the caller vouches for the memory and the kernel, and `lower` for sizes and alignments.
+        unsafe {
+            match operation {
+                // A stream runs its work in order.
+                Operation::Barrier | Operation::Mark => Ok(()),
+                Operation::Copy(copy) => self.copy(copy),
+                Operation::Set(Set { address, value, element_size: 1, width, .. }) => {
+                    call!(driver, cuMemsetD8Async(address, value as u8, width, stream))
+                }
+                Operation::Set(Set { address, value, width, height: 1, .. }) => {
+                    call!(driver, cuMemsetD32Async(address, value, width, stream))
+                }
+                Operation::Set(Set { address, value, width, height, pitch, .. }) => {
+                    call!(driver, cuMemsetD2D32Async(address, pitch, value, width, height, stream))
+                }
+                Operation::Prefetch { address, len, to } => {
+                    call!(driver, cuMemPrefetchAsync(address, len, to, stream))
+                }
+                Operation::Launch(launch) => {
+                    let (function, [gx, gy, gz], [bx, by, bz], shared) =
+                        (launch.function, launch.grid, launch.block, launch.shared_memory);
+                    launch.with_extra(|extra| {
+                        call!(
+                            driver,
+                            cuLaunchKernel(
+                                function,
+                                gx,
+                                gy,
+                                gz,
+                                bx,
+                                by,
+                                bz,
+                                shared,
+                                stream,
+                                ptr::null_mut(),
+                                extra
+                            )
+                        )
+                    })
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`issue`](Self::issue).
+    unsafe fn copy(&self, copy: Copy) -> Result<()> {
+        let (driver, stream, Copy { src, dst, width, height }) = (self.context.driver, self.raw(), copy);
+        // SAFETY: the caller vouches for both ends.
+        unsafe {
+            match (src.context, dst.context) {
+                _ if height > 1 => match (driver.cuMemcpy2DAsync_v2)(&copy.as_2d(), stream) {
+                    // Within a device, the driver may refuse a pitch that it did not choose itself.
+                    Code::INVALID_VALUE => copy.rows().try_for_each(|row| self.copy(row)),
+                    code => driver.check("cuMemcpy2DAsync_v2", code),
+                },
+                (Some(from), Some(to)) if from != to => {
+                    call!(driver, cuMemcpyPeerAsync(dst.address, to, src.address, from, width, stream))
+                }
+                _ if !src.host.is_null() => {
+                    call!(driver, cuMemcpyHtoDAsync_v2(dst.address, src.host, width, stream))
+                }
+                _ if !dst.host.is_null() => {
+                    call!(driver, cuMemcpyDtoHAsync_v2(dst.host, src.address, width, stream))
+                }
+                _ => call!(driver, cuMemcpyDtoDAsync_v2(dst.address, src.address, width, stream)),
+            }
+        }
+    }
+
+    pub(crate) fn synchronize(&self, _: &Current<'_>) -> Result<()> {
+        // SAFETY: the stream is alive.
+        unsafe { call!(self.context.driver, cuStreamSynchronize(self.raw())) }
+    }
+}
+
+// SAFETY: a value is reported once the event after its work is done. A sticky error ends the context's work.
+unsafe impl NativeQueue for CudaQueue {
+    unsafe fn submit(&self, submission: &Submission<'_>) -> Result<()> {
+        let current = self.context.enter()?;
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.enqueue(submission, &current) }.or_else(|error| {
+            // What has been enqueued cannot be taken back, so it must end before core lets go of its memory.
+            self.synchronize(&current)
+                .map_err(|cause| error!(DeviceLost, "{error}, and then {cause}"))
+                .and(Err(error))
+        })
+    }
+
+    fn wait(&self, value: u64, timeout: Duration) -> Result<u64> {
+        let event = self.state.lock().event_of(value);
+        if let Some(event) = event {
+            let (current, start) = (self.context.enter()?, Instant::now());
+            while !event.is_done(&current)? {
+                match start.elapsed() {
+                    waited if waited >= timeout => return Ok(self.state.lock().reached),
+                    waited if waited < SPIN => std::thread::yield_now(),
+                    waited => std::thread::sleep((waited / 16).min(MAX_NAP)),
+                }
+            }
+        }
+        let mut state = self.state.lock();
+        while state.reached < value
+            && let Some(event) = state.pending.pop_front()
+        {
+            state.reached += 1;
+            state.recycle(event, false);
+        }
+        Ok(state.reached)
+    }
+
+    fn report(&self, value: u64) -> Result<Vec<u64>> {
+        let Some((_, marks)) = self.state.lock().marks.pop_front_if(|(of, _)| *of == value) else {
+            return Ok(Vec::new());
+        };
+        let times = self.context.enter().and_then(|current| self.clock.read(&marks, &current));
+        let mut state = self.state.lock();
+        marks.into_iter().for_each(|mark| state.recycle(mark, true));
+        times
+    }
+}
+
+impl Drop for CudaQueue {
+    fn drop(&mut self) {
+        // SAFETY: core drops a queue once its work has ended.
+        self.context.release(|driver| unsafe { call!(driver, cuStreamDestroy_v2(self.raw())) });
+    }
+}
