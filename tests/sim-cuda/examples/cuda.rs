@@ -1,0 +1,3 @@
+//! The simulated driver, linked as `libcuda.so`.
+
+extern crate sim_cuda;

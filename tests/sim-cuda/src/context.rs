@@ -1,0 +1,194 @@
+//! Primary contexts, and each thread's stack of them. A card's index stands for its context throughout.
+
+use cudarc::driver::sys::{CUcontext, CUdevice, CUresult};
+
+use crate::driver::Driver;
+use crate::error::{Failure, Misuse, Result, require};
+use crate::export::{export, put};
+use crate::model::schedule::Clock;
+
+const FIRST_HANDLE: usize = 0x100;
+
+pub(crate) struct Context {
+    pub(crate) references: u64,
+    /// The error that ended it.
+    pub(crate) sticky: Option<u32>,
+    /// The cards whose memory it may reach.
+    pub(crate) peers: Vec<usize>,
+    /// The queue of the legacy stream.
+    pub(crate) legacy: usize,
+    /// The work of the streams that order with the legacy one.
+    pub(crate) blocking: Clock,
+    /// Its kernel launches.
+    pub(crate) kernels: Clock,
+    /// How many more queries of the legacy stream answer "not ready".
+    pub(crate) patience: u8,
+}
+
+impl Context {
+    pub(crate) fn new(legacy: usize) -> Self {
+        let (blocking, kernels) = Default::default();
+        Self { references: 0, sticky: None, peers: Vec::new(), legacy, blocking, kernels, patience: 1 }
+    }
+}
+
+fn handle(card: usize) -> CUcontext {
+    (FIRST_HANDLE + card) as CUcontext
+}
+
+impl Driver {
+    /// The card of a context handle, retained or not.
+    fn card_of(&self, context: CUcontext) -> Result<usize> {
+        let card = (context as usize).wrapping_sub(FIRST_HANDLE);
+        require!(card < self.contexts.len(), Context, "{context:?} is not a context");
+        Ok(card)
+    }
+
+    /// Passes a context that is retained and has met no sticky error.
+    pub(crate) fn usable(&self, card: usize) -> Result<usize> {
+        let context = &self.contexts[card];
+        if context.references == 0 {
+            let failure = Misuse::Context.because(format!("the context of card {card} is not retained"));
+            return Err(failure.code(CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED));
+        }
+        context.sticky.map_or(Ok(card), |code| Err(Failure::raw(code)))
+    }
+
+    /// The card of a usable context that the program names.
+    pub(crate) fn named(&self, context: CUcontext) -> Result<usize> {
+        self.usable(self.card_of(context)?)
+    }
+
+    fn top(&mut self) -> Result<usize> {
+        let top = self.thread().contexts.last().copied();
+        top.ok_or_else(|| Misuse::Context.because("this thread has no current context"))
+    }
+
+    /// The card of the calling thread's context, which must be usable.
+    pub(crate) fn current(&mut self) -> Result<usize> {
+        let card = self.top()?;
+        self.usable(card)
+    }
+
+    /// Requires that the context which owns `what` is the current one.
+    pub(crate) fn require_current(&mut self, owner: usize, what: &str) -> Result {
+        let current = self.current()?;
+        require!(current == owner, Context, "{what} belongs to card {owner}, but card {current} is current");
+        Ok(())
+    }
+
+    /// Ends a context with a sticky error.
+    pub(crate) fn kill(&mut self, card: usize, code: u32) {
+        self.contexts[card].sticky.get_or_insert(code);
+        self.scheduler.discard(card);
+    }
+
+    /// Destroys all that a context holds, as its last release does.
+    fn reset(&mut self, card: usize) {
+        self.scheduler.discard(card);
+        let streams = self.streams.take(|stream| stream.card == card);
+        streams.iter().for_each(|stream| self.scheduler.close(stream.queue));
+        let allocations = self.memory.owned_by(card);
+        allocations.iter().for_each(|&allocation| self.free(allocation));
+        self.functions.take(|function| function.card == card);
+        let left = [
+            (allocations.len(), "allocations and registrations"),
+            (streams.len(), "streams"),
+            (self.events.take(|event| event.card == card).len(), "events"),
+            (self.modules.take(|module| module.card == card).len(), "modules"),
+            (self.executables.take(|graph| graph.card == card).len(), "executable graphs"),
+        ];
+        let left: Vec<_> =
+            left.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{what}: {n}")).collect();
+        // After a sticky error nothing can be freed, so nothing counts as leaked.
+        if !left.is_empty() && self.contexts[card].sticky.is_none() {
+            self.report(self.call, Misuse::Leak, &format!("card {card} still had {}", left.join(", ")));
+        }
+        self.contexts[card] = Context::new(self.contexts[card].legacy);
+        self.contexts.iter_mut().for_each(|context| context.peers.retain(|&peer| peer != card));
+    }
+}
+
+export! {
+    fn cuDevicePrimaryCtxRetain(driver, out: *mut CUcontext, device: CUdevice) {
+        let card = driver.card(device)?;
+        if let Some(code) = driver.contexts[card].sticky {
+            return Err(Failure::raw(code));
+        }
+        put(out, handle(card))?;
+        driver.contexts[card].references += 1;
+        Ok(())
+    }
+
+    fn cuDevicePrimaryCtxRelease_v2(driver, device: CUdevice) {
+        let card = driver.card(device)?;
+        let references = &mut driver.contexts[card].references;
+        require!(*references > 0, Context, "the context of card {card} is not retained");
+        *references -= 1;
+        if *references == 0 {
+            driver.reset(card);
+        }
+        Ok(())
+    }
+
+    fn cuDevicePrimaryCtxGetState(driver, device: CUdevice, flags: *mut u32, active: *mut i32) {
+        put(active, (driver.contexts[driver.card(device)?].references > 0).into())?;
+        put(flags, 0)
+    }
+
+    fn cuCtxGetCurrent(driver, out: *mut CUcontext) {
+        put(out, driver.thread().contexts.last().map_or(std::ptr::null_mut(), |&card| handle(card)))
+    }
+
+    fn cuCtxSetCurrent(driver, context: CUcontext) {
+        let card = (!context.is_null()).then(|| driver.card_of(context)).transpose()?;
+        let stack = &mut driver.thread().contexts;
+        stack.pop();
+        stack.extend(card);
+        Ok(())
+    }
+
+    fn cuCtxPushCurrent_v2(driver, context: CUcontext) {
+        let card = driver.card_of(context)?;
+        driver.thread().contexts.push(card);
+        Ok(())
+    }
+
+    fn cuCtxPopCurrent_v2(driver, out: *mut CUcontext) {
+        let card = driver.top()?;
+        driver.thread().contexts.pop();
+        if out.is_null() { Ok(()) } else { put(out, handle(card)) }
+    }
+
+    fn cuCtxGetDevice(driver, out: *mut CUdevice) {
+        // Programs ask this to learn whether there is a context, so having none is no misuse.
+        put(out, driver.top().map_err(|failure| Failure::raw(failure.code))? as CUdevice)
+    }
+
+    fn cuCtxSynchronize(driver) {
+        let card = driver.current()?;
+        driver.finish(card, &driver.scheduler.tails(card))
+    }
+
+    fn cuCtxEnablePeerAccess(driver, peer: CUcontext, flags: u32) {
+        let (card, peer) = (driver.current()?, driver.named(peer)?);
+        require!(flags == 0, Argument, "the flags are {flags:#x}, not 0");
+        require!(card != peer, Context, "a context cannot be its own peer");
+        if !driver.config.peer {
+            return Err(CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED.into());
+        }
+        if driver.contexts[card].peers.contains(&peer) {
+            return Err(CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED.into());
+        }
+        driver.contexts[card].peers.push(peer);
+        Ok(())
+    }
+
+    fn cuCtxDisablePeerAccess(driver, peer: CUcontext) {
+        let (card, peer) = (driver.current()?, driver.card_of(peer)?);
+        let peers = &mut driver.contexts[card].peers;
+        let index = peers.iter().position(|&other| other == peer);
+        peers.remove(index.ok_or(CUresult::CUDA_ERROR_PEER_ACCESS_NOT_ENABLED)?);
+        Ok(())
+    }
+}

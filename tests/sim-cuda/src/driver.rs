@@ -1,0 +1,153 @@
+//! The driver's state, and what every call passes through.
+
+use std::cell::Cell;
+use std::io::Write;
+use std::sync::LazyLock;
+
+use cudarc::driver::sys::CUresult;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::config::Config;
+use crate::context::Context;
+use crate::error::{Failure, Misuse, Result, require};
+use crate::event::Event;
+use crate::export::{export, put};
+use crate::graph::{Executable, Graph};
+use crate::handles::{self, Table};
+use crate::memory::Memory;
+use crate::model::inject::Injector;
+use crate::model::schedule::Scheduler;
+use crate::module::{Function, Module};
+use crate::stream::Stream;
+use crate::work::Job;
+
+/// CUDA 12.0, the oldest driver that CrossRHI supports.
+const VERSION: i32 = 12_000;
+
+/// The calls that work before `cuInit`.
+const EARLY: [&str; 4] = ["cuInit", "cuDriverGetVersion", "cuGetErrorName", "cuGetErrorString"];
+
+pub(crate) static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(|| Mutex::new(Driver::new()));
+
+#[derive(Default)]
+pub(crate) struct Thread {
+    /// Cards, whose primary contexts make the thread's stack.
+    pub(crate) contexts: Vec<usize>,
+    pub(crate) calls: FxHashMap<&'static str, u64>,
+}
+
+pub(crate) struct Driver {
+    pub(crate) config: Config,
+    pub(crate) rng: fastrand::Rng,
+    /// One for each card, and none before `cuInit` succeeds.
+    pub(crate) contexts: Vec<Context>,
+    pub(crate) scheduler: Scheduler<Job>,
+    pub(crate) memory: Memory,
+    pub(crate) streams: Table<Stream>,
+    pub(crate) events: Table<Event>,
+    pub(crate) modules: Table<Module>,
+    pub(crate) functions: Table<Function>,
+    pub(crate) graphs: Table<Graph>,
+    pub(crate) executables: Table<Executable>,
+    pub(crate) threads: FxHashMap<u64, Thread>,
+    pub(crate) injector: Injector,
+    pub(crate) misuse: Vec<String>,
+    /// The function that is being called.
+    pub(crate) call: &'static str,
+}
+
+/// Names the calling thread. It works while the thread's destructors run, which may well call the driver.
+pub(crate) fn thread_id() -> u64 {
+    thread_local!(static ID: Cell<u64> = const { Cell::new(0) });
+    if ID.get() == 0 {
+        ID.set(handles::fresh() as u64);
+    }
+    ID.get()
+}
+
+/// Prints to standard error. A closed one must not bring the program down.
+pub(crate) fn say(line: &str) {
+    let _ = std::io::stderr().write_all(format!("sim-cuda: {line}\n").as_bytes());
+}
+
+/// Counts a call, fails it if a test asked for that, and otherwise runs it.
+pub(crate) fn call(name: &'static str, body: impl FnOnce(&mut Driver) -> Result) -> u32 {
+    let driver = &mut *DRIVER.lock();
+    driver.call = name;
+    *driver.thread().calls.entry(name).or_default() += 1;
+    if let Some(code) = driver.injector.intercept(name, thread_id()) {
+        return code;
+    }
+    let result = if driver.contexts.is_empty() && !EARLY.contains(&name) {
+        Err(Misuse::Context.because("cuInit has not succeeded").code(CUresult::CUDA_ERROR_NOT_INITIALIZED))
+    } else {
+        body(driver)
+    };
+    driver.guard_managed();
+    result.map_or_else(|failure| driver.settle(name, failure), |()| 0)
+}
+
+impl Driver {
+    fn new() -> Self {
+        Self {
+            config: Config::default(),
+            rng: fastrand::Rng::with_seed(0),
+            contexts: Vec::new(),
+            scheduler: Scheduler::new(0),
+            memory: Memory::default(),
+            streams: Table::new("stream"),
+            events: Table::new("event"),
+            modules: Table::new("module"),
+            functions: Table::new("function"),
+            graphs: Table::new("graph"),
+            executables: Table::new("executable graph"),
+            threads: FxHashMap::default(),
+            injector: Injector::default(),
+            misuse: Vec::new(),
+            call: "",
+        }
+    }
+
+    pub(crate) fn thread(&mut self) -> &mut Thread {
+        self.threads.entry(thread_id()).or_default()
+    }
+
+    /// Records and prints a misuse by `call`.
+    pub(crate) fn report(&mut self, call: &str, kind: Misuse, message: &str) {
+        let line = format!("{}: {call}: {message}", kind.name());
+        say(&format!("misuse: {line}"));
+        self.misuse.push(line);
+    }
+
+    /// Reports the misuse behind a failure, if there is one, and returns its code.
+    pub(crate) fn settle(&mut self, call: &str, failure: Failure) -> u32 {
+        if let Some((kind, message)) = failure.misuse {
+            self.report(call, kind, &message);
+        }
+        failure.code
+    }
+
+    fn initialise(&mut self) -> Result {
+        self.config = Config::from_environment().map_err(|message| Misuse::Argument.because(message))?;
+        if self.config.devices == 0 {
+            return Err(CUresult::CUDA_ERROR_NO_DEVICE.into());
+        }
+        self.rng.seed(self.config.seed);
+        self.scheduler = Scheduler::new(self.rng.u64(..));
+        self.contexts =
+            (0..self.config.devices).map(|card| Context::new(self.scheduler.open(card))).collect();
+        Ok(())
+    }
+}
+
+export! {
+    fn cuInit(driver, flags: u32) {
+        require!(flags == 0, Argument, "the flags are {flags:#x}, not 0");
+        if driver.contexts.is_empty() { driver.initialise() } else { Ok(()) }
+    }
+
+    fn cuDriverGetVersion(_driver, out: *mut i32) {
+        put(out, VERSION)
+    }
+}

@@ -1,0 +1,69 @@
+//! A simulated CUDA driver, as hostile as CUDA's documents allow. It tests a program's use of the driver API
+//! on a Linux machine with no card, and says nothing about speed.
+//!
+//! ```text
+//! cargo build -p sim-cuda --example cuda
+//! LD_LIBRARY_PATH=target/debug/examples PROGRAM
+//! ```
+//!
+//! | Variable | Default | Meaning |
+//! | --- | --- | --- |
+//! | `SIM_CUDA_SEED` | 0 | Picks the order of streams, graph nodes and threads, and when queries succeed |
+//! | `SIM_CUDA_DEVICES` | 2 | The number of cards, up to 16. With 0, `cuInit` finds no device |
+//! | `SIM_CUDA_PEER` | 1 | With 0, the cards have no peer access |
+//! | `SIM_CUDA_CONCURRENT_MANAGED` | 1 | With 0, the host faults on managed memory while a kernel is pending |
+//!
+//! # What it does that a card might not
+//!
+//! - Work runs only when the host waits or polls for it, and then only the work that is waited for. A query
+//!   answers "not ready" up to twice first.
+//! - The host faults on a device address. Fresh memory holds `0xDB`. Device allocations are aligned to 256 bytes
+//!   and no more.
+//! - Registered and write-combined memory have device addresses that differ from the host's.
+//! - A 2D copy inside one card fails unless both pitches are multiples of 512.
+//! - A synchronous copy from pageable memory returns before the data arrives.
+//! - Freeing does not synchronise. The last release of a context destroys all that it holds.
+//!
+//! # Misuse
+//!
+//! A breach of the contract is printed to standard error as `sim-cuda: misuse: KIND: CALL: ...`, and the call
+//! fails if it would on a card. A kernel's fault ends its context until the last release. The
+//! `sim-cuda-control` crate lists the kinds, reads the log, counts calls and objects, and injects failures.
+//!
+//! Two streams race if they touch the same bytes, one writes, and neither an event nor a wait by the host orders
+//! them. The order in which they happened to run does not matter.
+//!
+//! # Limits
+//!
+//! - It presents itself as CUDA 12.0, with 4 GiB cards of compute capability 9.0. It has no memory pools, stream
+//!   capture, arrays, host functions, external memory or `cuGetProcAddress`, so the CUDA runtime cannot use it.
+//! - Kernels are interpreted from PTX, one at a time, while other calls wait. A kernel that waits for the host or
+//!   for another kernel never ends, and neither does a host that spins on mapped memory.
+//! - An atomic counts as a read and a write, so unordered kernels that share a counter are reported as a race.
+
+#![cfg(target_os = "linux")]
+
+mod allocate;
+mod config;
+mod context;
+mod control;
+mod copy;
+mod device;
+mod driver;
+mod error;
+mod event;
+mod export;
+mod fill;
+mod global;
+mod graph;
+mod handles;
+mod host;
+mod launch;
+mod managed;
+mod memory;
+mod model;
+mod module;
+mod region;
+mod seal;
+mod stream;
+mod work;
