@@ -16,7 +16,7 @@ use crate::pipeline_cache::PipelineCache;
 use crate::queue::Queues;
 use crate::raw::RawDevice;
 use crate::sharing::Importer;
-use crate::stream::Stream;
+use crate::stream::{Stream, Timelines};
 
 pub(crate) struct Device {
     pub(crate) raw: Arc<RawDevice>,
@@ -24,6 +24,7 @@ pub(crate) struct Device {
     allocator: Allocator,
     importer: Option<Importer>,
     queues: Queues,
+    timelines: Arc<Timelines>,
     byte_table: Arc<ByteTable>,
 }
 
@@ -40,6 +41,7 @@ impl Device {
             importer: Importer::new(&raw),
             // SAFETY: the device is new.
             queues: unsafe { Queues::new(&raw) },
+            timelines: Timelines::new(&raw),
             byte_table: Arc::new(ByteTable::new(&allocator)?),
             allocator,
             raw,
@@ -68,7 +70,8 @@ unsafe impl NativeDevice for Device {
 
     fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
         let queue = self.queues.least_used(request.transfer_only);
-        Ok(Box::new(Stream::new(&self.raw, queue, self.byte_table.clone(), request.label)?))
+        let timeline = self.timelines.lend(request.label.unwrap_or_default())?;
+        Ok(Box::new(Stream::new(timeline, queue, self.byte_table.clone())))
     }
 
     unsafe fn import_host(&self, start: NonNull<u8>, size: u64) -> Result<Box<dyn NativeAllocation>> {

@@ -2,6 +2,7 @@
 
 mod descriptors;
 mod recording;
+mod timeline;
 mod timestamps;
 
 use std::collections::VecDeque;
@@ -9,24 +10,23 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use ash::vk;
 use parking_lot::Mutex;
 use rhi_core::backend::{NativeQueue, Submission, downcast};
-use rhi_core::{Error, ErrorKind, Result, ensure};
+use rhi_core::{Error, ErrorKind, Result};
 
 pub(crate) use self::recording::Recording;
+use self::timeline::Timeline;
+pub(crate) use self::timeline::Timelines;
 use crate::encode::encode;
-use crate::error::Outcome;
 use crate::fill::ByteTable;
 use crate::queue::Queue;
-use crate::raw::{Owned, RawDevice};
+use crate::raw::RawDevice;
 
 /// The most idle recordings that a stream keeps.
 const MAX_SPARES: usize = 16;
 
 pub(crate) struct Stream {
-    /// Shared with the recordings that wait for it, which may outlive the stream.
-    timeline: Arc<Owned<vk::Semaphore>>,
+    timeline: Timeline,
     /// A value that the timeline is known to have reached.
     reached: AtomicU64,
     queue: Arc<Queue>,
@@ -64,22 +64,8 @@ impl Recordings {
 }
 
 impl Stream {
-    pub(crate) fn new(
-        device: &Arc<RawDevice>,
-        queue: Arc<Queue>,
-        byte_table: Arc<ByteTable>,
-        label: Option<&str>,
-    ) -> Result<Self> {
-        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-        let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
-        // SAFETY: timeline semaphores are on. The semaphore is new, and all work that uses it holds it.
-        let timeline = unsafe { device.own(device.create_semaphore(&info, None).of("vkCreateSemaphore")?) };
-        if let Some(label) = label {
-            // SAFETY: no other thread has seen it.
-            unsafe { timeline.set_name(label) };
-        }
-        let (timeline, reached) = (Arc::new(timeline), AtomicU64::new(0));
-        Ok(Self { timeline, reached, queue, byte_table, recordings: Mutex::default() })
+    pub(crate) fn new(timeline: Timeline, queue: Arc<Queue>, byte_table: Arc<ByteTable>) -> Self {
+        Self { timeline, reached: AtomicU64::new(0), queue, byte_table, recordings: Mutex::default() }
     }
 
     fn device(&self) -> &Arc<RawDevice> {
@@ -100,34 +86,14 @@ impl Stream {
             encode(&mut recording, &self.byte_table, submission)?;
         }
         for &(stream, value) in submission.waits {
-            recording.wait_for(&downcast::<Self>(stream)?.timeline, value);
+            recording.wait_for(downcast::<Self>(stream)?.timeline.point(value));
         }
         // Held across the call, so that whoever sees the work end finds its recording.
         let mut recordings = self.recordings.lock();
         // SAFETY: the recording is complete, its waits have been submitted, and the value is the next.
-        unsafe { recording.submit(&self.queue, self.timeline.raw(), submission.value) }?;
+        unsafe { recording.submit(&self.queue, self.timeline.point(submission.value)) }?;
         recordings.running.push_back((submission.value, recording));
         Ok(())
-    }
-
-    /// The timeline's value, once it has reached `value` or the time has run out.
-    fn observe(&self, value: u64, timeout: Duration) -> Result<u64> {
-        let (semaphores, values) = ([self.timeline.raw()], [value]);
-        if !timeout.is_zero() {
-            let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
-            let nanoseconds = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
-            // SAFETY: the semaphore is a live timeline.
-            match unsafe { self.device().wait_semaphores(&info, nanoseconds) } {
-                Err(vk::Result::TIMEOUT) => {}
-                outcome => return outcome.of("vkWaitSemaphores").map(|()| value),
-            }
-        }
-        // SAFETY: as above.
-        let current = unsafe { self.device().get_semaphore_counter_value(semaphores[0]) };
-        let current = current.of("vkGetSemaphoreCounterValue")?;
-        // A driver may release a lost device's waiters by setting its timelines to the largest value.
-        ensure!(current != u64::MAX, DeviceLost, "the driver has abandoned the device's work");
-        Ok(current)
     }
 
     /// A lost device's work still counts as running until a wait for it returns, which is bound to happen.
@@ -154,7 +120,7 @@ unsafe impl NativeQueue for Stream {
         if known >= value {
             return Ok(known);
         }
-        let reached = self.observe(value, timeout).inspect_err(|error| self.settle(error))?;
+        let reached = self.timeline.wait(value, timeout).inspect_err(|error| self.settle(error))?;
         if reached > known {
             self.recordings.lock().retire(reached);
         }

@@ -31,7 +31,6 @@ pub(crate) struct Recording {
 /// Other streams' timelines, in the columns that `vkQueueSubmit` takes.
 #[derive(Default)]
 struct Waits {
-    owners: Vec<Arc<Owned<vk::Semaphore>>>,
     semaphores: Vec<vk::Semaphore>,
     values: Vec<u64>,
     stages: Vec<vk::PipelineStageFlags>,
@@ -72,8 +71,7 @@ impl Recording {
     /// The work of the last use has ended.
     pub(super) unsafe fn begin(&mut self, scopes: usize) -> Result<()> {
         let device = self.pool.device();
-        let Waits { owners, semaphores, values, stages } = &mut self.waits;
-        owners.clear();
+        let Waits { semaphores, values, stages } = &mut self.waits;
         semaphores.clear();
         values.clear();
         stages.clear();
@@ -89,9 +87,8 @@ impl Recording {
     }
 
     /// Holds all of the work back until `timeline` reaches `value`.
-    pub(super) fn wait_for(&mut self, timeline: &Arc<Owned<vk::Semaphore>>, value: u64) {
-        self.waits.owners.push(timeline.clone());
-        self.waits.semaphores.push(timeline.raw());
+    pub(super) fn wait_for(&mut self, (timeline, value): (vk::Semaphore, u64)) {
+        self.waits.semaphores.push(timeline);
         self.waits.values.push(value);
         self.waits.stages.push(vk::PipelineStageFlags::ALL_COMMANDS);
     }
@@ -100,7 +97,11 @@ impl Recording {
     ///
     /// # Safety
     /// The recording has begun, on `queue`'s family. `value` is above all that `timeline` has been given.
-    pub(super) unsafe fn submit(&mut self, queue: &Queue, timeline: vk::Semaphore, value: u64) -> Result<()> {
+    pub(super) unsafe fn submit(
+        &mut self,
+        queue: &Queue,
+        (timeline, value): (vk::Semaphore, u64),
+    ) -> Result<()> {
         let (commands, timeline, value) = ([self.commands], [timeline], [value]);
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&self.waits.values)

@@ -1,8 +1,8 @@
 //! Fills, merged copies, waits and timestamps.
 
-use rhi_core::{Fence, Memory, Result, StreamDesc};
+use rhi_core::{DeviceDesc, Fence, Memory, Result, StreamDesc};
 
-use crate::open;
+use crate::{open, registry};
 
 pub(crate) fn fills_change_their_bytes_and_no_others() -> Result<()> {
     let device = open("+staged")?;
@@ -55,6 +55,21 @@ pub(crate) fn streams_wait_for_each_other_and_can_be_dropped_meanwhile() -> Resu
         buffer = next;
     }
     assert!(buffer.to_vec::<u32>()? == data);
+    Ok(())
+}
+
+/// Guards the workaround `lasting-semaphores`. The layer is left out, as it hides the race.
+pub(crate) fn short_lived_streams_can_follow_each_other() -> Result<()> {
+    let device = registry().open("vulkan", &DeviceDesc::new())?;
+    let buffer = device.allocate(4, Memory::Shared)?;
+    for value in 0..5000u32 {
+        let mut list = device.command_list();
+        list.fill(&buffer, value)?;
+        device.new_stream()?.submit(&list)?;
+        if value % 20 == 19 {
+            assert_eq!(buffer.to_vec::<u32>()?, [value]);
+        }
+    }
     Ok(())
 }
 

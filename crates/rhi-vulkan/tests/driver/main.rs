@@ -39,6 +39,7 @@ fn main() -> ExitCode {
         commands::fills_change_their_bytes_and_no_others,
         commands::scattered_copies_survive_being_merged,
         commands::streams_wait_for_each_other_and_can_be_dropped_meanwhile,
+        commands::short_lived_streams_can_follow_each_other,
         commands::each_submission_keeps_its_own_timestamps,
         kernels::bindings_and_constants_change_between_dispatches,
         kernels::an_empty_binding_never_reaches_the_driver,
