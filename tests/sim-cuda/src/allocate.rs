@@ -45,7 +45,14 @@ export! {
         put(out, driver.allocate(size, ALIGNMENT)?)
     }
 
-    fn cuMemAllocPitch_v2(driver, out: *mut CUdeviceptr, out_pitch: *mut usize, width: usize, height: usize, element: u32) {
+    fn cuMemAllocPitch_v2(
+        driver,
+        out: *mut CUdeviceptr,
+        out_pitch: *mut usize,
+        width: usize,
+        height: usize,
+        element: u32,
+    ) {
         not_null(out).and(not_null(out_pitch))?;
         require!([4, 8, 16].contains(&element), Argument, "the element size is {element}, not 4, 8 or 16");
         require!(width <= MAX_PITCH - PITCH_ALIGNMENT + 1, Argument, "no pitch holds {width} bytes");

@@ -167,7 +167,7 @@ impl Driver {
             unsafe { (ends!(description), (*description).WidthInBytes, (*description).Height) };
         let [dst, src] = ends.map(|end| end.region(self, route.card, width, height));
         let copy = Transfer::new(dst?, src?)?;
-        // Inside one card, only the pitches of `cuMemAllocPitch` are sure to work. Trying another is no misuse.
+        // Inside one card, only allocated pitches are sure to work. Trying another is no misuse.
         let odd = [copy.dst, copy.src].iter().any(|end| !end.shape.pitch.is_multiple_of(PITCH_ALIGNMENT));
         if odd && height > 1 && self.home(&copy.dst).is_some_and(|card| self.home(&copy.src) == Some(card)) {
             return Err(CUresult::CUDA_ERROR_INVALID_VALUE.into());
@@ -228,7 +228,9 @@ export! {
     ) {
         let route = driver.route(stream)?;
         let copy = driver.line(route, (Side::Device, dst), (Side::Device, src), size)?;
-        for (region, context, end) in [(copy.dst, dst_context, "destination"), (copy.src, src_context, "source")] {
+        for (region, context, end) in
+            [(copy.dst, dst_context, "destination"), (copy.src, src_context, "source")]
+        {
             let named = driver.named(context)?;
             let owner = driver.home(&region).unwrap_or(named);
             require!(owner == named, Context, "the {end} is card {owner}'s memory, not card {named}'s");

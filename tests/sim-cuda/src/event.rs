@@ -51,7 +51,8 @@ export! {
         require!(flags & INTERPROCESS == 0, Unsupported, "interprocess events are not simulated");
         require!(flags & !(UNTIMED | BLOCKING) == 0, Argument, "unknown flags in {flags:#x}");
         let patience = driver.new_patience();
-        let event = Event { card, timed: flags & UNTIMED == 0, captured: Clock::default(), reached: None, patience };
+        let event =
+            Event { card, timed: flags & UNTIMED == 0, captured: Clock::default(), reached: None, patience };
         put(out, driver.events.insert(event) as CUevent)
     }
 
@@ -96,7 +97,8 @@ export! {
             let failure = Misuse::Context.because("the events belong to different cards");
             return Err(failure.code(CUresult::CUDA_ERROR_INVALID_HANDLE));
         }
-        let (start, end) = driver.time(&start)?.zip(driver.time(&end)?).ok_or(CUresult::CUDA_ERROR_NOT_READY)?;
+        let (start, end) =
+            driver.time(&start)?.zip(driver.time(&end)?).ok_or(CUresult::CUDA_ERROR_NOT_READY)?;
         put(out, 1e3 * (end.duration_since(start).as_secs_f32() - start.duration_since(end).as_secs_f32()))
     }
 

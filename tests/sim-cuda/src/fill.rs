@@ -90,7 +90,15 @@ macro_rules! fills {
                 driver.fill(dst, &value.to_le_bytes(), count, None, Some(stream))
             }
 
-            fn $pitched(driver, dst: CUdeviceptr, pitch: usize, value: $element, count: usize, height: usize, stream: CUstream) {
+            fn $pitched(
+                driver,
+                dst: CUdeviceptr,
+                pitch: usize,
+                value: $element,
+                count: usize,
+                height: usize,
+                stream: CUstream,
+            ) {
                 driver.fill(dst, &value.to_le_bytes(), count, Some((height, pitch)), Some(stream))
             }
         }

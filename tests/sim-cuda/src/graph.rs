@@ -115,7 +115,13 @@ export! {
         driver.graphs.remove(graph as usize).map(drop)
     }
 
-    fn cuGraphAddEmptyNode(driver, out: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize) {
+    fn cuGraphAddEmptyNode(
+        driver,
+        out: *mut CUgraphNode,
+        graph: CUgraph,
+        after: *const CUgraphNode,
+        count: usize,
+    ) {
         driver.add_node(Position { out, graph, after, count }, None, Work::Nothing)
     }
 
@@ -130,11 +136,28 @@ export! {
     ) {
         let card = driver.named(context)?;
         not_null(copy)?;
-        let CUDA_MEMCPY3D { WidthInBytes: width, Height: height, Depth: depth, srcZ, dstZ, srcLOD, dstLOD, .. } = *copy;
+        let CUDA_MEMCPY3D {
+            WidthInBytes: width,
+            Height: height,
+            Depth: depth,
+            srcZ,
+            dstZ,
+            srcLOD,
+            dstLOD,
+            ..
+        } = *copy;
         require!(depth > 0, Argument, "the depth is 0");
-        require!(depth == 1 && srcZ == 0 && dstZ == 0, Unsupported, "copies of several slices are not simulated");
+        require!(
+            depth == 1 && srcZ == 0 && dstZ == 0,
+            Unsupported,
+            "copies of several slices are not simulated"
+        );
         let reserved = (*copy).reserved0.is_null() && (*copy).reserved1.is_null();
-        require!(reserved && srcLOD == 0 && dstLOD == 0, Argument, "a reserved field or a level of detail is set");
+        require!(
+            reserved && srcLOD == 0 && dstLOD == 0,
+            Argument,
+            "a reserved field or a level of detail is set"
+        );
         let ([dst, src], slices) = (ends!(copy), [(*copy).dstHeight, (*copy).srcHeight]);
         let [dst, src] = [(dst, slices[0]), (src, slices[1])].map(|(end, rows)| {
             let fits = rows == 0 || rows >= height.saturating_add(end.y);
@@ -142,10 +165,18 @@ export! {
             let region = end.region(driver, card, width, height)?;
             let managed = region.allocation.is_some_and(|id| driver.memory.live[&id].is_managed());
             let vague = managed && end.kind == CUmemorytype::CU_MEMORYTYPE_UNIFIED as u32;
-            require!(driver.config.concurrent_managed || !vague, Managed, "managed memory may not be unified here");
+            require!(
+                driver.config.concurrent_managed || !vague,
+                Managed,
+                "managed memory may not be unified here"
+            );
             Ok(region)
         });
-        driver.add_node(Position { out, graph, after, count }, Some(card), Work::Copy(Transfer::new(dst?, src?)?))
+        driver.add_node(
+            Position { out, graph, after, count },
+            Some(card),
+            Work::Copy(Transfer::new(dst?, src?)?),
+        )
     }
 
     fn cuGraphAddMemsetNode(

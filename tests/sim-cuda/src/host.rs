@@ -116,7 +116,8 @@ export! {
         driver.current()?;
         require!(flags == 0, Argument, "the flags are {flags:#x}, not 0");
         let address = pointer as u64;
-        let found = driver.memory.at(address)?.filter(|(window, a)| is_host(a) && a.host == Some(window.start));
+        let found =
+            driver.memory.at(address)?.filter(|(window, a)| is_host(a) && a.host == Some(window.start));
         // Programs ask this to learn whether memory is pinned, so "no" is no misuse.
         let (window, allocation) = found.ok_or(CUresult::CUDA_ERROR_INVALID_VALUE)?;
         let Some(device) = allocation.device.filter(|_| allocation.flags & MAPPED != 0) else {

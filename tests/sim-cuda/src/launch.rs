@@ -99,6 +99,12 @@ impl Dispatch {
             Range,
             "the block {block:?} has too many threads"
         );
+        let bound = function.kernel.max_threads();
+        if block.iter().product::<u32>() > bound {
+            let failure =
+                Misuse::Range.because(format!("the block {block:?} exceeds the kernel's {bound} threads"));
+            return Err(failure.code(CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES));
+        }
         let (shared, most) = (request.shared as usize, function.dynamic_shared);
         require!(
             shared <= most,

@@ -11,14 +11,14 @@
 //! | `SIM_CUDA_SEED` | 0 | Picks the order of streams, graph nodes and threads, and when queries succeed |
 //! | `SIM_CUDA_DEVICES` | 2 | The number of cards, up to 16. With 0, `cuInit` finds no device |
 //! | `SIM_CUDA_PEER` | 1 | With 0, the cards have no peer access |
-//! | `SIM_CUDA_CONCURRENT_MANAGED` | 1 | With 0, the host faults on managed memory while a kernel is pending |
+//! | `SIM_CUDA_CONCURRENT_MANAGED` | 1 | With 0, the host faults on managed memory while kernels are due |
 //!
 //! # What it does that a card might not
 //!
 //! - Work runs only when the host waits or polls for it, and then only the work that is waited for. A query
 //!   answers "not ready" up to twice first.
-//! - The host faults on a device address. Fresh memory holds `0xDB`. Device allocations are aligned to 256 bytes
-//!   and no more.
+//! - The host faults on a device address. Fresh memory holds `0xDB`. Device allocations are aligned to 256
+//!   bytes and no more.
 //! - Registered and write-combined memory have device addresses that differ from the host's.
 //! - A 2D copy inside one card fails unless both pitches are multiples of 512.
 //! - A synchronous copy from pageable memory returns before the data arrives.
@@ -30,16 +30,18 @@
 //! fails if it would on a card. A kernel's fault ends its context until the last release. The
 //! `sim-cuda-control` crate lists the kinds, reads the log, counts calls and objects, and injects failures.
 //!
-//! Two streams race if they touch the same bytes, one writes, and neither an event nor a wait by the host orders
-//! them. The order in which they happened to run does not matter.
+//! Two streams race if they touch the same bytes, one writes, and neither an event nor a wait by the host
+//! orders them. The order in which they happened to run does not matter.
 //!
 //! # Limits
 //!
-//! - It presents itself as CUDA 12.0, with 4 GiB cards of compute capability 9.0. It has no memory pools, stream
-//!   capture, arrays, host functions, external memory or `cuGetProcAddress`, so the CUDA runtime cannot use it.
-//! - Kernels are interpreted from PTX, one at a time, while other calls wait. A kernel that waits for the host or
-//!   for another kernel never ends, and neither does a host that spins on mapped memory.
-//! - An atomic counts as a read and a write, so unordered kernels that share a counter are reported as a race.
+//! - It presents itself as CUDA 12.0, with 4 GiB cards of compute capability 9.0. It has no memory pools,
+//!   stream capture, arrays, host functions, external memory or `cuGetProcAddress`, so the CUDA runtime
+//!   cannot use it.
+//! - Kernels are interpreted from PTX, one at a time, while other calls wait. A kernel that waits for the
+//!   host or for another kernel never ends, and neither does a host that spins on mapped memory.
+//! - An atomic counts as a read and a write, so unordered kernels that share a counter are reported as a
+//!   race.
 
 #![cfg(target_os = "linux")]
 

@@ -88,12 +88,15 @@ export! {
         not_null(out)?;
         require!(size > 0, Argument, "the size is 0");
         if size > driver.free_bytes(card) {
-            let failure = Misuse::Managed.because(format!("{size} bytes are more than is free, which can hang a card"));
+            let failure =
+                Misuse::Managed.because(format!("{size} bytes are more than is free, which can hang a card"));
             return Err(failure.code(CUresult::CUDA_ERROR_OUT_OF_MEMORY));
         }
-        let pages = Pages::new(size, !driver.config.concurrent_managed).ok_or(CUresult::CUDA_ERROR_OUT_OF_MEMORY)?;
+        let pages =
+            Pages::new(size, !driver.config.concurrent_managed).ok_or(CUresult::CUDA_ERROR_OUT_OF_MEMORY)?;
         let address = pages.host_address();
-        let allocation = Allocation::new(card, size, Storage::Managed { pages, attachment, default: attachment });
+        let allocation =
+            Allocation::new(card, size, Storage::Managed { pages, attachment, default: attachment });
         driver.memory.insert(Allocation { host: Some(address), device: Some(address), ..allocation });
         put(out, address)
     }
@@ -113,7 +116,11 @@ export! {
         driver.managed(address, size)?;
         let known = CU_MEM_ADVISE_SET_READ_MOSTLY as u32..=CU_MEM_ADVISE_UNSET_ACCESSED_BY as u32;
         require!(known.contains(&advice), Argument, "there is no advice {advice}");
-        let names_device = [CU_MEM_ADVISE_SET_PREFERRED_LOCATION, CU_MEM_ADVISE_SET_ACCESSED_BY, CU_MEM_ADVISE_UNSET_ACCESSED_BY];
+        let names_device = [
+            CU_MEM_ADVISE_SET_PREFERRED_LOCATION,
+            CU_MEM_ADVISE_SET_ACCESSED_BY,
+            CU_MEM_ADVISE_UNSET_ACCESSED_BY,
+        ];
         if device != CPU && names_device.iter().any(|&other| other as u32 == advice) {
             driver.card(device)?;
             driver.require_concurrent()?;
@@ -123,7 +130,8 @@ export! {
 
     fn cuStreamAttachMemAsync(driver, stream: CUstream, address: CUdeviceptr, size: usize, flags: u32) {
         let route = driver.route(stream)?;
-        let allocation = driver.memory.starting_at(address, Allocation::is_managed, "a managed allocation")?;
+        let allocation =
+            driver.memory.starting_at(address, Allocation::is_managed, "a managed allocation")?;
         let whole = driver.memory.get(allocation)?.size;
         require!(size == 0 || size == whole, Range, "{size} bytes are not the whole allocation ({whole})");
         driver.submit(route, Work::Attach(allocation, Attachment::new(flags, route.stream)?))

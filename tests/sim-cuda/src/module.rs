@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUjit_option, CUmodule, CUresult};
 use rustc_hash::FxHashMap;
 
-use crate::device::{MAX_THREADS, SHARED, SHARED_OPT_IN};
+use crate::device::{SHARED, SHARED_OPT_IN};
 use crate::driver::{Driver, say};
 use crate::error::{Misuse, Result, require};
 use crate::export::{export, not_null, put, put_text};
@@ -106,7 +106,8 @@ export! {
         if count > 0 {
             not_null(options).and(not_null(values))?;
         }
-        let options = (0..count as usize).map(|index| (options.cast::<u32>().add(index).read(), values.add(index)));
+        let options =
+            (0..count as usize).map(|index| (options.cast::<u32>().add(index).read(), values.add(index)));
         driver.load(out, image, &Options(options.collect()))
     }
 
@@ -128,7 +129,8 @@ export! {
         }
         let (card, kernel) = (module.card, module.code.kernel(&name).ok_or(CUresult::CUDA_ERROR_NOT_FOUND)?);
         let dynamic_shared = SHARED.saturating_sub(kernel.static_shared_size());
-        let function = Function { card, module: handle as usize, name: (*name).into(), kernel, dynamic_shared };
+        let function =
+            Function { card, module: handle as usize, name: (*name).into(), kernel, dynamic_shared };
         let function = driver.functions.insert(function);
         driver.modules.get(handle as usize)?.functions.insert(name.into_owned(), function);
         put(out, function as CUfunction)
@@ -139,7 +141,7 @@ export! {
         let function = driver.own_function(handle)?;
         require!(attribute < CU_FUNC_ATTRIBUTE_MAX as u32, Argument, "there is no attribute {attribute}");
         let values = [
-            (CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, MAX_THREADS as usize),
+            (CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function.kernel.max_threads() as usize),
             (CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.kernel.static_shared_size()),
             (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function.dynamic_shared),
             (CU_FUNC_ATTRIBUTE_NUM_REGS, 32),
@@ -159,7 +161,11 @@ export! {
         let shared = attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as u32;
         require!(shared, Unsupported, "attribute {attribute} cannot be set");
         let most = SHARED_OPT_IN.saturating_sub(function.kernel.static_shared_size());
-        require!((0..=most as i32).contains(&value), Range, "{value} bytes of shared memory are not within 0..={most}");
+        require!(
+            (0..=most as i32).contains(&value),
+            Range,
+            "{value} bytes of shared memory are not within 0..={most}"
+        );
         function.dynamic_shared = value as usize;
         Ok(())
     }

@@ -106,8 +106,9 @@ impl Simulator {
             .collect()
     }
 
-    /// Counts what exists now on all cards: `context references`, `device allocations`, `managed allocations`,
-    /// `pinned allocations`, `registrations`, `streams`, `events`, `modules`, `graphs` and `executable graphs`.
+    /// Counts what exists now on all cards: `context references`, `device allocations`,
+    /// `managed allocations`, `pinned allocations`, `registrations`, `streams`, `events`, `modules`, `graphs`
+    /// and `executable graphs`.
     pub fn live(&self) -> Counts {
         // SAFETY: `gather` passes a visitor with its own argument.
         gather(|visit, list| unsafe { (self.live)(visit, list) }).into_iter().collect()

@@ -1,0 +1,14 @@
+//! Drives the built `libcuda.so` through cudarc, as a program would, and plants each kind of misuse.
+
+#![cfg(target_os = "linux")]
+
+#[macro_use]
+mod rig;
+
+mod contexts;
+mod control;
+mod copies;
+mod graphs;
+mod kernels;
+mod memory;
+mod ordering;
