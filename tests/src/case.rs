@@ -75,12 +75,14 @@ pub struct Case {
     pub(crate) body: Body,
     pub(crate) backend: Option<&'static str>,
     pub(crate) alone: bool,
+    pub(crate) environment: &'static [(&'static str, &'static str)],
+    pub(crate) leaks: bool,
     pub(crate) timeout: Duration,
 }
 
 impl Case {
     fn new(suite: &'static str, name: &'static str, body: Body) -> Self {
-        Self { suite, name, body, backend: None, alone: false, timeout: TIMEOUT }
+        Self { suite, name, body, backend: None, alone: false, environment: &[], leaks: false, timeout: TIMEOUT }
     }
 
     /// Runs once, on no particular device. It is reported under `cpu:0`, the host.
@@ -107,6 +109,18 @@ impl Case {
     #[must_use]
     pub fn alone(self) -> Self {
         Self { alone: true, ..self }
+    }
+
+    /// Runs in a fresh process that has these environment variables too.
+    #[must_use]
+    pub fn environment(self, environment: &'static [(&'static str, &'static str)]) -> Self {
+        Self { environment, ..self.alone() }
+    }
+
+    /// Marks a case that leaves driver objects behind on purpose. It runs in a fresh process.
+    #[must_use]
+    pub fn leaks(self) -> Self {
+        Self { leaks: true, ..self.alone() }
     }
 
     /// Marks the case as one about `backend`'s own API. It does not exist for other backends.

@@ -1,6 +1,7 @@
 //! Which cases run on which devices.
 
 use crossrhi::{AdapterKind, Discovery, Registry, Route};
+use sim_cuda_control::Simulator;
 
 use crate::case::Body;
 use crate::run::{Driver, Job};
@@ -59,6 +60,7 @@ impl Suite {
     pub fn new(registry: Registry) -> Self {
         Self { registry, cases: cases::all(), selectors: None, kernels: Vec::new() }
             .kernels("cpu", kernels::cpu::load)
+            .kernels("cuda", kernels::cuda::load)
             .kernels("vulkan", kernels::vulkan::load)
     }
 
@@ -156,12 +158,11 @@ impl Suite {
 impl Entry {
     fn runnable(index: usize, case: &Case, on: &[&Column], route: Option<usize>) -> Self {
         let selectors = on.iter().map(|column| column.selector.clone()).collect();
-        let hardware = on.iter().any(|column| column.driver == Driver::Hardware);
         Self {
             suite: case.suite,
             case: route.map_or(case.name.into(), |route| format!("{}/{}", case.name, Route::ALL[route])),
             devices: on.iter().map(|column| column.name.clone()).collect(),
-            driver: if hardware { Driver::Hardware } else { Driver::Software },
+            driver: on.iter().map(|column| column.driver).max().unwrap_or(Driver::Software),
             job: Ok(Job { case: index, selectors, route }),
         }
     }
@@ -177,7 +178,11 @@ impl Column {
             && std::env::var_os(VALIDATE).is_some_and(|value| value == "1");
         Self {
             selector: if validate { format!("{name}+validate") } else { name.clone() },
-            driver: if software { Driver::Software } else { Driver::Hardware },
+            driver: match backend_of(&name) {
+                "cuda" if Simulator::find().is_some() => Driver::Emulated,
+                _ if software => Driver::Software,
+                _ => Driver::Hardware,
+            },
             name,
         }
     }

@@ -2,10 +2,10 @@
 
 use std::{mem, thread};
 
-use crossrhi::{Memory, Schedule};
+use crossrhi::{Device, Memory, Schedule};
 
 use super::gate::{hold, poison, submit};
-use crate::check::{MIB, Modelled, holds, noise, refused, same_bytes};
+use crate::check::{MIB, Modelled, holds, indices, noise, refused, same_bytes};
 use crate::{Case, Target, Verdict, cases};
 
 const READABLE: [Memory; 2] = [Memory::Readback, Memory::Shared];
@@ -20,11 +20,33 @@ pub(crate) fn cases() -> Vec<Case> {
         device(mapping_does_not_wait_for_work_that_it_does_not_meet),
         device(a_use_that_conflicts_with_a_guard_is_refused),
         device(readers_and_disjoint_ranges_go_on_beside_a_guard),
+        device(a_guard_claims_whole_units_and_the_refusal_says_so),
         device(a_guard_outlives_its_buffer_and_device_on_another_thread),
-        device(a_forgotten_guard_only_keeps_its_range),
+        device(a_forgotten_guard_only_keeps_its_range).leaks(),
         device(poisoned_bytes_cannot_be_mapped),
         device(mapped_memory_can_be_uploaded_and_read_into),
     ]
+}
+
+/// Rounds `bytes` up to where shared memory tells one use from the next.
+fn whole_units(device: &Device, bytes: u64) -> Verdict<u64> {
+    Ok(bytes.next_multiple_of(device.allocate(1, Memory::Shared)?.granularity()))
+}
+
+fn a_guard_claims_whole_units_and_the_refusal_says_so(target: &Target) -> Verdict {
+    let device = target.open()?;
+    assert_eq!(device.allocate(1, Memory::Device)?.granularity(), 1);
+    let unit = whole_units(&device, 1)?;
+    let mut data = Modelled::noise(&device, 3 * unit, Memory::Shared, 1)?;
+    let mut guard = data.buffer.slice(unit..=unit).map_mut::<u8>()?;
+    guard[0] = 1;
+    let words: &[&str] = if unit > 1 { &["granularity", &unit.to_string()] } else { &[] };
+    refused(data.buffer.upload(2 * unit - 1, &[0u8]), words);
+    data.upload(unit - 1, &[2])?;
+    data.upload(2 * unit, &[3])?;
+    drop(guard);
+    data.expect(unit, &[1]);
+    data.verify("the units on both sides of a guard")
 }
 
 fn the_memory_kind_decides_what_can_be_mapped(target: &Target) -> Verdict {
@@ -115,13 +137,15 @@ fn mapping_waits_for_earlier_work(target: &Target) -> Verdict {
 
 fn mapping_does_not_wait_for_work_that_it_does_not_meet(target: &Target) -> Verdict {
     let device = target.open()?;
-    let mut data = Modelled::noise(&device, 300, Memory::Shared, 1)?;
-    let (gate, _) = hold(&device, |list| list.copy(data.buffer.slice(..100), data.buffer.slice(100..200)))?;
-    same_bytes(&data.buffer.slice(..100).map::<u8>()?, &data.bytes[..100], "beside a held read");
-    data.buffer.slice(200..).map_mut::<u8>()?.fill(1);
+    let third = whole_units(&device, 101)?;
+    let mut data = Modelled::noise(&device, 3 * third, Memory::Shared, 1)?;
+    let (buffer, read) = (data.buffer.clone(), data.bytes[indices(0..third)].to_vec());
+    let (gate, _) = hold(&device, |list| list.copy(buffer.slice(..third), buffer.slice(third..2 * third)))?;
+    same_bytes(&buffer.slice(..third).map::<u8>()?, &read, "beside a held read");
+    buffer.slice(2 * third..).map_mut::<u8>()?.fill(1);
     gate.signal();
-    data.bytes.copy_within(..100, 100);
-    data.bytes[200..].fill(1);
+    data.expect(third, &read);
+    data.expect(2 * third, &vec![1; read.len()]);
     data.verify("afterwards")
 }
 
@@ -159,29 +183,34 @@ fn a_use_that_conflicts_with_a_guard_is_refused(target: &Target) -> Verdict {
 
 fn readers_and_disjoint_ranges_go_on_beside_a_guard(target: &Target) -> Verdict {
     let device = target.open()?;
-    let mut data = Modelled::noise(&device, 400, Memory::Shared, 1)?;
-    let buffer = data.buffer.clone();
-    let (first, second) = (buffer.slice(..101).map::<u8>()?, buffer.slice(50..101).map::<u8>()?);
-    let mut third = buffer.slice(101..199).map_mut::<u8>()?;
+    let part = whole_units(&device, 101)?;
+    let mut data = Modelled::noise(&device, 4 * part, Memory::Shared, 1)?;
+    let (buffer, read) = (data.buffer.clone(), data.bytes[indices(0..part)].to_vec());
+    let (first, second) = (buffer.slice(..part).map::<u8>()?, buffer.slice(50..part).map::<u8>()?);
+    let mut third = buffer.slice(part..2 * part).map_mut::<u8>()?;
     third.fill(3);
-    submit(&device, |list| list.copy(buffer.slice(..101), buffer.slice(199..300)))?.wait()?;
-    data.upload(300, &[4; 100])?;
-    assert_eq!((&*first, &*second), (&data.bytes[..101], &data.bytes[50..101]));
+    submit(&device, |list| list.copy(buffer.slice(..part), buffer.slice(2 * part..3 * part)))?.wait()?;
+    data.upload(3 * part, &[4; 100])?;
+    assert_eq!((&*first, &*second), (&read[..], &read[50..]));
     drop(first);
     refused(buffer.upload(50, &[0u8]), &[]);
     drop((second, third));
-    data.bytes[101..199].fill(3);
-    data.bytes.copy_within(..101, 199);
+    data.expect(part, &vec![3; read.len()]);
+    data.expect(2 * part, &read);
     data.verify("afterwards")?;
 
     // Far more guards than a buffer tells busy ranges apart: the gaps between them stay free.
-    let count = u64::from(device.info().limits.max_busy_ranges) * 3;
-    let buffer = device.allocate(2 * count, Memory::Shared)?;
+    let (count, unit) = (u64::from(device.info().limits.max_busy_ranges) * 3, buffer.granularity());
+    let mut data = Modelled::zeros(&device, 2 * unit * count, Memory::Shared)?;
+    let starts = || (0..count).map(|n| 2 * unit * n);
     let guards: Vec<_> =
-        (0..count).map(|n| buffer.slice(2 * n..=2 * n).map_mut::<u8>()).collect::<Result<_, _>>()?;
-    (0..count).try_for_each(|n| buffer.upload(2 * n + 1, &[2u8]))?;
-    guards.into_iter().for_each(|mut guard| guard[0] = 1);
-    holds(&buffer, &[1, 2].repeat(count as usize), "interleaved guards and uploads")
+        starts().map(|at| data.buffer.slice(at..=at).map_mut::<u8>()).collect::<Result<_, _>>()?;
+    starts().try_for_each(|at| data.upload(at + unit, &[2]))?;
+    for (at, mut guard) in starts().zip(guards) {
+        guard[0] = 1;
+        data.expect(at, &[1]);
+    }
+    data.verify("interleaved guards and uploads")
 }
 
 fn a_guard_outlives_its_buffer_and_device_on_another_thread(target: &Target) -> Verdict {
@@ -198,12 +227,13 @@ fn a_guard_outlives_its_buffer_and_device_on_another_thread(target: &Target) -> 
 
 fn a_forgotten_guard_only_keeps_its_range(target: &Target) -> Verdict {
     let device = target.open()?;
-    let buffer = device.allocate(100, Memory::Shared)?;
-    mem::forget(buffer.slice(..50).map_mut::<u8>()?);
+    let half = whole_units(&device, 50)?;
+    let buffer = device.allocate(half + 50, Memory::Shared)?;
+    mem::forget(buffer.slice(..half).map_mut::<u8>()?);
     refused(buffer.upload(0, &[1u8]), &[]);
-    buffer.upload(50, &[2u8; 50])?;
+    buffer.upload(half, &[2u8; 50])?;
     device.wait_idle()?;
-    holds(buffer.slice(50..), &[2; 50], "the other half")
+    holds(buffer.slice(half..), &[2; 50], "the other half")
 }
 
 fn poisoned_bytes_cannot_be_mapped(target: &Target) -> Verdict {
@@ -220,7 +250,7 @@ fn poisoned_bytes_cannot_be_mapped(target: &Target) -> Verdict {
 
 fn mapped_memory_can_be_uploaded_and_read_into(target: &Target) -> Verdict {
     let device = target.open()?;
-    for size in [100, 5 * MIB + 1] {
+    for size in [whole_units(&device, 100)?, whole_units(&device, 5 * MIB + 1)?] {
         let mut shared = Modelled::noise(&device, 2 * size, Memory::Shared, size)?;
         let private = device.allocate(size, Memory::Device)?;
         let guard = shared.buffer.slice(..size).map::<u8>()?;

@@ -4,11 +4,13 @@ mod address;
 mod buffer;
 mod copy;
 mod cpu;
+mod cuda;
 mod discovery;
 mod faults;
 mod fence;
 mod fill;
 mod gate;
+mod hints;
 mod interop;
 mod kernel;
 mod lifetime;
@@ -18,6 +20,7 @@ mod model;
 mod order;
 mod pinning;
 mod poison;
+mod registered;
 mod scope;
 mod strided;
 mod transfer;
@@ -36,13 +39,16 @@ pub(crate) fn all() -> Vec<Case> {
         transfer::cases(),
         memory::cases(),
         pinning::cases(),
+        registered::cases(),
         order::cases(),
         fence::cases(),
         poison::cases(),
         kernel::cases(),
         address::cases(),
         scope::cases(),
+        hints::cases(),
         cpu::cases(),
+        cuda::cases(),
         vulkan::cases(),
         interop::cases(),
         model::cases(),

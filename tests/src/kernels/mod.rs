@@ -1,6 +1,7 @@
 //! The kernels that cases run. Each backend supplies them in its own language.
 
 pub(crate) mod cpu;
+pub(crate) mod cuda;
 pub(crate) mod vulkan;
 
 use crossrhi::{Device, Kernel, Result};

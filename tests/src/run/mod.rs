@@ -4,11 +4,13 @@ mod libtest;
 mod pool;
 mod program;
 mod report;
+mod simulated;
 mod validation;
 mod worker;
 
 pub(crate) use report::Driver;
 use serde::{Deserialize, Serialize};
+pub(crate) use simulated::EXPECT_CUDA;
 
 /// Set to `1`, this prints the workers' output and log events as they come.
 const LOG: &str = "RHI_LOG";

@@ -47,7 +47,7 @@ impl Pool {
     fn run_job(&self, entry: &Entry, job: &Job) -> io::Result<Ending> {
         let case = &self.cases[job.case];
         let reused = if case.alone { None } else { self.idle.lock().pop() };
-        let mut worker = reused.map_or_else(Worker::start, Ok)?;
+        let mut worker = reused.map_or_else(|| Worker::start(case), Ok)?;
         worker.last = Some(entry.clone());
         let ending = worker.ask(job, case.timeout)?;
         if ending.outcome == Outcome::Failed {
@@ -80,10 +80,11 @@ struct Worker {
 }
 
 impl Worker {
-    fn start() -> io::Result<Self> {
+    fn start(case: &Case) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let child = Command::new(env::current_exe()?)
             .env(ROLE, "1")
+            .envs(case.environment.iter().copied())
             .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)
             .stderr(writer)

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 use crate::suite::Entry;
 use crate::{Stop, Verdict};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// A row with several devices has the greatest of their drivers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Driver {
-    Hardware,
     Software,
+    Hardware,
+    Emulated,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

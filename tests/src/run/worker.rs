@@ -9,8 +9,10 @@ use crossrhi::Route;
 
 use super::Job;
 use super::report::Ending;
+use super::simulated::Audit;
 use super::validation::Messages;
 use crate::case::Body;
+use crate::target::backend_of;
 use crate::{Pair, Suite, Verdict};
 
 /// In the environment of a worker.
@@ -50,6 +52,10 @@ fn serve(suite: &Suite) -> Result<(), String> {
 }
 
 fn supervise(suite: &Suite, job: &Job, messages: &Messages) -> Ending {
+    let audit = match Audit::begin(job.selectors.iter().any(|selector| backend_of(selector) == "cuda")) {
+        Ok(audit) => audit,
+        Err(reason) => return Ending::failed(reason),
+    };
     let before = thread_count();
     // A thread of its own, so that the case's per-thread streams end with it.
     let ending = thread::scope(|scope| match scope.spawn(|| run(suite, job)).join() {
@@ -61,10 +67,8 @@ fn supervise(suite: &Suite, job: &Job, messages: &Messages) -> Ending {
     while thread_count() > before && Instant::now() < deadline {
         thread::sleep(Duration::from_micros(200));
     }
-    match messages.take() {
-        Some(reason) => ending.and_failed(reason),
-        None => ending,
-    }
+    let objection = audit.and_then(|audit| audit.end(suite.cases[job.case].leaks));
+    [messages.take(), objection].into_iter().flatten().fold(ending, Ending::and_failed)
 }
 
 fn run(suite: &Suite, job: &Job) -> Verdict {

@@ -1,0 +1,183 @@
+//! Drivers that do not start, codes that nobody knows, and errors that end a context.
+
+use std::thread;
+
+use crossrhi::cuda::{KernelDesc, Module};
+use crossrhi::{Device, DeviceDesc, ErrorKind, Event, Memory, Result, Schedule, copy};
+use sim_cuda_control::Scope;
+
+use super::{calls, native, raw, simulator};
+use crate::cases::gate::{submit, submit_after};
+use crate::check::{KIB, MIB, Modelled, eventually, fails, holds, noise, same_bytes};
+use crate::{Case, Pair, Stop, Target, TestKernel, Verdict, cases, require};
+
+pub(super) fn cases() -> Vec<Case> {
+    cases!["cuda":
+        device(a_driver_that_does_not_start_is_unavailable).alone(),
+        device(a_driver_with_no_card_is_unavailable).environment(&[("SIM_CUDA_DEVICES", "0")]),
+        device(an_unknown_code_is_a_clear_error),
+        device(a_trap_is_device_lost_for_every_waiter).leaks(),
+        device(every_sticky_error_is_device_lost_and_the_card_opens_again).alone(),
+        pair(the_other_card_goes_on).alone(),
+        device(any_one_call_may_fail).leaks(),
+    ]
+}
+
+fn a_driver_that_does_not_start_is_unavailable(target: &Target) -> Verdict {
+    let simulator = simulator()?;
+    for (code, word) in [(34, "stub"), (100, "no card"), (803, "803"), (54_321, "54321")] {
+        simulator.fail(Scope::Process, Some("cuInit"), 1, code);
+        fails(target.registry().open(target.selector(), &DeviceDesc::new()), ErrorKind::Unavailable, &[word]);
+    }
+    Modelled::noise(&target.open()?, 100, Memory::Device, 1)?.verify("once the driver starts")
+}
+
+fn a_driver_with_no_card_is_unavailable(target: &Target) -> Verdict {
+    let opened = simulator().map(|_| target.registry().open(target.selector(), &DeviceDesc::new()))?;
+    fails(opened, ErrorKind::Unavailable, &["no card", "CUDA_VISIBLE_DEVICES"]);
+    Ok(())
+}
+
+fn an_unknown_code_is_a_clear_error(target: &Target) -> Verdict {
+    let (simulator, device) = (simulator()?, target.open()?);
+    let (buffer, mut list) = (device.allocate(100, Memory::Readback)?, device.command_list());
+    list.fill(&buffer, 1u8)?;
+    for code in [915, 54_321, u32::MAX] {
+        simulator.fail(Scope::Process, Some("cuMemAlloc_v2"), 1, code);
+        fails(device.allocate(MIB, Memory::Device), ErrorKind::Driver, &["cuMemAlloc", &code.to_string()]);
+        simulator.fail(Scope::Process, Some("cuMemsetD8Async"), 1, code);
+        fails(
+            device.stream()?.submit_and_wait(&list),
+            ErrorKind::Driver,
+            &["cuMemsetD8Async", &code.to_string()],
+        );
+    }
+    device.stream()?.submit(&list)?;
+    holds(&buffer, &[1; 100], "once the driver works")
+}
+
+#[track_caller]
+fn lost<T>(result: Result<T>) {
+    fails(result, ErrorKind::DeviceLost, &[]);
+}
+
+/// Opens a card whose context has ended. That works once the last reference to it has gone.
+fn reopen(target: &Target) -> Verdict {
+    eventually("the card opens again", || target.open().is_ok());
+    Modelled::noise(&target.open()?, 100, Memory::Device, 1)?.verify("the card, opened again")
+}
+
+fn a_trap_is_device_lost_for_every_waiter(target: &Target) -> Verdict {
+    let (device, gate) = (target.open()?, Event::new());
+    // SAFETY: it has no parameters, and touches no memory.
+    let trap = unsafe { native(&device, &KernelDesc::new("trap_now", [1; 3]))? };
+    let (buffer, never) = (device.allocate(100, Memory::Device)?, Event::new());
+    let running = submit_after(&device, &[gate.fence()], |list| {
+        list.dispatch(&trap, &[], &[], [1; 3])?;
+        list.fill(&buffer, 1u8)
+    })?;
+    let parked = submit_after(&device, &[never.fence()], |_| Ok(()))?;
+    let ticket = buffer.readback_async::<u8>(&Schedule::new())?;
+    let waiters: [Box<dyn FnOnce() -> Result<()> + Send>; 6] = [
+        Box::new(|| running.wait()),
+        Box::new(|| pollster::block_on(running.clone())),
+        Box::new(|| parked.wait()),
+        Box::new(|| ticket.wait().map(drop)),
+        Box::new(|| buffer.to_vec::<u8>().map(drop)),
+        Box::new(|| device.wait_idle()),
+    ];
+    thread::scope(|scope| {
+        let threads = waiters.map(|waiter| scope.spawn(waiter));
+        gate.signal();
+        threads.into_iter().for_each(|thread| lost(thread.join().expect("a waiter panicked")));
+    });
+    lost(device.allocate(1, Memory::Device));
+    // SAFETY: the image is text.
+    lost(unsafe { Module::load(&device, include_bytes!("../../../kernels/add.ptx")) });
+    drop((device, trap, buffer));
+    // NVIDIA promises a working card only to a new process.
+    simulator().map_or(Ok(()), |_| reopen(target))
+}
+
+fn every_sticky_error_is_device_lost_and_the_card_opens_again(target: &Target) -> Verdict {
+    let simulator = simulator()?;
+    for code in [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911] {
+        let (device, twin) = (target.open()?, target.open()?);
+        let model = Modelled::noise(&device, KIB, Memory::Device, 1)?;
+        assert!(simulator.raise_sticky(raw::card(target), code));
+        fails(model.buffer.to_vec::<u8>(), ErrorKind::DeviceLost, &[&code.to_string()]);
+        lost(device.wait_idle());
+        lost(twin.allocate(1, Memory::Device));
+        lost(twin.wait_idle());
+        drop((device, twin, model));
+        reopen(target)?;
+    }
+    Ok(())
+}
+
+fn the_other_card_goes_on(pair: &Pair) -> Verdict {
+    let (simulator, card) = (simulator()?, raw::card(&pair.src));
+    require(card != raw::card(&pair.dst), "both ends are one card")?;
+    let (doomed, healthy) = pair.open()?;
+    let (src, dst) =
+        (Modelled::noise(&doomed, KIB, Memory::Device, 1)?, healthy.allocate(KIB, Memory::Device)?);
+    copy(&src.buffer, &dst)?.wait()?;
+    copy(&dst, &src.buffer)?.wait()?;
+    assert!(simulator.raise_sticky(card, 700));
+    // The healthy card may be the one that meets the error.
+    let other = healthy.allocate(KIB, Memory::Device)?;
+    assert!(
+        copy(&src.buffer, &other).and_then(|fence| fence.wait()).is_err(),
+        "a copy from a dead card worked"
+    );
+    lost(src.buffer.to_vec::<u8>());
+    holds(&dst, &src.bytes, "what the healthy card had received")?;
+    drop((doomed, src));
+    reopen(&pair.src)?;
+    Modelled::noise(&healthy, MIB, Memory::Device, 2)?.verify("the healthy card")
+}
+
+/// Some of everything. It ends in an error or in the right bytes.
+fn workload(target: &Target, device: &Device) -> Verdict {
+    let (kernel, bytes) = (target.kernel(device, TestKernel::Add)?, noise(1, 256));
+    let (src, dst) = (device.buffer_from(&bytes, Memory::Device)?, device.allocate(512, Memory::Shared)?);
+    let mut list = device.command_list();
+    list.dispatch(&kernel, &[src.slice(..), dst.slice(..256)], &[0; 4], [1; 3])?;
+    list.fill(dst.slice(256..384), 0x0707u16)?;
+    (0..3).try_for_each(|_| device.stream()?.submit(&list).map(drop))?;
+    submit(device, |list| {
+        list.begin_scope("back");
+        list.copy(dst.slice(128..384), &src)?;
+        list.end_scope()
+    })?;
+    let expected = [&bytes[..], &[7; 128], &[0; 128]].concat();
+    same_bytes(&dst.map::<u8>()?, &expected, "the shared buffer");
+    holds(&src, &expected[128..384], "the device's buffer")
+}
+
+fn any_one_call_may_fail(target: &Target) -> Verdict {
+    const CODES: [u32; 2] = [2, 999];
+    let simulator = simulator()?;
+    // A thread of its own, whose streams end with it.
+    let run = || {
+        let attempt = || target.open().and_then(|device| workload(target, &device));
+        thread::scope(|scope| scope.spawn(attempt).join().expect("the workload panicked"))
+    };
+    let counts = calls(run)?;
+    // What cannot be given back stays, so those calls are left out.
+    let releases = ["Destroy", "Free", "Unload", "Release"];
+    let mut failures = 0;
+    for (name, count) in counts.iter().filter(|(name, _)| !releases.iter().any(|part| name.contains(part))) {
+        for (nth, code) in (1..=count).flat_map(|nth| CODES.map(|code| (nth, code))) {
+            simulator.fail(Scope::Process, Some(name), nth, code);
+            if let Err(Stop::Failed(reason)) = run() {
+                assert!(reason.contains(&format!("{name} failed")), "call {nth} of {name}: {reason}");
+                failures += 1;
+            }
+            simulator.disarm();
+            assert_eq!(simulator.take_misuse(), [], "call {nth} of {name}");
+        }
+    }
+    assert!(failures > 0);
+    run()
+}

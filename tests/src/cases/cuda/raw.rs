@@ -1,0 +1,99 @@
+//! The driver as an application's own CUDA code would call it, beside the backend.
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::sync::LazyLock;
+
+use libloading::Library;
+
+use crate::Target;
+
+static DRIVER: LazyLock<Library> = LazyLock::new(|| {
+    // SAFETY: loading the driver runs only its own initialisers. This is the order that the backend tries.
+    let load = |name| unsafe { Library::new(name) }.ok();
+    ["libcuda.so", "libcuda.so.1", "nvcuda.dll"]
+        .into_iter()
+        .find_map(load)
+        .expect("the backend found a driver")
+});
+
+/// Calls a function, and asserts that it succeeds. It needs an `unsafe` block around it.
+macro_rules! call {
+    ($name:ident($($argument:expr => $kind:ty),*)) => {{
+        let function = DRIVER.get::<unsafe extern "C" fn($($kind),*) -> u32>(stringify!($name));
+        assert_eq!(function.expect("the driver has the function")($($argument),*), 0, stringify!($name));
+    }};
+}
+
+/// The calling thread's context, or 0.
+pub(super) fn current() -> usize {
+    let mut context = 0;
+    // SAFETY: a context is a pointer, which goes to a local.
+    unsafe {
+        call!(cuInit(0 => u32));
+        call!(cuCtxGetCurrent(&mut context => *mut usize));
+    }
+    context
+}
+
+/// The driver's number for the card of `target`.
+pub(super) fn card(target: &Target) -> i32 {
+    let index = target.selector().split([':', '+']).nth(1);
+    index.and_then(|index| index.parse().ok()).expect("a target's selector has an index")
+}
+
+/// A card's primary context, current on this thread until it is dropped.
+pub(super) struct Primary {
+    card: i32,
+    _same_thread: PhantomData<*const ()>,
+}
+
+impl Primary {
+    pub(super) fn enter(card: i32) -> Self {
+        let mut context = 0;
+        // SAFETY: a context is a pointer, which goes to a local.
+        unsafe {
+            call!(cuInit(0 => u32));
+            call!(cuDevicePrimaryCtxRetain(&mut context => *mut usize, card => i32));
+            call!(cuCtxPushCurrent_v2(context => usize));
+        }
+        Self { card, _same_thread: PhantomData }
+    }
+
+    /// Lends `work` the address of `size` bytes of device memory.
+    pub(super) fn with_memory<R>(&self, size: usize, work: impl FnOnce(u64) -> R) -> R {
+        let mut address = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(cuMemAlloc_v2(&mut address => *mut u64, size => usize)) };
+        let result = work(address);
+        // SAFETY: this is the allocation above.
+        unsafe { call!(cuMemFree_v2(address => u64)) };
+        result
+    }
+
+    /// `len` bytes of device memory, which no work is writing.
+    pub(super) fn read(&self, address: u64, len: usize) -> Vec<u8> {
+        let mut bytes = vec![0; len];
+        // SAFETY: the vector has the room, and the driver checks the address.
+        unsafe { call!(cuMemcpyDtoH_v2(bytes.as_mut_ptr() => *mut u8, address => u64, len => usize)) };
+        bytes
+    }
+
+    /// The flags that pinned memory was allocated with.
+    pub(super) fn host_flags(&self, host: *const u8) -> u32 {
+        let mut flags = 0;
+        // SAFETY: the result goes to a local, and the driver only looks `host` up.
+        unsafe { call!(cuMemHostGetFlags(&mut flags => *mut u32, host.cast() => *const c_void)) };
+        flags
+    }
+}
+
+impl Drop for Primary {
+    fn drop(&mut self) {
+        // SAFETY: this undoes `enter`, and the pointer is to a temporary.
+        unsafe {
+            call!(cuCtxPopCurrent_v2(&mut 0 => *mut usize));
+            call!(cuDevicePrimaryCtxRelease_v2(self.card => i32));
+        }
+    }
+}
