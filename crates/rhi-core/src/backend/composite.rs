@@ -131,7 +131,7 @@ impl Steps<'_> {
         order.sort_by_key(|&index| wanted[index].0.0.id);
         for (device, kind) in order.map(|index| wanted[index]) {
             self.leases.push(device.0.staging.lease(device, kind, bytes)?);
-            device.0.staged_bytes.fetch_add(bytes, Ordering::Relaxed);
+            device.scheduler().staged_bytes.fetch_add(bytes, Ordering::Relaxed);
         }
         Ok(std::array::from_fn(|index| {
             let lease = &self.leases[order.iter().take_while(|&&other| other != index).count()];

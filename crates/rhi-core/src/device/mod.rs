@@ -6,7 +6,6 @@ mod report;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 pub use desc::DeviceDesc;
 pub use report::{Counters, MemoryUsage};
@@ -36,7 +35,7 @@ pub(crate) struct Parts {
     pub(crate) thread_streams: ThreadStreams,
     pub(crate) gather: Arc<Gather>,
     pub(crate) staging: Arc<Staging>,
-    pub(crate) staged_bytes: AtomicU64,
+
     pub(crate) spill: Arc<Spill>,
     pub(crate) dropped: Dropped,
     pub(crate) importer: Importer,
@@ -63,7 +62,7 @@ impl Device {
             thread_streams: ThreadStreams::default(),
             gather: Gather::new(&scheduler),
             staging: Staging::new(desc.staging_limit),
-            staged_bytes: AtomicU64::new(0),
+
             spill: Spill::new(desc.spill_limit),
             dropped: Dropped::default(),
             importer: Importer::new(),

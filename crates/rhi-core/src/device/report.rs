@@ -47,7 +47,7 @@ impl Device {
     pub fn counters(&self) -> Counters {
         Counters {
             submissions: self.0.scheduler.submissions.load(Relaxed),
-            staged_bytes: self.0.staged_bytes.load(Relaxed),
+            staged_bytes: self.scheduler().staged_bytes.load(Relaxed),
             imports: self.0.importer.count(),
         }
     }

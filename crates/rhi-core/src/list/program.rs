@@ -211,6 +211,13 @@ impl Program {
         }
     }
 
+    /// A copy whose source nothing in the program writes, and whose order the caller looks after.
+    #[inline]
+    pub(crate) fn copy_staged(&mut self, src: Span, dst: Span) {
+        self.order([(dst.slot, dst.range(), Use::Overwrite)].into_iter());
+        self.commands.push(Command::Copy { src, dst });
+    }
+
     pub(crate) fn copy_region(&mut self, src: (Slot, Region), dst: (Slot, Region)) {
         if src.1.is_packed() && dst.1.is_packed() {
             return self.copy(Span::new(src.0, src.1.span()), Span::new(dst.0, dst.1.span()));

@@ -22,6 +22,7 @@ impl Default for Ranges {
 }
 
 impl Ranges {
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         match self {
             Self::Flat(flat) => flat.len(),
@@ -29,6 +30,7 @@ impl Ranges {
         }
     }
 
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -54,6 +56,7 @@ impl Ranges {
     }
 
     /// The first member that has a byte in `range`.
+    #[inline]
     fn first_in(&self, range: &Range<u64>) -> Option<&Range<u64>> {
         match self {
             _ if range.is_empty() => None,
@@ -65,6 +68,7 @@ impl Ranges {
         }
     }
 
+    #[inline]
     pub(crate) fn overlaps(&self, range: &Range<u64>) -> bool {
         self.first_in(range).is_some()
     }
@@ -147,10 +151,13 @@ impl Use {
 }
 
 impl Footprint {
+    #[inline]
     pub(crate) fn of(range: Range<u64>, usage: Use) -> Self {
-        let mut footprint = Self::default();
-        footprint.add(range, usage);
-        footprint
+        let only = |used: bool| match used && !range.is_empty() {
+            true => Ranges::Flat(SmallVec::from_buf([range.clone()])),
+            false => Ranges::default(),
+        };
+        Self { needs: only(usage != Use::Overwrite), writes: only(usage.writes()) }
     }
 
     /// Adds a use that comes after all those added so far.
@@ -164,10 +171,12 @@ impl Footprint {
     }
 
     /// Whether the order matters between this work and a read or write of `range`.
+    #[inline]
     pub(crate) fn conflicts(&self, range: &Range<u64>, writes: bool) -> bool {
         self.writes.overlaps(range) || (writes && self.needs.overlaps(range))
     }
 
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.needs.is_empty() && self.writes.is_empty()
     }

@@ -18,12 +18,21 @@ pub(crate) struct Scheduler {
     pub(crate) profile: Profile,
     pub(crate) roster: Arc<Roster>,
     pub(crate) submissions: AtomicU64,
+    pub(crate) staged_bytes: AtomicU64,
 }
 
 impl Scheduler {
     pub(crate) fn new(native: Box<dyn NativeDevice>) -> Arc<Self> {
-        let (ready_lane, waiting_lane, roster, submissions) = Default::default();
-        Arc::new(Self { ready_lane, waiting_lane, profile: native.profile(), native, roster, submissions })
+        let (ready_lane, waiting_lane, roster, submissions, staged_bytes) = Default::default();
+        Arc::new(Self {
+            ready_lane,
+            waiting_lane,
+            profile: native.profile(),
+            native,
+            roster,
+            submissions,
+            staged_bytes,
+        })
     }
 
     pub(crate) fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Arc<Queue>> {

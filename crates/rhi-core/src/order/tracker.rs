@@ -116,19 +116,26 @@ impl Tracker {
     }
 
     /// Whether [`take_fresh`](Self::take_fresh) would return anything.
+    #[inline]
     pub(crate) fn must_clear(&self, work: &Footprint) -> bool {
-        self.fresh.iter().any(|piece| self.must_clear_piece(piece, work))
+        self.meets_fresh(work) && self.fresh.iter().any(|piece| self.must_clear_piece(piece, work))
+    }
+
+    #[inline]
+    fn meets_fresh(&self, work: &Footprint) -> bool {
+        self.fresh.iter().any(|piece| work.conflicts(piece, true))
     }
 
     fn must_clear_piece(&self, piece: &Range<u64>, work: &Footprint) -> bool {
         let shatters = self.fresh.len() + work.writes.len() > MAX_FRESH_PIECES;
-        work.needs.overlaps(piece) || (shatters && work.writes.overlaps(piece) && !work.writes.covers(piece))
+        work.needs.overlaps(piece) || (shatters && !work.writes.covers(piece))
     }
 
     /// Returns the bytes to clear before `work`, and forgets those that it overwrites. Should it fail,
     /// they are poisoned, so what they held before is never seen.
+    #[inline]
     pub(crate) fn take_fresh(&mut self, work: &Footprint) -> Pieces {
-        if self.fresh.is_empty() {
+        if !self.meets_fresh(work) {
             return Pieces::new();
         }
         let clear = self.take_needed_fresh(work);
@@ -140,6 +147,9 @@ impl Tracker {
 
     /// Returns the bytes to clear before `work`, which may never come.
     pub(crate) fn take_needed_fresh(&mut self, work: &Footprint) -> Pieces {
+        if !self.must_clear(work) {
+            return Pieces::new();
+        }
         let (clear, keep) = self.fresh.iter().cloned().partition(|piece| self.must_clear_piece(piece, work));
         self.fresh = keep;
         clear

@@ -84,9 +84,9 @@ impl Gather {
             tracker.record_gathered(&(offset..offset + len), &batch.fence);
             let src = batch.program.span(batch.lease.resource(), batch.used..batch.used + len);
             let dst = batch.program.span(resource, offset..offset + len);
-            batch.program.copy(src, dst);
+            batch.program.copy_staged(src, dst);
             batch.used += len;
-            device.0.staged_bytes.fetch_add(len, Ordering::Relaxed);
+
             return Ok(true);
         }
     }
@@ -103,8 +103,9 @@ impl Gather {
     }
 
     fn send(&self, batch: Option<Batch>) {
-        if let Some(Batch { fence, after, program, mut lease, used: 1.. }) = batch {
+        if let Some(Batch { fence, after, program, mut lease, used: used @ 1.. }) = batch {
             lease.used_until(&fence);
+            self.scheduler.staged_bytes.fetch_add(used, Ordering::Relaxed);
             Claim::new(&self.scheduler, fence, after, Some(Arc::new(program))).issue(None);
         }
     }

@@ -153,7 +153,7 @@ impl Device {
         if staged_bytes == 0 {
             return Ok(());
         }
-        self.0.staged_bytes.fetch_add(staged_bytes, Ordering::Relaxed);
+        self.scheduler().staged_bytes.fetch_add(staged_bytes, Ordering::Relaxed);
         let mut stager = Stager::new(self, claim, staged_bytes)?;
         reads.iter().filter(|read| !in_place(read)).try_for_each(|read| stager.read(read))?;
         stager.finish()

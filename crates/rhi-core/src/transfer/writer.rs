@@ -135,7 +135,7 @@ impl Stager<'_> {
             let dst = (chunk.program.slot(&write.pairing.resource), part.of(&write.pairing.device));
             chunk.program.copy_region(src, dst);
             (chunk.used, self.left) = (offset + staged.bytes(), self.left - staged.bytes());
-            self.device.0.staged_bytes.fetch_add(staged.bytes(), Ordering::Relaxed);
+            self.device.scheduler().staged_bytes.fetch_add(staged.bytes(), Ordering::Relaxed);
             self.chunk = Some(chunk);
         }
         Ok(())
