@@ -71,3 +71,9 @@ pub use rhi_interop::{Candidate, Capabilities, CopyDesc, Plan, Route, copy, copy
 #[cfg(feature = "vulkan")]
 #[doc(inline)]
 pub use rhi_vulkan as vulkan;
+
+/// Has the examples of the manual compiled and run.
+#[cfg(all(doctest, feature = "cpu"))]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/guide.md")]
+struct Manual;
