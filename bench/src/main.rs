@@ -1,45 +1,70 @@
-//! Times CrossRHI beside wgpu, plain ash and memcpy, in one run on one Vulkan device.
+//! Times CrossRHI beside wgpu, plain driver calls and memcpy, in one run on one device.
 //!
 //! `cargo xtask bench` builds this program and runs it once for each driver.
 
 mod contenders;
+mod cuda_rows;
 mod race;
 mod relay;
 mod rows;
 mod table;
 
+use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use crossrhi::ErrorKind;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-/// Times CrossRHI beside wgpu, plain ash and memcpy
+/// Times CrossRHI beside wgpu, plain driver calls and memcpy
 #[derive(Parser)]
 struct Arguments {
-    /// The `rhi` program, for the relay row
+    /// The backend whose rows run
+    #[arg(long, value_name = "NAME", default_value = "vulkan", value_parser = ["vulkan", "cuda"])]
+    backend: String,
+    /// The `rhi` program, without which the relay row is not run
     #[arg(long, value_name = "FILE")]
-    rhi: PathBuf,
+    rhi: Option<PathBuf>,
+    /// Also write the table to this file
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
     /// Run only the rows whose name contains this
     #[arg(default_value = "")]
     filter: String,
 }
 
 fn main() -> Result<()> {
-    let Arguments { rhi, filter } = Arguments::parse();
-    let chosen: Vec<_> = rows::ALL.iter().filter(|(name, _)| name.contains(&filter)).collect();
-    let names = rows::ALL.map(|(name, _)| name).join(", ");
+    let Arguments { backend, rhi, json, filter } = Arguments::parse();
+    let all: &[_] = if backend == "cuda" { &cuda_rows::ALL } else { &rows::ALL };
+    let chosen: Vec<_> = all.iter().filter(|(name, _)| name.contains(&filter)).collect();
+    let names = all.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     ensure!(!chosen.is_empty(), "no row matches `{filter}`; the rows are {names}");
 
-    let adapter = crossrhi::open("vulkan")?.info().clone();
-    println!("- Hardware: {}\n- Driver: {}, {}\n", hardware()?, adapter.name, adapter.driver);
-    println!("{}", table::HEADER);
-    let context = rows::Context { adapter: adapter.name, rhi };
-    for (_, row) in chosen {
-        row(&context)?.iter().for_each(|line| println!("{line}"));
+    println!("- Hardware: {}", hardware()?);
+    let context = match crossrhi::open(&backend).map(|device| device.info().clone()) {
+        Ok(adapter) => {
+            println!("- Driver: {}, {}", adapter.name, adapter.driver);
+            Ok(rows::Context { adapter: adapter.name, rhi })
+        }
+        Err(error) if error.kind() == ErrorKind::Unavailable => Err(error.to_string()),
+        Err(error) => return Err(error.into()),
+    };
+    println!("\n{}", table::header());
+    let mut lines = Vec::new();
+    for (name, row) in chosen {
+        let new = match &context {
+            Ok(context) => row(context).context(*name)?,
+            Err(reason) => vec![table::not_run(name, reason)],
+        };
+        new.iter().for_each(|line| println!("{line}"));
+        lines.extend(new.iter().map(table::Line::to_json));
     }
     println!();
-    Ok(())
+    json.map_or(Ok(()), |path| {
+        fs::write(&path, serde_json::to_string_pretty(&lines)?)
+            .with_context(|| format!("write {}", path.display()))
+    })
 }
 
 fn hardware() -> Result<String> {

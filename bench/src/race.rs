@@ -17,7 +17,7 @@ pub trait Contender {
     /// Does the job, and returns once the destination has the bytes.
     fn run(&mut self, data: &[u8]) -> Result<()>;
 
-    /// What the destination holds. Not timed.
+    /// What the destination holds, less any change that the job is meant to make. Not timed.
     fn result(&mut self) -> Result<Vec<u8>>;
 }
 

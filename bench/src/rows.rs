@@ -1,4 +1,4 @@
-//! What is measured, beside what, and the targets.
+//! What is measured on Vulkan, beside what, and the targets.
 
 use std::path::PathBuf;
 
@@ -8,15 +8,15 @@ use crossrhi::{Capabilities, Route};
 use crate::contenders::{Memcpy, ours, plain_ash, webgpu};
 use crate::race::Race;
 use crate::relay;
-use crate::table::{self, Figure, Target};
+use crate::table::{self, Figure, Line, Target};
 
 pub struct Context {
-    /// The name of the Vulkan device that every contender must use.
+    /// The name of the device that every contender must use.
     pub adapter: String,
-    pub rhi: PathBuf,
+    pub rhi: Option<PathBuf>,
 }
 
-type Row = fn(&Context) -> Result<Vec<String>>;
+pub type Row = fn(&Context) -> Result<Vec<Line>>;
 
 /// The relay comes first: Linux counts a child's peak memory from its parent's at the start.
 pub const ALL: [(&str, Row); 6] = [
@@ -36,7 +36,7 @@ const MEMCPY: &str = "memcpy, one thread";
 const WRITE_BUFFER: &str = "wgpu `write_buffer`";
 const BELT: &str = "wgpu `StagingBelt`";
 
-fn large_upload(context: &Context) -> Result<Vec<String>> {
+fn large_upload(context: &Context) -> Result<Vec<Line>> {
     let peer = webgpu::Gpu::open(&context.adapter)?;
     let [direct, staged, memcpy, write_buffer, belt] = LARGE_RACE.medians([
         &mut ours::Upload::new("vulkan", LARGE, 1)?,
@@ -56,7 +56,7 @@ fn large_upload(context: &Context) -> Result<Vec<String>> {
     ])
 }
 
-fn readback(context: &Context) -> Result<Vec<String>> {
+fn readback(context: &Context) -> Result<Vec<Line>> {
     const PEER: &str = "wgpu, reused staging buffer";
     let [direct, staged, memcpy, peer] = LARGE_RACE.medians([
         &mut ours::Readback::new("vulkan", LARGE)?,
@@ -73,7 +73,7 @@ fn readback(context: &Context) -> Result<Vec<String>> {
     ])
 }
 
-fn small_uploads(context: &Context) -> Result<Vec<String>> {
+fn small_uploads(context: &Context) -> Result<Vec<Line>> {
     const COUNT: usize = 10_000;
     let peer = webgpu::Gpu::open(&context.adapter)?;
     let [time, write_buffer, belt] = Race { bytes: COUNT * SMALL, rounds: 21, runs: 1 }.medians([
@@ -89,7 +89,7 @@ fn small_uploads(context: &Context) -> Result<Vec<String>> {
     ])
 }
 
-fn submit(context: &Context) -> Result<Vec<String>> {
+fn submit(context: &Context) -> Result<Vec<Line>> {
     let [time, ash, wgpu] = Race { bytes: SMALL, rounds: 101, runs: 50 }.medians([
         &mut ours::Submit::new("vulkan", SMALL)?,
         &mut plain_ash::Submit::new(&context.adapter, SMALL)?,
@@ -100,7 +100,7 @@ fn submit(context: &Context) -> Result<Vec<String>> {
     Ok(vec![figure.beside("plain ash", ash, Target::Time(1.3)), figure.beside("wgpu", wgpu, Target::None)])
 }
 
-fn routes(_: &Context) -> Result<Vec<String>> {
+fn routes(_: &Context) -> Result<Vec<Line>> {
     let mut lines = Vec::new();
     for (cpu, vulkan) in [("cpu", "vulkan"), ("cpu+staged", "vulkan+staged")] {
         for (from, to) in [(cpu, vulkan), (vulkan, cpu)] {
@@ -122,9 +122,10 @@ fn routes(_: &Context) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-fn relay_memory(context: &Context) -> Result<Vec<String>> {
+fn relay_memory(context: &Context) -> Result<Vec<Line>> {
     let chain = ["cpu", "vulkan+staged", "vulkan", "cpu+staged"];
-    let peak = relay::peak_memory(&context.rhi, 4 << 30, &chain)?;
     let work = format!("Peak RSS of `rhi relay`, 4 GiB through `{}`", chain.join(" "));
+    let Some(rhi) = &context.rhi else { return Ok(vec![table::not_run(&work, "it needs `--rhi`")]) };
+    let peak = relay::peak_memory(rhi, 4 << 30, &chain)?;
     Ok(vec![table::memory(&work, peak, 512 << 20)])
 }

@@ -1,10 +1,28 @@
 //! The results, as lines of a Markdown table.
 
+use std::fmt;
 use std::time::Duration;
 
-pub const HEADER: &str = "\
-| Work | CrossRHI | Beside | Its figure | Ratio | Target | Result |
-| --- | ---: | --- | ---: | ---: | --- | --- |";
+const COLUMNS: [&str; 7] = ["Work", "CrossRHI", "Beside", "Its figure", "Ratio", "Target", "Result"];
+
+pub struct Line([String; 7]);
+
+impl Line {
+    pub fn to_json(&self) -> serde_json::Value {
+        let keys = COLUMNS.map(|column| column.to_lowercase().replace(' ', "_"));
+        keys.into_iter().zip(self.0.clone()).collect()
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "| {} |", self.0.join(" | "))
+    }
+}
+
+pub fn header() -> String {
+    format!("{}\n| --- | ---: | --- | ---: | ---: | --- | --- |", line(COLUMNS))
+}
 
 #[derive(Clone, Copy)]
 pub enum Target {
@@ -15,6 +33,8 @@ pub enum Target {
     Faster,
     /// At most this many times as long.
     Time(f64),
+    /// At most this much longer.
+    Within(Duration),
 }
 
 /// CrossRHI's time for some work.
@@ -26,10 +46,11 @@ pub struct Figure {
 }
 
 impl Figure {
-    pub fn beside(&self, peer: &str, theirs: Duration, target: Target) -> String {
+    pub fn beside(&self, peer: &str, theirs: Duration, target: Target) -> Line {
         let speed = theirs.div_duration_f64(self.time);
         let ratio = match target {
             Target::Time(_) => format!("{:.2}x the time", speed.recip()),
+            Target::Within(_) => format!("{:+.2} µs", (self.time.as_secs_f64() - theirs.as_secs_f64()) * 1e6),
             _ => format!("{speed:.2}x as fast"),
         };
         let (goal, result) = match target {
@@ -37,6 +58,7 @@ impl Figure {
             Target::Speed(least) => (format!("at least {least}x"), verdict(speed >= least)),
             Target::Faster => ("faster".into(), verdict(speed > 1.0)),
             Target::Time(most) => (format!("at most {most}x"), verdict(speed.recip() <= most)),
+            Target::Within(most) => (format!("within {most:?}"), verdict(self.time <= theirs + most)),
         };
         line([&self.work, &self.spell(self.time), peer, &self.spell(theirs), &ratio, &goal, result])
     }
@@ -50,19 +72,24 @@ impl Figure {
 }
 
 /// A line for an amount of memory that must stay under `limit`.
-pub fn memory(work: &str, bytes: u64, limit: u64) -> String {
+pub fn memory(work: &str, bytes: u64, limit: u64) -> Line {
     let (figure, goal) = (format!("{} MiB", bytes.div_ceil(1 << 20)), format!("under {} MiB", limit >> 20));
     line([work, &figure, "", "", "", &goal, verdict(bytes < limit)])
 }
 
-pub fn not_run(work: &str, reason: &str) -> String {
+pub fn not_run(work: &str, reason: &str) -> Line {
     line([work, "", "", "", "", "", &format!("not run: {reason}")])
+}
+
+/// A line for work that gave the right bytes where its time means nothing.
+pub fn untimed(work: &str, peer: &str) -> Line {
+    line([work, "", peer, "", "", "", "not timed: the driver is simulated; the bytes are right"])
 }
 
 fn verdict(met: bool) -> &'static str {
     if met { "met" } else { "**missed**" }
 }
 
-fn line(cells: [&str; 7]) -> String {
-    format!("| {} |", cells.join(" | "))
+fn line(cells: [&str; 7]) -> Line {
+    Line(cells.map(String::from))
 }

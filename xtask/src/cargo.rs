@@ -29,17 +29,29 @@ struct Target {
 
 /// Builds the program `name`, which `args` help cargo to find, and returns its path.
 pub(crate) fn build(name: &str, args: &[&str]) -> Result<PathBuf> {
+    artifact("bin", name, args)
+}
+
+/// As [`build`], for an example, which may be a library.
+pub(crate) fn build_example(name: &str, args: &[&str]) -> Result<PathBuf> {
+    artifact("example", name, args)
+}
+
+fn artifact(kind: &str, name: &str, args: &[&str]) -> Result<PathBuf> {
     #[derive(Deserialize)]
     struct Artifact {
         target: Target,
-        executable: PathBuf,
+        executable: Option<PathBuf>,
+        filenames: Vec<PathBuf>,
     }
 
-    let mut cargo = command(["build", "--message-format=json-render-diagnostics", "--bin", name]);
+    let mut cargo =
+        command(["build", "--message-format=json-render-diagnostics", &format!("--{kind}"), name]);
     String::from_utf8_lossy(&process::output(cargo.args(args))?)
         .lines()
         .filter_map(|line| serde_json::from_str::<Artifact>(line).ok())
-        .find_map(|artifact| (artifact.target.name == name).then_some(artifact.executable))
+        .find(|artifact| artifact.target.name == name && artifact.target.kind == [kind])
+        .and_then(|artifact| artifact.executable.or(artifact.filenames.into_iter().next()))
         .with_context(|| format!("cargo did not say where it put {name}"))
 }
 

@@ -4,9 +4,11 @@
 
 mod bench;
 mod cargo;
+mod emulate;
 mod kernels;
 mod lane;
 mod matrix;
+mod pack;
 mod process;
 mod setup;
 mod test;
@@ -24,9 +26,13 @@ enum Task {
     Test(test::Options),
     /// Run the conformance suite on every lane, and merge the results
     Matrix(matrix::Options),
-    /// Time CrossRHI beside wgpu, plain ash and memcpy
+    /// Time CrossRHI beside wgpu, plain driver calls and memcpy
     Bench(bench::Options),
-    /// Compile the test kernels to SPIR-V
+    /// Run a program with two simulated CUDA cards visible
+    Emulate(emulate::Options),
+    /// Make an archive that runs the suite and the benchmark on a GPU machine with no Rust
+    Pack(pack::Options),
+    /// Compile the test kernels to SPIR-V, PTX, a cubin and a fatbin
     Kernels(kernels::Options),
     #[command(hide = true)]
     ProbeVulkan { answer: PathBuf },
@@ -37,6 +43,8 @@ fn main() -> ExitCode {
         Task::Test(options) => test::run(&options).map(|report| report.exit_code()),
         Task::Matrix(options) => matrix::run(&options).map(|report| report.exit_code()),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Emulate(options) => emulate::run(&options),
+        Task::Pack(options) => pack::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),
         Task::ProbeVulkan { answer } => lane::probe::answer(&answer).map(|()| ExitCode::SUCCESS),
     };

@@ -3,7 +3,7 @@
 use std::env;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
@@ -18,11 +18,20 @@ const VALIDATION_MARKS: [&str; 7] = [
     "rhi_vulkan::validation",
 ];
 
+/// What the simulated CUDA driver starts a complaint with.
+pub(crate) const MISUSE_MARK: &str = "sim-cuda: misuse:";
+
 /// How a watched program ended.
 pub(crate) struct Ending {
     pub(crate) status: ExitStatus,
-    /// The first validation message that it printed.
+    pub(crate) complaints: Complaints,
+}
+
+/// The first line of each kind that a program printed.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Complaints {
     pub(crate) validation: Option<String>,
+    pub(crate) misuse: Option<String>,
 }
 
 /// Where `PATH` has `program`.
@@ -44,6 +53,14 @@ pub(crate) fn output(command: &mut Command) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
+/// Runs `command`, which must succeed, and shows its output only in the error.
+pub(crate) fn capture(command: &mut Command) -> Result<Output> {
+    let output = command.output().with_context(|| format!("start `{}`", spell(command)))?;
+    let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "`{}` failed ({})\n{}", spell(command), output.status, text.trim());
+    Ok(output)
+}
+
 /// Runs `command`, and passes both of its output streams to `sink`.
 pub(crate) fn watch(mut command: Command, sink: &mut impl Write) -> Result<Ending> {
     let (reader, writer) = io::pipe()?;
@@ -51,18 +68,21 @@ pub(crate) fn watch(mut command: Command, sink: &mut impl Write) -> Result<Endin
     let mut child = command.spawn().with_context(|| format!("start `{}`", spell(&command)))?;
     // The command holds the pipe's writing end, and the pipe only ends once that is closed.
     drop(command);
-    let validation = scan(BufReader::new(reader), sink);
-    Ok(Ending { status: child.wait()?, validation: validation? })
+    let complaints = scan(BufReader::new(reader), sink);
+    Ok(Ending { status: child.wait()?, complaints: complaints? })
 }
 
-fn scan(output: impl BufRead, sink: &mut impl Write) -> io::Result<Option<String>> {
-    let mut first = None;
+fn scan(output: impl BufRead, sink: &mut impl Write) -> io::Result<Complaints> {
+    let mut first = Complaints::default();
     for line in output.split(b'\n') {
         let line = line?;
         let line = String::from_utf8_lossy(&line);
         writeln!(sink, "{line}")?;
-        if first.is_none() && VALIDATION_MARKS.iter().any(|mark| line.contains(mark)) {
-            first = Some(line.trim().to_owned());
+        if VALIDATION_MARKS.iter().any(|mark| line.contains(mark)) {
+            first.validation.get_or_insert_with(|| line.trim().to_owned());
+        }
+        if line.contains(MISUSE_MARK) {
+            first.misuse.get_or_insert_with(|| line.trim().to_owned());
         }
     }
     Ok(first)
@@ -78,17 +98,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn scanning_passes_everything_on_and_keeps_the_first_validation_message() {
-        let output = b"ok\n\xff\n [ SYNC-HAZARD-READ-AFTER-WRITE ] copy\nValidation Error: later\n";
+    fn scanning_passes_everything_on_and_keeps_the_first_complaint_of_each_kind() {
+        let output = b"ok\n\xff\n [ SYNC-HAZARD-READ-AFTER-WRITE ] copy\nValidation Error: later\nsim-cuda: misuse: race\n";
         let mut sink = Vec::new();
         let found = scan(&output[..], &mut sink).unwrap();
-        assert_eq!(found.as_deref(), Some("[ SYNC-HAZARD-READ-AFTER-WRITE ] copy"));
+        assert_eq!(found.validation.as_deref(), Some("[ SYNC-HAZARD-READ-AFTER-WRITE ] copy"));
+        assert_eq!(found.misuse.as_deref(), Some("sim-cuda: misuse: race"));
         assert_eq!(sink, String::from_utf8_lossy(output).as_bytes());
     }
 
     #[test]
     fn a_test_named_for_validation_is_no_message() {
         let output = b"test validation::errors_are_logged ... ok\n";
-        assert_eq!(scan(&output[..], &mut io::sink()).unwrap(), None);
+        assert_eq!(scan(&output[..], &mut io::sink()).unwrap(), Complaints::default());
     }
 }

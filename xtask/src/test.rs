@@ -4,7 +4,7 @@ use std::io;
 
 use anyhow::Result;
 
-use crate::lane::{self, Environment, Lane, Presence};
+use crate::lane::{self, Environment, Lane, Presence, Work};
 use crate::matrix::{self, Report, Requirement, SUITE_TARGET};
 use crate::{cargo, process, setup};
 
@@ -32,11 +32,11 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
     let runs = [&own_tests[..], &["--doc"]];
 
     let mut report = Report::default();
-    // Plain `cargo test` also lists the cases of the absent driver, and must not fail them.
-    let absent_cases = ["--test", SUITE_TARGET, "--", "[vulkan:"];
-    let bare = Environment::bare("no driver");
+    // Plain `cargo test` also lists the cases of the absent drivers, and must not fail them.
+    let absent_cases = ["--test", SUITE_TARGET, "--", "[vulkan:", "[cuda:"];
+    let bare = lane::no_driver()?;
     cargo_test(&mut report, &lane::CPU, &bare, &[&runs[..], &[&absent_cases]].concat())?;
-    for (lane, presence) in lanes.iter().filter(|(lane, _)| lane.repeats_tests) {
+    for (lane, presence) in lanes.iter().filter(|(lane, _)| matches!(lane.work, Work::SuiteAndTests)) {
         if let Ok(Presence::Ready(environment)) = presence {
             cargo_test(&mut report, lane, environment, &runs)?;
         }
@@ -56,7 +56,8 @@ fn cargo_test(report: &mut Report, lane: &Lane, environment: &Environment, runs:
         if !ending.status.success() {
             report.fail(lane, "cargo test", format!("{}; its output is above", ending.status));
         }
-        if let Some(message) = ending.validation {
+        // Misuse of CUDA does not count here, since the simulated driver's own tests plant it.
+        if let Some(message) = ending.complaints.validation {
             report.fail(lane, "no validation message in cargo test", message);
         }
     }

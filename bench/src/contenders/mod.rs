@@ -1,7 +1,9 @@
 //! Each job, as each library would do it.
 
 pub mod ours;
+pub mod ours_cuda;
 pub mod plain_ash;
+pub mod plain_cuda;
 pub mod webgpu;
 
 use std::hint::black_box;
@@ -9,6 +11,26 @@ use std::hint::black_box;
 use anyhow::Result;
 
 use crate::race::Contender;
+
+/// The kernel `affine`, which sets each word to `word * m + c`. With these constants it counts its launches.
+const AFFINE: &str = include_str!("../../../tests/kernels/affine.ptx");
+const ADD_ONE: [u32; 2] = [1, 1];
+/// The words that one launch covers.
+pub const BLOCK: u32 = 64;
+
+/// What `bytes` were before `launches` of the kernel, if each of them ran once.
+fn before_launches(bytes: &[u8], launches: u32) -> Vec<u8> {
+    let words = bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word));
+    words.flat_map(|word| word.wrapping_sub(launches).to_ne_bytes()).collect()
+}
+
+/// How dispatches are timed.
+#[derive(Clone, Copy)]
+pub struct Batch {
+    pub launches: u32,
+    /// Whether the time runs until the device has finished, or only until the last call returns.
+    pub waits: bool,
+}
 
 pub struct Memcpy(Vec<u8>);
 

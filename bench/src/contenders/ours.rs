@@ -6,11 +6,11 @@ use crossrhi::{Buffer, CommandList, Device, Memory, Route, Stream};
 use super::Scatter;
 use crate::race::Contender;
 
-fn allocate(device: &Device, bytes: usize) -> Result<Buffer> {
+pub(super) fn allocate(device: &Device, bytes: usize) -> Result<Buffer> {
     Ok(device.allocate(bytes as u64, Memory::Device)?)
 }
 
-fn store(data: &[u8], buffer: &Buffer) -> Result<()> {
+pub(super) fn store(data: &[u8], buffer: &Buffer) -> Result<()> {
     buffer.upload(0, data)?;
     Ok(buffer.device().wait_idle()?)
 }

@@ -1,12 +1,20 @@
 //! The variables that show a program one lane's driver and no other.
 
+use std::env;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
+use anyhow::Result;
+
 /// Variables of the user's that would change which driver, layer or device a program gets.
-const OVERRIDES: [&str; 8] = [
+const OVERRIDES: [&str; 12] = [
     "RHI_DEVICE",
+    "RHI_EXPECT_CUDA",
     "RHI_VALIDATE",
+    "SIM_CUDA_CONCURRENT_MANAGED",
+    "SIM_CUDA_DEVICES",
+    "SIM_CUDA_PEER",
     "VK_ADD_DRIVER_FILES",
     "VK_INSTANCE_LAYERS",
     "VK_LOADER_DRIVERS_DISABLE",
@@ -14,6 +22,8 @@ const OVERRIDES: [&str; 8] = [
     "VK_LOADER_LAYERS_DISABLE",
     "VK_LOADER_LAYERS_ENABLE",
 ];
+
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 /// The Vulkan loader's list of driver manifests, by its present name and its older one.
 pub(super) const VULKAN_DRIVER_LISTS: [&str; 2] = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"];
@@ -44,12 +54,26 @@ impl Environment {
         VULKAN_DRIVER_LISTS.into_iter().fold(self, |this, name| this.with(name, &manifests))
     }
 
+    /// Puts `folder` first among those that libraries are looked for in.
+    pub(super) fn with_libraries(self, folder: &Path) -> Result<Self> {
+        let chosen = self.variables.iter().rfind(|(name, _)| *name == LIBRARY_PATH);
+        let others = chosen.map(|(_, value)| value.clone()).or_else(|| env::var_os(LIBRARY_PATH));
+        // An empty entry would stand for the current folder.
+        let others = others.iter().flat_map(env::split_paths).filter(|path| !path.as_os_str().is_empty());
+        Ok(self.with(LIBRARY_PATH, env::join_paths([folder.to_owned()].into_iter().chain(others))?))
+    }
+
+    /// Sets the variables, and leaves the user's others alone.
+    pub(crate) fn add_to(&self, command: &mut Command) {
+        command.envs(self.variables.iter().cloned());
+    }
+
     /// Selects the driver.
     pub(crate) fn apply(&self, command: &mut Command) {
         for name in OVERRIDES {
             command.env_remove(name);
         }
-        command.envs(self.variables.iter().cloned());
+        self.add_to(command);
     }
 
     /// Selects the driver, and asks tests to turn on its validation.

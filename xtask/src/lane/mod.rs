@@ -2,20 +2,23 @@
 //!
 //! Every task works from [`LANES`], so a new driver needs only an entry there.
 
+pub(crate) mod cuda;
 mod environment;
+mod no_card;
 pub(crate) mod probe;
 mod vulkan;
 
 use anyhow::Result;
 pub(crate) use environment::Environment;
 
-use crate::setup;
+use crate::setup::{self, nvidia};
 
 /// What a lane's driver is, in the words of the conformance report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Driver {
     Hardware,
     Software,
+    Emulated,
 }
 
 impl Driver {
@@ -23,6 +26,7 @@ impl Driver {
         match self {
             Self::Hardware => "hardware",
             Self::Software => "software",
+            Self::Emulated => "emulated",
         }
     }
 }
@@ -37,9 +41,24 @@ pub(crate) struct Lane {
     /// Installs what the lane lacks. `None` where the lane needs hardware that a machine may not have.
     pub(crate) install: Option<fn() -> Result<()>>,
     /// Looks for the driver. An error means that it is there, but broken or not the right one.
-    pub(crate) find: fn() -> Result<Presence>,
-    /// Whether the crates' own tests reach this driver, and so run again on the lane.
-    pub(crate) repeats_tests: bool,
+    find: fn() -> Result<Presence>,
+    pub(crate) work: Work,
+}
+
+/// What runs on a lane.
+#[derive(Debug)]
+pub(crate) enum Work {
+    Suite,
+    /// The crates' own tests reach this driver, and so run again on the lane.
+    SuiteAndTests,
+    /// The lane has no device for the suite.
+    Checks(fn(&Environment) -> Result<Vec<Check>>),
+}
+
+pub(crate) struct Check {
+    pub(crate) suite: &'static str,
+    pub(crate) case: String,
+    pub(crate) result: Result<()>,
 }
 
 pub(crate) enum Presence {
@@ -55,7 +74,7 @@ pub(crate) const CPU: Lane = Lane {
     driver: Driver::Software,
     install: Some(|| Ok(())),
     find: || Ok(Presence::Ready(Environment::bare("the host's cores"))),
-    repeats_tests: false,
+    work: Work::Suite,
 };
 
 pub(crate) const LANES: &[Lane] = &[
@@ -67,16 +86,16 @@ pub(crate) const LANES: &[Lane] = &[
         driver: Driver::Software,
         install: Some(vulkan::install_debian),
         find: vulkan::debian,
-        repeats_tests: true,
+        work: Work::SuiteAndTests,
     },
     Lane {
         name: "lavapipe-conda",
         backend: "vulkan",
         peers: &["cpu"],
         driver: Driver::Software,
-        install: Some(|| setup::conda::install(&vulkan::CONDA)),
+        install: Some(|| setup::conda::install(&vulkan::CONDA, &[])),
         find: vulkan::conda,
-        repeats_tests: true,
+        work: Work::SuiteAndTests,
     },
     Lane {
         name: "vulkan-hardware",
@@ -85,28 +104,86 @@ pub(crate) const LANES: &[Lane] = &[
         driver: Driver::Hardware,
         install: None,
         find: vulkan::hardware,
-        repeats_tests: true,
+        work: Work::SuiteAndTests,
     },
-    own_driver("cuda-hardware", "cuda"),
-    own_driver("hsa-hardware", "hsa"),
-];
-
-/// A lane where the conformance suite itself reports whether the backend finds a driver.
-const fn own_driver(name: &'static str, backend: &'static str) -> Lane {
     Lane {
-        name,
-        backend,
+        name: "cuda-simulated",
+        backend: "cuda",
+        peers: &["cpu", "vulkan"],
+        driver: Driver::Emulated,
+        install: Some(nvidia::install_compilers),
+        find: cuda::simulated,
+        work: Work::Suite,
+    },
+    Lane {
+        name: "cuda-sim-basic",
+        backend: "cuda",
+        peers: &[],
+        driver: Driver::Emulated,
+        install: Some(nvidia::install_compilers),
+        find: cuda::simulated_basic,
+        work: Work::Suite,
+    },
+    Lane {
+        name: "cuda-no-card",
+        backend: "cuda",
+        peers: &[],
+        driver: Driver::Software,
+        install: Some(nvidia::install_libraries),
+        find: no_card::find_libraries,
+        work: Work::Checks(no_card::loading),
+    },
+    Lane {
+        name: "ptxas",
+        backend: "cuda",
+        peers: &[],
+        driver: Driver::Software,
+        install: Some(nvidia::install_compilers),
+        find: no_card::find_ptxas,
+        work: Work::Checks(no_card::assembling),
+    },
+    Lane {
+        name: "cuda-hardware",
+        backend: "cuda",
+        peers: &["cpu", "vulkan"],
+        driver: Driver::Hardware,
+        install: None,
+        find: cuda::hardware,
+        work: Work::Suite,
+    },
+    Lane {
+        name: "hsa-hardware",
+        backend: "hsa",
         peers: &["cpu"],
         driver: Driver::Hardware,
         install: None,
         find: || Ok(Presence::Ready(Environment::bare("the machine's own driver, if any"))),
-        repeats_tests: false,
+        work: Work::Suite,
+    },
+];
+
+impl Lane {
+    /// What [`find`](Self::find) finds, with CUDA hidden from the lanes of other backends.
+    pub(crate) fn presence(&self) -> Result<Presence> {
+        Ok(match (self.find)()? {
+            Presence::Ready(found) if self.backend != "cuda" => Presence::Ready(cuda::without_driver(found)?),
+            other => other,
+        })
     }
+
+    pub(crate) fn runs_suite(&self) -> bool {
+        !matches!(self.work, Work::Checks(_))
+    }
+}
+
+/// A machine with no driver of any backend.
+pub(crate) fn no_driver() -> Result<Environment> {
+    cuda::without_driver(Environment::bare("no driver"))
 }
 
 /// Every lane, with what was found of it.
 pub(crate) fn survey() -> Vec<(&'static Lane, Result<Presence>)> {
-    LANES.iter().map(|lane| (lane, (lane.find)())).collect()
+    LANES.iter().map(|lane| (lane, lane.presence())).collect()
 }
 
 #[cfg(test)]

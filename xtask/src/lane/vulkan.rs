@@ -8,15 +8,14 @@ use anyhow::{Context, Result, ensure};
 use super::environment::VULKAN_DRIVER_LISTS;
 use super::probe::{self, Offer};
 use super::{Environment, Presence};
-use crate::setup::{apt, conda};
+use crate::setup::{Bundle, REMEDY, apt};
 
 /// Unlike Debian 12's, this layer also finds hazards between submissions.
-pub(super) const CONDA: conda::Bundle =
-    conda::Bundle { name: "lavapipe", packages: &["mesa-lavapipe=26.2", "vulkan-validation-layers=1.4.341"] };
+pub(super) const CONDA: Bundle =
+    Bundle { name: "lavapipe", packages: &["mesa-lavapipe=26.2", "vulkan-validation-layers=1.4.341"] };
 
 const SYSTEM: &str = "/usr";
 const LAYERS: &str = "share/vulkan/explicit_layer.d";
-const REMEDY: &str = "`cargo xtask test --setup` installs it";
 
 pub(super) fn install_debian() -> Result<()> {
     let prefix = Path::new(SYSTEM);
@@ -38,9 +37,7 @@ pub(super) fn conda() -> Result<Presence> {
         return Ok(Presence::Absent(reason));
     };
     // The layer's manifest names its library without a folder.
-    let others = env::var_os("LD_LIBRARY_PATH");
-    let folders = [prefix.join("lib")].into_iter().chain(others.iter().flat_map(env::split_paths));
-    lavapipe(&prefix, Environment::default().with("LD_LIBRARY_PATH", env::join_paths(folders)?))
+    lavapipe(&prefix, Environment::default().with_libraries(&prefix.join("lib"))?)
 }
 
 pub(super) fn hardware() -> Result<Presence> {

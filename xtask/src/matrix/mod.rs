@@ -15,7 +15,7 @@ pub(crate) use report::Report;
 pub(crate) use require::Requirement;
 use row::{Outcome, Results};
 
-use crate::lane::{self, Environment, Lane, Presence};
+use crate::lane::{self, Environment, Lane, Presence, Work};
 use crate::{cargo, process};
 
 /// The test target that runs the conformance cases under `cargo test`.
@@ -69,6 +69,18 @@ pub(crate) fn run_lanes(
     fs::copy(&built, &suite).with_context(|| format!("copy {}", built.display()))?;
     for (lane, presence) in lanes {
         match presence {
+            Ok(Presence::Ready(environment)) if let Work::Checks(checks) = lane.work => {
+                println!("== lane {}: {}", lane.name, environment.description);
+                report.drivers.push((lane.name, environment.description.clone()));
+                match checks(environment) {
+                    Ok(checks) => (checks.iter())
+                        .filter(|check| {
+                            format!("{}::{}", check.suite, check.case).contains(filter.unwrap_or(""))
+                        })
+                        .for_each(|check| report.add(lane, check)),
+                    Err(error) => report.fail(lane, "runs to its end", format!("{error:#}")),
+                }
+            }
             Ok(Presence::Ready(environment)) => {
                 let log = built.with_file_name(format!("lane-{}.log", lane.name));
                 run_lane(report, &suite, lane, environment, filter, &log)?;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::process::ExitCode;
 
 use super::row::{Outcome, Results, Row};
-use crate::lane::{Driver, LANES, Lane};
+use crate::lane::{Check, Driver, LANES, Lane};
 use crate::process::Ending;
 
 /// How many of the failures that share a reason are named. The JSON file has them all.
@@ -28,10 +28,22 @@ impl Report {
         self.rows.push(Row::about(lane, "every case", Outcome::NotRun, reason.into()));
     }
 
+    pub(super) fn add(&mut self, lane: &Lane, check: &Check) {
+        let mut row = match &check.result {
+            Ok(()) => Row::about(lane, &check.case, Outcome::Passed, String::new()),
+            Err(error) => Row::about(lane, &check.case, Outcome::Failed, format!("{error:#}")),
+        };
+        row.suite = check.suite.into();
+        self.rows.push(row);
+    }
+
     /// Adds one run of the suite. `json` is what it wrote, which may be nothing.
     pub(super) fn merge(&mut self, lane: &Lane, ending: &Ending, json: &str) {
-        if let Some(message) = &ending.validation {
+        if let Some(message) = &ending.complaints.validation {
             self.fail(lane, "no validation message", message.clone());
+        }
+        if let Some(message) = &ending.complaints.misuse {
+            self.fail(lane, "no misuse of the driver", message.clone());
         }
         let mut rows = match serde_json::from_str::<Results<Vec<Row>>>(json) {
             Ok(file) => file.results,
@@ -124,6 +136,7 @@ pub(super) mod tests {
 
     use super::*;
     use crate::lane::named;
+    use crate::process::Complaints;
 
     const LANE: &str = "lavapipe-debian";
 
@@ -139,7 +152,8 @@ pub(super) mod tests {
 
     fn merged(lane: &str, status: ExitStatus, validation: Option<&str>, json: &str) -> Report {
         let mut report = Report::default();
-        report.merge(named(lane), &Ending { status, validation: validation.map(Into::into) }, json);
+        let complaints = Complaints { validation: validation.map(Into::into), misuse: None };
+        report.merge(named(lane), &Ending { status, complaints }, json);
         report
     }
 
@@ -199,6 +213,21 @@ pub(super) mod tests {
         let json = json!({"results": [row("copy", "vulkan:0", "passed")]}).to_string();
         let report = merged(LANE, ExitStatus::default(), Some("a hazard"), &json);
         assert_eq!(failures(&report), ["lavapipe-debian: no validation message"]);
+    }
+
+    #[test]
+    fn misuse_fails_a_simulated_lane_and_so_does_another_driver() {
+        let (mut report, mut given) = (Report::default(), row("copy", "cuda:0", "passed"));
+        assert_eq!(
+            failures(&report_of("cuda-simulated", &[given.clone()])),
+            ["cuda-simulated: gets its own driver"]
+        );
+
+        given["driver"] = json!("emulated");
+        let complaints = Complaints { validation: None, misuse: Some("a race".into()) };
+        let ending = Ending { status: ExitStatus::default(), complaints };
+        report.merge(named("cuda-simulated"), &ending, &json!({"results": [given]}).to_string());
+        assert_eq!(failures(&report), ["cuda-simulated: no misuse of the driver"]);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use crate::lane::{LANES, Lane};
 pub(crate) enum Requirement {
     /// Each lane that any machine can have.
     All,
-    /// Any one of the backend's lanes.
+    /// Any one of the lanes on which the backend runs the suite.
     Backend(&'static str),
     Lane(&'static Lane),
 }
@@ -39,7 +39,8 @@ impl Requirement {
             Self::All => (LANES.iter().filter(|lane| lane.install.is_some()))
                 .for_each(|lane| Self::Lane(lane).enforce(report)),
             Self::Backend(name) => {
-                need_one(report, name, &Vec::from_iter(LANES.iter().filter(|lane| lane.backend == name)));
+                let lanes = LANES.iter().filter(|lane| lane.backend == name && lane.runs_suite());
+                need_one(report, name, &Vec::from_iter(lanes));
             }
             Self::Lane(lane) => need_one(report, lane.name, &[lane]),
         }
@@ -69,7 +70,7 @@ mod tests {
     #[test]
     fn a_backend_needs_a_pass_on_any_of_its_lanes() {
         assert_eq!(unmet("Vulkan", "vulkan:0", "passed"), [""; 0]);
-        assert_eq!(unmet("cuda", "vulkan:0", "passed"), ["cuda-hardware: is required"]);
+        assert_eq!(unmet("cuda", "vulkan:0", "passed"), ["cuda-simulated: is required"]);
     }
 
     #[test]
@@ -91,7 +92,15 @@ mod tests {
 
     #[test]
     fn all_is_every_lane_that_needs_no_gpu() {
-        assert_eq!(unmet("all", "vulkan:0", "passed"), ["cpu: is required", "lavapipe-conda: is required"]);
+        let lanes = ["cpu", "lavapipe-conda", "cuda-simulated", "cuda-sim-basic", "cuda-no-card", "ptxas"];
+        assert_eq!(unmet("all", "vulkan:0", "passed"), lanes.map(|lane| format!("{lane}: is required")));
+    }
+
+    #[test]
+    fn checks_that_open_no_device_do_not_stand_for_their_backend() {
+        let mut report = report_of("ptxas", &[row("ptx", "cuda", "passed")]);
+        Requirement::Backend("cuda").enforce(&mut report);
+        assert_eq!(failures(&report), ["cuda-simulated: is required"]);
     }
 
     #[test]

@@ -1,9 +1,16 @@
 //! Installing the test drivers.
 
 pub(crate) mod apt;
+mod bundle;
 pub(crate) mod conda;
+pub(crate) mod nvidia;
+mod pip;
+
+pub(crate) use bundle::Bundle;
 
 use crate::lane::LANES;
+
+pub(crate) const REMEDY: &str = "`cargo xtask test --setup` installs it";
 
 /// Installs what each lane lacks. Returns what went wrong; one lane's trouble does not stop the next.
 pub(crate) fn run() -> Vec<String> {

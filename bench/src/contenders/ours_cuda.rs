@@ -1,0 +1,86 @@
+//! CrossRHI, at the jobs that only the CUDA rows have.
+
+use anyhow::Result;
+use crossrhi::cuda::{KernelDesc, Module};
+use crossrhi::{Access, Buffer, CommandList, Device, Dispatch, Kernel, Memory, Stream};
+
+use super::ours::{allocate, store};
+use super::{ADD_ONE, AFFINE, BLOCK, Batch, before_launches};
+use crate::race::Contender;
+
+/// A copy between two kinds of one device's memory, recorded anew each time.
+pub struct Transfer {
+    src: Buffer,
+    dst: Buffer,
+    list: CommandList,
+    stream: Stream,
+}
+
+impl Transfer {
+    pub fn new(device: &Device, from: Memory, to: Memory, bytes: usize) -> Result<Self> {
+        let (src, dst) = (device.allocate(bytes as u64, from)?, device.allocate(bytes as u64, to)?);
+        Ok(Self { src, dst, list: device.command_list(), stream: device.stream()? })
+    }
+}
+
+impl Contender for Transfer {
+    fn prepare(&mut self, data: &[u8]) -> Result<()> {
+        store(data, &self.src)
+    }
+
+    fn run(&mut self, _: &[u8]) -> Result<()> {
+        self.list.clear();
+        self.list.copy(&self.src, &self.dst)?;
+        Ok(self.stream.submit(&self.list)?.wait()?)
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        Ok(self.dst.to_vec()?)
+    }
+}
+
+/// Records and submits each dispatch by itself, so that no graph helps.
+pub struct Dispatches {
+    kernel: Kernel,
+    data: Buffer,
+    list: CommandList,
+    stream: Stream,
+    batch: Batch,
+    launched: u32,
+}
+
+impl Dispatches {
+    pub fn new(device: &Device, batch: Batch) -> Result<Self> {
+        let desc =
+            KernelDesc::new("affine", [BLOCK, 1, 1]).slice(Access::ReadWrite).value::<u32>().value::<u32>();
+        // SAFETY: the description fits the source, which checks its index against the slice.
+        let kernel = unsafe { Module::load(device, AFFINE.as_bytes())?.kernel(&desc)? };
+        let (data, list) = (allocate(device, 4 * BLOCK as usize)?, device.command_list());
+        Ok(Self { kernel, data, list, stream: device.stream()?, batch, launched: 0 })
+    }
+}
+
+impl Contender for Dispatches {
+    fn prepare(&mut self, data: &[u8]) -> Result<()> {
+        self.launched = 0;
+        store(data, &self.data)
+    }
+
+    fn run(&mut self, _: &[u8]) -> Result<()> {
+        for _ in 0..self.batch.launches {
+            self.list.clear();
+            self.list
+                .dispatch_with(&Dispatch::new(&self.kernel, [1; 3]).buffer(&self.data).constants(&ADD_ONE))?;
+            let _fence = self.stream.submit(&self.list)?;
+        }
+        self.launched += self.batch.launches;
+        if self.batch.waits {
+            self.stream.wait_idle()?;
+        }
+        Ok(())
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        Ok(before_launches(&self.data.to_vec()?, self.launched))
+    }
+}

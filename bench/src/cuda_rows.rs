@@ -1,0 +1,97 @@
+//! What is measured on CUDA, beside plain driver calls, and the targets.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use crossrhi::Memory;
+use sim_cuda_control::Simulator;
+
+use crate::contenders::plain_cuda::{self, Card, Direction};
+use crate::contenders::{BLOCK, Batch, ours, ours_cuda};
+use crate::race::Race;
+use crate::rows::{Context, Row};
+use crate::table::{self, Figure, Line, Target};
+
+pub const ALL: [(&str, Row); 3] =
+    [("cuda-pinned", pinned), ("cuda-ordinary", ordinary), ("cuda-dispatch", dispatch)];
+
+/// The card that [`Card`] opens.
+const DEVICE: &str = "cuda:0";
+
+fn pinned(_: &Context) -> Result<Vec<Line>> {
+    let (device, card, race) = (crossrhi::open(DEVICE)?, Card::open()?, large_race());
+    let jobs = [
+        (Direction::ToDevice, Memory::Upload, Memory::Device, "from", "`cuMemcpyHtoDAsync`"),
+        (Direction::ToHost, Memory::Device, Memory::Readback, "to", "`cuMemcpyDtoHAsync`"),
+    ];
+    let lines = jobs.into_iter().map(|(direction, from, to, word, peer)| {
+        let [time, plain] = race.medians([
+            &mut ours_cuda::Transfer::new(&device, from, to, race.bytes)?,
+            &mut plain_cuda::PinnedTransfer::new(&card, direction, race.bytes)?,
+        ])?;
+        line(transfer(&race, &format!("{word} pinned"), time), peer, plain, Target::Speed(0.95))
+    });
+    lines.collect()
+}
+
+fn ordinary(_: &Context) -> Result<Vec<Line>> {
+    let (card, race) = (Card::open()?, large_race());
+    let [upload, plain_upload] = race.medians([
+        &mut ours::Upload::new(DEVICE, race.bytes, 1)?,
+        &mut plain_cuda::Upload::new(&card, race.bytes)?,
+    ])?;
+    let [readback, plain_readback] = race.medians([
+        &mut ours::Readback::new(DEVICE, race.bytes)?,
+        &mut plain_cuda::Readback::new(&card, race.bytes)?,
+    ])?;
+    Ok(vec![
+        line(transfer(&race, "from ordinary", upload), "`cuMemcpyHtoD`", plain_upload, Target::Speed(2.0))?,
+        line(transfer(&race, "to ordinary", readback), "`cuMemcpyDtoH`", plain_readback, Target::None)?,
+    ])
+}
+
+fn dispatch(_: &Context) -> Result<Vec<Line>> {
+    // Few enough that the driver's queue takes them all without blocking.
+    const LAUNCHES: u32 = 200;
+    let (device, card) = (crossrhi::open(DEVICE)?, Card::open()?);
+    let race = Race { bytes: 4 * BLOCK as usize, rounds: if simulated() { 1 } else { 101 }, runs: 1 };
+    let jobs = [
+        (false, "the host's time", Target::Within(Duration::from_micros(1))),
+        (true, "until all have run", Target::None),
+    ];
+    let lines = jobs.into_iter().map(|(waits, span, target)| {
+        let batch = Batch { launches: LAUNCHES, waits };
+        let times = race.medians([
+            &mut ours_cuda::Dispatches::new(&device, batch)?,
+            &mut plain_cuda::Launches::new(&card, batch)?,
+        ])?;
+        let [time, plain] = times.map(|time| time / LAUNCHES);
+        let work = format!("Record and submit one dispatch of {LAUNCHES}, {span}, `cuda`");
+        line(Figure { work, time, bytes: None }, "`cuLaunchKernel`", plain, target)
+    });
+    lines.collect()
+}
+
+fn simulated() -> bool {
+    Simulator::find().is_some()
+}
+
+fn large_race() -> Race {
+    let (mebibytes, rounds) = if simulated() { (20, 1) } else { (256, 7) };
+    Race { bytes: mebibytes << 20, rounds, runs: 3 }
+}
+
+fn transfer(race: &Race, host: &str, time: Duration) -> Figure {
+    Figure {
+        work: format!("Copy {} MiB {host} memory, `cuda`", race.bytes >> 20),
+        time,
+        bytes: Some(race.bytes),
+    }
+}
+
+/// The simulated driver's times say nothing about a card, so they are never shown.
+fn line(figure: Figure, peer: &str, theirs: Duration, target: Target) -> Result<Line> {
+    let Some(simulator) = Simulator::find() else { return Ok(figure.beside(peer, theirs, target)) };
+    ensure!(simulator.take_misuse().is_empty(), "the driver was misused, as it has said above");
+    Ok(table::untimed(&figure.work, peer))
+}

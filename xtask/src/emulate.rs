@@ -1,0 +1,38 @@
+//! `cargo xtask emulate`: any program, with the simulated CUDA cards visible.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::process::{Command, ExitCode};
+
+use anyhow::Result;
+
+use crate::lane::{Environment, cuda};
+
+/// What `cargo run` has set to describe this program, and would mislead the next.
+const OWN_VARIABLES: [&str; 2] = ["CARGO_PKG_", "CARGO_MANIFEST_"];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+/// Returns only if the program cannot be started, with the status that a shell has for that.
+pub(crate) fn run(options: &Options) -> Result<ExitCode> {
+    let mut command = Command::new(&options.command[0]);
+    cuda::with_simulator(Environment::default())?.add_to(command.args(&options.command[1..]));
+    for (name, _) in env::vars_os() {
+        if OWN_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
+    // The program takes this one's place, and so has its streams, its signals and its exit status.
+    let error = cfg_select! {
+        unix => std::os::unix::process::CommandExt::exec(&mut command),
+        _ => std::io::Error::from(ErrorKind::Unsupported),
+    };
+    eprintln!("error: start `{}`: {error}", command.get_program().display());
+    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+}

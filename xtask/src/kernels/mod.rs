@@ -1,0 +1,68 @@
+//! Rebuilding the test kernels, which are checked in compiled so that the tests need no compiler.
+
+mod cuda;
+mod nvrtc;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{cargo, process};
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Change nothing, and fail if a file differs from what its source compiles to
+    #[arg(long)]
+    check: bool,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let built = [spirv(scratch.path())?, cuda::build(scratch.path())?].concat();
+    let mut stale = Vec::new();
+    for name in &built {
+        let (code, kept) = (fs::read(scratch.path().join(name))?, folder().join(name));
+        if !fs::read(&kept).is_ok_and(|old| old == code) {
+            stale.push(name.display().to_string());
+            if !options.check {
+                fs::write(&kept, code).with_context(|| format!("write {}", kept.display()))?;
+            }
+        }
+    }
+    ensure!(
+        !options.check || stale.is_empty(),
+        "out of date: {}; run `cargo xtask kernels`",
+        stale.join(", ")
+    );
+    println!("{} files, {} rewritten", built.len(), stale.len());
+    Ok(())
+}
+
+/// Compiles each shader into `scratch`, and returns the new files' names.
+fn spirv(scratch: &Path) -> Result<Vec<PathBuf>> {
+    let compiler = process::find("glslangValidator")
+        .context("glslangValidator is not on PATH; Debian has it in the package glslang-tools")?;
+    let compile = |source: PathBuf| {
+        let (name, mut command) = (source.with_extension("spv"), Command::new(&compiler));
+        command.current_dir(folder()).args(["-V", "--target-env", "vulkan1.2"]);
+        process::capture(command.arg(source).arg("-o").arg(scratch.join(&name))).map(|_| name)
+    };
+    files("comp")?.into_iter().map(compile).collect()
+}
+
+pub(crate) fn folder() -> PathBuf {
+    cargo::root().join("tests/kernels")
+}
+
+/// The names of the files in [`folder`] that have `extension`. There is at least one.
+pub(crate) fn files(extension: &str) -> Result<Vec<PathBuf>> {
+    let folder = folder();
+    let entries = fs::read_dir(&folder).with_context(|| format!("read {}", folder.display()))?;
+    let mut names = entries.map(|entry| Ok(entry?.file_name().into())).collect::<Result<Vec<PathBuf>>>()?;
+    names.retain(|name| name.extension().is_some_and(|found| found == extension));
+    ensure!(!names.is_empty(), "{} has no .{extension} file", folder.display());
+    names.sort();
+    Ok(names)
+}

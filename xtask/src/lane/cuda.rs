@@ -1,0 +1,108 @@
+//! Showing a program one CUDA driver: the machine's, the simulated one, or none.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Environment, Presence, vulkan};
+use crate::cargo;
+use crate::setup::nvidia;
+
+/// The names that programs open the driver by.
+pub(super) const NAMES: [&str; 2] = ["libcuda.so", "libcuda.so.1"];
+const NVRTC: &str = "RHI_NVRTC";
+const ONLY_LINUX: &str = "the simulated CUDA driver needs Linux";
+
+/// The simulated cards, paired with the system's lavapipe if it is installed.
+pub(super) fn simulated() -> Result<Presence> {
+    simulation("two simulated cards", beside(vulkan::debian))
+}
+
+pub(super) fn simulated_basic() -> Result<Presence> {
+    let environment =
+        Environment::bare("").with("SIM_CUDA_PEER", "0").with("SIM_CUDA_CONCURRENT_MANAGED", "0");
+    simulation("two simulated cards with no peer access and no concurrent managed access", environment)
+}
+
+/// The suite itself reports whether the backend finds a card.
+pub(super) fn hardware() -> Result<Presence> {
+    let mut environment = with_nvrtc(beside(vulkan::hardware))?;
+    environment.description = "the machine's own driver, if any".into();
+    Ok(Presence::Ready(environment))
+}
+
+fn simulation(cards: &str, others: Environment) -> Result<Presence> {
+    if !cfg!(target_os = "linux") {
+        return Ok(Presence::Absent(ONLY_LINUX.into()));
+    }
+    let mut environment = with_simulator(others)?;
+    environment.description = format!("{cards}; no NVRTC installed");
+    if nvidia::nvrtc_folder().is_some() {
+        // This also makes the suite insist on NVRTC.
+        environment = environment.with("RHI_EXPECT_CUDA", "simulated");
+        environment.description = format!("{cards}; NVRTC");
+    }
+    Ok(Presence::Ready(environment))
+}
+
+/// A Vulkan lane's environment, or one with no Vulkan driver. That lane reports its own trouble.
+fn beside(find: fn() -> Result<Presence>) -> Environment {
+    match find() {
+        Ok(Presence::Ready(environment)) => environment,
+        _ => Environment::bare(""),
+    }
+}
+
+/// Builds the simulated driver, and adds it and NVRTC to `environment`.
+pub(crate) fn with_simulator(environment: Environment) -> Result<Environment> {
+    with_nvrtc(environment)?.with_libraries(&simulator_as("simulated", &NAMES)?)
+}
+
+fn with_nvrtc(environment: Environment) -> Result<Environment> {
+    match nvidia::nvrtc_folder() {
+        Some(folder) if env::var_os(NVRTC).is_none_or(|chosen| chosen.is_empty()) => {
+            environment.with(NVRTC, &folder).with_libraries(&folder)
+        }
+        _ => Ok(environment),
+    }
+}
+
+/// The folder `name`, which has the simulated driver under each of `names`.
+pub(super) fn simulator_as(name: &str, names: &[&str]) -> Result<PathBuf> {
+    ensure!(cfg!(target_os = "linux"), ONLY_LINUX);
+    // Naming the workspace makes cargo choose the features that `cargo test` builds with.
+    let library = cargo::build_example("cuda", &["--workspace", "--quiet"])?;
+    let folder = folder(name)?;
+    for link in names.iter().map(|name| folder.join(name)) {
+        if !fs::read_link(&link).is_ok_and(|target| target == library) {
+            replace_link(&library, &link).with_context(|| format!("create {}", link.display()))?;
+        }
+    }
+    Ok(folder)
+}
+
+/// In one step, since another run may be using the link.
+fn replace_link(target: &Path, link: &Path) -> io::Result<()> {
+    let fresh = link.with_file_name(format!("link-{}", std::process::id()));
+    cfg_select! {
+        unix => std::os::unix::fs::symlink(target, &fresh)?,
+        _ => fs::hard_link(target, &fresh)?,
+    }
+    fs::rename(fresh, link)
+}
+
+/// Hides the machine's driver. The dynamic linker gives up on a name at the first file that is no library.
+pub(super) fn without_driver(environment: Environment) -> Result<Environment> {
+    let folder = folder("none")?;
+    NAMES.iter().try_for_each(|name| fs::write(folder.join(name), ""))?;
+    // Where the library path has no say, the cards can still be hidden.
+    environment.with("CUDA_VISIBLE_DEVICES", "-1").with_libraries(&folder)
+}
+
+/// Not the build folder itself, which cargo puts on the library path of all that it runs.
+fn folder(name: &str) -> Result<PathBuf> {
+    let folder = env::current_exe()?.with_file_name("cuda-drivers").join(name);
+    fs::create_dir_all(&folder).with_context(|| format!("create {}", folder.display()))?;
+    Ok(folder)
+}

@@ -1,0 +1,80 @@
+//! What NVIDIA's own software can check with no card.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::{Check, Environment, Presence, cuda};
+use crate::setup::{REMEDY, nvidia};
+use crate::{cargo, kernels, process};
+
+pub(super) fn find_libraries() -> Result<Presence> {
+    if nvidia::driver_folder().is_none() {
+        let reason = format!("NVIDIA's driver library is missing; where micromamba is on PATH, {REMEDY}");
+        return Ok(Presence::Absent(reason));
+    }
+    let environment = Environment::bare("NVIDIA's driver library and its stub, with no card");
+    Ok(Presence::Ready(cuda::without_driver(environment)?))
+}
+
+pub(super) fn find_ptxas() -> Result<Presence> {
+    Ok(match nvidia::ptxas() {
+        Some(_) => Presence::Ready(Environment::bare("NVIDIA's assembler")),
+        None => Presence::Absent(format!("ptxas is missing; {REMEDY}")),
+    })
+}
+
+/// The backend resolves all of its functions before it starts the driver, so a reason that comes from
+/// `cuInit` shows that the library has each of them.
+pub(super) fn loading(none: &Environment) -> Result<Vec<Check>> {
+    // As for the suite, a test target makes cargo choose the features that `cargo test` has built.
+    let rhi = cargo::build("rhi", &["--workspace", "--test", "cli"])?;
+    let showing = |folder: Option<_>| none.clone().with_libraries(Path::new(&folder.context(REMEDY)?));
+    let (real, stub) = (showing(nvidia::driver_folder())?, showing(nvidia::stub_folder())?);
+    let versioned = showing(Some(cuda::simulator_as("versioned", &cuda::NAMES[1..])?))?;
+    let checks = [
+        ("the_real_driver_has_every_symbol_and_no_card", unavailable(&rhi, &real, "sees no card")),
+        ("the_stub_is_named_as_such", unavailable(&rhi, &stub, "stub")),
+        ("no_library_is_named_as_such", unavailable(&rhi, none, "no CUDA driver was found")),
+        ("libcuda_so_1_alone_is_enough", copies(&rhi, &versioned)),
+    ];
+    Ok(checks.map(|(case, result)| Check { suite: "loading", case: case.into(), result }).into())
+}
+
+/// Assembles each PTX file of the tests, for the oldest card that it is written for and a recent one.
+pub(super) fn assembling(_: &Environment) -> Result<Vec<Check>> {
+    let (ptxas, scratch) = (nvidia::ptxas().context(REMEDY)?, tempfile::tempdir()?);
+    let check = |name: &Path| {
+        ["-arch=sm_75", "-arch=sm_90"].into_iter().try_for_each(|architecture| {
+            let mut command = Command::new(&ptxas);
+            command.arg(architecture).arg(kernels::folder().join(name));
+            process::capture(command.arg("-o").arg(scratch.path().join("cubin"))).map(drop)
+        })
+    };
+    let names = kernels::files("ptx")?.into_iter();
+    Ok(names
+        .map(|name| Check { suite: "ptx", case: name.display().to_string(), result: check(&name) })
+        .collect())
+}
+
+fn unavailable(rhi: &Path, environment: &Environment, reason: &str) -> Result<()> {
+    let mut command = Command::new(rhi);
+    environment.apply(command.args(["info", "--json"]));
+    let info: Value = serde_json::from_slice(&process::capture(&mut command)?.stdout)?;
+    let mut absent = info["missing"].as_array().into_iter().flatten();
+    let cuda = absent.find(|entry| entry["backend"] == "cuda").context("the backend found a card")?;
+    let fits =
+        cuda["kind"] == "Unavailable" && cuda["reason"].as_str().is_some_and(|text| text.contains(reason));
+    ensure!(fits, "expected Unavailable with {reason:?}, but got {cuda}");
+    Ok(())
+}
+
+fn copies(rhi: &Path, environment: &Environment) -> Result<()> {
+    let mut command = Command::new(rhi);
+    environment.apply(command.args(["matrix", "cuda:0", "cuda:1", "--size", "64KiB"]));
+    let complaints = String::from_utf8_lossy(&process::capture(&mut command)?.stderr).into_owned();
+    ensure!(!complaints.contains(process::MISUSE_MARK), "{complaints}");
+    Ok(())
+}
