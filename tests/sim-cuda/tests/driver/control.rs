@@ -1,5 +1,7 @@
 //! Counting, injected failures and sticky errors.
 
+use std::ffi::CString;
+
 use sim_cuda_control::Scope;
 
 use crate::rig::*;
@@ -67,4 +69,12 @@ fn a_sticky_error_ends_one_context_until_its_last_release() {
         enter(0);
         assert_eq!(read(filled(&[5]), 1), [5]);
     });
+}
+
+#[test]
+fn once_loaded_by_path_it_answers_to_the_drivers_name() {
+    let path = CString::new(library().join("libcuda.so").to_str().unwrap()).unwrap();
+    let loaded = cu!(libc::dlopen(path.as_ptr(), libc::RTLD_NOW));
+    assert!(!loaded.is_null());
+    assert_eq!(cu!(libc::dlopen(c"libcuda.so".as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD)), loaded);
 }

@@ -49,7 +49,7 @@ macro_rules! refused {
 }
 
 /// Builds the library, which a filtered `cargo test` does not, and returns its folder.
-fn library() -> &'static Path {
+pub(crate) fn library() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
         let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
