@@ -123,6 +123,7 @@ impl<T: Pod, O: AsMut<[T]> + Send + 'static> Registered<T, O> {
     ) -> Result<Fence> {
         let (start, parts) = (self.elements.cast::<u8>(), self.parts.as_mut().ok_or_else(given_up)?);
         self.device.check_owns(slice.buffer().device())?;
+        schedule.check(&self.device)?;
         let (range, size) = (slice.range()?, parts.pages.size() + parts.ends.size());
         let end = u128::from(offset) + u128::from(range.end - range.start);
         ensure!(end <= size.into(), InvalidUsage, "bytes {offset}..{end} lie outside the registered {size}");

@@ -1,7 +1,7 @@
 //! When a transfer may run.
 
 use crate::fence::Fences;
-use crate::{Fence, Stream};
+use crate::{Device, Fence, Result, Stream};
 
 /// What an upload, a readback or a copy between devices waits for, beyond its buffers.
 ///
@@ -34,5 +34,11 @@ impl Schedule {
     pub fn after_all(mut self, fences: &[Fence]) -> Self {
         self.fences.extend(fences.iter().cloned());
         self
+    }
+
+    /// Refuses a stream of another device, for a transfer that only involves `device`.
+    pub(crate) fn check(&self, device: &Device) -> Result<()> {
+        let owned = self.stream.as_ref().map_or(Ok(()), |stream| device.check_owns(stream.device()));
+        owned.map_err(|error| error.context("the stream"))
     }
 }

@@ -78,10 +78,7 @@ impl Device {
         mut pairings: impl Iterator<Item = &'a Pairing>,
         schedule: &Schedule,
     ) -> Result<()> {
-        if let Some(stream) = &schedule.stream {
-            self.check_owns(stream.device())
-                .map_err(|error| error.context(format_args!("{call} on a stream")))?;
-        }
+        schedule.check(self).map_err(|error| error.context(call))?;
         pairings.try_for_each(|Pairing { resource, .. }| {
             let (ours, name) = (Arc::ptr_eq(&resource.scheduler, self.scheduler()), &resource.name);
             ensure!(ours, InvalidUsage, "{call} on {}: {name} belongs to another device", self.selector());

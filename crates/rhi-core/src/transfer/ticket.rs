@@ -31,9 +31,7 @@ impl BufferSlice<'_> {
     pub fn readback_async<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
         let device = self.buffer().device();
         let start = || {
-            if let Some(stream) = &schedule.stream {
-                device.check_owns(stream.device()).map_err(|error| error.context("the stream"))?;
-            }
+            schedule.check(device)?;
             let size = (self.count::<T>()? * size_of::<T>()) as u64;
             let buffer = device.allocate_with(&BufferDesc::new(size, Memory::Readback))?;
             buffer.slice(..).count_aligned::<T>()?;
