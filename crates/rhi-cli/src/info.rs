@@ -25,7 +25,10 @@ pub(crate) fn print_summary() -> Result<()> {
 pub(crate) fn run(json: bool) -> Result<()> {
     let found = crossrhi::discover();
     if json {
-        let missing = |m: &crossrhi::Missing| json!({"backend": m.backend, "reason": m.reason.to_string()});
+        let missing = |m: &crossrhi::Missing| {
+            let kind = format!("{:?}", m.reason.kind());
+            json!({"backend": m.backend, "kind": kind, "reason": m.reason.to_string()})
+        };
         return console::print_json(&json!({
             "adapters": found.adapters.iter().map(to_json).collect::<Value>(),
             "missing": found.missing.iter().map(missing).collect::<Value>(),
