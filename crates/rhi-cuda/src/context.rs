@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Arc;
 
-use rhi_core::{ErrorKind, HeapUsage, Result};
+use rhi_core::{Error, ErrorKind, HeapUsage, Result, error};
 
 use crate::adapter::Card;
 use crate::driver::{CUcontext, Driver, Handle, call};
@@ -43,6 +43,14 @@ impl Context {
     /// Runs `destroy` inside the context, for a destructor, which can only log a failure.
     pub(crate) fn release(&self, destroy: impl FnOnce(&Driver) -> Result<()>) {
         log(self.enter().and_then(|_current| destroy(self.driver)));
+    }
+
+    /// A call that names a peer fails with the peer's sticky error too, which must not end this device.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        if error.kind() == ErrorKind::DeviceLost && self.heap_usage().is_ok() {
+            return error!(Driver, "another card is lost: {error}");
+        }
+        error
     }
 
     pub(crate) fn heap_usage(&self) -> Result<HeapUsage> {

@@ -11,6 +11,10 @@ use crate::driver::{CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUmemorytyp
 use crate::kernel::{CudaKernel, Launch};
 use crate::memory::{CudaAllocation, Kind};
 
+/// How much of an 8-byte fill is set in columns, which write half of every word at a time. The rest is
+/// copied from that, in runs that double.
+const MAX_COLUMNS: u64 = 32 << 10;
+
 /// The memory that an operation names lives until its program has ended. None is empty.
 pub(crate) enum Operation<'a> {
     Barrier,
@@ -93,8 +97,15 @@ pub(crate) fn lower(
                 }
             }
             Command::Fill { dst, pattern, period } => {
-                fill(address(dst)?, dst.len, *pattern, *period)
-                    .try_for_each(|set| emit(Operation::Set(set)))?;
+                let mut done = if *period == 8 { dst.len.min(MAX_COLUMNS) } else { dst.len };
+                fill(address(dst)?, done, *pattern, *period).try_for_each(|set| emit(Operation::Set(set)))?;
+                while done < dst.len {
+                    let len = done.min(dst.len - done);
+                    let at = |offset| end(dst.slot, dst.offset + offset, len);
+                    emit(Operation::Barrier)?;
+                    emit(Operation::Copy(Copy::new(at(0)?, at(done)?, len, 1)))?;
+                    done += len;
+                }
             }
             Command::Dispatch(dispatch) => {
                 let kernel: &CudaKernel = downcast(program.kernel(dispatch))?;

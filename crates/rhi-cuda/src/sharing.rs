@@ -103,7 +103,10 @@ pub(crate) fn import_peer(context: &Context, peer: &CudaAllocation) -> Result<Cu
             // SAFETY: both contexts are retained. Access is never disabled: the application may share them.
             match unsafe { (context.driver.cuCtxEnablePeerAccess)(peer.home.raw(), 0) } {
                 Code::PEER_ACCESS_ALREADY_ENABLED => {}
-                code => context.driver.check("cuCtxEnablePeerAccess", code)?,
+                code => context
+                    .driver
+                    .check("cuCtxEnablePeerAccess", code)
+                    .map_err(|error| context.blame(error))?,
             }
         }
         _ => {}

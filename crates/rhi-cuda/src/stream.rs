@@ -207,9 +207,8 @@ unsafe impl NativeQueue for CudaQueue {
         // SAFETY: the caller's promise is passed on.
         unsafe { self.enqueue(submission, &current) }.or_else(|error| {
             // What has been enqueued cannot be taken back, so it must end before core lets go of its memory.
-            self.synchronize(&current)
-                .map_err(|cause| error!(DeviceLost, "{error}, and then {cause}"))
-                .and(Err(error))
+            self.synchronize(&current).map_err(|cause| error!(DeviceLost, "{error}, and then {cause}"))?;
+            Err(self.context.blame(error))
         })
     }
 

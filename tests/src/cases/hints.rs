@@ -120,7 +120,7 @@ fn launch_options_stay_within_the_kernels_layout(target: &Target) -> Verdict {
     assert!(list.is_empty());
 
     list.dispatch_with(
-        &dispatch().workgroup_size([GROUP_SIZE, 1, 1]).shared_memory(layout.max_shared_memory),
+        &dispatch().workgroup_size(layout.workgroup_size).shared_memory(layout.max_shared_memory),
     )?;
     device.stream()?.submit(&list)?;
     assert_eq!(data.to_vec::<u32>()?, [3; 64]);

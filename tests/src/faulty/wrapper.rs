@@ -90,6 +90,15 @@ unsafe impl NativeDevice for FaultyDevice {
         unsafe { self.inner.import_host(start, size) }
     }
 
+    fn check_peer(&self, allocation: &dyn NativeAllocation) -> Option<Result<()>> {
+        self.inner.check_peer(allocation)
+    }
+
+    fn import_peer(&self, allocation: &dyn NativeAllocation) -> Result<Box<dyn NativeAllocation>> {
+        self.live.0.enter(Call::Import)?;
+        self.inner.import_peer(allocation)
+    }
+
     fn trim(&self) {
         self.inner.trim();
     }

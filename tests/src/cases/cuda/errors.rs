@@ -3,7 +3,7 @@
 use std::thread;
 
 use crossrhi::cuda::{KernelDesc, Module};
-use crossrhi::{Device, DeviceDesc, ErrorKind, Event, Memory, Result, Schedule, copy};
+use crossrhi::{Device, DeviceDesc, ErrorKind, Event, Memory, Result, Route, Schedule, copy, copy_via};
 use sim_cuda_control::Scope;
 
 use super::{calls, native, raw, simulator};
@@ -94,7 +94,7 @@ fn a_trap_is_device_lost_for_every_waiter(target: &Target) -> Verdict {
     lost(device.allocate(1, Memory::Device));
     // SAFETY: the image is text.
     lost(unsafe { Module::load(&device, include_bytes!("../../../kernels/add.ptx")) });
-    drop((device, trap, buffer));
+    drop((device, trap, buffer, never));
     // NVIDIA promises a working card only to a new process.
     simulator().map_or(Ok(()), |_| reopen(target))
 }
@@ -118,22 +118,29 @@ fn every_sticky_error_is_device_lost_and_the_card_opens_again(target: &Target) -
 fn the_other_card_goes_on(pair: &Pair) -> Verdict {
     let (simulator, card) = (simulator()?, raw::card(&pair.src));
     require(card != raw::card(&pair.dst), "both ends are one card")?;
-    let (doomed, healthy) = pair.open()?;
-    let (src, dst) =
-        (Modelled::noise(&doomed, KIB, Memory::Device, 1)?, healthy.allocate(KIB, Memory::Device)?);
-    copy(&src.buffer, &dst)?.wait()?;
-    copy(&dst, &src.buffer)?.wait()?;
-    assert!(simulator.raise_sticky(card, 700));
-    // The healthy card may be the one that meets the error.
-    let other = healthy.allocate(KIB, Memory::Device)?;
-    assert!(
-        copy(&src.buffer, &other).and_then(|fence| fence.wait()).is_err(),
-        "a copy from a dead card worked"
-    );
-    lost(src.buffer.to_vec::<u8>());
-    holds(&dst, &src.bytes, "what the healthy card had received")?;
-    drop((doomed, src));
-    reopen(&pair.src)?;
+    let healthy = pair.dst.open()?;
+    // Either card may be the one that meets the error, in a copy or in asking for peer access.
+    for (towards_healthy, warm) in [(false, false), (false, true), (true, false), (true, true)] {
+        let doomed = pair.src.open()?;
+        let (there, here) = (
+            Modelled::noise(&doomed, KIB, Memory::Device, 1)?,
+            Modelled::noise(&healthy, KIB, Memory::Device, 2)?,
+        );
+        let (kept, ends) = (healthy.allocate(KIB, Memory::Device)?, [&here.buffer, &there.buffer]);
+        let cross = || copy(ends[usize::from(towards_healthy)], ends[usize::from(!towards_healthy)])?.wait();
+        copy_via(&there.buffer, &kept, Route::HostBounce)?.wait()?;
+        if warm {
+            cross()?;
+        }
+        healthy.wait_idle()?;
+        assert!(simulator.raise_sticky(card, 700));
+        let error = cross().expect_err("one end is on a dead card");
+        assert!(error.to_string().contains("700"), "{error}");
+        lost(doomed.buffer_from(&[1u8], Memory::Device).and_then(|buffer| buffer.to_vec::<u8>()));
+        holds(&kept, &there.bytes, "what the healthy card had received")?;
+        drop((doomed, there));
+        reopen(&pair.src)?;
+    }
     Modelled::noise(&healthy, MIB, Memory::Device, 2)?.verify("the healthy card")
 }
 
@@ -169,6 +176,7 @@ fn any_one_call_may_fail(target: &Target) -> Verdict {
     let mut failures = 0;
     for (name, count) in counts.iter().filter(|(name, _)| !releases.iter().any(|part| name.contains(part))) {
         for (nth, code) in (1..=count).flat_map(|nth| CODES.map(|code| (nth, code))) {
+            tracing::info!("call {nth} of {name} fails with {code}");
             simulator.fail(Scope::Process, Some(name), nth, code);
             if let Err(Stop::Failed(reason)) = run() {
                 assert!(reason.contains(&format!("{name} failed")), "call {nth} of {name}: {reason}");

@@ -4,7 +4,7 @@ use crossrhi::{Buffer, CommandList, Device, Layout, Memory};
 use sim_cuda_control::Scope;
 
 use super::{expect_calls, simulator};
-use crate::check::{Modelled, indices, noise};
+use crate::check::{MEMORIES, Modelled, indices, noise};
 use crate::{Case, Target, TestKernel, Verdict, cases};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -13,6 +13,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_changed_list_does_not_reuse_its_graph),
         device(a_graph_is_in_flight_on_many_streams_and_outlives_its_list),
         device(every_kind_of_command_runs_again),
+        device(a_long_fill_of_eight_bytes_runs_again),
         device(a_graph_that_the_driver_refuses_runs_as_commands),
     ]
 }
@@ -114,6 +115,24 @@ fn every_kind_of_command_runs_again(target: &Target) -> Verdict {
             dst.expect(2200, &[9; 5]);
             dst.bytes.copy_within(2000..2300, 3000);
             dst.verify(format_args!("round {round}, with a pitch of {pitch}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn a_long_fill_of_eight_bytes_runs_again(target: &Target) -> Verdict {
+    let (device, pattern, repeats) = (target.open()?, 0x0807_0605_0403_0201u64, 20_001);
+    for memory in MEMORIES {
+        let (mut model, mut list) =
+            (Modelled::zeros(&device, 8 * repeats + 10, memory)?, device.command_list());
+        list.fill(model.buffer.slice(3..3 + 8 * repeats), pattern)?;
+        list.fill(model.buffer.slice(..2), 9u8)?;
+        for round in 0..3 {
+            model.upload(0, &noise(round, 8 * repeats + 10))?;
+            device.stream()?.submit(&list)?;
+            model.expect(3, &pattern.to_ne_bytes().repeat(repeats as usize));
+            model.expect(0, &[9; 2]);
+            model.verify(format_args!("round {round}"))?;
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use sim_cuda_control::{Counts, Scope};
 
 use super::{calls, calls_in, simulator};
 use crate::check::{KIB, MIB};
-use crate::{Case, Target, TestKernel, Verdict, cases};
+use crate::{Case, Stop, Target, TestKernel, Verdict, cases};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["cuda":
@@ -100,10 +100,20 @@ fn a_frame_loop_never_allocates_frees_or_synchronises(target: &Target) -> Verdic
         }
         Verdict::Ok(())
     };
-    // How soon a frame's memory comes back depends on timing, so the pool first gets room for more frames.
-    let room = (0..5).flat_map(|_| [19 * MIB, 40 * MIB]).map(|size| device.allocate(size, Memory::Device));
-    drop(room.collect::<Result<Vec<_>, _>>()?);
     run(6, 2)?;
-    assert_cheap(&calls(|| run(30, 2))?);
-    Ok(())
+    // How soon a frame's memory comes back depends on timing, so the pool may grow a few more times.
+    for _ in 0..5 {
+        let counts = calls(|| run(30, 2))?;
+        assert_cheap(
+            &counts
+                .iter()
+                .filter(|(name, _)| *name != "cuMemAlloc_v2")
+                .map(|(name, n)| (name.into(), n))
+                .collect(),
+        );
+        if counts.get("cuMemAlloc_v2") == 0 {
+            return Ok(());
+        }
+    }
+    Err(Stop::failed("the pool never stops growing"))
 }
