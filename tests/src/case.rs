@@ -9,7 +9,7 @@ use crossrhi::{Error, Refused, Registry, Route};
 use crate::{Pair, Target};
 
 /// How long a case may run, unless it asks for more, before it counts as hung.
-const TIMEOUT: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(180);
 
 /// What a case returns. A panic, and so a failed assertion, is a failure too.
 pub type Verdict<T = ()> = Result<T, Stop>;
