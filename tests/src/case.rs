@@ -82,7 +82,16 @@ pub struct Case {
 
 impl Case {
     fn new(suite: &'static str, name: &'static str, body: Body) -> Self {
-        Self { suite, name, body, backend: None, alone: false, environment: &[], leaks: false, timeout: TIMEOUT }
+        Self {
+            suite,
+            name,
+            body,
+            backend: None,
+            alone: false,
+            environment: &[],
+            leaks: false,
+            timeout: TIMEOUT,
+        }
     }
 
     /// Runs once, on no particular device. It is reported under `cpu:0`, the host.
