@@ -17,7 +17,7 @@ use crate::graph::Graph;
 use crate::lower::{Copy, Operation, Set, lower};
 
 /// The driver has no wait with a timeout, so a wait polls: without sleeping for this long, and then
-/// with naps of a sixteenth of the time so far, up to `MAX_NAP`.
+/// with naps of 1/64 of the time so far, up to `MAX_NAP`.
 const SPIN: Duration = Duration::from_micros(200);
 const MAX_NAP: Duration = Duration::from_millis(1);
 /// Events of each sort that are kept for reuse: as many as core lets be in flight.
@@ -220,7 +220,7 @@ unsafe impl NativeQueue for CudaQueue {
                 match start.elapsed() {
                     waited if waited >= timeout => return Ok(self.state.lock().reached),
                     waited if waited < SPIN => std::thread::yield_now(),
-                    waited => std::thread::sleep((waited / 16).min(MAX_NAP)),
+                    waited => std::thread::sleep((waited / 64).min(MAX_NAP)),
                 }
             }
         }

@@ -1,11 +1,13 @@
 //! The child's side: reads jobs from its input, and answers each with one marked line.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use crossrhi::Route;
+use crossrhi::{Device, Route};
+use sim_cuda_control::Simulator;
 
 use super::Job;
 use super::report::Ending;
@@ -37,6 +39,7 @@ pub(super) fn serve_if_asked(suite: &Suite) -> Option<ExitCode> {
 fn serve(suite: &Suite) -> Result<(), String> {
     let messages = Messages::install()?;
     let mut running: Option<thread::JoinHandle<io::Result<()>>> = None;
+    let mut cards = BTreeMap::new();
     // This thread goes on reading, so that a hung worker still ends when its parent does.
     for line in io::stdin().lines() {
         let line = line.map_err(|error| format!("read a job: {error}"))?;
@@ -45,10 +48,21 @@ fn serve(suite: &Suite) -> Result<(), String> {
         if let Some(Ok(Err(error))) = running.take().map(thread::JoinHandle::join) {
             return Err(format!("send an answer: {error}"));
         }
+        keep_cards_open(suite, &job, &mut cards);
         let (suite, messages) = (suite.clone(), messages.clone());
         running = Some(thread::spawn(move || answer(&supervise(&suite, &job, &messages))));
     }
     messages.take().map_or(Ok(()), Err)
+}
+
+/// A real card's context takes tenths of a second to make, and would go with each case's last device.
+fn keep_cards_open(suite: &Suite, job: &Job, cards: &mut BTreeMap<String, Option<Device>>) {
+    for selector in job.selectors.iter().filter(|selector| backend_of(selector) == "cuda") {
+        if !suite.cases[job.case].alone && Simulator::find().is_none() {
+            // If it does not open, the case says why.
+            cards.entry(selector.clone()).or_insert_with(|| suite.target(selector).open().ok());
+        }
+    }
 }
 
 fn supervise(suite: &Suite, job: &Job, messages: &Messages) -> Ending {

@@ -14,9 +14,9 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_plane_is_one_2d_copy),
         device(a_pitch_that_the_driver_refuses_goes_row_by_row),
         device(a_pitch_beyond_the_cards_limit_goes_row_by_row),
-        pair(peers_copy_without_the_host),
+        pair(peers_copy_without_the_host).environment(&[("SIM_CUDA_PEER", "1")]),
         pair(cards_without_peer_access_copy_through_the_host).environment(&[("SIM_CUDA_PEER", "0")]),
-        pair(peer_access_that_fails_leaves_the_other_routes),
+        pair(peer_access_that_fails_leaves_the_other_routes).environment(&[("SIM_CUDA_PEER", "1")]),
     ]
 }
 
