@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use range_alloc::RangeAllocator;
+use smallvec::SmallVec;
 
 use super::AllocationRequest;
 use crate::memory::BASE_ALIGNMENT;
@@ -50,12 +51,15 @@ impl<B> Arena<B> {
             let range = slab.free.allocate_range(size).ok()?;
             Some(Piece { block: slab.block.clone(), range, arena: self.clone() })
         };
-        // A small piece would keep a much larger block from ever being freed.
-        if let Some(piece) =
-            self.blocks.lock().iter_mut().filter(|slab| slab.size() / 2 <= wanted).find_map(cut)
-        {
+        // Small blocks first, and never a much larger one, which a small piece would keep from being freed.
+        let mut blocks = self.blocks.lock();
+        let mut fitting: SmallVec<[&mut Slab<B>; 16]> =
+            blocks.iter_mut().filter(|slab| slab.size() / 2 <= wanted).collect();
+        fitting.sort_by_key(|slab| slab.size());
+        if let Some(piece) = fitting.into_iter().find_map(cut) {
             return Ok(piece);
         }
+        drop(blocks);
         let (block, bytes) = match grow(wanted) {
             Err(error) if error.kind() == crate::ErrorKind::OutOfMemory && size < wanted => {
                 (grow(size)?, size)

@@ -101,6 +101,8 @@ impl Queue {
         after: impl Iterator<Item = &'a Dependency>,
     ) -> Result<()> {
         let (barrier, awaited) = self.resolve(after);
+        // A dependency that has just ended may have been ended by a loss, without having run.
+        self.roster.check_alive()?;
         let mut issued = self.issued.lock();
         let value = *issued + 1;
         self.begin_issue()?;
