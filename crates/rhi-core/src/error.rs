@@ -90,7 +90,8 @@ pub struct Refused<T> {
 }
 
 impl<T> Refused<T> {
-    pub(crate) fn new(error: Error, value: T) -> Self {
+    /// A refusal for `error` that gives `value` back.
+    pub fn new(error: Error, value: T) -> Self {
         Self { error, value }
     }
 

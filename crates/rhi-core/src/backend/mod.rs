@@ -29,6 +29,7 @@ pub use crate::host::Copier;
 pub use crate::host::thread::{Pool, Thread, cores};
 pub use crate::list::{Command, DispatchCommand, Program, Slot, Span};
 pub use crate::memory::StagingKind;
+pub use crate::order::Writes;
 pub use crate::region::Region;
 use crate::{Adapter, Buffer, Device, Kernel, KernelLayout, Result, Stream, error};
 
@@ -63,6 +64,12 @@ pub fn observe<T>(device: &Device, result: Result<T>) -> Result<T> {
 /// How `device` describes itself.
 pub fn profile(device: &Device) -> &Profile {
     &device.scheduler().profile
+}
+
+/// The writes to `buffer`, or to an alias of it, since this was first asked about either.
+pub fn writes(buffer: &Buffer) -> Writes {
+    let storage = &buffer.resource().storage;
+    storage.tracker.lock().writes(storage.size)
 }
 
 /// Wraps a backend's code as a kernel of `device`.

@@ -114,6 +114,7 @@ impl<T> Guard<T> {
             } else {
                 resource.storage.poison.check(&work)?;
                 tracker.add_guard(range.clone(), writes);
+                tracker.count(&work);
                 break;
             }
         }

@@ -15,6 +15,7 @@ mod scheduler;
 mod tracker;
 mod transaction;
 mod workers;
+mod writes;
 
 pub(crate) use claim::{Claim, Dependency, Reason, Until};
 pub(crate) use poison::Poison;
@@ -23,3 +24,4 @@ pub(crate) use scheduler::Scheduler;
 pub(crate) use tracker::{MAX_BUSY_RANGES, Tracker};
 pub(crate) use transaction::{claim, settle, submit};
 pub(crate) use workers::Workers;
+pub use writes::Writes;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::writes::{Watch, Writes};
 use crate::Fence;
 use crate::list::{Footprint, Ranges};
 
@@ -25,6 +26,7 @@ pub(crate) struct Tracker {
     fresh: Pieces,
     /// Ranges are widened to multiples of this, since a flush writes whole atoms.
     atom: u64,
+    watch: Option<Box<Watch>>,
 }
 
 /// Unfinished work on some bytes. The range may be wider than what the work touches.
@@ -37,7 +39,20 @@ struct Busy {
 impl Tracker {
     pub(crate) fn new(fresh: Range<u64>, atom: u64) -> Self {
         let fresh = Some(fresh).into_iter().filter(|range| !range.is_empty()).collect();
-        Self { busy: Vec::new(), guards: Vec::new(), fresh, atom }
+        Self { busy: Vec::new(), guards: Vec::new(), fresh, atom, watch: None }
+    }
+
+    /// The writes to this memory of `size` bytes since the first call.
+    pub(crate) fn writes(&mut self, size: u64) -> Writes {
+        self.watch.get_or_insert_with(|| Watch::new(size)).writes
+    }
+
+    /// To be called once for all work that takes a place in the order, save a clear.
+    #[inline]
+    pub(crate) fn count(&mut self, work: &Footprint) {
+        if let Some(watch) = &mut self.watch {
+            watch.note(work);
+        }
     }
 
     fn widen(&self, range: &Range<u64>) -> Range<u64> {

@@ -84,6 +84,7 @@ pub(crate) fn claim<T>(
     };
     for (entry, tracker) in entries.iter().zip(&mut trackers) {
         tracker.record(&entry.footprint, &fence);
+        tracker.count(&entry.footprint);
         tracker.compact(|a, b| {
             let join = Claim::join(&entry.resource.scheduler, [a, b]);
             let fence = join.fence().clone();

@@ -81,6 +81,7 @@ impl Gather {
             // SAFETY: the bytes fit in the lease, in a part that the batch has not used.
             unsafe { batch.lease.resource().write(batch.used, bytes)? };
             tracker.take_fresh(work);
+            tracker.count(work);
             tracker.record_gathered(&(offset..offset + len), &batch.fence);
             let src = batch.program.span(batch.lease.resource(), batch.used..batch.used + len);
             let dst = batch.program.span(resource, offset..offset + len);

@@ -105,6 +105,7 @@ impl Resource {
         copy(self.begin_host_access(range.clone())?);
         if !work.writes.is_empty() {
             tracker.take_fresh(work);
+            tracker.count(work);
             self.storage.poison.heal(work);
             self.end_host_write(range).inspect_err(|error| self.storage.poison.spread(work, error))?;
         }
