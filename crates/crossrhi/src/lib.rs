@@ -26,6 +26,7 @@
 //! | hold data | [`Device::allocate`], [`Buffer`], [`Memory`], [`Pinned`] |
 //! | move it to and from the host | [`Buffer::upload`], [`Buffer::readback`], [`Upload`], [`Readback`], [`Ticket`] |
 //! | work on it | [`CommandList`], [`Kernel`], [`Stream`] |
+//! | write one kernel for every device | [`compile`], [`CompileDesc`] |
 //! | move it between devices | [`copy`], [`plan`], [`Route`] |
 //! | wait | [`Fence`], [`Event`], [`Schedule`] |
 //!
@@ -47,6 +48,7 @@
 //! # Cargo features
 //!
 //! `cpu`, `cuda` and `vulkan` each add a backend, and all are on by default. Drivers are loaded at run time.
+//! `wgsl`, also on by default, adds [`compile`].
 //!
 //! cudarc takes one CUDA version for a whole build, and `cuda` chooses 12.0. An application that chooses
 //! another for its own use of cudarc turns on `cuda-any-version` instead.
@@ -71,6 +73,21 @@ pub use rhi_interop::{Candidate, Capabilities, CopyDesc, Plan, Route, copy, copy
 #[cfg(feature = "vulkan")]
 #[doc(inline)]
 pub use rhi_vulkan as vulkan;
+#[cfg(feature = "wgsl")]
+pub use rhi_wgsl::{CompileDesc, Compiled, KernelCache, compile, compile_with};
+
+/// Checks a WGSL kernel and builds it for a target that need not be on this machine.
+///
+/// | `target` | Gives | Needs |
+/// | --- | --- | --- |
+/// | `spirv` | a SPIR-V module | nothing |
+/// | `c`, `cuda-c`, `amdgcn-c` | the C for the CPU, for NVRTC or for clang | nothing |
+/// | `ptx`, or an architecture such as `sm_90` | PTX, or a cubin | NVRTC |
+/// | an architecture such as `gfx90a` | a code object | clang |
+#[cfg(feature = "wgsl")]
+pub fn compile_for(target: &str, desc: &CompileDesc<'_>) -> Result<Compiled> {
+    rhi_wgsl::compile_for(&registry(), target, desc)
+}
 
 /// Has the examples of the manual compiled and run.
 #[cfg(all(doctest, feature = "cpu"))]

@@ -67,6 +67,8 @@ pub struct Limits {
     pub max_workgroup_size: [u32; 3],
     /// Invocations of one workgroup in all.
     pub max_workgroup_invocations: u32,
+    /// Bytes of workgroup memory that a kernel can declare.
+    pub max_workgroup_memory: u32,
     /// Busy ranges that a buffer tells apart. Past this number neighbours merge, and work may wait for
     /// work on nearby bytes.
     pub max_busy_ranges: u32,
@@ -87,6 +89,7 @@ impl Default for Limits {
             max_groups: [65_535; 3],
             max_workgroup_size: [128, 128, 64],
             max_workgroup_invocations: 128,
+            max_workgroup_memory: 16 << 10,
             max_busy_ranges: crate::order::MAX_BUSY_RANGES as u32,
         }
     }
@@ -108,6 +111,16 @@ pub struct Features {
     pub managed_memory: bool,
     /// A stream's [`Priority`](crate::Priority) counts.
     pub priorities: bool,
+    /// Kernels can compute with `f16`, and have it in buffers.
+    pub float16: bool,
+    /// Kernels can use `f64`.
+    pub float64: bool,
+    /// Kernels can use `i64` and `u64`.
+    pub int64: bool,
+    /// Kernels can use 64-bit atomics, in buffers and in workgroup memory.
+    pub int64_atomics: bool,
+    /// WGSL kernels can use subgroup operations.
+    pub subgroups: bool,
 }
 
 /// An adapter's own memory, in bytes, counting other programs where the driver reports them.

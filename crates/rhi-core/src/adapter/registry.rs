@@ -14,7 +14,7 @@ const OVERRIDE: &str = "RHI_DEVICE";
 /// The backends that selectors can name.
 #[derive(Clone, Default)]
 pub struct Registry {
-    backends: Vec<Arc<dyn Backend>>,
+    pub(crate) backends: Vec<Arc<dyn Backend>>,
 }
 
 /// The adapters that can be used, and why the others cannot.

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Options, Profile, Program};
+use super::{Compiler, Options, Profile, Program, Toolchain};
 use crate::{AdapterInfo, Advice, HeapUsage, Memory, Priority, Result, error};
 
 /// A driver, as a [`Registry`](crate::Registry) sees it.
@@ -17,6 +17,13 @@ pub trait Backend: Send + Sync + 'static {
     /// Each processor that the driver shows, in a stable order: the adapter, or why it cannot be used.
     /// A missing driver is [`Unavailable`](crate::ErrorKind::Unavailable), with the remedy.
     fn adapters(&self) -> Result<Vec<Result<Arc<dyn NativeAdapter>>>>;
+
+    /// The compiler for a target that need not be on this machine, such as `sm_90` or `gfx90a`. `None` if
+    /// the name is not one of this backend's. This loads no driver.
+    fn compiler(&self, target: &str) -> Option<Result<Arc<dyn Compiler>>> {
+        let _ = target;
+        None
+    }
 }
 
 /// A processor that devices can be opened on.
@@ -70,6 +77,11 @@ pub unsafe trait NativeDevice: Any + Send + Sync {
     fn import_peer(&self, allocation: &dyn NativeAllocation) -> Result<Box<dyn NativeAllocation>> {
         let _ = allocation;
         Err(error!(Unsupported, "the backend has no peer access"))
+    }
+
+    /// How the device gets kernels from source, if it can.
+    fn toolchain(&self) -> Option<&dyn Toolchain> {
+        None
     }
 
     /// Gives memory that the backend holds in reserve back to the system.

@@ -5,9 +5,11 @@
 //! and a barrier stands at every hazard. Ordering between submissions, zeroing, staging, caching and
 //! the lifetime of everything in flight are core's business.
 //!
-//! A layer that moves data between devices uses [`reach`], [`copy_on`] and [`Composite`].
+//! A layer that moves data between devices uses [`reach`], [`copy_on`] and [`Composite`]. One that makes
+//! kernels uses [`toolchain`].
 
 mod arena;
+mod compiler;
 mod composite;
 mod contract;
 mod profile;
@@ -16,6 +18,7 @@ mod reach;
 use std::sync::Arc;
 
 pub use arena::{Arena, Piece};
+pub use compiler::{Compiler, ENTRY, Language, Toolchain, compiler, toolchain};
 pub use composite::{Composite, Steps, Window};
 pub use contract::{
     AllocationRequest, Backend, HostView, NativeAdapter, NativeAllocation, NativeDevice, NativeKernel,
