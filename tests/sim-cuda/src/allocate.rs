@@ -1,13 +1,13 @@
 //! Device memory.
 
 use cudarc::driver::sys::{CUdeviceptr, CUresult};
+use sim_model::poison::Poisoned;
 
 use crate::device::{MAX_PITCH, MEMORY, PITCH_ALIGNMENT};
 use crate::driver::Driver;
 use crate::error::{Result, require};
 use crate::export::{export, not_null, put};
 use crate::memory::{Allocation, Storage};
-use crate::model::poison::Poisoned;
 
 /// The least that CUDA promises, and so all that is given.
 pub(crate) const ALIGNMENT: u64 = 256;

@@ -1,6 +1,6 @@
 //! The settings that come from the environment.
 
-use std::str::FromStr;
+use sim_model::setting::number;
 
 pub(crate) struct Config {
     pub(crate) seed: u64,
@@ -29,10 +29,4 @@ impl Config {
             )? == 1,
         })
     }
-}
-
-fn number<T: FromStr + PartialOrd + std::fmt::Display>(name: &str, default: T, most: T) -> Result<T, String> {
-    let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(default) };
-    let value = text.to_str().and_then(|text| text.parse().ok()).filter(|value| *value <= most);
-    value.ok_or_else(|| format!("{name} is {text:?}, not a number from 0 to {most}"))
 }

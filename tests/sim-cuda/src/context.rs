@@ -1,11 +1,11 @@
 //! Primary contexts, and each thread's stack of them. A card's index stands for its context throughout.
 
 use cudarc::driver::sys::{CUcontext, CUdevice, CUresult};
+use sim_model::clock::Clock;
 
 use crate::driver::Driver;
 use crate::error::{Failure, Misuse, Result, require};
 use crate::export::{export, put};
-use crate::model::schedule::Clock;
 
 const FIRST_HANDLE: usize = 0x100;
 

@@ -5,24 +5,11 @@
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 
+use sim_model::control::{Visit, hand};
+use sim_model::inject::Injection;
+
 use crate::driver::{DRIVER, thread_id};
 use crate::memory::Allocation;
-use crate::model::inject::Injection;
-
-/// Takes the caller's argument, a text and its length, and a number.
-type Visit = unsafe extern "C" fn(*mut c_void, *const u8, usize, u64);
-
-/// Hands pairs to a visitor, which must accept `argument`. The driver is not locked meanwhile.
-unsafe fn hand<T: AsRef<str>>(
-    pairs: impl IntoIterator<Item = (T, u64)>,
-    visit: Visit,
-    argument: *mut c_void,
-) {
-    for (text, number) in pairs {
-        // SAFETY: the caller's promise. The text outlives the call.
-        unsafe { visit(argument, text.as_ref().as_ptr(), text.as_ref().len(), number) };
-    }
-}
 
 /// Identifies the simulator, and gives the version of these functions.
 #[unsafe(no_mangle)]

@@ -5,13 +5,13 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUcontext, CUdeviceptr, CUmemorytype, CUresult, CUstream};
+use sim_model::race::Touch;
 
 use crate::device::PITCH_ALIGNMENT;
 use crate::driver::Driver;
 use crate::error::{Misuse, Result, require};
 use crate::export::{export, not_null};
 use crate::memory::Memory;
-use crate::model::race::Touch;
 use crate::region::{Region, Shape, Side};
 use crate::stream::Route;
 use crate::work::Work;

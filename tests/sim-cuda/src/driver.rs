@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use cudarc::driver::sys::CUresult;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use sim_model::inject::Injector;
 
 use crate::config::Config;
 use crate::context::Context;
@@ -16,9 +17,8 @@ use crate::export::{export, put};
 use crate::graph::{Executable, Graph};
 use crate::handles::{self, Table};
 use crate::memory::Memory;
-use crate::model::inject::Injector;
-use crate::model::schedule::Scheduler;
 use crate::module::{Function, Module};
+use crate::schedule::Scheduler;
 use crate::stream::Stream;
 use crate::work::Job;
 

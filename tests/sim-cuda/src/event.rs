@@ -4,11 +4,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUresult, CUstream};
+use sim_model::clock::Clock;
 
 use crate::driver::Driver;
 use crate::error::{Misuse, Result, require};
 use crate::export::{export, not_null, put};
-use crate::model::schedule::Clock;
 use crate::work::Work;
 
 const UNTIMED: u32 = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;

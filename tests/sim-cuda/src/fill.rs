@@ -1,12 +1,12 @@
 //! Fills, linear and 2D.
 
 use cudarc::driver::sys::{CUdeviceptr, CUstream};
+use sim_model::race::Touch;
 
 use crate::driver::Driver;
 use crate::error::{Result, require};
 use crate::export::export;
 use crate::memory::Memory;
-use crate::model::race::Touch;
 use crate::region::{Region, Shape, Side};
 use crate::work::Work;
 

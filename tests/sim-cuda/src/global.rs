@@ -1,12 +1,12 @@
 //! Global memory as a running kernel sees it.
 
+use sim_model::race::{Runs, Touch};
+use sim_model::space::Window;
 use sim_ptx::Fault;
 
 use crate::driver::Driver;
 use crate::error::{Failure, Misuse, Result, require};
 use crate::memory::Storage;
-use crate::model::race::{Runs, Touch};
-use crate::model::space::Window;
 use crate::stream::Route;
 
 /// An allocation that the kernel has been found to be allowed to use.

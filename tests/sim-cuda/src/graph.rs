@@ -6,17 +6,17 @@ use cudarc::driver::sys::{
     CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, CUcontext, CUgraph, CUgraphExec,
     CUgraphNode, CUmemorytype, CUstream,
 };
+use sim_model::clock::Clock;
+use sim_model::race::{self, Touch};
 
 use crate::copy::{Transfer, ends};
+use crate::dag::Dag;
 use crate::driver::Driver;
 use crate::error::{Misuse, Result, require};
 use crate::export::{export, not_null, put};
 use crate::fill::Fill;
 use crate::handles;
 use crate::launch::{Dispatch, Request};
-use crate::model::dag::Dag;
-use crate::model::race::{self, Touch};
-use crate::model::schedule::Clock;
 use crate::stream::Route;
 use crate::work::Work;
 

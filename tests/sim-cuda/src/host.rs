@@ -3,12 +3,12 @@
 use std::ffi::c_void;
 
 use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
+use sim_model::pages::Pages;
 
 use crate::driver::Driver;
 use crate::error::{Misuse, Result, require};
 use crate::export::{export, not_null, put};
 use crate::memory::{Allocation, Storage};
-use crate::model::pages::Pages;
 
 /// The most memory that can be pinned at once.
 const LIMIT: usize = 8 << 30;

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use cudarc::driver::sys::{self, CUfunction, CUresult, CUstream};
+use sim_model::race::Touch;
 use sim_ptx::{Fault, Launch};
 
 use crate::device::{MAX_BLOCK, MAX_GRID, MAX_THREADS};
@@ -10,7 +11,6 @@ use crate::driver::{Driver, say};
 use crate::error::{Misuse, Result, require};
 use crate::export::{export, not_null};
 use crate::global::Global;
-use crate::model::race::Touch;
 use crate::module::Function;
 use crate::stream::Route;
 use crate::work::Work;

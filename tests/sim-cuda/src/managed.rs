@@ -1,12 +1,12 @@
 //! Managed memory. Without concurrent access, the host faults on it while kernels may be using it.
 
 use cudarc::driver::sys::{CUdevice, CUdeviceptr, CUmem_advise, CUmemAttach_flags, CUresult, CUstream};
+use sim_model::pages::Pages;
 
 use crate::driver::Driver;
 use crate::error::{Misuse, Result, require};
 use crate::export::{export, not_null, put};
 use crate::memory::{Allocation, Storage};
-use crate::model::pages::Pages;
 use crate::work::Work;
 
 /// `CU_DEVICE_CPU`.

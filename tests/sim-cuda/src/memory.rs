@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
+use sim_model::clock::Clock;
+use sim_model::pages::Pages;
+use sim_model::poison::Poisoned;
+use sim_model::race::History;
+use sim_model::space::{Space, Window};
+
 use crate::driver::Driver;
 use crate::error::{Misuse, Result};
 use crate::handles;
 use crate::managed::Attachment;
-use crate::model::pages::Pages;
-use crate::model::poison::Poisoned;
-use crate::model::race::History;
-use crate::model::schedule::Clock;
-use crate::model::space::{Space, Window};
 
 /// How many freed allocations keep their addresses, so that a later use can be named for what it is.
 const QUARANTINE: usize = 2048;

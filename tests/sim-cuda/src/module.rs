@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUjit_option, CUmodule, CUresult};
 use rustc_hash::FxHashMap;
+use sim_model::clock::Clock;
 
 use crate::device::{SHARED, SHARED_OPT_IN};
 use crate::driver::{Driver, say};
 use crate::error::{Misuse, Result, require};
 use crate::export::{export, not_null, put, put_text};
-use crate::model::schedule::Clock;
 
 pub(crate) struct Module {
     pub(crate) card: usize,

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use sim_model::pages::Pages;
+use sim_model::race::Touch;
+
 use crate::device::MAX_PITCH;
 use crate::driver::Driver;
 use crate::error::{Misuse, Result, require};
 use crate::host::PORTABLE;
 use crate::memory::{Allocation, Memory};
-use crate::model::pages::Pages;
-use crate::model::race::Touch;
 
 /// What the program says an address is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

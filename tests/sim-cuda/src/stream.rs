@@ -1,11 +1,11 @@
 //! Streams, and the ways in which the host learns that work is over.
 
 use cudarc::driver::sys::{CUresult, CUstream};
+use sim_model::clock::Clock;
 
 use crate::driver::Driver;
 use crate::error::{Result, require};
 use crate::export::{export, not_null, put};
-use crate::model::schedule::Clock;
 
 const NON_BLOCKING: u32 = 1;
 const LEGACY: usize = 1;

@@ -3,6 +3,9 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use sim_model::clock::{Clock, Stamp};
+use sim_model::race::Touch;
+
 use crate::copy::Transfer;
 use crate::driver::Driver;
 use crate::error::{Misuse, Result};
@@ -11,8 +14,7 @@ use crate::graph::Nodes;
 use crate::launch::Dispatch;
 use crate::managed::Attachment;
 use crate::memory::Storage;
-use crate::model::race::Touch;
-use crate::model::schedule::{Clock, Stamp, Task};
+use crate::schedule::Task;
 use crate::seal::Seal;
 use crate::stream::Route;
 

@@ -10,46 +10,52 @@ const GAP: u64 = 1 << 16;
 
 /// The addresses under which an allocation appears.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Window {
-    pub(crate) start: u64,
-    pub(crate) size: usize,
-    pub(crate) allocation: u64,
+pub struct Window {
+    /// The first address.
+    pub start: u64,
+    /// How many follow from there.
+    pub size: usize,
+    /// The simulator's number for the allocation.
+    pub allocation: u64,
 }
 
-#[derive(Default)]
-pub(crate) struct Space {
+/// The windows of all allocations. They do not overlap.
+#[derive(Debug, Default)]
+pub struct Space {
     windows: BTreeMap<u64, Window>,
     reserved: u64,
 }
 
 impl Space {
     /// Picks device addresses that were never used, aligned to `alignment` and to nothing greater.
-    pub(crate) fn reserve(&mut self, size: usize, alignment: u64) -> u64 {
+    pub fn reserve(&mut self, size: usize, alignment: u64) -> u64 {
         let start = self.reserved.next_multiple_of(2 * alignment) + alignment;
         self.reserved = start + size as u64 + GAP;
         DEVICE_BASE + start
     }
 
     /// Whether the host would fault on `address` because it is, was or adjoins a device address.
-    pub(crate) fn is_device_side(&self, address: u64) -> bool {
+    pub fn is_device_side(&self, address: u64) -> bool {
         (DEVICE_BASE - GAP..DEVICE_BASE + self.reserved + (1 << 40)).contains(&address)
     }
 
-    pub(crate) fn insert(&mut self, window: Window) {
+    /// Adds a window.
+    pub fn insert(&mut self, window: Window) {
         self.windows.insert(window.start, window);
     }
 
-    pub(crate) fn remove(&mut self, start: u64) {
+    /// Removes the window that begins at `start`.
+    pub fn remove(&mut self, start: u64) {
         self.windows.remove(&start);
     }
 
     /// The window that holds `address`.
-    pub(crate) fn find(&self, address: u64) -> Option<Window> {
+    pub fn find(&self, address: u64) -> Option<Window> {
         self.overlapping(address, 1)
     }
 
     /// The last window that holds any of these bytes.
-    pub(crate) fn overlapping(&self, address: u64, size: usize) -> Option<Window> {
+    pub fn overlapping(&self, address: u64, size: usize) -> Option<Window> {
         let (_, window) = self.windows.range(..address.saturating_add(size as u64)).next_back()?;
         (window.start + window.size as u64 > address).then_some(*window)
     }

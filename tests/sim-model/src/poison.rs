@@ -3,23 +3,26 @@
 use std::ops::Range;
 
 /// Every byte of fresh memory.
-pub(crate) const POISON: u8 = 0xDB;
+pub const POISON: u8 = 0xDB;
 
 const CHUNK: usize = 64 << 10;
 
-pub(crate) struct Poisoned {
+/// The bytes of one allocation.
+#[derive(Debug)]
+pub struct Poisoned {
     bytes: Vec<u8>,
     touched: Vec<bool>,
 }
 
 impl Poisoned {
-    pub(crate) fn new(size: usize) -> Self {
+    /// Makes `size` bytes.
+    pub fn new(size: usize) -> Self {
         // Large zeroed vectors are untouched pages.
         Self { bytes: vec![0; size], touched: vec![false; size.div_ceil(CHUNK)] }
     }
 
     /// Returns the start of `range`. With `overwrite`, the caller promises to write all of it.
-    pub(crate) fn open(&mut self, range: Range<usize>, overwrite: bool) -> *mut u8 {
+    pub fn open(&mut self, range: Range<usize>, overwrite: bool) -> *mut u8 {
         assert!(range.start <= range.end && range.end <= self.bytes.len());
         let base = self.bytes.as_mut_ptr();
         for index in range.start / CHUNK..range.end.div_ceil(CHUNK) {

@@ -4,17 +4,21 @@ use std::ops::Range;
 
 use rangemap::RangeMap;
 
-use super::schedule::{Clock, Stamp};
+use crate::clock::{Clock, Stamp};
 
 /// Bytes of one allocation that some work read or wrote.
 #[derive(Clone, Debug)]
-pub(crate) struct Touch {
-    pub(crate) allocation: u64,
-    pub(crate) range: Range<usize>,
-    pub(crate) write: bool,
+pub struct Touch {
+    /// The simulator's number for the allocation.
+    pub allocation: u64,
+    /// Offsets in it.
+    pub range: Range<usize>,
+    /// Whether they were written.
+    pub write: bool,
 }
 
 /// The last task of one queue to read, and to write, each byte.
+#[derive(Debug)]
 struct Lane {
     queue: usize,
     last: u64,
@@ -23,12 +27,12 @@ struct Lane {
 }
 
 /// Who has touched one allocation.
-#[derive(Default)]
-pub(crate) struct History(Vec<Lane>);
+#[derive(Debug, Default)]
+pub struct History(Vec<Lane>);
 
 impl History {
     /// Records a touch by the task `by`, which follows `after`. Returns bytes on which it races, if any.
-    pub(crate) fn record(&mut self, touch: &Touch, by: Stamp, after: &Clock) -> Option<Range<usize>> {
+    pub fn record(&mut self, touch: &Touch, by: Stamp, after: &Clock) -> Option<Range<usize>> {
         let range = &touch.range;
         let mut unordered =
             self.0.iter().filter(|lane| lane.queue != by.queue && lane.last > after.count(lane.queue));
@@ -50,7 +54,7 @@ impl History {
 }
 
 /// Finds two parts of one task, such as nodes of a graph, that conflict and that `ordered` does not order.
-pub(crate) fn among(parts: &[Vec<Touch>], ordered: impl Fn(usize, usize) -> bool) -> Option<[usize; 2]> {
+pub fn among(parts: &[Vec<Touch>], ordered: impl Fn(usize, usize) -> bool) -> Option<[usize; 2]> {
     let mut all: Vec<(usize, &Touch)> = Vec::new();
     for (part, touches) in parts.iter().enumerate() {
         all.extend(touches.iter().map(|touch| (part, touch)));
@@ -67,14 +71,15 @@ pub(crate) fn among(parts: &[Vec<Touch>], ordered: impl Fn(usize, usize) -> bool
 }
 
 /// Gathers a kernel's many small accesses into few ranges.
-#[derive(Default)]
-pub(crate) struct Runs {
+#[derive(Debug, Default)]
+pub struct Runs {
     ranges: Vec<Range<usize>>,
     merged: usize,
 }
 
 impl Runs {
-    pub(crate) fn add(&mut self, range: Range<usize>) {
+    /// Notes an access.
+    pub fn add(&mut self, range: Range<usize>) {
         match self.ranges.last_mut() {
             Some(last) if (last.start..=last.end).contains(&range.start) => {
                 last.end = last.end.max(range.end)
@@ -86,7 +91,8 @@ impl Runs {
         }
     }
 
-    pub(crate) fn finish(mut self) -> Vec<Range<usize>> {
+    /// The bytes accessed, in rising order.
+    pub fn finish(mut self) -> Vec<Range<usize>> {
         self.merge();
         self.ranges
     }

@@ -5,39 +5,7 @@
 
 use std::collections::VecDeque;
 
-/// Names a task: the `number`th of its queue, counting from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp {
-    pub(crate) queue: usize,
-    pub(crate) number: u64,
-}
-
-/// A set of tasks: so many from the start of each queue.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Clock(Vec<u64>);
-
-impl Clock {
-    pub(crate) fn count(&self, queue: usize) -> u64 {
-        self.0.get(queue).copied().unwrap_or(0)
-    }
-
-    pub(crate) fn add(&mut self, stamp: Stamp) {
-        if self.0.len() <= stamp.queue {
-            self.0.resize(stamp.queue + 1, 0);
-        }
-        self.0[stamp.queue] = self.0[stamp.queue].max(stamp.number);
-    }
-
-    pub(crate) fn join(&mut self, other: &Clock) {
-        for (queue, &number) in other.0.iter().enumerate().rev() {
-            self.add(Stamp { queue, number });
-        }
-    }
-
-    fn covers(&self, other: &Clock) -> bool {
-        other.0.iter().enumerate().all(|(queue, &number)| self.count(queue) >= number)
-    }
-}
+use sim_model::clock::{Clock, Stamp};
 
 pub(crate) struct Task<W> {
     pub(crate) stamp: Stamp,

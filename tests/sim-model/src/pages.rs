@@ -3,9 +3,11 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use super::poison::POISON;
+use crate::poison::POISON;
 
-pub(crate) struct Pages {
+/// A mapping of whole pages.
+#[derive(Debug)]
+pub struct Pages {
     /// Where the program sees them.
     host: usize,
     /// Where the simulator sees them, even while the program cannot.
@@ -16,7 +18,7 @@ pub(crate) struct Pages {
 
 impl Pages {
     /// Maps `size` bytes. Only `shuttable` pages stay in the simulator's reach after [`Self::shut`].
-    pub(crate) fn new(size: usize, shuttable: bool) -> Option<Self> {
+    pub fn new(size: usize, shuttable: bool) -> Option<Self> {
         let address = |start: *mut c_void| (start != libc::MAP_FAILED).then_some(start as usize);
         let flags = libc::MAP_ANONYMOUS | if shuttable { libc::MAP_SHARED } else { libc::MAP_PRIVATE };
         // SAFETY: a new mapping, at an address that the system picks.
@@ -32,7 +34,7 @@ impl Pages {
     }
 
     /// Whether the process has all of these bytes mapped.
-    pub(crate) fn are_mapped(start: u64, size: usize) -> bool {
+    pub fn are_mapped(start: u64, size: usize) -> bool {
         // SAFETY: asks for a constant, then about addresses. An asynchronous `msync` changes nothing.
         unsafe {
             let ragged = start % libc::sysconf(libc::_SC_PAGESIZE) as u64;
@@ -41,16 +43,18 @@ impl Pages {
         }
     }
 
-    pub(crate) fn host_address(&self) -> u64 {
+    /// Where the program sees the pages.
+    pub fn host_address(&self) -> u64 {
         self.host as u64
     }
 
-    pub(crate) fn start(&self) -> *mut u8 {
+    /// Where the simulator sees them.
+    pub fn start(&self) -> *mut u8 {
         self.own as *mut u8
     }
 
     /// Sets whether the program faults when it touches the pages.
-    pub(crate) fn shut(&mut self, shut: bool) {
+    pub fn shut(&mut self, shut: bool) {
         if std::mem::replace(&mut self.shut, shut) != shut {
             let access = if shut { libc::PROT_NONE } else { libc::PROT_READ | libc::PROT_WRITE };
             // SAFETY: the mapping is this value's, and Rust holds no reference into it.
@@ -60,7 +64,7 @@ impl Pages {
     }
 
     /// Gives the memory back but keeps its addresses taken, so that a late use faults.
-    pub(crate) fn retire(&mut self) {
+    pub fn retire(&mut self) {
         let advice = if self.own == self.host { libc::MADV_DONTNEED } else { libc::MADV_REMOVE };
         // SAFETY: the mapping is this value's, and its contents are no longer wanted.
         unsafe { libc::madvise(self.start().cast(), self.size, advice) };
