@@ -33,7 +33,7 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
 
     let mut report = Report::default();
     // Plain `cargo test` also lists the cases of the absent drivers, and must not fail them.
-    let absent_cases = ["--test", SUITE_TARGET, "--", "[vulkan:", "[cuda:"];
+    let absent_cases = ["--test", SUITE_TARGET, "--", "--skip", "[cpu:"];
     let bare = lane::no_driver()?;
     cargo_test(&mut report, &lane::CPU, &bare, &[&runs[..], &[&absent_cases]].concat())?;
     for (lane, presence) in lanes.iter().filter(|(lane, _)| matches!(lane.work, Work::SuiteAndTests)) {

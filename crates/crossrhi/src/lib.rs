@@ -59,9 +59,10 @@ pub use discovery::{adapters, discover, open, open_with, registry};
 pub use rhi_core::{
     Access, Adapter, AdapterInfo, AdapterKind, Advice, BindingLayout, Buffer, BufferDesc, BufferSet,
     BufferSlice, CommandList, Counters, Device, DeviceDesc, Discovery, Dispatch, Error, ErrorKind, Event,
-    Features, Fence, HeapUsage, HostBuffer, Kernel, KernelLayout, Layout, Limits, Mapped, MappedMut,
-    MappedWrite, Memory, MemoryUsage, Missing, Pattern, Pinned, Priority, Readback, ReadbackData, Refused,
-    Registered, Registry, Result, Schedule, Side, Stream, StreamDesc, Ticket, Timing, Upload,
+    ExternalMemory, Features, Fence, FenceHandle, HandleKind, HandleKinds, HeapUsage, HostBuffer,
+    HostPointer, Kernel, KernelLayout, Layout, Limits, Mapped, MappedMut, MappedWrite, Memory, MemoryHandle,
+    MemoryUsage, Missing, Pattern, Pinned, Priority, Readback, ReadbackData, Refused, Registered, Registry,
+    Released, Result, Schedule, Side, Stream, StreamDesc, Ticket, Timing, Upload,
 };
 #[cfg(feature = "cpu")]
 #[doc(inline)]
@@ -69,7 +70,9 @@ pub use rhi_cpu as cpu;
 #[cfg(feature = "cuda-any-version")]
 #[doc(inline)]
 pub use rhi_cuda as cuda;
-pub use rhi_interop::{Candidate, Capabilities, CopyDesc, Plan, Route, copy, copy_via, copy_with, plan};
+pub use rhi_interop::{
+    Candidate, Capabilities, CopyBatch, CopyDesc, Plan, Route, calibrate, copy, copy_via, copy_with, plan,
+};
 #[cfg(feature = "vulkan")]
 #[doc(inline)]
 pub use rhi_vulkan as vulkan;

@@ -1,12 +1,16 @@
 //! Starting a copy.
 
-use rhi_core::backend::{Composite, check_copy, copy_on};
-use rhi_core::{BufferSlice, ErrorKind, Fence, Memory, Result, Schedule, ensure, error};
+use rhi_core::backend::{Composite, StagingKind, check_copy, copy_on};
+use rhi_core::{BufferSlice, ErrorKind, Fence, Memory, Result, Schedule, ensure};
 
 use crate::Route;
-use crate::plan::{obstacles, rank};
-use crate::relay::{Relay, usable_length};
+use crate::pipeline::{Mover, Pipeline, RING};
+use crate::plan::{choose, closed};
+use crate::relay::{Relay, Target};
 use crate::way::{Ends, Way};
+
+/// The shortest buffer of the caller's that a longer copy can go through.
+const MIN_STATION: u64 = 4096;
 
 /// How a copy is to go, for [`copy_with`]. Each method replaces what an earlier one chose.
 #[derive(Clone, Copy, Debug, Default)]
@@ -69,52 +73,80 @@ pub fn copy_with<'a>(
     let (src, dst) = (src.into(), dst.into());
     let [bytes, _] = check_copy(src, dst)?;
     let (ends, len) = (Ends { src: src.buffer(), dst: dst.buffer() }, bytes.end - bytes.start);
-    let begin = || -> Result<(Composite, Relay)> {
-        let mut operation = Composite::new(ends.src.device(), ends.dst.device());
-        let relay = Relay { src: operation.read(src)?, dst: operation.overwrite(dst)? };
-        Ok((operation, relay))
-    };
-
-    if let Some(through) = desc.through {
-        let (mut operation, relay) = begin()?;
-        let station = operation.overwrite(usable_length(through, len)?)?;
-        if desc.route == Some(Route::Staging) {
-            let legs = relay.through(&station)?;
-            return operation.run(schedule, move |steps| legs.run(steps));
-        }
-        let memory = through.buffer().memory();
-        ensure!(
-            matches!(memory, Memory::Shared | Memory::Readback),
-            InvalidUsage,
-            "the host buffer of a copy must be Memory::Shared or Memory::Readback, not Memory::{memory:?}"
-        );
-        return operation.run(schedule, move |steps| relay.bounce(steps, Some(station))?.run(steps));
+    if let Some(station) = desc.through {
+        return copy_through(src, usable_length(station, len)?, dst, desc.route, schedule);
     }
-
-    let allowed = |way: &Way| desc.route.is_none_or(|route| route == way.route());
-    let ways: Vec<Way> = rank(ends, len).into_iter().map(|(way, _)| way).filter(allowed).collect();
-    let mut refusal = None;
-    for (index, way) in ways.iter().enumerate() {
-        let Some(device) = way.submitter(ends) else {
-            let relayed: Vec<Way> =
-                ways[index..].iter().copied().filter(|way| way.submitter(ends).is_none()).collect();
-            let (operation, relay) = begin()?;
-            return operation.run(schedule, move |steps| relay.run(steps, &relayed));
-        };
+    let (mut ways, mut refusal) = (choose(&[ends], len, desc.route)?, None);
+    while let Some(device) = ways.first().and_then(|way| way.submitter(ends)) {
         match copy_on(device, src, dst, schedule) {
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 tracing::debug!("a copy takes the next way: {error}");
-                refusal = Some(error.to_string());
+                ways.remove(0);
+                refusal = Some(error);
             }
             result => return result,
         }
     }
-    // Only a forced route can run out of ways.
-    let (route, from, to) =
-        (desc.route.unwrap_or(Route::HostBounce), ends.src.device().selector(), ends.dst.device().selector());
-    Err(error!(
-        Unsupported,
-        "no {route} route leads from {from} to {to}: {}",
-        refusal.unwrap_or_else(|| obstacles(route, ends))
-    ))
+    match (refusal, desc.route) {
+        (Some(refusal), Some(route)) if ways.is_empty() => Err(closed(route, ends, &refusal)),
+        _ => relay(src, dst, ways, schedule),
+    }
+}
+
+/// Copies on a worker, by the first of `ways` that the drivers agree to.
+pub(crate) fn relay(
+    src: BufferSlice<'_>,
+    dst: BufferSlice<'_>,
+    ways: Vec<Way>,
+    schedule: &Schedule,
+) -> Result<Fence> {
+    let mut operation = Composite::default();
+    let (src, dst) = (operation.read(src, None)?, operation.overwrite(dst, None)?);
+    operation.run(schedule, move |steps| Relay { src, targets: vec![Target { dst, ways }] }.run(steps))
+}
+
+/// Copies by way of the caller's buffer.
+fn copy_through(
+    src: BufferSlice<'_>,
+    station: BufferSlice<'_>,
+    dst: BufferSlice<'_>,
+    route: Option<Route>,
+    schedule: &Schedule,
+) -> Result<Fence> {
+    let (mut operation, memory) = (Composite::default(), station.buffer().memory());
+    let (src, dst) = (operation.read(src, None)?, operation.overwrite(dst, None)?);
+    let (station, mut pipeline) = (operation.overwrite(station, None)?, Pipeline::new(src.size()));
+    if route == Some(Route::Staging) {
+        let filled = pipeline.start(Mover::Device, &src, &station.on(src.device())?);
+        pipeline.then(&filled.on(dst.device())?, Mover::Device, &dst);
+        return operation.run(schedule, move |steps| pipeline.run(steps));
+    }
+    ensure!(
+        matches!(memory, Memory::Shared | Memory::Readback),
+        InvalidUsage,
+        "the host buffer of a copy must be Memory::Shared or Memory::Readback, not Memory::{memory:?}"
+    );
+    operation.run(schedule, move |steps| {
+        let wanted = [(src.device(), StagingKind::Readback), (dst.device(), StagingKind::Upload)];
+        let boxes = steps.lease(&wanted, src.size())?;
+        let mut last = pipeline.start(Mover::Device, &src, &boxes[0]);
+        for (mover, next) in [(Mover::Host, &station), (Mover::Host, &boxes[1]), (Mover::Device, &dst)] {
+            last = pipeline.then(&last, mover, next);
+        }
+        pipeline.run(steps)
+    })
+}
+
+/// The part of a caller's buffer that a copy of `len` bytes goes through. It overwrites all of that.
+fn usable_length(station: BufferSlice<'_>, len: u64) -> Result<BufferSlice<'_>> {
+    let bytes = station.range().map_err(|error| error.context("the buffer that a copy goes through"))?;
+    let size = (bytes.end - bytes.start).min(RING);
+    ensure!(
+        size >= len.min(MIN_STATION),
+        InvalidUsage,
+        "a copy of {len} bytes cannot go through a buffer of {size}: it needs {}",
+        len.min(MIN_STATION)
+    );
+    let used = if size >= len { len } else { 1 << size.ilog2() };
+    Ok(station.buffer().slice(bytes.start..bytes.start + used))
 }

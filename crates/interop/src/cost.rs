@@ -1,8 +1,9 @@
 //! What a way costs: set-up, latency, and bytes over bandwidth.
 
-use rhi_core::backend::{Reach, host_view, profile, reach};
-use rhi_core::{Buffer, Device};
+use rhi_core::backend::{Reach, host_view, is_same_card, profile, reach};
+use rhi_core::{Buffer, Device, Memory};
 
+use crate::calibration;
 use crate::pipeline::chunk_size;
 use crate::way::{Ends, Way};
 
@@ -30,6 +31,26 @@ impl Leg {
         Self { latency: costs.latency.as_secs_f64(), bandwidth: costs.host_bandwidth }
     }
 
+    fn within(device: &Device) -> Self {
+        Self { bandwidth: profile(device).costs.local_bandwidth, ..Self::of(device) }
+    }
+
+    /// The device of `own` copies, to or from `other`.
+    fn between(own: &Buffer, other: &Buffer) -> Self {
+        let device = own.device();
+        match () {
+            () if device == other.device() => Self::within(device),
+            () if other.memory() != Memory::Device => Self::of(device),
+            () if is_same_card(device, other.device()) => Self::within(device),
+            () if host_view(other).is_some() => Self::of(device),
+            () => Self { bandwidth: profile(device).costs.peer_bandwidth, ..Self::of(device) },
+        }
+    }
+
+    fn seconds(self, len: u64) -> f64 {
+        self.latency + len as f64 / self.bandwidth
+    }
+
     fn host(bandwidth: f64) -> Self {
         Self { latency: 0.0, bandwidth }
     }
@@ -43,30 +64,39 @@ impl Leg {
     }
 }
 
-/// Seconds that an open way takes for `len` bytes.
-pub(crate) fn seconds(way: Way, ends: Ends<'_>, len: u64) -> f64 {
-    let (src, dst, host) = (Leg::of(ends.src.device()), Leg::of(ends.dst.device()), Leg::host(ONE_THREAD));
-    match way {
-        Way::Push => submission(src, ends.src.device(), ends.dst, len),
-        Way::Pull => submission(dst.reading(ends.src), ends.dst.device(), ends.src, len),
-        Way::Host => relay(&[Leg::host(ALL_THREADS).reading(ends.src)], len),
-        Way::Exchange => relay(&[src, dst], len),
-        Way::Upload => relay(&[host.reading(ends.src), dst], len),
-        Way::Readback => relay(&[src, host], len),
-        Way::Bounce => relay(&[src, host, dst], len),
+/// Seconds that an open way takes for `len` bytes in all, between each of `pairs`, of which there is one
+/// or more. They are of the same two devices.
+pub(crate) fn seconds(way: Way, pairs: &[Ends<'_>], len: u64) -> f64 {
+    let set_up: f64 = pairs.iter().map(|&ends| set_up(way, ends)).sum();
+    set_up / REUSES + calibration::seconds(way, pairs[0], len).unwrap_or_else(|| modelled(way, pairs[0], len))
+}
+
+fn set_up(way: Way, ends: Ends<'_>) -> f64 {
+    let Some(device) = way.submitter(ends) else { return 0.0 };
+    let (costs, other) = (profile(device).costs, if way == Way::Push { ends.dst } else { ends.src });
+    match reach(device, other) {
+        Ok(Reach::Importable(size)) => {
+            costs.import_latency.as_secs_f64() + size as f64 / costs.import_bandwidth
+        }
+        Ok(Reach::Descriptor(_)) => costs.import_latency.as_secs_f64(),
+        _ => 0.0,
     }
 }
 
-fn submission(leg: Leg, device: &Device, other: &Buffer, len: u64) -> f64 {
-    let costs = profile(device).costs;
-    let (set_up, bandwidth) = match reach(device, other) {
-        Ok(Reach::Own) => (0.0, costs.local_bandwidth),
-        Ok(Reach::Importable(size)) => {
-            (costs.import_latency.as_secs_f64() + size as f64 / costs.import_bandwidth, leg.bandwidth)
-        }
-        _ => (0.0, leg.bandwidth),
-    };
-    set_up / REUSES + leg.latency + len as f64 / bandwidth
+fn modelled(way: Way, Ends { src, dst }: Ends<'_>, len: u64) -> f64 {
+    let (from, to, host) = (src.device(), dst.device(), Leg::host(ONE_THREAD));
+    let (out, into) = (Leg::of(from), Leg::of(to));
+    match way {
+        Way::Push => Leg::between(src, dst).seconds(len),
+        Way::Pull if host_view(src).is_some_and(|view| !view.cached) => into.reading(src).seconds(len),
+        Way::Pull => Leg::between(dst, src).seconds(len),
+        Way::Host => relay(&[Leg::host(ALL_THREADS).reading(src)], len),
+        Way::Card => relay(&[Leg::within(from), Leg::within(to)], len),
+        Way::Exchange => relay(&[out, into], len),
+        Way::Upload => relay(&[host.reading(src), into], len),
+        Way::Readback => relay(&[out, host], len),
+        Way::Bounce => relay(&[out, host, into], len),
+    }
 }
 
 /// The first chunk passes through every leg in turn, and the others follow in its wake.

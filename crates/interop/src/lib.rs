@@ -6,6 +6,8 @@
 //!
 //! A copy takes its place in the order of both buffers at the call, and returns without waiting.
 
+mod batch;
+mod calibration;
 mod capabilities;
 mod copy;
 mod cost;
@@ -15,6 +17,8 @@ mod relay;
 mod route;
 mod way;
 
+pub use batch::CopyBatch;
+pub use calibration::calibrate;
 pub use capabilities::Capabilities;
 pub use copy::{CopyDesc, copy, copy_via, copy_with};
 pub use plan::{Candidate, Plan, plan};

@@ -1,9 +1,9 @@
-//! Moving bytes along a chain of buffers in chunks, with all the legs at work at once.
+//! Moving bytes along a tree of buffers in chunks, with all the legs at work at once.
 
 use std::collections::VecDeque;
 
 use rhi_core::backend::{Steps, Window};
-use rhi_core::{Fence, Result};
+use rhi_core::{Device, Fence, Result};
 
 /// Chunks that fit a buffer on the way, at the least.
 const SLOTS: u64 = 4;
@@ -25,68 +25,87 @@ pub(crate) enum Mover {
     Host,
 }
 
-/// Legs, each of which starts where the last one ended. A window on the way that is shorter than the
-/// copy has a size that is a power of two, and is used as a ring.
+/// Legs, each of which starts at the source or where an earlier one ended. A window on the way that is
+/// shorter than the copy has a size that is a power of two, and is used as a ring.
 pub(crate) struct Pipeline {
     legs: Vec<Leg>,
-    end: Window,
     len: u64,
+}
+
+/// A window that a leg fills, from which any number of others may go on.
+#[derive(Clone)]
+pub(crate) struct Station {
+    window: Window,
+    leg: usize,
 }
 
 struct Leg {
     src: Window,
     dst: Window,
     mover: Mover,
+    /// The leg that fills `src`, and how many come before this one.
+    feeder: Option<usize>,
+    depth: u64,
     /// The chunks that a device may still be copying, by number.
     under_way: VecDeque<(u64, Fence)>,
 }
 
+impl Station {
+    /// The station as `device` sees it.
+    pub(crate) fn on(&self, device: &Device) -> Result<Self> {
+        Ok(Self { window: self.window.on(device)?, leg: self.leg })
+    }
+}
+
 impl Pipeline {
-    pub(crate) fn from(src: &Window) -> Self {
-        Self { legs: Vec::new(), end: src.clone(), len: src.size() }
+    pub(crate) fn new(len: u64) -> Self {
+        Self { legs: Vec::new(), len }
     }
 
-    pub(crate) fn then(mut self, mover: Mover, dst: &Window) -> Self {
-        let src = std::mem::replace(&mut self.end, dst.clone());
-        self.legs.push(Leg { src, dst: dst.clone(), mover, under_way: VecDeque::new() });
-        self
+    pub(crate) fn start(&mut self, mover: Mover, src: &Window, dst: &Window) -> Station {
+        self.push(None, mover, src, dst)
     }
 
-    /// Goes on from another device's view of the last window.
-    pub(crate) fn seen_as(self, view: Window) -> Self {
-        Self { end: view, ..self }
+    pub(crate) fn then(&mut self, from: &Station, mover: Mover, dst: &Window) -> Station {
+        self.push(Some(from.leg), mover, &from.window, dst)
+    }
+
+    fn push(&mut self, feeder: Option<usize>, mover: Mover, src: &Window, dst: &Window) -> Station {
+        let (depth, under_way) = (feeder.map_or(0, |leg| self.legs[leg].depth + 1), VecDeque::new());
+        self.legs.push(Leg { src: src.clone(), dst: dst.clone(), mover, feeder, depth, under_way });
+        Station { window: dst.clone(), leg: self.legs.len() - 1 }
     }
 
     /// Returns once the last step has been issued.
     pub(crate) fn run(mut self, steps: &mut Steps<'_>) -> Result<()> {
-        let (len, alone) = (self.len, self.legs.len() == 1);
+        let (len, deepest) = (self.len, self.legs.iter().map(|leg| leg.depth).max().unwrap_or(0));
+        let alone = self.legs.iter().all(|leg| leg.mover == Mover::Host);
         let rings = self.legs.iter().map(|leg| leg.dst.size()).filter(|&size| size < len);
-        let chunk = if alone {
-            len.max(1)
-        } else {
-            rings.fold(chunk_size(len), |chunk, size| chunk.min(size / SLOTS))
+        let chunk = match deepest {
+            0 => len.max(1),
+            _ => rings.fold(chunk_size(len), |chunk, size| chunk.min(size / SLOTS)),
         };
         let chunks = len.div_ceil(chunk);
 
-        // At each tick a leg takes the chunk that the leg before it took at the last one.
-        for tick in 0..chunks + self.legs.len() as u64 {
+        // At each tick a leg takes the chunk that its feeder took at the last one.
+        for tick in 0..chunks + deepest {
             for index in 0..self.legs.len() {
-                let Some(number) = tick.checked_sub(index as u64).filter(|&number| number < chunks) else {
+                let Some(number) = tick.checked_sub(self.legs[index].depth).filter(|&number| number < chunks)
+                else {
                     continue;
                 };
-                if index > 0 {
-                    self.legs[index - 1].wait_through(number)?;
+                if let Some(feeder) = self.legs[index].feeder {
+                    self.legs[feeder].wait_through(number)?;
                 }
-                let slots = self.legs[index].dst.size().div_ceil(chunk);
-                if let (Some(tenant), Some(next)) = (number.checked_sub(slots), self.legs.get_mut(index + 1))
-                {
-                    next.wait_through(tenant)?;
+                if let Some(tenant) = number.checked_sub(self.legs[index].dst.size().div_ceil(chunk)) {
+                    let mut fed = self.legs.iter_mut().filter(|leg| leg.feeder == Some(index));
+                    fed.try_for_each(|leg| leg.wait_through(tenant))?;
                 }
                 let (leg, at) = (&mut self.legs[index], number * chunk);
                 let [src, dst] =
                     [&leg.src, &leg.dst].map(|window| window.part(at % window.size(), chunk.min(len - at)));
                 match leg.mover {
-                    // SAFETY: the leg before has filled `src`, and the leg after has emptied `dst`.
+                    // SAFETY: the feeder has filled `src`, and the legs that this one feeds have emptied `dst`.
                     Mover::Device => leg.under_way.push_back((number, unsafe { steps.copy(&src, &dst) }?)),
                     // SAFETY: likewise.
                     Mover::Host => unsafe { steps.host_copy(&src, &dst, alone) }?,

@@ -4,10 +4,10 @@ use std::fmt;
 use std::time::Duration;
 
 use rhi_core::backend::check_copy;
-use rhi_core::{BufferSlice, Result};
+use rhi_core::{BufferSlice, Error, Result, error};
 
 use crate::way::{Ends, Way};
-use crate::{Route, cost};
+use crate::{Route, calibration, cost};
 
 /// The route that [`copy`](crate::copy) would take now, with the reasons. It prints as a small table.
 #[derive(Clone, Debug)]
@@ -38,37 +38,58 @@ pub fn plan<'a>(src: impl Into<BufferSlice<'a>>, dst: impl Into<BufferSlice<'a>>
     Ok(Plan::new(Ends { src: src.buffer(), dst: dst.buffer() }, bytes.end - bytes.start))
 }
 
-/// The open ways with their seconds, cheapest first. Within one device, that is always its own copy.
-pub(crate) fn rank(ends: Ends<'_>, len: u64) -> Vec<(Way, f64)> {
-    let open = Way::ALL.into_iter().filter(|way| way.check(ends).is_ok());
-    let mut ways: Vec<(Way, f64)> = open.map(|way| (way, cost::seconds(way, ends, len))).collect();
-    let detour = |way: Way| ends.src.device() == ends.dst.device() && way != Way::Push;
-    ways.sort_by(|a, b| detour(a.0).cmp(&detour(b.0)).then(a.1.total_cmp(&b.1)));
+/// The ways that are open to each of `pairs`, with their seconds, best first. `pairs` is as for
+/// [`cost::seconds`].
+pub(crate) fn rank(pairs: &[Ends<'_>], len: u64) -> Vec<(Way, f64)> {
+    let open = Way::ALL.into_iter().filter(|way| pairs.iter().all(|&ends| way.check(ends).is_ok()));
+    let mut ways: Vec<(Way, f64)> = open.map(|way| (way, cost::seconds(way, pairs, len))).collect();
+    // Where the bytes need not leave the device or the card, they do not, whatever the estimates say.
+    let (ends, on_card) = (pairs[0], ways.iter().any(|(way, _)| *way == Way::Card));
+    let is_detour = |way: Way| match ends.src.device() == ends.dst.device() {
+        true => way != Way::Push,
+        false => on_card && way.stages_on_host() && !calibration::exists(ends),
+    };
+    ways.sort_by(|a, b| is_detour(a.0).cmp(&is_detour(b.0)).then(a.1.total_cmp(&b.1)));
     ways
 }
 
+/// The ways that a copy may take, best first: at least one.
+pub(crate) fn choose(pairs: &[Ends<'_>], len: u64, route: Option<Route>) -> Result<Vec<Way>> {
+    let ways = rank(pairs, len).into_iter().map(|(way, _)| way);
+    let ways: Vec<Way> = ways.filter(|way| route.is_none_or(|route| route == way.route())).collect();
+    match route {
+        Some(route) if ways.is_empty() => Err(closed(route, pairs[0], &obstacles(route, pairs))),
+        _ => Ok(ways),
+    }
+}
+
+pub(crate) fn closed(route: Route, ends: Ends<'_>, reason: &dyn fmt::Display) -> Error {
+    let (from, to) = (ends.src.device().selector(), ends.dst.device().selector());
+    error!(Unsupported, "no {route} route leads from {from} to {to}: {reason}")
+}
+
 /// Why each way of a closed route is closed.
-pub(crate) fn obstacles(route: Route, ends: Ends<'_>) -> String {
-    let closed =
-        Way::ALL.into_iter().filter(|way| way.route() == route).filter_map(|way| way.check(ends).err());
-    closed.map(|error| error.to_string()).collect::<Vec<_>>().join("; ")
+fn obstacles(route: Route, pairs: &[Ends<'_>]) -> String {
+    let ways = Way::ALL.into_iter().filter(|way| way.route() == route);
+    let reasons = ways.filter_map(|way| pairs.iter().find_map(|&ends| way.check(ends).err()));
+    reasons.map(|error| error.to_string()).collect::<Vec<_>>().join("; ")
 }
 
 impl Plan {
     pub(crate) fn new(ends: Ends<'_>, len: u64) -> Self {
-        let ways = rank(ends, len);
+        let ways = rank(&[ends], len);
         let duration = |seconds: f64| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         // A host bounce is always open.
         let (best, seconds) = ways[0];
         let candidate = |&route: &Route| match ways.iter().find(|(way, _)| way.route() == route) {
-            None => Candidate { route, estimate: None, reason: obstacles(route, ends) },
-            Some(&(way, seconds)) => {
-                let lost = if way == best {
-                    String::new()
-                } else {
-                    format!(", which is slower than {}", best.route())
+            None => Candidate { route, estimate: None, reason: obstacles(route, &[ends]) },
+            Some(&(way, own)) => {
+                let lost = match () {
+                    () if way == best => String::new(),
+                    () if own < seconds => format!(", which is a detour beside {}", best.route()),
+                    () => format!(", which is slower than {}", best.route()),
                 };
-                Candidate { route, estimate: Some(duration(seconds)), reason: way.describe(ends) + &lost }
+                Candidate { route, estimate: Some(duration(own)), reason: way.describe(ends) + &lost }
             }
         };
         Self {
@@ -83,7 +104,7 @@ impl Plan {
         self.route
     }
 
-    /// A rough guess of the copy's time, from the devices' own descriptions.
+    /// A rough guess of the copy's time, from the devices' own descriptions or from [`calibrate`](crate::calibrate).
     pub fn estimate(&self) -> Duration {
         self.estimate
     }

@@ -1,88 +1,121 @@
-//! The legs of each way that takes more than one submission.
+//! The legs of each way, for a copy that runs on a worker.
 
 use rhi_core::backend::{StagingKind, Steps, Window};
-use rhi_core::{BufferSlice, ErrorKind, Result, ensure};
+use rhi_core::{Device, Error, ErrorKind, Result};
 
-use crate::pipeline::{Mover, Pipeline, RING};
-use crate::way::Way;
+use crate::pipeline::{Mover, Pipeline, Station};
+use crate::way::{Way, exporter};
 
-/// The shortest buffer of the caller's that a longer copy can go through.
-const MIN_STATION: u64 = 4096;
-
-/// The claimed ends of a copy.
+/// The claimed ends of a copy from one source to one destination or more.
 pub(crate) struct Relay {
     pub(crate) src: Window,
+    pub(crate) targets: Vec<Target>,
+}
+
+pub(crate) struct Target {
     pub(crate) dst: Window,
+    /// Best first, and at least one.
+    pub(crate) ways: Vec<Way>,
+}
+
+/// Staging memory that a way goes through. Destinations that name the same one share it.
+type Stop<'a> = (&'a Device, StagingKind);
+
+/// A pipeline in the making.
+struct Layout<'a> {
+    src: &'a Window,
+    pipeline: Pipeline,
+    /// Each stop's memory, and what fills it once a leg does.
+    stops: Vec<(Stop<'a>, Window, Option<Station>)>,
 }
 
 impl Relay {
-    /// Copies by the first of `ways` whose memory the drivers agree to import.
-    pub(crate) fn run(&self, steps: &mut Steps<'_>, ways: &[Way]) -> Result<()> {
-        let mut outcome = Ok(());
-        for &way in ways.iter().filter(|_| self.src.size() > 0) {
-            match self.lay_out(steps, way) {
+    /// Copies to each destination by the first of its ways whose memory the drivers agree to.
+    pub(crate) fn run(mut self, steps: &mut Steps<'_>) -> Result<()> {
+        while self.src.size() > 0 {
+            let (blamed, error) = match self.lay_out(steps) {
                 Ok(pipeline) => return pipeline.run(steps),
-                Err(error) if error.kind() == ErrorKind::DeviceLost => return Err(error),
-                Err(error) => {
-                    tracing::debug!("a copy takes the next way: {error}");
-                    outcome = Err(error);
-                }
+                Err(failure) => failure,
+            };
+            let ways = blamed.map(|index| &mut self.targets[index].ways);
+            match ways.filter(|_| error.kind() != ErrorKind::DeviceLost) {
+                Some(ways) if ways.len() > 1 => drop(ways.drain(..1)),
+                _ => return Err(error),
+            }
+            tracing::debug!("a copy takes the next way: {error}");
+        }
+        Ok(())
+    }
+
+    /// On an error, the target that might do without what failed.
+    fn lay_out(&self, steps: &mut Steps<'_>) -> Result<Pipeline, (Option<usize>, Error)> {
+        // All that leaves the source for the host goes through one outbox, so it is read back once.
+        let is_exchanged = self.targets.iter().any(|target| target.ways[0] == Way::Exchange);
+        let outbox =
+            (self.src.device(), if is_exchanged { StagingKind::Exchange } else { StagingKind::Readback });
+        let paths: Vec<Vec<Stop<'_>>> = self.targets.iter().map(|target| target.stops(outbox)).collect();
+        let mut wanted: Vec<Stop<'_>> = Vec::new();
+        for stop in paths.iter().flatten() {
+            if !wanted.contains(stop) {
+                wanted.push(*stop);
             }
         }
-        outcome
-    }
+        let has_choice = |&index: &usize| !paths[index].is_empty() && self.targets[index].ways.len() > 1;
+        let leased = if wanted.is_empty() { Ok(Vec::new()) } else { steps.lease(&wanted, self.src.size()) };
+        let windows = leased.map_err(|error| ((0..paths.len()).find(has_choice), error))?;
 
-    fn lay_out(&self, steps: &mut Steps<'_>, way: Way) -> Result<Pipeline> {
-        let (Self { src, dst }, len) = (self, self.src.size());
-        Ok(match way {
-            Way::Push | Way::Pull | Way::Host => Pipeline::from(src).then(Mover::Host, dst),
-            Way::Exchange => {
-                let [shared] = steps.lease([(src.device(), StagingKind::Exchange)], len)?;
-                self.through(&shared)?
-            }
-            Way::Upload => {
-                let [inbox] = steps.lease([(dst.device(), StagingKind::Upload)], len)?;
-                Pipeline::from(src).then(Mover::Host, &inbox).then(Mover::Device, dst)
-            }
-            Way::Readback => {
-                let [outbox] = steps.lease([(src.device(), StagingKind::Readback)], len)?;
-                Pipeline::from(src).then(Mover::Device, &outbox).then(Mover::Host, dst)
-            }
-            Way::Bounce => self.bounce(steps, None)?,
-        })
-    }
-
-    /// Both devices copy, through `station`.
-    pub(crate) fn through(&self, station: &Window) -> Result<Pipeline> {
-        let Self { src, dst } = self;
-        let first = Pipeline::from(src).then(Mover::Device, &station.on(src.device())?);
-        Ok(first.seen_as(station.on(dst.device())?).then(Mover::Device, dst))
-    }
-
-    /// Each device copies to or from its own staging memory, and the host between those.
-    pub(crate) fn bounce(&self, steps: &mut Steps<'_>, across: Option<Window>) -> Result<Pipeline> {
-        let Self { src, dst } = self;
-        let wanted = [(src.device(), StagingKind::Readback), (dst.device(), StagingKind::Upload)];
-        let [outbox, inbox] = steps.lease(wanted, src.size())?;
-        let start = Pipeline::from(src).then(Mover::Device, &outbox);
-        let hosts = across
-            .iter()
-            .chain([&inbox])
-            .fold(start, |pipeline, station| pipeline.then(Mover::Host, station));
-        Ok(hosts.then(Mover::Device, dst))
+        let stops = wanted.into_iter().zip(windows).map(|(stop, window)| (stop, window, None)).collect();
+        let mut layout = Layout { src: &self.src, pipeline: Pipeline::new(self.src.size()), stops };
+        for (index, (target, path)) in self.targets.iter().zip(&paths).enumerate() {
+            layout.add(target, path).map_err(|error| (Some(index), error))?;
+        }
+        Ok(layout.pipeline)
     }
 }
 
-/// The part of a caller's buffer that a copy of `len` bytes goes through. It overwrites all of that.
-pub(crate) fn usable_length(station: BufferSlice<'_>, len: u64) -> Result<BufferSlice<'_>> {
-    let bytes = station.range().map_err(|error| error.context("the buffer that a copy goes through"))?;
-    let size = (bytes.end - bytes.start).min(RING);
-    ensure!(
-        size >= len.min(MIN_STATION),
-        InvalidUsage,
-        "a copy of {len} bytes cannot go through a buffer of {size}: it needs {}",
-        len.min(MIN_STATION)
-    );
-    let used = if size >= len { len } else { 1 << size.ilog2() };
-    Ok(station.buffer().slice(bytes.start..bytes.start + used))
+impl Target {
+    fn stops<'a>(&'a self, outbox: Stop<'a>) -> Vec<Stop<'a>> {
+        let (from, to) = (outbox.0, self.dst.device());
+        match self.ways[0] {
+            Way::Push | Way::Pull | Way::Host => vec![],
+            Way::Card => vec![(exporter(from, to).unwrap_or(from), StagingKind::Exportable)],
+            Way::Exchange | Way::Readback => vec![outbox],
+            Way::Upload => vec![(to, StagingKind::Upload)],
+            Way::Bounce => vec![outbox, (to, StagingKind::Upload)],
+        }
+    }
+}
+
+impl Layout<'_> {
+    fn add(&mut self, Target { dst, ways }: &Target, path: &[Stop<'_>]) -> Result<()> {
+        let mut last = None;
+        for &stop in path {
+            last = self.fill(stop, last)?;
+        }
+        let (src, pipeline) = (self.src, &mut self.pipeline);
+        match (ways[0], last) {
+            (Way::Readback, Some(outbox)) => pipeline.then(&outbox, Mover::Host, dst),
+            (_, Some(station)) => pipeline.then(&station.on(dst.device())?, Mover::Device, dst),
+            (Way::Push, None) => pipeline.start(Mover::Device, src, &dst.on(src.device())?),
+            (Way::Pull, None) => pipeline.start(Mover::Device, &src.on(dst.device())?, dst),
+            (_, None) => pipeline.start(Mover::Host, src, dst),
+        };
+        Ok(())
+    }
+
+    /// Has a leg fill `stop`, from `feeder` or else from the source, unless one does already.
+    fn fill(&mut self, stop: Stop<'_>, feeder: Option<Station>) -> Result<Option<Station>> {
+        let Self { src, pipeline, stops } = self;
+        let Some((_, window, station)) = stops.iter_mut().find(|(known, ..)| *known == stop) else {
+            return Ok(None);
+        };
+        if station.is_none() {
+            *station = Some(match feeder {
+                Some(feeder) => pipeline.then(&feeder, Mover::Host, window),
+                None if stop.1 == StagingKind::Upload => pipeline.start(Mover::Host, src, window),
+                None => pipeline.start(Mover::Device, src, &window.on(src.device())?),
+            });
+        }
+        Ok(station.clone())
+    }
 }

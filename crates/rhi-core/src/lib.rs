@@ -21,6 +21,7 @@ mod adapter;
 mod buffer;
 mod device;
 mod error;
+mod external;
 mod fence;
 mod host;
 mod kernel;
@@ -41,6 +42,9 @@ pub use buffer::{
 };
 pub use device::{Counters, Device, DeviceDesc, MemoryUsage};
 pub use error::{Error, ErrorKind, Refused, Result};
+pub use external::{
+    ExternalMemory, FenceHandle, HandleKind, HandleKinds, HostPointer, MemoryHandle, Released,
+};
 pub use fence::{Event, Fence, Timing};
 pub use host::HostBuffer;
 pub use kernel::{Access, BindingLayout, Kernel, KernelLayout};

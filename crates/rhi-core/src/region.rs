@@ -148,6 +148,22 @@ impl Region {
         Self { offset: self.offset_of(origin), width, height, depth, ..*self }
     }
 
+    /// The largest box that starts with this one's byte number `at`, gaps aside, and goes on with those
+    /// that follow, up to `room` of them. This box has that many, and at least one.
+    pub(crate) fn run(&self, at: u64, room: u64) -> Self {
+        if self.is_packed() {
+            return Self::linear(self.offset + at..self.offset + at + room);
+        }
+        let (Self { width, height, .. }, row) = (*self, at / self.width);
+        let origin @ [x, y, _] = [at % width, row % height, row / height];
+        let extent = match room / width {
+            rows if x > 0 || rows == 0 => [room.min(width - x), 1, 1],
+            rows if y > 0 || rows < height => [width, rows.min(height - y), 1],
+            rows => [width, height, rows / height],
+        };
+        self.part(origin, extent)
+    }
+
     pub(crate) fn is_packed(&self) -> bool {
         self.span().end - self.offset == self.bytes()
     }

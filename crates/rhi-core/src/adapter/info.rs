@@ -1,5 +1,7 @@
 //! What an adapter says about itself.
 
+use crate::HandleKinds;
+
 /// An adapter's identity, limits and features.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -16,6 +18,8 @@ pub struct AdapterInfo {
     pub uuid: Option<[u8; 16]>,
     /// The PCI vendor and device numbers.
     pub pci_id: Option<[u32; 2]>,
+    /// The PCI domain, bus, device and function.
+    pub pci_address: Option<[u32; 4]>,
     /// The options that may follow the selector, without their `+`.
     pub options: Vec<&'static str>,
     /// The largest values that the adapter takes.
@@ -111,6 +115,11 @@ pub struct Features {
     pub managed_memory: bool,
     /// A stream's [`Priority`](crate::Priority) counts.
     pub priorities: bool,
+    /// The descriptors that an [exportable](crate::BufferDesc::exportable) buffer of
+    /// [`Memory::Device`](crate::Memory) gives.
+    pub exports: HandleKinds,
+    /// The descriptors that [`Device::import`](crate::Device::import) takes. For host pointers, see `pinning`.
+    pub imports: HandleKinds,
     /// Kernels can compute with `f16`, and have it in buffers.
     pub float16: bool,
     /// Kernels can use `f64`.

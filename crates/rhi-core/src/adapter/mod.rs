@@ -1,5 +1,6 @@
 //! Finding devices.
 
+mod card;
 mod info;
 mod registry;
 mod selector;
@@ -7,6 +8,7 @@ mod selector;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use card::Card;
 pub use info::{AdapterInfo, AdapterKind, Features, HeapUsage, Limits};
 pub use registry::{Discovery, Missing, Registry};
 pub use selector::Options;
@@ -22,6 +24,10 @@ pub struct Adapter {
 }
 
 impl Adapter {
+    pub(crate) fn new(selector: &str, native: Arc<dyn NativeAdapter>) -> Self {
+        Self { selector: selector.into(), native }
+    }
+
     /// The selector that opens this adapter, such as `vulkan:0`.
     pub fn selector(&self) -> &str {
         &self.selector

@@ -133,7 +133,7 @@ impl Discovery {
         for candidate in candidates {
             match candidate {
                 Ok(native) => {
-                    self.adapters.push(Adapter { selector: format!("{name}:{index}").into(), native });
+                    self.adapters.push(Adapter::new(&format!("{name}:{index}"), native));
                     index += 1;
                 }
                 Err(reason) => self.missing.push(Missing { backend: name, reason }),

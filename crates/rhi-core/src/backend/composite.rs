@@ -1,32 +1,28 @@
 //! Operations of many steps that take one place in the order and have one fence.
 
 use std::fmt;
-use std::ops::Range;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::reach::view_on;
-use super::{Program, Region, StagingKind};
+use rustc_hash::FxBuildHasher;
+
+use super::{Program, Region, StagingKind, Window};
 use crate::list::Use;
-use crate::memory::{Lease, Resource};
+use crate::memory::Lease;
 use crate::order::{self, Claim};
-use crate::{BufferSlice, Device, Fence, Result, Schedule, ensure};
+use crate::{BufferSlice, Device, Fence, Layout, Result, Schedule, ensure};
 
 /// An operation that claims its bytes at the call, and runs its steps on a worker thread when earlier
 /// work on them has ended. Since it takes staging memory only then, its steps never park.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Composite {
     effects: Program,
-    devices: [Device; 2],
+    devices: Vec<Device>,
 }
 
-/// Bytes that an operation has claimed or leased, as one device sees them.
-#[derive(Clone)]
-pub struct Window {
-    resource: Arc<Resource>,
-    range: Range<u64>,
-    device: Device,
-}
+/// Where in a slice a box lies, and its extent.
+pub type Strided = (Layout, [u64; 3]);
 
 /// Runs the steps of a [`Composite`]. Nothing orders them but the caller's waits for their fences.
 pub struct Steps<'a> {
@@ -35,53 +31,81 @@ pub struct Steps<'a> {
 }
 
 impl Composite {
-    /// An operation between two devices, which may be the same.
-    pub fn new(src: &Device, dst: &Device) -> Self {
-        Self { effects: Program::default(), devices: [src.clone(), dst.clone()] }
+    /// Claims `slice`, or a box in it, for reading.
+    pub fn read(&mut self, slice: BufferSlice<'_>, strided: Option<Strided>) -> Result<Window> {
+        self.claim("copy from", slice, strided, Use::Read)
     }
 
-    /// Claims `slice` for reading.
-    pub fn read(&mut self, slice: BufferSlice<'_>) -> Result<Window> {
-        self.claim(slice, Use::Read)
+    /// Claims `slice`, or a box in it, for writing. The operation must overwrite all of that, or fail.
+    pub fn overwrite(&mut self, slice: BufferSlice<'_>, strided: Option<Strided>) -> Result<Window> {
+        self.claim("copy into", slice, strided, Use::Overwrite)
     }
 
-    /// Claims `slice` for writing. The operation must overwrite all of it, or fail.
-    pub fn overwrite(&mut self, slice: BufferSlice<'_>) -> Result<Window> {
-        self.claim(slice, Use::Overwrite)
-    }
-
-    fn claim(&mut self, slice: BufferSlice<'_>, usage: Use) -> Result<Window> {
-        let (buffer, range) = (slice.buffer(), slice.checked("copy with")?);
-        buffer.device().check_alive()?;
-        let mut same = self
-            .effects
-            .entries()
-            .iter()
-            .filter(|entry| entry.resource.storage.id == buffer.resource().storage.id);
+    fn claim(
+        &mut self,
+        doing: &str,
+        slice: BufferSlice<'_>,
+        strided: Option<Strided>,
+        usage: Use,
+    ) -> Result<Window> {
+        let (buffer, device) = (slice.buffer(), slice.buffer().device());
+        let region = match strided {
+            Some((layout, extent)) => slice.region(doing, layout, extent)?,
+            None => Region::linear(slice.checked(doing)?),
+        };
+        device.check_alive()?;
         ensure!(
-            !same.any(|entry| entry.footprint.conflicts(&range, usage.writes())),
+            !self.effects.conflicts(buffer.resource(), &region, usage),
             InvalidUsage,
-            "copy with {}: bytes {range:?} overlap another part of the same copy",
-            buffer.name()
+            "{doing} {}: bytes {:?} overlap another part of the same copy",
+            buffer.name(),
+            region.span()
         );
-        self.effects.declare(buffer.resource(), &Region::linear(range.clone()), usage);
-        Ok(Window { resource: buffer.resource().clone(), range, device: buffer.device().clone() })
+        self.effects.declare(buffer.resource(), &region, usage);
+        if !self.devices.contains(device) {
+            self.devices.push(device.clone());
+        }
+        Ok(Window::new(device, buffer.resource(), region))
+    }
+
+    /// Has `device` make all of `copies` in one submission, in place of [`run`](Self::run). If it cannot
+    /// import one of the windows, that is `Unsupported` and nothing has changed.
+    ///
+    /// # Safety
+    /// The windows are this operation's, and the second of each pair is writable and in no other pair.
+    pub unsafe fn submit_on<'a>(
+        &self,
+        device: &Device,
+        copies: impl IntoIterator<Item = (&'a Window, &'a Window)>,
+        schedule: &Schedule,
+    ) -> Result<Fence> {
+        let mut program = Program::default();
+        for (src, dst) in copies {
+            src.on(device)?.record_copy(&dst.on(device)?, &mut program)?;
+        }
+        let all: Vec<_> = self.devices.iter().map(Device::scheduler).collect();
+        order::submit(device.scheduler(), Arc::new(program), schedule.stream.as_ref(), &schedule.fences, &all)
     }
 
     /// Takes the operation's place in the order. The fence ends when `work` has returned and all of its
-    /// steps have ended. `work` may block on those, but on nothing else.
+    /// steps have ended. `work` may block on those, but on nothing else. It is not called if nothing was
+    /// claimed and there is no stream.
     pub fn run(
         self,
         schedule: &Schedule,
         work: impl FnOnce(&mut Steps<'_>) -> Result<()> + Send + 'static,
     ) -> Result<Fence> {
-        let ([src, dst], effects) = (self.devices, Arc::new(self.effects));
-        dst.check_alive()?;
-        let (mut claim, ()) =
-            order::claim(src.scheduler(), effects, schedule.stream.as_ref(), &schedule.fences, |_| Ok(()))?;
-        claim.involve(dst.scheduler());
-        let (fence, owner) = (claim.fence().clone(), src.clone());
-        src.0.workers.run(dst.0.id, claim, move |claim| {
+        let (stream, effects) = (schedule.stream.as_ref(), Arc::new(self.effects));
+        let Some(home) = self.devices.first().or(stream.map(|stream| stream.device())).cloned() else {
+            return Ok(Fence::after_all(&schedule.fences));
+        };
+        let (mut claim, ()) = order::claim(home.scheduler(), effects, stream, &schedule.fences, |_| Ok(()))?;
+        for device in &self.devices {
+            claim.involve(device.scheduler());
+        }
+        let crew = FxBuildHasher.hash_one(self.devices.iter().map(|device| device.0.id).collect::<Vec<_>>());
+        let (fence, owner) = (claim.fence().clone(), home.clone());
+        home.0.workers.run(crew, claim, move |claim| {
             let _keeps_the_workers = owner;
             work(&mut Steps { claim, leases: Vec::new() })
         });
@@ -89,58 +113,29 @@ impl Composite {
     }
 }
 
-impl Window {
-    /// The number of bytes.
-    pub fn size(&self) -> u64 {
-        self.range.end - self.range.start
-    }
-
-    /// The `len` bytes from `offset` on, or as many of them as the window has.
-    #[must_use]
-    pub fn part(&self, offset: u64, len: u64) -> Self {
-        let start = self.range.start + offset.min(self.size());
-        Self { range: start..start + len.min(self.range.end - start), ..self.clone() }
-    }
-
-    /// The device that sees the bytes.
-    pub fn device(&self) -> &Device {
-        &self.device
-    }
-
-    /// The same bytes as `device` sees them, or `Unsupported` if it cannot import them.
-    pub fn on(&self, device: &Device) -> Result<Self> {
-        Ok(Self {
-            resource: view_on(device, &self.resource)?,
-            range: self.range.clone(),
-            device: device.clone(),
-        })
-    }
-}
-
 impl Steps<'_> {
     /// Leases staging memory from each of `wanted`, for `bytes` to go through, until the operation ends
-    /// or this is called again. Each window's size is a power of two, from 64 KiB to 8 MiB.
-    pub fn lease<const N: usize>(
-        &mut self,
-        wanted: [(&Device, StagingKind); N],
-        bytes: u64,
-    ) -> Result<[Window; N]> {
+    /// or this is called again, which waits for the steps so far. A device is named at most four times.
+    /// Each window's size is a power of two, from 64 KiB to 8 MiB.
+    pub fn lease(&mut self, wanted: &[(&Device, StagingKind)], bytes: u64) -> Result<Vec<Window>> {
         // Waiting while holding a lease, or for devices in any other order, could deadlock.
-        self.leases.clear();
-        let mut order: [usize; N] = std::array::from_fn(|index| index);
-        order.sort_by_key(|&index| wanted[index].0.0.id);
-        for (device, kind) in order.map(|index| wanted[index]) {
-            self.leases.push(device.0.staging.lease(device, kind, bytes)?);
-            device.scheduler().staged_bytes.fetch_add(bytes, Ordering::Relaxed);
+        if !self.leases.is_empty() {
+            self.claim.wait_for_steps()?;
+            self.leases.drain(..).for_each(|mut lease| lease.set_idle());
         }
-        Ok(std::array::from_fn(|index| {
-            let lease = &self.leases[order.iter().take_while(|&&other| other != index).count()];
-            Window {
-                resource: lease.resource().clone(),
-                range: 0..lease.size(),
-                device: wanted[index].0.clone(),
+        let mut order: Vec<_> = wanted.iter().copied().enumerate().collect();
+        order.sort_by_key(|(_, (device, _))| device.0.id);
+        let mut windows = Vec::with_capacity(wanted.len());
+        for group in order.chunk_by(|(_, a), (_, b)| a.0 == b.0) {
+            let _turn = (group.len() > 1).then(|| group[0].1.0.0.staging.several.lock());
+            for &(index, (device, kind)) in group {
+                let lease = self.leases.push_mut(device.0.staging.lease(device, kind, bytes)?);
+                device.scheduler().staged_bytes.fetch_add(bytes, Ordering::Relaxed);
+                windows.push((index, Window::new(device, lease.resource(), Region::linear(0..lease.size()))));
             }
-        }))
+        }
+        windows.sort_by_key(|(index, _)| *index);
+        Ok(windows.into_iter().map(|(_, window)| window).collect())
     }
 
     /// Has the device that sees both windows copy one to the other, after its earlier steps.
@@ -149,15 +144,11 @@ impl Steps<'_> {
     /// The windows are this operation's, `dst` is writable, and no unfinished step on another device
     /// writes `src` or uses `dst`.
     pub unsafe fn copy(&mut self, src: &Window, dst: &Window) -> Result<Fence> {
-        check_sizes(src, dst)?;
-        src.device.check_owns(&dst.device)?;
         let mut program = Program::default();
-        let (from, to) =
-            (program.span(&src.resource, src.range.clone()), program.span(&dst.resource, dst.range.clone()));
-        program.copy(from, to);
+        src.record_copy(dst, &mut program)?;
         let operation = self.claim.fence();
         self.leases.iter_mut().for_each(|lease| lease.used_until(operation));
-        self.claim.step(src.device.scheduler(), program)
+        self.claim.step(src.device().scheduler(), program)
     }
 
     /// Has the host copy one window to the other, now. `alone` says that no device is at work
@@ -166,26 +157,17 @@ impl Steps<'_> {
     /// # Safety
     /// The windows are this operation's, `dst` is writable, and no unfinished step writes `src` or uses `dst`.
     pub unsafe fn host_copy(&mut self, src: &Window, dst: &Window, alone: bool) -> Result<()> {
-        check_sizes(src, dst)?;
-        let from = src.resource.begin_host_access(src.range.clone())?;
-        let to = dst.resource.begin_host_access(dst.range.clone())?;
-        let copier = if alone { &src.device.0.copier } else { &src.device.0.staging_copier };
-        // SAFETY: each range lies in its memory, and the caller vouches that nothing conflicts.
-        unsafe {
-            copier.copy(from.add(src.range.start as usize), to.add(dst.range.start as usize), src.size())
-        };
-        dst.resource.end_host_write(dst.range.clone())
-    }
-}
-
-fn check_sizes(src: &Window, dst: &Window) -> Result<()> {
-    ensure!(src.size() == dst.size(), InvalidUsage, "a step from {} bytes into {}", src.size(), dst.size());
-    Ok(())
-}
-
-impl fmt::Debug for Window {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "bytes {:?} of {} on {}", self.range, self.resource.name, self.device.selector())
+        let parts = &src.device().0;
+        let copier = if alone { &parts.copier } else { &parts.staging_copier };
+        src.pair_with(dst, |(source, from), (destination, to)| {
+            let mut written = Ok(());
+            source.with_host_region(&from, false, |src| {
+                // SAFETY: each box lies in its memory, and the caller vouches that nothing conflicts.
+                written = destination
+                    .with_host_region(&to, true, |dst| unsafe { copier.copy_region(src, &from, dst, &to) });
+            })?;
+            written
+        })
     }
 }
 

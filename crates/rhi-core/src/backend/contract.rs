@@ -2,12 +2,16 @@
 
 use std::any::Any;
 use std::ops::Range;
+#[cfg(unix)]
+use std::os::fd::OwnedFd;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Compiler, Options, Profile, Program, Toolchain};
-use crate::{AdapterInfo, Advice, HeapUsage, Memory, Priority, Result, error};
+use crate::{
+    AdapterInfo, Advice, ExternalMemory, HandleKind, HandleKinds, HeapUsage, Memory, Priority, Result, error,
+};
 
 /// A driver, as a [`Registry`](crate::Registry) sees it.
 pub trait Backend: Send + Sync + 'static {
@@ -84,6 +88,28 @@ pub unsafe trait NativeDevice: Any + Send + Sync {
         None
     }
 
+    /// Makes an allocation of `memory.size` bytes from a descriptor, whose kind is among
+    /// [`Features::imports`](crate::Features). The buffer has been checked to lie in the allocation.
+    ///
+    /// # Safety
+    /// `memory` describes its handle truly.
+    unsafe fn import(&self, memory: ExternalMemory) -> Result<Box<dyn NativeAllocation>> {
+        Err(error!(Unsupported, "the backend imports no {}", memory.handle.kind()))
+    }
+
+    /// Makes a timeline semaphore at 0, and a handle to it. See [`Profile::creates_semaphores`].
+    fn create_semaphore(&self) -> Result<(Box<dyn NativeSemaphore>, SemaphoreHandle)> {
+        Err(error!(Unsupported, "the backend exports no semaphores"))
+    }
+
+    /// Takes another device's semaphore. See [`Profile::imports_semaphores`].
+    ///
+    /// # Safety
+    /// The handle comes from [`create_semaphore`](Self::create_semaphore) on a device with the same UUID.
+    unsafe fn import_semaphore(&self, handle: SemaphoreHandle) -> Result<Box<dyn NativeSemaphore>> {
+        Err(error!(Unsupported, "the backend does not import {handle:?}"))
+    }
+
     /// Gives memory that the backend holds in reserve back to the system.
     fn trim(&self) {}
 }
@@ -98,6 +124,9 @@ pub struct AllocationRequest {
     pub memory: Memory,
     /// A power of two, for both the device's and the host's address.
     pub alignment: u64,
+    /// It is to give descriptors, if this kind of memory can. Never set unless the device has
+    /// [`Features::exports`](crate::Features).
+    pub exportable: bool,
 }
 
 /// What a queue is for.
@@ -146,6 +175,17 @@ pub unsafe trait NativeAllocation: Any + Send + Sync {
     fn advise(&self, range: Range<u64>, advice: Advice) -> Result<()> {
         let _ = (range, advice);
         Ok(())
+    }
+
+    /// The descriptors that [`export`](Self::export) gives. This should not call the driver.
+    fn export_kinds(&self) -> HandleKinds {
+        HandleKinds::NONE
+    }
+
+    /// A new descriptor of one of the [`export_kinds`](Self::export_kinds), and where the allocation lies
+    /// behind it. Core sets `size` and `uuid`.
+    fn export(&self, kind: HandleKind) -> Result<ExternalMemory> {
+        Err(error!(Unsupported, "the backend exports no {kind}"))
     }
 
     /// Whether core may keep the allocation, once it is free, for another buffer.
@@ -234,6 +274,10 @@ pub struct Submission<'a> {
     /// Values of the device's other queues to wait for, all of them submitted already. Empty unless
     /// [`Profile::native_waits`] is set.
     pub waits: &'a [(&'a dyn NativeQueue, u64)],
+    /// Values of this device's semaphores to wait for, whose signals another device's driver has already.
+    pub semaphore_waits: &'a [(&'a dyn NativeSemaphore, u64)],
+    /// A value to give one of this device's semaphores after the work. It is above all earlier ones.
+    pub semaphore_signal: Option<(&'a dyn NativeSemaphore, u64)>,
 }
 
 impl std::fmt::Debug for Submission<'_> {
@@ -243,6 +287,24 @@ impl std::fmt::Debug for Submission<'_> {
             .field("barrier", &self.barrier)
             .finish_non_exhaustive()
     }
+}
+
+/// A timeline semaphore that two devices share. Core drops it once no submitted work uses it.
+pub trait NativeSemaphore: Any + Send + Sync {
+    /// Has the host raise it to at least `value`. Called on the device that created it, to let go of work
+    /// that waits for a lost device.
+    fn signal(&self, value: u64) -> Result<()> {
+        Err(error!(Unsupported, "the host cannot signal the value {value}"))
+    }
+}
+
+/// An owned reference to a timeline semaphore.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum SemaphoreHandle {
+    /// A descriptor that only the drivers of one card understand.
+    #[cfg(unix)]
+    OpaqueFd(OwnedFd),
 }
 
 /// A kernel's code. Core drops it once no submitted work uses it, on any thread.

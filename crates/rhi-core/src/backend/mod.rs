@@ -12,22 +12,32 @@ mod arena;
 mod compiler;
 mod composite;
 mod contract;
+mod embed;
 mod profile;
 mod reach;
+mod window;
 
+use std::any::Any;
 use std::sync::Arc;
 
 pub use arena::{Arena, Piece};
 pub use compiler::{Compiler, ENTRY, Language, Toolchain, compiler, toolchain};
-pub use composite::{Composite, Steps, Window};
+pub use composite::{Composite, Steps, Strided};
 pub use contract::{
     AllocationRequest, Backend, HostView, NativeAdapter, NativeAllocation, NativeDevice, NativeKernel,
-    NativeQueue, QueueRequest, Submission, downcast,
+    NativeQueue, NativeSemaphore, QueueRequest, SemaphoreHandle, Submission, downcast,
+};
+pub use embed::{
+    NativeCommand, acquire, adopt_device, adopt_stream, call_application, prepare_for_others, record_native,
+    release,
 };
 pub use profile::{Costs, HostImport, Profile};
-pub use reach::{Reach, check_copy, copy_on, host_view, reach};
+pub(crate) use reach::view_on;
+pub use reach::{Reach, check_copy, copy_on, descriptor_between, host_view, is_same_card, reach};
+pub use window::Window;
 
 pub use crate::adapter::Options;
+pub use crate::external::{Release, wrap};
 pub use crate::host::Copier;
 pub use crate::host::thread::{Pool, Thread, cores};
 pub use crate::list::{Command, DispatchCommand, Program, Slot, Span};
@@ -73,6 +83,17 @@ pub fn profile(device: &Device) -> &Profile {
 pub fn writes(buffer: &Buffer) -> Writes {
     let storage = &buffer.resource().storage;
     storage.tracker.lock().writes(storage.size)
+}
+
+/// A layer's own state for `device`, made at its first use and dropped with the device. It must not hold
+/// the device or anything of it.
+pub fn annex<T: Any + Default + Send + Sync>(device: &Device) -> Arc<T> {
+    let mut annexes = device.0.annexes.lock();
+    annexes.iter().find_map(|annex| annex.clone().downcast().ok()).unwrap_or_else(|| {
+        let annex: Arc<T> = Arc::default();
+        annexes.push(annex.clone());
+        annex
+    })
 }
 
 /// Wraps a backend's code as a kernel of `device`.

@@ -13,8 +13,24 @@ pub struct Profile {
     pub native_waits: bool,
     /// Which host memory the device can import, if any.
     pub host_import: Option<HostImport>,
+    /// The device makes timeline semaphores that others on its card can import.
+    pub creates_semaphores: bool,
+    /// The device imports those.
+    pub imports_semaphores: bool,
+    /// The driver imports an opaque descriptor as the dma-buf that it is on this card. The kernel checks
+    /// that, so the two devices need no common UUID.
+    pub takes_opaque_fd_as_dma_buf: bool,
+    /// Where either device could export the staging memory that two share, the other one should: this
+    /// driver's descriptors are the less widely understood.
+    pub prefers_to_import: bool,
     /// Estimates for the planner.
     pub costs: Costs,
+}
+
+impl Profile {
+    pub(crate) fn shares_timelines(&self) -> bool {
+        self.native_waits && (self.creates_semaphores || self.imports_semaphores)
+    }
 }
 
 /// Which host memory a device can import.
@@ -69,6 +85,8 @@ pub struct Costs {
     pub local_bandwidth: f64,
     /// Of a copy between the device's own memory and the host's.
     pub host_bandwidth: f64,
+    /// Of a copy between the device's own memory and another card's.
+    pub peer_bandwidth: f64,
     /// Of importing host memory, whatever its size.
     pub import_latency: Duration,
     /// The rate at which imported host memory is pinned.
@@ -81,6 +99,7 @@ impl Costs {
         latency: Duration::from_micros(15),
         local_bandwidth: 400e9,
         host_bandwidth: 24e9,
+        peer_bandwidth: 24e9,
         import_latency: Duration::from_micros(100),
         import_bandwidth: 1e9,
     };
@@ -93,6 +112,7 @@ impl Costs {
         latency: Duration::from_micros(30),
         local_bandwidth: 8e9,
         host_bandwidth: 8e9,
+        peer_bandwidth: 8e9,
         import_latency: Duration::from_micros(2),
         import_bandwidth: f64::INFINITY,
     };

@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use super::{HostView, Program};
 use crate::memory::{Importer, Resource};
+use crate::order::Scheduler;
 use crate::region::overlap;
-use crate::{Buffer, BufferSlice, Device, Fence, Result, Schedule, ensure, error, order};
+use crate::{
+    Buffer, BufferSlice, Device, Fence, HandleKind, HandleKinds, Result, Schedule, ensure, error, order,
+};
 
 /// How a device reaches a buffer's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,25 +21,70 @@ pub enum Reach {
     Imported,
     /// It is another device's of the same backend, which can give access at little cost.
     Peer,
-    /// The device can ask its driver to import this many bytes. The driver may still refuse.
+    /// The device can ask its driver to import this many bytes of host memory. The driver may refuse.
     Importable(u64),
+    /// The device can ask its driver to import a descriptor of this kind. The driver may refuse.
+    Descriptor(HandleKind),
 }
 
 /// How `device` reaches `buffer`, or `Unsupported` with the reason why it cannot. Calls no driver.
 pub fn reach(device: &Device, buffer: &Buffer) -> Result<Reach> {
-    let resource = buffer.resource();
-    if device == buffer.device() {
+    if device == buffer.device() { Ok(Reach::Own) } else { reach_origin(device, buffer.resource().origin()) }
+}
+
+fn reach_origin(device: &Device, origin: &Resource) -> Result<Reach> {
+    if Arc::ptr_eq(&origin.scheduler, device.scheduler()) {
         return Ok(Reach::Own);
     }
-    if let Some(outcome) = device.0.importer.tried(&resource.storage) {
+    if let Some(outcome) = device.0.importer.tried(&origin.storage) {
         return outcome.map(|()| Reach::Imported);
     }
-    match device.native().check_peer(resource.native()) {
-        Some(verdict) => verdict.map(|()| Reach::Peer),
-        None => {
-            Importer::fit(device.scheduler(), &resource.storage, &exported(resource)?).map(Reach::Importable)
+    let peer = device.native().check_peer(origin.native());
+    let descriptor = choose_descriptor(origin.native().export_kinds(), &origin.scheduler, device);
+    match (peer, descriptor, origin.host) {
+        (Some(Ok(())), ..) => Ok(Reach::Peer),
+        (_, Some(Ok(kind)), _) => Ok(Reach::Descriptor(kind)),
+        (Some(Err(refusal)), ..) | (_, Some(Err(refusal)), None) => Err(refusal),
+        (None, _, Some(view)) => {
+            Importer::fit(device.scheduler(), &origin.storage, &view).map(Reach::Importable)
+        }
+        (None, None, None) => {
+            Err(error!(Unsupported, "its memory is neither exportable nor in the host's reach"))
         }
     }
+}
+
+/// The descriptor by which `importer` reaches the exportable buffers of `exporter`, or why there is none.
+pub fn descriptor_between(exporter: &Device, importer: &Device) -> Result<HandleKind> {
+    choose_descriptor(exporter.info().features.exports, exporter.scheduler(), importer)
+        .unwrap_or_else(|| Err(error!(Unsupported, "{} exports no memory", exporter.selector())))
+}
+
+/// `None` if nothing is offered. Another card never gets a descriptor: an opaque one means nothing
+/// there, and a dma-buf would move the memory off its own card.
+fn choose_descriptor(
+    offered: HandleKinds,
+    exporter: &Scheduler,
+    importer: &Device,
+) -> Option<Result<HandleKind>> {
+    let (taken, Scheduler { card, profile, .. }) =
+        (importer.info().features.imports, &**importer.scheduler());
+    let common = |kind: HandleKind| offered.contains(kind) && taken.contains(kind);
+    let may_be_one_card = exporter.card.is(card) != Some(false);
+    let (opaque, dma_buf) = (HandleKind::OpaqueFd, HandleKind::DmaBuf);
+    Some(match () {
+        () if offered.is_empty() => return None,
+        () if common(opaque) && exporter.card.has_uuid_of(card) => Ok(opaque),
+        () if common(dma_buf) && may_be_one_card => Ok(dma_buf),
+        () if common(opaque) && may_be_one_card && profile.takes_opaque_fd_as_dma_buf => Ok(opaque),
+        () if common(opaque) || common(dma_buf) => Err(error!(Unsupported, "the memory is on another card")),
+        () => Err(error!(Unsupported, "it imports no {offered}")),
+    })
+}
+
+/// Whether two devices are known to be on one card.
+pub fn is_same_card(a: &Device, b: &Device) -> bool {
+    a == b || a.scheduler().card.is(&b.scheduler().card) == Some(true)
 }
 
 /// How the host sees `buffer`'s memory, if it does.
@@ -44,22 +92,31 @@ pub fn host_view(buffer: &Buffer) -> Option<HostView> {
     buffer.resource().host
 }
 
-fn exported(resource: &Resource) -> Result<HostView> {
-    resource.host.ok_or_else(|| error!(Unsupported, "its memory is out of the host's reach"))
-}
-
 /// `resource` as `device` sees it, importing it if need be. A refused import is `Unsupported`.
-pub(super) fn view_on(device: &Device, resource: &Arc<Resource>) -> Result<Arc<Resource>> {
-    if Arc::ptr_eq(&resource.scheduler, device.scheduler()) {
-        return Ok(resource.clone());
+pub(crate) fn view_on(device: &Device, resource: &Arc<Resource>) -> Result<Arc<Resource>> {
+    let origin = resource.origin();
+    if let Some(own) =
+        [resource, origin].into_iter().find(|view| Arc::ptr_eq(&view.scheduler, device.scheduler()))
+    {
+        return Ok(own.clone());
     }
-    let import = match device.native().check_peer(resource.native()) {
-        Some(verdict) => verdict.and_then(|()| device.import_peer(resource)),
-        // SAFETY: the view is the resource's own.
-        None => exported(resource)
-            .and_then(|view| unsafe { device.import(&resource.storage, &view, resource.name.clone()) }),
+    let view = || {
+        device.check_alive()?;
+        let (native, way) = (device.native(), reach_origin(device, origin)?);
+        let import = || match (way, origin.host) {
+            (Reach::Peer, _) => native.import_peer(origin.native()),
+            // SAFETY: the terms have been checked, and the import is dropped before the memory's owner.
+            (Reach::Importable(size), Some(view)) => unsafe { native.import_host(view.start, size) },
+            // SAFETY: the description is the exporter's own.
+            (Reach::Descriptor(kind), _) => unsafe { native.import(origin.export(kind)?) },
+            _ => Err(error!(Unsupported, "an earlier import has gone")),
+        };
+        Ok(origin.seen_by(
+            device.0.importer.import(device.scheduler(), &origin.storage, import)?,
+            device.scheduler(),
+        ))
     };
-    import.map_err(|cause| match cause.kind() {
+    view().map_err(|cause: crate::Error| match cause.kind() {
         crate::ErrorKind::DeviceLost => cause,
         _ => error!(Unsupported, "{} cannot import {}: {cause}", device.selector(), resource.name),
     })
@@ -104,6 +161,6 @@ pub fn copy_on(
         Arc::new(program),
         schedule.stream.as_ref(),
         &schedule.fences,
-        other.map(Device::scheduler),
+        other.map(Device::scheduler).as_slice(),
     )
 }

@@ -24,12 +24,13 @@ pub struct BufferDesc<'a> {
     pub(crate) memory: Memory,
     pub(crate) label: Option<&'a str>,
     pub(crate) alignment: u64,
+    pub(crate) exportable: bool,
 }
 
 impl<'a> BufferDesc<'a> {
     /// A buffer of `size` bytes, which may be 0.
     pub const fn new(size: u64, memory: Memory) -> Self {
-        Self { size, memory, label: None, alignment: 1 }
+        Self { size, memory, label: None, alignment: 1, exportable: false }
     }
 
     /// Names the buffer in messages and debuggers.
@@ -41,6 +42,16 @@ impl<'a> BufferDesc<'a> {
     /// Starts the buffer at a multiple of this power of two. Every buffer starts at a multiple of 256.
     pub const fn alignment(mut self, bytes: u64) -> Self {
         self.alignment = bytes;
+        self
+    }
+
+    /// Lets the buffer be [shared](crate::Buffer::share) and [exported](crate::Buffer::export) by
+    /// descriptor, as far as the device can do that for this kind of memory:
+    /// [`export_kinds`](crate::Buffer::export_kinds) tells.
+    ///
+    /// Such a buffer is an allocation of the driver's own, which is slow to make and never reused.
+    pub const fn exportable(mut self) -> Self {
+        self.exportable = true;
         self
     }
 }

@@ -94,7 +94,7 @@ impl<T> Guard<T> {
                 InvalidUsage,
                 "Memory::Upload cannot be read; use map_write"
             );
-            Ok((slice.count_aligned::<T>()?, slice.range()?))
+            Ok((slice.count_in_place::<T>()?, slice.range()?))
         };
         let (count, range) = check().map_err(|error| slice.blame("map", error))?;
         let (resource, work) =

@@ -83,10 +83,11 @@ impl Buffer {
         BufferSlice::new(self, range)
     }
 
-    /// A new buffer of `size` bytes, in the same kind of memory and with the same label, that starts
+    /// A new buffer of `size` bytes, with the same kind of memory, label and exportability, that starts
     /// with this one's contents. What is added reads as zeros. It does not wait for the copy.
     pub fn resized(&self, size: u64) -> Result<Buffer> {
-        let desc = BufferDesc { label: self.label(), ..BufferDesc::new(size, self.memory()) };
+        let exportable = !self.resource().origin().native().export_kinds().is_empty();
+        let desc = BufferDesc { label: self.label(), exportable, ..BufferDesc::new(size, self.memory()) };
         let (resized, kept) = (self.device().allocate_with(&desc)?, ..size.min(self.size()));
         copy_on(self.device(), self.slice(kept), resized.slice(kept), &Schedule::new())?;
         Ok(resized)
@@ -97,12 +98,17 @@ impl Buffer {
     /// A dispatch that follows it must declare the buffer in a [`BufferSet`]. This call waits for the
     /// buffer's pending clear and gathered uploads, but for no other work.
     pub fn address(&self) -> Result<u64> {
-        ensure_may_block("taking a buffer's address")?;
-        self.device().check_alive()?;
         let address = self.resource().native().device_address()?;
+        self.prepare_for_others("taking a buffer's address").map(|()| address)
+    }
+
+    /// Waits for what was put off because no use that CrossRHI orders had needed it.
+    pub(crate) fn prepare_for_others(&self, doing: &str) -> Result<()> {
+        ensure_may_block(doing)?;
+        self.device().check_alive()?;
         let mut pending: Fences = self.resource().users().into_iter().filter(Fence::is_open_batch).collect();
         pending.extend(order::settle(self.resource(), None));
-        Fence::wait_all(&pending).map(|()| address)
+        Fence::wait_all(&pending)
     }
 
     pub(crate) fn resource(&self) -> &Arc<Resource> {

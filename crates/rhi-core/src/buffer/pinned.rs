@@ -47,7 +47,8 @@ impl<O: AsMut<[u8]> + Send + 'static> Pinned<O> {
             );
             let alias = |device: &&Device| {
                 // SAFETY: the storage owns the loan, whose bytes `view` is of.
-                let resource = unsafe { device.import(&storage, &view, Name::new("pinned buffer", None)) };
+                let resource =
+                    unsafe { device.import_host(&storage, &view, Name::new("pinned buffer", None)) };
                 let resource =
                     resource.map_err(|error| error.context(format_args!("pin for {}", device.selector())))?;
                 Ok(Buffer::new(device, resource, Memory::Shared))

@@ -157,7 +157,7 @@ impl<T: Pod, O: AsMut<[T]> + Send + 'static> Registered<T, O> {
             Arc::new(program),
             schedule.stream.as_ref(),
             &schedule.fences,
-            None,
+            &[],
         )
     }
 }
@@ -178,7 +178,7 @@ impl<O: Send + 'static> Parts<O> {
             // SAFETY: the pages lie in the slice, whose loan the storage shares.
             let resource = unsafe {
                 let view = HostView::ordinary(start.add(head as usize), len);
-                device.import(
+                device.import_host(
                     &Storage::of_host(len, loan.clone()),
                     &view,
                     Name::new("registered memory", None),

@@ -80,6 +80,24 @@ impl<'a> BufferSlice<'a> {
     }
 
     /// As [`count`](Self::count), for a view of the elements in place.
+    pub(crate) fn count_in_place<T>(&self) -> Result<usize> {
+        self.check_start(align_of::<T>().min(BASE_ALIGNMENT as usize) as u64)?;
+        self.count_aligned::<T>()
+    }
+
+    /// Memory from outside may start on less than a device's own does.
+    #[inline]
+    pub(crate) fn check_start(&self, alignment: u64) -> Result<()> {
+        let has = self.buffer.resource().storage.alignment;
+        ensure!(
+            alignment <= has,
+            InvalidUsage,
+            "its memory is aligned to {has} bytes, and the elements need {alignment}"
+        );
+        Ok(())
+    }
+
+    /// As [`count`](Self::count), for elements at offsets that suit their alignment.
     pub(crate) fn count_aligned<T>(&self) -> Result<usize> {
         let (offset, alignment) = (self.range()?.start, align_of::<T>() as u64);
         ensure!(

@@ -35,7 +35,7 @@ impl Device {
 
     fn resource(
         &self,
-        &BufferDesc { size, memory, label, alignment }: &BufferDesc<'_>,
+        &BufferDesc { size, memory, label, alignment, exportable }: &BufferDesc<'_>,
     ) -> Result<Arc<Resource>> {
         self.check_alive()?;
         let (max_size, max_alignment) =
@@ -48,7 +48,9 @@ impl Device {
         ensure!(size <= max_size, OutOfMemory, "{size} bytes exceed the limit max_buffer_size ({max_size})");
         self.0.dropped.throttle();
 
-        let request = AllocationRequest { size, memory, alignment: alignment.max(BASE_ALIGNMENT) };
+        let exportable = exportable && !self.info().features.exports.is_empty();
+        let request =
+            AllocationRequest { size, memory, alignment: alignment.max(BASE_ALIGNMENT), exportable };
         let block = self.0.heap.take(request, label, |request| self.allocate_native(request))?;
         let (native, zeroed) = (block.native.clone(), block.zeroed);
         // Device memory that is not coherent is staged, so that its bytes are ordered one by one.
@@ -92,42 +94,32 @@ impl Device {
         let memory = match kind {
             StagingKind::Upload => Memory::Upload,
             StagingKind::Readback => Memory::Readback,
+            StagingKind::Exportable => Memory::Device,
             StagingKind::Exchange => {
                 let pages = HostBuffer::new(size)?;
                 let view = HostView::ordinary(pages.as_non_null(), pages.capacity());
                 // SAFETY: the storage owns the pages that `view` is of.
-                return unsafe { self.import(&Storage::of_host(size, pages), &view, name) };
+                return unsafe { self.import_host(&Storage::of_host(size, pages), &view, name) };
             }
         };
-        let native: Arc<dyn NativeAllocation> =
-            self.allocate_native(&AllocationRequest { size, memory, alignment: BASE_ALIGNMENT })?.into();
+        let exportable = kind == StagingKind::Exportable;
+        let request = AllocationRequest { size, memory, alignment: BASE_ALIGNMENT, exportable };
+        let native: Arc<dyn NativeAllocation> = self.allocate_native(&request)?.into();
         native.set_label("staging");
         Ok(Resource::new(
             native.clone(),
-            native.host_view(),
+            native.host_view().filter(|_| !exportable),
             Storage::of_host(size, native),
             name,
             self.scheduler(),
         ))
     }
 
-    /// This device's view of another's resource that [`NativeDevice::check_peer`] has accepted.
-    ///
-    /// [`NativeDevice::check_peer`]: crate::backend::NativeDevice::check_peer
-    pub(crate) fn import_peer(&self, peer: &Resource) -> Result<Arc<Resource>> {
-        self.check_alive()?;
-        let native = self
-            .0
-            .importer
-            .import(self.scheduler(), &peer.storage, || self.native().import_peer(peer.native()))?;
-        Ok(Resource::new(native, peer.host, peer.storage.clone(), peer.name.clone(), self.scheduler()))
-    }
-
     /// This device's view of memory that the host reaches.
     ///
     /// # Safety
     /// `view` is of the memory of `storage`.
-    pub(crate) unsafe fn import(
+    pub(crate) unsafe fn import_host(
         &self,
         storage: &Arc<Storage>,
         view: &HostView,

@@ -4,10 +4,12 @@ mod allocate;
 mod desc;
 mod report;
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
 pub use desc::DeviceDesc;
+use parking_lot::Mutex;
 pub use report::{Counters, MemoryUsage};
 
 use crate::backend::{Copier, NativeDevice, cores};
@@ -43,6 +45,7 @@ pub(crate) struct Parts {
     pub(crate) copier: Copier,
     /// For copies to and from staging, which leave cores for the device and the application.
     pub(crate) staging_copier: Copier,
+    pub(crate) annexes: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     heap: Arc<Heap>,
     scheduler: Arc<Scheduler>,
 }
@@ -54,7 +57,7 @@ impl Device {
         native: Box<dyn NativeDevice>,
         desc: &DeviceDesc,
     ) -> Self {
-        let scheduler = Scheduler::new(native);
+        let scheduler = Scheduler::new(native, adapter.info());
         Self(Arc::new(Parts {
             id: unique_id(),
             selector,
@@ -68,6 +71,7 @@ impl Device {
             importer: Importer::new(),
             copier: Copier::default(),
             staging_copier: Copier::new(cores() / 2),
+            annexes: Mutex::default(),
             heap: Heap::new(desc.cache_limit, adapter.info().limits.max_buffer_size),
             adapter,
             scheduler,

@@ -91,6 +91,23 @@ impl Fence {
         }))
     }
 
+    /// A fence that ends after all of `fences`, with the first of their failures.
+    pub(crate) fn after_all(fences: &[Fence]) -> Self {
+        fn advance(joined: Fence, all: Fences) {
+            match all
+                .iter()
+                .map(|fence| (fence.clone(), fence.stage()))
+                .find(|(_, seen)| *seen != Stage::Ended)
+            {
+                Some((fence, seen)) => fence.run_after(seen, Box::new(|| advance(joined, all))),
+                None => joined.end(all.iter().find_map(Fence::error).cloned().map_or(Ok(()), Err)),
+            }
+        }
+        let joined = Self::new(Hold::Behind(fences.into()), None);
+        advance(joined.clone(), fences.into());
+        joined
+    }
+
     /// Tells live fences apart.
     pub(crate) fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()

@@ -73,7 +73,7 @@ impl Fence {
     }
 
     /// The outcome, or else has `waker` woken when there may be one.
-    pub(super) fn poll_outcome(&self, waker: &Waker) -> Option<Result<()>> {
+    pub(crate) fn poll_outcome(&self, waker: &Waker) -> Option<Result<()>> {
         loop {
             let seen = self.stage();
             if self.outcome().is_some() || (self.wake_after(seen, waker) && self.error().is_none()) {

@@ -89,6 +89,9 @@ pub enum Command {
     BeginScope(usize),
     /// Closes the innermost scope.
     EndScope,
+    /// The backend's own command that [`Program::native`](super::Program::native) knows by this index. A
+    /// backend only gets those that it has recorded itself.
+    Native(usize),
 }
 
 /// A dispatch. Its [`Program`](super::Program) has the kernel, the bindings and the constants.

@@ -224,6 +224,7 @@ impl CommandList {
                     InvalidUsage,
                     "offset {offset} breaks its elements' alignment ({own})"
                 );
+                slice.check_start(own)?;
                 (range.end - offset, Checked::Buffer(slice.buffer(), range))
             }
         };

@@ -18,7 +18,7 @@ pub use pattern::Pattern;
 pub use program::Program;
 pub(crate) use ranges::{Footprint, Ranges, Use};
 
-use crate::backend::check_copy;
+use crate::backend::{NativeCommand, check_copy};
 use crate::buffer::bytes_of;
 use crate::name::Name;
 use crate::{Buffer, BufferSet, BufferSlice, Device, Layout, Result, Side, ensure, error};
@@ -188,6 +188,21 @@ impl CommandList {
         ensure!(self.open_scopes > 0, InvalidUsage, "end a scope of {}: none is open", self.name);
         self.open_scopes -= 1;
         self.program().end_scope();
+        Ok(())
+    }
+
+    pub(crate) fn native<'a>(
+        &mut self,
+        uses: impl Iterator<Item = (BufferSlice<'a>, Use)>,
+        command: NativeCommand,
+    ) -> Result<()> {
+        let check = |(slice, usage): (BufferSlice<'a>, Use)| {
+            Ok((slice.buffer(), self.check("native use of", slice)?, usage))
+        };
+        let checked: Vec<_> = uses.map(check).collect::<Result<_>>()?;
+        let spans: Vec<_> =
+            checked.into_iter().map(|(buffer, range, usage)| (self.span(buffer, range), usage)).collect();
+        self.program().add_native(&spans, command);
         Ok(())
     }
 

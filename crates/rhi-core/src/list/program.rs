@@ -10,9 +10,10 @@ use std::time::Duration;
 use super::ranges::Use;
 use super::table::{Entry, Table};
 use super::{Command, DispatchCommand, Slot, Span};
-use crate::backend::{NativeAllocation, NativeKernel};
+use crate::backend::{NativeAllocation, NativeCommand, NativeKernel};
 use crate::kernel::Code;
 use crate::memory::Resource;
+use crate::order::Signal;
 use crate::region::Region;
 use crate::{BufferSet, KernelLayout, Result, Side, Timing, error};
 
@@ -28,6 +29,9 @@ pub struct Program {
     bindings: Vec<Span>,
     constants: Vec<u8>,
     scopes: Vec<Arc<str>>,
+    natives: Vec<NativeCommand>,
+    /// What the work signals for another device.
+    pub(crate) signal: Option<Arc<Signal>>,
     inline: Vec<u8>,
     /// `inline` in memory that the device reads. Made at the first submission.
     inline_resource: OnceLock<Arc<Resource>>,
@@ -84,6 +88,16 @@ impl Program {
         }
     }
 
+    /// Each allocation that the program uses, with its first to its last byte that is used.
+    pub fn allocations(&self) -> impl Iterator<Item = (&dyn NativeAllocation, Range<u64>)> {
+        self.entries().iter().filter_map(|entry| Some((entry.resource.native(), entry.footprint.hull()?)))
+    }
+
+    /// The payload of a [`Command::Native`].
+    pub fn native(&self, index: usize) -> &(dyn Any + Send + Sync) {
+        self.natives[index].as_ref()
+    }
+
     /// A dispatch's kernel.
     pub fn kernel(&self, dispatch: &DispatchCommand) -> &dyn NativeKernel {
         self.kernels[dispatch.kernel].native.as_ref()
@@ -126,6 +140,11 @@ impl Program {
         (submissions.load(Ordering::Relaxed) > 1)
             .then(|| native.get_or_init(|| Box::new(build())))?
             .downcast_ref()
+    }
+
+    /// A program that does nothing but signal.
+    pub(crate) fn signalling(signal: &Arc<Signal>) -> Arc<Self> {
+        Arc::new(Self { signal: Some(signal.clone()), ..Self::default() })
     }
 
     pub(crate) fn entries(&self) -> &[Entry] {
@@ -200,6 +219,20 @@ impl Program {
         } else {
             region.rows().for_each(|row| self.table.note(slot, row, usage));
         }
+    }
+
+    /// Whether a use conflicts with any that the program has.
+    pub(crate) fn conflicts(&mut self, resource: &Arc<Resource>, region: &Region, usage: Use) -> bool {
+        let slot = self.slot(resource);
+        let footprint = &self.entries()[slot.index()].footprint;
+        footprint.conflicts(&region.span(), usage.writes())
+            && region.rows().any(|row| footprint.conflicts(&row, usage.writes()))
+    }
+
+    pub(super) fn add_native(&mut self, uses: &[(Span, Use)], command: NativeCommand) {
+        self.order(uses.iter().map(|(span, usage)| (span.slot, span.range(), *usage)));
+        self.commands.push(Command::Native(self.natives.len()));
+        self.natives.push(command);
     }
 
     pub(crate) fn copy(&mut self, src: Span, dst: Span) {
@@ -313,6 +346,7 @@ impl Program {
         self.bindings.clear();
         self.constants.clear();
         self.scopes.clear();
+        self.natives.clear();
         self.inline.clear();
         self.inline_resource.take();
         (self.can_fail, self.barrier_due) = (false, false);

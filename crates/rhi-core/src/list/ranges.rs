@@ -160,6 +160,12 @@ impl Footprint {
         Self { needs: only(usage != Use::Overwrite), writes: only(usage.writes()) }
     }
 
+    /// From the first byte that is used to the last.
+    pub(crate) fn hull(&self) -> Option<Range<u64>> {
+        let hulls = self.needs.hull().into_iter().chain(self.writes.hull());
+        hulls.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
+
     /// Adds a use that comes after all those added so far.
     pub(crate) fn add(&mut self, range: Range<u64>, usage: Use) {
         if usage != Use::Overwrite {

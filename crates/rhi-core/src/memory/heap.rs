@@ -62,7 +62,8 @@ impl Heap {
         label: Option<&str>,
         allocate: impl FnOnce(&AllocationRequest) -> Result<Box<dyn NativeAllocation>>,
     ) -> Result<Block> {
-        let class = AllocationRequest { size: self.round(request.size.max(1)), ..request };
+        let size = if request.exportable { request.size.max(1) } else { self.round(request.size.max(1)) };
+        let class = AllocationRequest { size, ..request };
         let cached = self.cache.lock().take(&class);
         let (zeroed, native) = match cached {
             Some(native) => (false, native),
@@ -140,7 +141,8 @@ impl Cache {
 impl Drop for Block {
     fn drop(&mut self) {
         self.heap.in_use.fetch_sub(self.size, Ordering::Relaxed);
-        if self.class.size <= self.heap.max_cached && self.native.is_reusable() {
+        // Whoever holds a descriptor would see the next buffer's bytes.
+        if self.class.size <= self.heap.max_cached && !self.class.exportable && self.native.is_reusable() {
             if self.labelled {
                 self.native.set_label("");
             }

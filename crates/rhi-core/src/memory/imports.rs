@@ -35,6 +35,12 @@ impl Importer {
         self.count.load(Ordering::Relaxed)
     }
 
+    /// Calls `import`, which asks the driver.
+    pub(crate) fn counting<T>(&self, import: impl FnOnce() -> T) -> T {
+        self.count.fetch_add(1, Ordering::Relaxed);
+        import()
+    }
+
     /// What came of importing `storage`, if that has been tried.
     pub(crate) fn tried(&self, storage: &Storage) -> Option<Result<()>> {
         let imports = storage.imports.0.lock();
@@ -61,8 +67,7 @@ impl Importer {
         if let Some((_, import)) = imports.iter().find(|(id, _)| *id == self.id) {
             return import.clone();
         }
-        self.count.fetch_add(1, Ordering::Relaxed);
-        let import: Import = import().map(Arc::from);
+        let import: Import = self.counting(import).map(Arc::from);
         // A lack of memory may pass, so it is not held against the buffer.
         if !import.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
             imports.push((self.id, import.clone()));

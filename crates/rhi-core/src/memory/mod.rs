@@ -13,5 +13,7 @@ pub(crate) use resource::{Owner, Resource, Storage};
 pub use staging::StagingKind;
 pub(crate) use staging::{Lease, Staging};
 
-/// Every buffer starts at a multiple of this.
+/// Every buffer that a device allocates starts at a multiple of this.
 pub(crate) const BASE_ALIGNMENT: u64 = 256;
+/// Memory from outside starts at a multiple of this, which is the widest load of any kernel.
+pub(crate) const MIN_ALIGNMENT: u64 = 16;

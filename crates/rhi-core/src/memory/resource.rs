@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::BASE_ALIGNMENT;
 use super::heap::Block;
 use super::imports::Imports;
 use crate::backend::{HostView, NativeAllocation, Region};
@@ -13,12 +14,14 @@ use crate::fence::Fences;
 use crate::list::Footprint;
 use crate::name::{Name, unique_id};
 use crate::order::{Poison, Scheduler, Tracker};
-use crate::{Result, error};
+use crate::{ExternalMemory, HandleKind, Result, error};
 
 /// A piece of memory. All aliases share it, and with it their order.
 pub(crate) struct Storage {
     pub(crate) id: u64,
     pub(crate) size: u64,
+    /// The first byte lies at a multiple of this power of two.
+    pub(crate) alignment: u64,
     pub(crate) tracker: Mutex<Tracker>,
     pub(crate) poison: Poison,
     // Dropped before the memory that they point into.
@@ -35,8 +38,22 @@ pub(crate) enum Owner {
 
 impl Storage {
     pub(crate) fn new(size: u64, tracker: Tracker, owner: Owner) -> Arc<Self> {
+        Self::foreign(size, 0, tracker, owner)
+    }
+
+    /// Memory that is only as aligned as `start`.
+    pub(crate) fn foreign(size: u64, start: u64, tracker: Tracker, owner: Owner) -> Arc<Self> {
+        let alignment = 1 << (start | BASE_ALIGNMENT).trailing_zeros();
         let (poison, imports) = Default::default();
-        Arc::new(Self { id: unique_id(), size, tracker: Mutex::new(tracker), poison, imports, _owner: owner })
+        Arc::new(Self {
+            id: unique_id(),
+            size,
+            alignment,
+            tracker: Mutex::new(tracker),
+            poison,
+            imports,
+            _owner: owner,
+        })
     }
 
     /// Initialised host memory that `owner` keeps alive.
@@ -49,11 +66,13 @@ impl Storage {
 pub(crate) struct Resource {
     // Dropped before the storage.
     native: Arc<dyn NativeAllocation>,
-    /// For an import, the owner's view, so that the memory can be imported from here in turn.
+    /// For an import, this is the origin's view.
     pub(crate) host: Option<HostView>,
     pub(crate) name: Name,
     pub(crate) storage: Arc<Storage>,
     pub(crate) scheduler: Arc<Scheduler>,
+    /// The resource that this is an import of.
+    origin: Option<Arc<Resource>>,
 }
 
 impl Resource {
@@ -64,7 +83,39 @@ impl Resource {
         name: Name,
         scheduler: &Arc<Scheduler>,
     ) -> Arc<Self> {
-        Arc::new(Self { native, host, name, storage, scheduler: scheduler.clone() })
+        Arc::new(Self { native, host, name, storage, scheduler: scheduler.clone(), origin: None })
+    }
+
+    /// This resource, which is an origin, as the device of `scheduler` has imported it.
+    pub(crate) fn seen_by(
+        self: &Arc<Self>,
+        native: Arc<dyn NativeAllocation>,
+        scheduler: &Arc<Scheduler>,
+    ) -> Arc<Self> {
+        let (name, storage, scheduler) = (self.name.clone(), self.storage.clone(), scheduler.clone());
+        Arc::new(Self { native, host: self.host, name, storage, scheduler, origin: Some(self.clone()) })
+    }
+
+    /// The memory as its own device sees it. Imports, exports and flushes all start there.
+    pub(crate) fn origin(self: &Arc<Self>) -> &Arc<Self> {
+        self.origin.as_ref().unwrap_or(self)
+    }
+
+    /// A descriptor of an origin's memory.
+    pub(crate) fn export(&self, kind: HandleKind) -> Result<ExternalMemory> {
+        let exported = self.scheduler.roster.observe(self.native.export(kind));
+        // The importer, who may see this error, is not lost with the exporter.
+        let mut memory = exported.map_err(|cause| match cause.kind() {
+            crate::ErrorKind::DeviceLost => error!(Driver, "{cause}"),
+            _ => cause,
+        })?;
+        (memory.size, memory.uuid) = (self.storage.size, self.scheduler.card.uuid);
+        Ok(memory)
+    }
+
+    fn sync_caches(&self, sync: impl FnOnce(&dyn NativeAllocation) -> Result<()>) -> Result<()> {
+        let origin = self.origin.as_deref().unwrap_or(self);
+        origin.scheduler.roster.observe(sync(origin.native()))
     }
 
     pub(crate) fn granularity(&self) -> u64 {
@@ -100,14 +151,14 @@ impl Resource {
     pub(crate) fn begin_host_access(&self, range: Range<u64>) -> Result<NonNull<u8>> {
         let view = self.host.ok_or_else(|| error!(Unsupported, "the host cannot reach {}", self.name))?;
         if view.atom.is_some() && !range.is_empty() {
-            self.scheduler.roster.observe(self.native.invalidate(range))?;
+            self.sync_caches(|native| native.invalidate(range))?;
         }
         Ok(view.start)
     }
 
     pub(crate) fn end_host_write(&self, range: Range<u64>) -> Result<()> {
         if self.host.is_some_and(|view| view.atom.is_some()) && !range.is_empty() {
-            self.scheduler.roster.observe(self.native.flush(range))?;
+            self.sync_caches(|native| native.flush(range))?;
         }
         Ok(())
     }

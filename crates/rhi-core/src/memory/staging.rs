@@ -23,13 +23,17 @@ pub enum StagingKind {
     Readback,
     /// Ordinary host memory that the device has imported, and that others can import too.
     Exchange,
+    /// The device's own memory, which others on its card can import by descriptor.
+    Exportable,
 }
 
 /// Only work that can run takes a lease, and nobody waits for one while holding another of the same
-/// device, save the few workers. So waiting for room always ends.
+/// device, save the one holder of `several`. So waiting for room always ends.
 pub(crate) struct Staging {
     state: Mutex<State>,
     returned: Condvar,
+    /// Held by whoever takes several leases.
+    pub(crate) several: Mutex<()>,
     limit: u64,
 }
 
@@ -57,7 +61,7 @@ pub(crate) struct Lease {
 
 impl Staging {
     pub(crate) fn new(limit: u64) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::default(), returned: Condvar::new(), limit })
+        Arc::new(Self { state: Mutex::default(), returned: Condvar::new(), several: Mutex::new(()), limit })
     }
 
     pub(crate) fn limit(&self) -> u64 {
@@ -142,6 +146,11 @@ impl Lease {
     /// Keeps the chunk from being leased again until `fence`, which covers all earlier uses, has ended.
     pub(crate) fn used_until(&mut self, fence: &Fence) {
         self.last_use = Some(fence.clone());
+    }
+
+    /// Lets the chunk be leased again at once, since all of its uses have ended.
+    pub(crate) fn set_idle(&mut self) {
+        self.last_use = None;
     }
 }
 

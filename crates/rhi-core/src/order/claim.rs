@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::bridge::Bridge;
 use super::{Queue, Scheduler, poison};
 use crate::backend::Program;
 use crate::fence::{Hold, PATIENCE, Stage};
@@ -16,6 +17,14 @@ use crate::{Error, Fence, Result, error};
 pub(crate) struct Dependency {
     pub(crate) fence: Fence,
     pub(crate) reason: Reason,
+    /// It is another device's, and will signal here.
+    pub(super) bridge: Option<Arc<Bridge>>,
+}
+
+impl Dependency {
+    pub(crate) fn new(fence: &Fence, reason: Reason) -> Self {
+        Self { fence: fence.clone(), reason, bridge: None }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,7 +79,7 @@ impl Claim {
     /// A claim with no work, to be [finished](Self::finish), that ends after both fences.
     pub(super) fn join(home: &Arc<Scheduler>, both: [&Fence; 2]) -> Self {
         let fence = Fence::new(Hold::Behind(both.into_iter().cloned().collect()), None);
-        let after = both.into_iter().map(|fence| Dependency { fence: fence.clone(), reason: Reason::Hazard });
+        let after = both.into_iter().map(|fence| Dependency::new(fence, Reason::Hazard));
         Self::new(home, fence, after.collect(), None)
     }
 
@@ -91,7 +100,12 @@ impl Claim {
 
     /// Issues the claimed program as soon as `queue`, or else a lane, can follow the dependencies.
     pub(crate) fn issue(mut self, queue: Option<&Arc<Queue>>) {
-        if let Some(blocker) = self.blocker(Until::Followable(queue)) {
+        while let Some(blocker) = self.blocker(Until::Followable(queue)) {
+            if let Some(bridge) = Bridge::signal_after(&blocker.0, &self.devices[0]) {
+                self.after[self.passed].bridge = Some(bridge);
+                self.passed += 1;
+                continue;
+            }
             let queue = queue.cloned();
             return self.park(blocker, move |claim| claim.issue(queue.as_ref()));
         }
@@ -136,12 +150,17 @@ impl Claim {
         let previous = self.steps.iter().position(|step| step.0 == index);
         let after = previous.map_or(&self.after[..], |at| std::slice::from_ref(&self.steps[at].1));
         device.issue(None, &fence, &Arc::new(program), None, after.iter())?;
-        let step = (index, Dependency { fence: fence.clone(), reason: Reason::Named });
+        let step = (index, Dependency::new(&fence, Reason::Named));
         match previous {
             Some(at) => self.steps[at] = step,
             None => self.steps.push(step),
         }
         Ok(fence)
+    }
+
+    /// Blocks until the steps so far have ended.
+    pub(crate) fn wait_for_steps(&self) -> Result<()> {
+        self.steps.iter().try_for_each(|(_, step)| step.fence.wait())
     }
 
     /// Ends the fence with `outcome`, once the dependencies and the steps have ended. Does not block.

@@ -7,6 +7,7 @@
 //! Locks are taken in this order: a stream's turn or the gathered uploads, then trackers by id, then a
 //! fence. None of them is held while a driver is given work or a user's code runs.
 
+mod bridge;
 mod claim;
 mod poison;
 mod queue;
@@ -17,6 +18,7 @@ mod transaction;
 mod workers;
 mod writes;
 
+pub(crate) use bridge::Signal;
 pub(crate) use claim::{Claim, Dependency, Reason, Until};
 pub(crate) use poison::Poison;
 pub(crate) use queue::Queue;

@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
+use super::bridge::{Bridge, Bridges};
 use super::roster::Roster;
-use super::{Dependency, Reason, poison};
+use super::{Dependency, Reason, Scheduler, poison};
 use crate::backend::{NativeQueue, Program, Submission, Thread};
 use crate::fence::{PATIENCE, Point, deferring};
 use crate::host::thread::{contain, may_block};
@@ -26,6 +27,9 @@ const LINGER: Duration = Duration::from_secs(1);
 pub(crate) struct Queue {
     native: Box<dyn NativeQueue>,
     roster: Arc<Roster>,
+    device: Weak<Scheduler>,
+    /// Those that lead from here.
+    pub(super) bridges: Bridges,
     /// The last value issued. Held while the driver is given work.
     issued: Mutex<u64>,
     state: Mutex<State>,
@@ -66,18 +70,28 @@ struct InFlight {
     program: Option<Arc<Program>>,
     /// What failure poisons.
     effects: Option<Arc<Program>>,
-    /// The queues that the driver waits for, whose timelines must live until then.
+    /// What the driver waits for, which must live until then.
     awaited: Awaited,
 }
 
-type Awaited = SmallVec<[(Arc<Queue>, u64); 2]>;
+/// The last value that some work needs of each other queue, and of each other device's.
+#[derive(Default)]
+struct Awaited {
+    queues: SmallVec<[(Arc<Queue>, u64); 2]>,
+    bridges: Vec<(Arc<Bridge>, u64)>,
+}
 
 impl Queue {
-    pub(super) fn new(native: Box<dyn NativeQueue>, roster: &Arc<Roster>) -> Arc<Self> {
-        let (issued, state, watcher_bell) = Default::default();
-        let queue = Arc::new(Self { native, roster: roster.clone(), issued, state, watcher_bell });
-        roster.add_queue(&queue);
+    pub(super) fn new(native: Box<dyn NativeQueue>, device: &Arc<Scheduler>) -> Arc<Self> {
+        let (bridges, issued, state, watcher_bell) = Default::default();
+        let (roster, device) = (device.roster.clone(), Arc::downgrade(device));
+        let queue = Arc::new(Self { native, roster, device, bridges, issued, state, watcher_bell });
+        queue.roster.add_queue(&queue);
         queue
+    }
+
+    pub(super) fn device(&self) -> Option<Arc<Scheduler>> {
+        self.device.upgrade()
     }
 
     pub(crate) fn native(&self) -> &dyn NativeQueue {
@@ -108,10 +122,21 @@ impl Queue {
         self.begin_issue()?;
         let submitted = {
             let waits: SmallVec<[_; 2]> =
-                awaited.iter().map(|(queue, value)| (queue.native.as_ref(), *value)).collect();
+                awaited.queues.iter().map(|(queue, value)| (queue.native.as_ref(), *value)).collect();
+            let semaphores: Vec<_> =
+                awaited.bridges.iter().map(|(bridge, value)| (bridge.semaphore(), *value)).collect();
+            let semaphore_signal = program.signal.as_ref().map(|signal| signal.point());
+            let submission = Submission {
+                program,
+                value,
+                barrier,
+                waits: &waits,
+                semaphore_waits: &semaphores,
+                semaphore_signal,
+            };
             // SAFETY: `issued` is locked. The program was checked against this device, and its claim
             // has seen every conflict end or has named it in `after`.
-            unsafe { self.native.submit(&Submission { program, value, barrier, waits: &waits }) }
+            unsafe { self.native.submit(&submission) }
         };
         let mut state = self.state.lock();
         state.issuing = false;
@@ -134,19 +159,24 @@ impl Queue {
         Ok(())
     }
 
-    /// Whether the work needs a barrier, and the last value that it needs of each other queue.
+    /// Whether the work needs a barrier, and what else it must wait for.
     fn resolve<'a>(&self, after: impl Iterator<Item = &'a Dependency>) -> (bool, Awaited) {
-        let (mut barrier, mut awaited) = (false, Awaited::new());
+        let (mut barrier, mut awaited) = (false, Awaited::default());
         for dependency in after.filter(|dependency| !dependency.fence.has_ended()) {
             let Some(point) = dependency.fence.point() else {
                 continue;
             };
             if self.holds(point) {
                 barrier |= dependency.reason != Reason::Turn;
-            } else if let Some((_, value)) = awaited.iter_mut().find(|(queue, _)| queue.holds(point)) {
+            } else if let Some(bridge) = &dependency.bridge {
+                match awaited.bridges.iter_mut().find(|(known, _)| Arc::ptr_eq(known, bridge)) {
+                    Some((_, value)) => *value = point.value.max(*value),
+                    None => awaited.bridges.push((bridge.clone(), point.value)),
+                }
+            } else if let Some((_, value)) = awaited.queues.iter_mut().find(|(queue, _)| queue.holds(point)) {
                 *value = point.value.max(*value);
             } else if let Some(queue) = point.queue.upgrade() {
-                awaited.push((queue, point.value));
+                awaited.queues.push((queue, point.value));
             }
         }
         (barrier, awaited)
@@ -172,7 +202,8 @@ impl Queue {
             return false;
         };
         let (value, effects) = (step.value, effects.cloned());
-        let work = InFlight { value, fence: fence.clone(), program: None, effects, awaited: Awaited::new() };
+        let work =
+            InFlight { value, fence: fence.clone(), program: None, effects, awaited: Awaited::default() };
         state.in_flight.insert(index + 1, work);
         drop(state);
         fence.mark_issued(Point { queue: step.queue.clone(), ..*step });
@@ -204,6 +235,14 @@ impl Queue {
         over
     }
 
+    /// Retires what has ended, and so finds out whether the device is lost.
+    pub(super) fn poll(&self) {
+        let newest = self.state.lock().in_flight.back().map(|work| work.value);
+        if let Some(value) = newest {
+            self.drive(value, Duration::ZERO);
+        }
+    }
+
     fn retire(&self) {
         let mut state = self.state.lock();
         while let Some(work) = state.in_flight.front() {
@@ -215,21 +254,22 @@ impl Queue {
             };
             // The entry stays until its fence has ended, so that `list_unfinished` sees it.
             let (program, effects) = (state.in_flight[0].program.take(), state.in_flight[0].effects.take());
+            let awaited = mem::take(&mut state.in_flight[0].awaited);
             MutexGuard::unlocked(&mut state, || {
-                let outcome =
-                    outcome.and_then(|()| program.as_ref().map_or(Ok(()), |p| self.report(value, p, &fence)));
+                let sources = || awaited.bridges.iter().try_for_each(|(bridge, _)| bridge.check_source());
+                let outcome = outcome
+                    .and_then(|()| sources())
+                    .and_then(|()| program.as_ref().map_or(Ok(()), |p| self.report(value, p, &fence)));
                 if let (Err(error), Some(effects)) = (&outcome, &effects) {
                     poison::fail(effects, error);
                 }
                 // Memory goes first, so that whoever sees the fence end also sees it returned.
                 contain(|| drop((program, effects)));
                 fence.end(outcome);
+                drop(awaited);
             });
             state.retired = value;
-            let work = state.in_flight.pop_front();
-            if work.as_ref().is_some_and(|work| !work.awaited.is_empty()) {
-                MutexGuard::unlocked(&mut state, || drop(work));
-            }
+            state.in_flight.pop_front();
         }
         state.retiring = false;
         if state.closed || state.wanted > state.retired {

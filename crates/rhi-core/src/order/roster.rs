@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::Queue;
+use super::{Queue, Signal};
 use crate::host::thread::{Thread, may_join};
 use crate::{Error, Fence, Result, error};
 
@@ -24,6 +24,8 @@ pub(crate) struct Roster {
     elsewhere: Mutex<Vec<Fence>>,
     queues: Mutex<Vec<Weak<Queue>>>,
     watchers: Mutex<Vec<Thread>>,
+    /// What other devices' drivers wait for.
+    signals: Mutex<Vec<Weak<Signal>>>,
 }
 
 impl Roster {
@@ -44,7 +46,19 @@ impl Roster {
     pub(super) fn lose(&self, cause: &Error) -> Error {
         let error = self.lost.get_or_init(|| error!(DeviceLost, "the device is lost: {cause}"));
         self.unfinished().iter().for_each(|fence| fence.abandon(error));
+        let signals: Vec<_> = self.signals.lock().drain(..).filter_map(|signal| signal.upgrade()).collect();
+        signals.iter().for_each(|signal| signal.lose_target(error));
         error.clone()
+    }
+
+    pub(super) fn add_signal(&self, signal: &Arc<Signal>) {
+        let mut signals = self.signals.lock();
+        signals.retain(|signal| signal.strong_count() > 0);
+        signals.push(Arc::downgrade(signal));
+        drop(signals);
+        if let Some(error) = self.lost.get() {
+            signal.lose_target(error);
+        }
     }
 
     pub(super) fn park(&self, fence: &Fence) {

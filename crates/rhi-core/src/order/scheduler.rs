@@ -3,10 +3,13 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::bridge::Bridges;
 use super::roster::Roster;
 use super::{Dependency, Queue, Reason};
-use crate::backend::{NativeDevice, Profile, Program, QueueRequest};
-use crate::{Fence, Priority, Result};
+use crate::adapter::Card;
+use crate::backend::{NativeDevice, NativeQueue, Profile, Program, QueueRequest};
+use crate::name::unique_id;
+use crate::{AdapterInfo, Fence, Priority, Result};
 
 /// The part of a device that its unfinished work keeps alive.
 pub(crate) struct Scheduler {
@@ -14,6 +17,10 @@ pub(crate) struct Scheduler {
     ready_lane: OnceLock<Arc<Queue>>,
     /// Those that wait in the driver for a stream. Apart, so that a long kernel delays no others.
     waiting_lane: OnceLock<Arc<Queue>>,
+    /// Those that lead here.
+    pub(super) bridges: Bridges,
+    pub(super) id: u64,
+    pub(crate) card: Card,
     pub(crate) native: Box<dyn NativeDevice>,
     pub(crate) profile: Profile,
     pub(crate) roster: Arc<Roster>,
@@ -22,11 +29,14 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    pub(crate) fn new(native: Box<dyn NativeDevice>) -> Arc<Self> {
+    pub(crate) fn new(native: Box<dyn NativeDevice>, info: &AdapterInfo) -> Arc<Self> {
         let (ready_lane, waiting_lane, roster, submissions, staged_bytes) = Default::default();
         Arc::new(Self {
             ready_lane,
             waiting_lane,
+            bridges: Bridges::default(),
+            id: unique_id(),
+            card: Card::of(info),
             profile: native.profile(),
             native,
             roster,
@@ -35,9 +45,13 @@ impl Scheduler {
         })
     }
 
-    pub(crate) fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Arc<Queue>> {
+    pub(crate) fn create_queue(self: &Arc<Self>, request: &QueueRequest<'_>) -> Result<Arc<Queue>> {
         self.roster.check_alive()?;
-        Ok(Queue::new(self.roster.observe(self.native.create_queue(request))?, &self.roster))
+        Ok(self.adopt_queue(self.roster.observe(self.native.create_queue(request))?))
+    }
+
+    pub(crate) fn adopt_queue(self: &Arc<Self>, native: Box<dyn NativeQueue>) -> Arc<Queue> {
+        Queue::new(native, self)
     }
 
     /// Whether work for `queue`, or else for a lane, can be issued before `dependency` has ended.
@@ -55,7 +69,7 @@ impl Scheduler {
 
     /// Issues `program` to `queue`, or else to a lane. Each of `after` has ended or can be followed.
     pub(super) fn issue<'a>(
-        &self,
+        self: &Arc<Self>,
         queue: Option<&Arc<Queue>>,
         fence: &Fence,
         program: &Arc<Program>,
@@ -70,7 +84,7 @@ impl Scheduler {
         queue.issue(fence, program, effects, after)
     }
 
-    fn lane<'a>(&self, mut after: impl Iterator<Item = &'a Dependency>) -> Result<&Arc<Queue>> {
+    fn lane<'a>(self: &Arc<Self>, mut after: impl Iterator<Item = &'a Dependency>) -> Result<&Arc<Queue>> {
         let in_lane =
             |fence: &Fence| fence.point().zip(self.ready_lane.get()).is_some_and(|(p, lane)| lane.holds(p));
         let ready = after.all(|dependency| dependency.fence.has_ended() || in_lane(&dependency.fence));

@@ -23,12 +23,12 @@ pub(crate) fn submit(
     program: Arc<Program>,
     stream: Option<&Stream>,
     named: &[Fence],
-    also: Option<&Arc<Scheduler>>,
+    also: &[&Arc<Scheduler>],
 ) -> Result<Fence> {
     let queue = stream.filter(|stream| Arc::ptr_eq(stream.device().scheduler(), device)).map(Stream::queue);
     device.throttle(queue);
     let (mut claim, ()) = claim(device, program, stream, named, |_| Ok(()))?;
-    if let Some(other) = also {
+    for other in also {
         claim.involve(other);
     }
     let fence = claim.fence().clone();
@@ -57,7 +57,7 @@ pub(crate) fn claim<T>(
         entries.iter().map(|entry| entry.resource.storage.tracker.lock()).collect();
 
     let mut after = Dependencies::new();
-    let mut add = |fence: &Fence, reason: Reason| after.push(Dependency { fence: fence.clone(), reason });
+    let mut add = |fence: &Fence, reason: Reason| after.push(Dependency::new(fence, reason));
     named
         .iter()
         .filter(|f| !f.has_ended() || f.error().is_some())
@@ -73,7 +73,7 @@ pub(crate) fn claim<T>(
     for (entry, tracker) in entries.iter().zip(&mut trackers) {
         let fresh = tracker.take_fresh(&entry.footprint);
         if let Some(claim) = clear(&entry.resource, tracker, fresh) {
-            after.push(Dependency { fence: claim.fence().clone(), reason: Reason::Hazard });
+            after.push(Dependency::new(claim.fence(), Reason::Hazard));
             clears.push(claim);
         }
     }

@@ -93,14 +93,18 @@ impl Turns {
 
 impl Stream {
     pub(crate) fn new(device: &Device, desc: &StreamDesc<'_>) -> Result<Self> {
-        let name = Name::new("stream", desc.label);
         let queue = device.scheduler().create_queue(&QueueRequest {
             label: desc.label,
             priority: desc.priority,
             transfer_only: false,
         })?;
+        Ok(Self::on(device, queue, desc.label))
+    }
+
+    pub(crate) fn on(device: &Device, queue: Arc<Queue>, label: Option<&str>) -> Self {
+        let name = Name::new("stream", label);
         let turns = Mutex::new(Turns { next: Turn { stream: name.id(), index: 0 }, last: None });
-        Ok(Self { timeline: Arc::new(Timeline { name, queue, turns }), device: device.clone() })
+        Self { timeline: Arc::new(Timeline { name, queue, turns }), device: device.clone() }
     }
 
     /// The stream's device.
@@ -125,7 +129,7 @@ impl Stream {
     /// event. If one of them fails, so does the work.
     pub fn submit_after(&self, list: &CommandList, fences: &[Fence]) -> Result<Fence> {
         let submit =
-            || order::submit(self.device.scheduler(), list.finish(&self.device)?, Some(self), fences, None);
+            || order::submit(self.device.scheduler(), list.finish(&self.device)?, Some(self), fences, &[]);
         submit().map_err(|error| error.context(format_args!("submit {}", list.name())))
     }
 

@@ -70,7 +70,7 @@ impl Gather {
             let known = batch.after.len();
             for fence in tracker.conflicts(work).filter(|fence| fence.id() != batch.fence.id()) {
                 if !batch.after.iter().any(|dependency| dependency.fence.id() == fence.id()) {
-                    batch.after.push(Dependency { fence: fence.clone(), reason: Reason::Hazard });
+                    batch.after.push(Dependency::new(fence, Reason::Hazard));
                 }
             }
             if !batch.after[known..].iter().all(|dependency| self.scheduler.can_follow(dependency, None)) {

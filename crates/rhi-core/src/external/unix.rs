@@ -1,0 +1,106 @@
+//! File descriptors: checking those of memory, and passing fences through pipes.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileTypeExt;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+
+use parking_lot::Mutex;
+
+use super::HandleKind;
+use crate::backend::Thread;
+use crate::fence::Hold;
+use crate::{Error, Fence, Result, ensure, error};
+
+/// What a pipe carries for work that has ended well. Anything else is the text of a failure.
+const SUCCESS: &[u8] = &[0];
+/// The least `PIPE_BUF`, so that a message is written in one piece and never blocks.
+const MAX_MESSAGE: usize = 512;
+
+fn inspect(fd: &OwnedFd) -> Result<(File, Metadata)> {
+    let file = fd.try_clone().map(File::from);
+    let inspected = file.and_then(|file| file.metadata().map(|metadata| (file, metadata)));
+    inspected.map_err(|cause| error!(InvalidUsage, "the descriptor is not usable: {cause}"))
+}
+
+/// Refuses what cannot be `size` bytes of memory, since drivers may crash on that.
+pub(super) fn check_memory(fd: &OwnedFd, kind: HandleKind, size: u64) -> Result<()> {
+    let (mut file, metadata) = inspect(fd)?;
+    let sort = metadata.file_type();
+    ensure!(
+        !(sort.is_dir() || sort.is_fifo() || sort.is_socket()),
+        InvalidUsage,
+        "the descriptor is a directory, a pipe or a socket, and no {kind}"
+    );
+    // A driver's own character device does not tell its size.
+    let known = match kind {
+        HandleKind::DmaBuf => file.seek(SeekFrom::End(0)).and_then(|end| file.rewind().map(|()| end)).ok(),
+        _ => sort.is_file().then_some(metadata.len()),
+    };
+    let known = known.unwrap_or(u64::MAX);
+    ensure!(size <= known, InvalidUsage, "the descriptor has {known} bytes behind it, not {size}");
+    Ok(())
+}
+
+/// Writes the fence's outcome to a pipe, once it has one. The fence holds this, as its waker.
+struct Herald(Mutex<Option<Pending>>);
+
+struct Pending {
+    fence: Fence,
+    writer: io::PipeWriter,
+    /// Writing to a pipe with no reader raises `SIGPIPE`.
+    _reader: io::PipeReader,
+}
+
+impl Wake for Herald {
+    fn wake(self: Arc<Self>) {
+        let fence = self.0.lock().as_ref().map(|pending| pending.fence.clone());
+        let Some(outcome) = fence.and_then(|fence| fence.poll_outcome(&Waker::from(self.clone()))) else {
+            return;
+        };
+        let message =
+            outcome.map_or_else(|error| format!("it failed: {error}").into_bytes(), |()| SUCCESS.into());
+        if let Some(mut pending) = self.0.lock().take()
+            && let Err(cause) = pending.writer.write_all(&message[..message.len().min(MAX_MESSAGE)])
+        {
+            tracing::warn!("an exported fence could not be ended: {cause}");
+        }
+    }
+}
+
+pub(super) fn export_fence(fence: &Fence) -> Result<OwnedFd> {
+    let pipe = io::pipe().and_then(|(reader, writer)| Ok((reader.try_clone()?, reader, writer)));
+    let (exported, _reader, writer) = pipe.map_err(|cause| error!(OutOfMemory, "export a fence: {cause}"))?;
+    Arc::new(Herald(Mutex::new(Some(Pending { fence: fence.clone(), writer, _reader })))).wake();
+    Ok(exported.into())
+}
+
+pub(super) fn import_fence(fd: OwnedFd) -> Result<Fence> {
+    let (mut pipe, metadata) = inspect(&fd).map_err(|error| error.context("import a fence"))?;
+    ensure!(metadata.file_type().is_fifo(), InvalidUsage, "import a fence: the descriptor is not a pipe");
+    let fence = Fence::new(Hold::User, None);
+    let ended = fence.clone();
+    let listen = move || {
+        let outcome = read_outcome(&mut pipe);
+        drop(pipe);
+        ended.end(outcome);
+    };
+    Thread::spawn("rhi-fence", listen)?.detach();
+    Ok(fence)
+}
+
+fn read_outcome(pipe: &mut File) -> Result<()> {
+    let cancelled = |why: &dyn std::fmt::Display| -> Error { error!(Cancelled, "an imported fence: {why}") };
+    let mut message = [0; MAX_MESSAGE];
+    loop {
+        return match pipe.read(&mut message) {
+            Ok(0) => Err(cancelled(&"its exporter has gone, or it was imported twice")),
+            Ok(len) if message[..len] == *SUCCESS => Ok(()),
+            Ok(len) => Err(cancelled(&String::from_utf8_lossy(&message[..len]))),
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
+            Err(cause) => Err(cancelled(&cause)),
+        };
+    }
+}

@@ -1,0 +1,157 @@
+//! Timeline semaphores between two devices on one card, so that one waits for the other without the host.
+//!
+//! A bridge leads from one queue to another device. A side queue of the first device waits for a value,
+//! and signals the semaphore with it. So the queue itself pays nothing while nobody waits for it.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::roster::Roster;
+use super::{Dependency, Queue, Reason, Scheduler};
+use crate::backend::{NativeSemaphore, Program, QueueRequest};
+use crate::fence::Hold;
+use crate::{Error, Fence, Priority, Result};
+
+pub(crate) struct Bridge {
+    side_queue: Arc<Queue>,
+    /// The highest value that the driver has been told to signal.
+    signalled: Mutex<u64>,
+    ends: Arc<Ends>,
+}
+
+/// The semaphore as each device sees it.
+struct Ends {
+    source: (Box<dyn NativeSemaphore>, Arc<Roster>),
+    target: (Box<dyn NativeSemaphore>, Arc<Roster>),
+    /// The source made the semaphore, and so the host can signal it there.
+    made_by_source: bool,
+}
+
+/// What a side queue's submission signals.
+pub(crate) struct Signal {
+    ends: Arc<Ends>,
+    value: u64,
+}
+
+/// A queue's or a device's share in its bridges. Dropping either share takes a bridge down.
+#[derive(Default)]
+pub(super) struct Bridges(Mutex<Vec<(u64, Shared)>>);
+
+/// Empty if the drivers refused, or once a share has been dropped.
+type Shared = Arc<Mutex<Option<Arc<Bridge>>>>;
+
+impl Bridge {
+    /// Has the work of `fence`, which a driver has, signal a semaphore that `target` can wait for.
+    /// `None` where the host must do the waiting.
+    pub(super) fn signal_after(fence: &Fence, target: &Scheduler) -> Option<Arc<Self>> {
+        let point = fence.point().filter(|point| point.assured && target.profile.shares_timelines())?;
+        let queue = point.queue.upgrade()?;
+        let source = queue.device()?;
+        let bridge = queue.bridges.find_or_build(&source, target)?;
+        let signal = Arc::new(Signal { ends: bridge.ends.clone(), value: point.value });
+        let mut signalled = bridge.signalled.lock();
+        if *signalled < point.value {
+            let (program, after) = (Program::signalling(&signal), [Dependency::new(fence, Reason::Hazard)]);
+            let issued =
+                bridge.side_queue.issue(&Fence::new(Hold::Nothing, None), &program, None, after.iter());
+            issued.inspect_err(|error| tracing::debug!("the host will wait instead: {error}")).ok()?;
+            *signalled = point.value;
+            source.roster.add_signal(&signal);
+        }
+        drop(signalled);
+        Some(bridge)
+    }
+
+    fn build(source: &Arc<Scheduler>, target: &Scheduler) -> Result<Arc<Self>> {
+        let made_by_source = source.profile.creates_semaphores && target.profile.imports_semaphores;
+        let (maker, importer) = if made_by_source { (&**source, target) } else { (target, &**source) };
+        let (made, handle) = maker.roster.observe(maker.native.create_semaphore())?;
+        // SAFETY: the handle is of a timeline semaphore that a device on the same card has just made.
+        let imported = importer.roster.observe(unsafe { importer.native.import_semaphore(handle) })?;
+        let (ours, theirs) = if made_by_source { (made, imported) } else { (imported, made) };
+        let request =
+            QueueRequest { label: Some("signals"), priority: Priority::Normal, transfer_only: true };
+        Ok(Arc::new(Self {
+            side_queue: source.create_queue(&request)?,
+            signalled: Mutex::new(0),
+            ends: Arc::new(Ends {
+                source: (ours, source.roster.clone()),
+                target: (theirs, target.roster.clone()),
+                made_by_source,
+            }),
+        }))
+    }
+
+    /// What the target's queues wait on.
+    pub(super) fn semaphore(&self) -> &dyn NativeSemaphore {
+        self.ends.target.0.as_ref()
+    }
+
+    /// For work that has waited here and ended: whether the wait ended because the source was lost.
+    pub(super) fn check_source(&self) -> Result<()> {
+        self.side_queue.poll();
+        self.ends.source.1.check_alive().map_err(|cause| self.ends.target.1.lose(&cause))
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        self.side_queue.close();
+    }
+}
+
+impl Signal {
+    pub(crate) fn point(&self) -> (&dyn NativeSemaphore, u64) {
+        (self.ends.source.0.as_ref(), self.value)
+    }
+
+    /// A lost device signals nothing, and a driver cannot be told to skip the work that waits. So the
+    /// target, which is on the same card, is lost too.
+    pub(super) fn lose_target(&self, cause: &Error) {
+        self.ends.target.1.lose(cause);
+    }
+}
+
+impl Drop for Signal {
+    /// Lets go of the target's work once a lost source has stopped.
+    fn drop(&mut self) {
+        let Ends { source, target, made_by_source } = &*self.ends;
+        if source.1.check_alive().is_err() && target.1.check_alive().is_err() {
+            let maker = if *made_by_source { &source.0 } else { &target.0 };
+            if let Err(error) = maker.signal(self.value) {
+                tracing::warn!("work may wait for a lost device for ever: {error}");
+            }
+        }
+    }
+}
+
+impl Bridges {
+    /// `None` if the two devices share no timeline, which is found out once.
+    fn find_or_build(&self, source: &Arc<Scheduler>, target: &Scheduler) -> Option<Arc<Bridge>> {
+        let pairs =
+            |a: &Scheduler, b: &Scheduler| a.profile.creates_semaphores && b.profile.imports_semaphores;
+        let possible = source.profile.shares_timelines()
+            && source.id != target.id
+            && source.card.has_uuid_of(&target.card)
+            && (pairs(source, target) || pairs(target, source));
+        let mut bridges = possible.then(|| self.0.lock())?;
+        if let Some((_, slot)) = bridges.iter().find(|(id, _)| *id == target.id) {
+            return slot.lock().clone();
+        }
+        let bridge =
+            Bridge::build(source, target).inspect_err(|error| tracing::debug!("no bridge: {error}")).ok();
+        let slot = Arc::new(Mutex::new(bridge.clone()));
+        for (id, list) in [(target.id, &mut bridges), (source.id, &mut target.bridges.0.lock())] {
+            list.retain(|(_, slot)| Arc::strong_count(slot) > 1);
+            list.push((id, slot.clone()));
+        }
+        bridge
+    }
+}
+
+impl Drop for Bridges {
+    fn drop(&mut self) {
+        self.0.get_mut().drain(..).for_each(|(_, slot)| drop(slot.lock().take()));
+    }
+}
