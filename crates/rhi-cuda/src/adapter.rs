@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_int};
 use std::sync::Arc;
 
-use rhi_core::backend::{Backend, NativeAdapter, NativeDevice, Options};
+use rhi_core::backend::{Backend, Compiler, NativeAdapter, NativeDevice, Options};
 use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, Result, ensure};
 
 use crate::context::Context;
@@ -39,6 +39,10 @@ impl Backend for Cuda {
             Ok(Arc::new(CudaAdapter(Arc::new(card))))
         };
         Ok(devices.iter().map(adapter).collect())
+    }
+
+    fn compiler(&self, target: &str) -> Option<Result<Arc<dyn Compiler>>> {
+        crate::compiler::named(target)
     }
 }
 
@@ -100,6 +104,8 @@ impl Card {
 
         let features = &mut info.features;
         (features.timestamps, features.buffer_addresses) = (true, true);
+        (features.float16, features.float64, features.int64, features.int64_atomics) =
+            (true, true, true, true);
         features.pinning = has(Attribute::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)?;
         features.transfer_queue = has(Attribute::CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT)?;
         features.priorities = has(Attribute::CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)?;
@@ -112,6 +118,7 @@ impl Card {
         (limits.binding_alignment, limits.max_buffer_alignment) = (16, 4096);
         (limits.max_bindings, limits.max_constants_size) = (MAX_BINDINGS, MAX_CONSTANTS);
         limits.max_workgroup_invocations = get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        limits.max_workgroup_memory = get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
         limits.max_groups = [
             get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
             get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,

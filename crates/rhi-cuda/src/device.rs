@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rhi_core::backend::{
     AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, Profile, QueueRequest,
-    downcast,
+    Toolchain, downcast,
 };
 use rhi_core::{AdapterKind, HostBuffer, Result};
 
@@ -57,6 +57,10 @@ unsafe impl NativeDevice for CudaDevice {
 
     fn import_peer(&self, allocation: &dyn NativeAllocation) -> Result<Box<dyn NativeAllocation>> {
         Ok(Box::new(sharing::import_peer(&self.context, downcast(allocation)?)?))
+    }
+
+    fn toolchain(&self) -> Option<&dyn Toolchain> {
+        Some(self)
     }
 
     fn trim(&self) {

@@ -39,6 +39,8 @@ pub(crate) const MAX_CONSTANTS: u32 = 2048;
 pub struct KernelDesc<'a> {
     pub(crate) entry: &'a str,
     layout: KernelLayout,
+    /// A dispatch may choose the block size and the dynamic shared memory.
+    pub(crate) adjustable: bool,
     /// Each with its offset in the parameter buffer.
     parameters: Vec<(usize, Parameter)>,
     size: usize,
@@ -58,9 +60,18 @@ impl<'a> KernelDesc<'a> {
         Self {
             entry,
             layout: KernelLayout::new(Vec::new(), 0, workgroup_size),
+            adjustable: true,
             parameters: Vec::new(),
             size: 0,
         }
+    }
+
+    /// A kernel that takes core's argument block, and has exactly `layout`.
+    pub(crate) fn argument_block(entry: &'a str, layout: KernelLayout) -> Self {
+        let start = Self::new(entry, layout.workgroup_size);
+        let slices = layout.bindings.iter().fold(start, |desc, binding| desc.slice(binding.access));
+        let size = layout.constants_size as usize;
+        Self { layout, adjustable: false, ..slices.push(Parameter::Value { size }, size, 1) }
     }
 
     /// Adds a pointer to a buffer.

@@ -7,6 +7,7 @@
 //! This backend has been tested on a simulated driver only.
 
 mod adapter;
+mod compiler;
 mod context;
 mod device;
 mod driver;

@@ -63,11 +63,17 @@ impl Module {
     /// `desc` has the kernel's parameters. In every dispatch that is made of it, the kernel touches no
     /// memory but its bindings and the dispatch's buffer sets, and writes only those that are writable.
     pub unsafe fn kernel(&self, desc: &KernelDesc<'_>) -> Result<Kernel> {
+        // SAFETY: the caller vouches for the description.
+        unsafe { self.labelled(desc, desc.entry) }
+    }
+
+    /// # Safety
+    /// As for [`kernel`](Self::kernel).
+    pub(crate) unsafe fn labelled(&self, desc: &KernelDesc<'_>, label: &str) -> Result<Kernel> {
         let found = observe(&self.device, self.loaded.find(desc));
-        let (layout, native) =
-            found.map_err(|error| error.context(format_args!("kernel {:?}", desc.entry)))?;
+        let (layout, native) = found.map_err(|error| error.context(format_args!("kernel {label:?}")))?;
         // SAFETY: the function is of this device's context, and the caller vouches for what it touches.
-        unsafe { new_kernel(&self.device, desc.entry, layout, Box::new(native)) }
+        unsafe { new_kernel(&self.device, label, layout, Box::new(native)) }
     }
 }
 
@@ -124,7 +130,17 @@ impl Loaded {
                 .map(|()| value.cast_unsigned())
         };
         let (mut layout, native) = desc.build(function, self)?;
-        layout.max_invocations = Some(get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?);
+        let most = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        if !desc.adjustable {
+            let size = layout.workgroup_size;
+            ensure!(
+                size.iter().map(|&n| u128::from(n)).product::<u128>() <= most.into(),
+                InvalidUsage,
+                "the workgroup size {size:?} exceeds the {most} invocations that its registers allow"
+            );
+            return Ok((layout, native));
+        }
+        layout.max_invocations = Some(most);
         layout.max_shared_memory = self
             .context
             .card

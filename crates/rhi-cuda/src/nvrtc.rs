@@ -5,12 +5,13 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{env, fs, ptr};
+use std::{env, fmt, fs, ptr};
 
 use libloading::Library;
 use rhi_core::backend::native_device;
 use rhi_core::{Device, Result, ensure, error};
 
+use crate::adapter::Card;
 use crate::device::CudaDevice;
 
 /// The environment variable that names NVRTC's library, or its folder.
@@ -33,22 +34,23 @@ type Output =
 /// system's library path and in the CUDA toolkit.
 pub fn compile(device: &Device, source: &str, options: &[&str]) -> Result<Vec<u8>> {
     let (card, nvrtc) = (&native_device::<CudaDevice>(device)?.context.card, Nvrtc::get()?);
-    let Some(&architecture) = nvrtc.architectures.iter().filter(|&&known| known <= card.architecture).max()
-    else {
-        return Err(error!(
-            Unsupported,
-            "this NVRTC is too new for sm_{}; set {OVERRIDE} to an older one", card.architecture
-        ));
-    };
-    // A driver refuses the PTX of a compiler that is newer than itself, but takes its machine code.
-    let (target, output) =
-        if nvrtc.version > card.driver_version { ("sm", nvrtc.cubin) } else { ("compute", nvrtc.ptx) };
-    let chosen =
-        options.iter().any(|option| option.starts_with("-arch") || option.starts_with("--gpu-architecture"));
-    let default = (!chosen).then(|| format!("--gpu-architecture={target}_{architecture}"));
-    let options: Vec<CString> =
-        default.as_deref().into_iter().chain(options.iter().copied()).map(c_string).collect::<Result<_>>()?;
-    nvrtc.compile(&c_string(source.strip_prefix('\u{feff}').unwrap_or(source))?, &options, output)
+    nvrtc.build(source, nvrtc.target_for(card)?, options)
+}
+
+/// What to make, and for which architecture, as in `sm_90`.
+#[derive(Clone, Copy)]
+pub(crate) enum Target {
+    Ptx(u32),
+    Cubin(u32),
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ptx(architecture) => write!(f, "compute_{architecture}"),
+            Self::Cubin(architecture) => write!(f, "sm_{architecture}"),
+        }
+    }
 }
 
 fn c_string(text: &str) -> Result<CString> {
@@ -57,7 +59,7 @@ fn c_string(text: &str) -> Result<CString> {
     })
 }
 
-struct Nvrtc {
+pub(crate) struct Nvrtc {
     create:
         unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> c_int,
     compile: unsafe extern "C" fn(Program, c_int, Strings) -> c_int,
@@ -66,13 +68,13 @@ struct Nvrtc {
     ptx: Output,
     cubin: Output,
     /// As the driver counts: `1000 * major + 10 * minor`.
-    version: c_int,
+    pub(crate) version: c_int,
     architectures: Vec<u32>,
     _libraries: Vec<Library>,
 }
 
 impl Nvrtc {
-    fn get() -> Result<&'static Self> {
+    pub(crate) fn get() -> Result<&'static Self> {
         static NVRTC: OnceLock<Nvrtc> = OnceLock::new();
         if let Some(nvrtc) = NVRTC.get() {
             return Ok(nvrtc);
@@ -131,6 +133,50 @@ impl Nvrtc {
                     .collect(),
             })
         }
+    }
+
+    pub(crate) fn target_for(&self, card: &Card) -> Result<Target> {
+        let Some(&architecture) =
+            self.architectures.iter().filter(|&&known| known <= card.architecture).max()
+        else {
+            return Err(error!(
+                Unsupported,
+                "this NVRTC is too new for sm_{}; set {OVERRIDE} to an older one", card.architecture
+            ));
+        };
+        // A driver refuses the PTX of a compiler that is newer than itself, but takes its machine code.
+        Ok(if self.version > card.driver_version {
+            Target::Cubin(architecture)
+        } else {
+            Target::Ptx(architecture)
+        })
+    }
+
+    pub(crate) fn check(&self, target: Target) -> Result<()> {
+        let (Target::Ptx(architecture) | Target::Cubin(architecture)) = target;
+        let known = &self.architectures;
+        ensure!(
+            known.contains(&architecture),
+            Unsupported,
+            "this NVRTC has no {target}; its architectures are {known:?}"
+        );
+        Ok(())
+    }
+
+    /// Compiles for `target`, unless `options` choose an architecture.
+    pub(crate) fn build(&self, source: &str, target: Target, options: &[&str]) -> Result<Vec<u8>> {
+        let output = if let Target::Cubin(_) = target { self.cubin } else { self.ptx };
+        let chosen = options
+            .iter()
+            .any(|option| option.starts_with("-arch") || option.starts_with("--gpu-architecture"));
+        let default = (!chosen).then(|| format!("--gpu-architecture={target}"));
+        let options: Vec<CString> = default
+            .as_deref()
+            .into_iter()
+            .chain(options.iter().copied())
+            .map(c_string)
+            .collect::<Result<_>>()?;
+        self.compile(&c_string(source.strip_prefix('\u{feff}').unwrap_or(source))?, &options, output)
     }
 
     fn compile(&self, source: &CStr, options: &[CString], output: Output) -> Result<Vec<u8>> {

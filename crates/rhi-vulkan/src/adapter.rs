@@ -105,6 +105,7 @@ impl Adapter {
         info.limits = limits(&properties.limits, largest);
         info.features.timestamps = families.general.timestamp_bits > 0;
         info.features.buffer_addresses = features.buffer_addresses();
+        features.describe_kernels(&mut info.features);
         info.features.pinning = import_alignment.is_some();
         info.features.transfer_queue = families.transfer.is_some();
 
@@ -184,6 +185,7 @@ fn limits(driver: &vk::PhysicalDeviceLimits, largest_allocation: u64) -> Limits 
         .min(driver.max_per_stage_descriptor_storage_buffers)
         .min(driver.max_descriptor_set_storage_buffers)
         .min(driver.max_per_stage_resources);
+    limits.max_workgroup_memory = driver.max_compute_shared_memory_size;
     limits.max_groups = driver.max_compute_work_group_count;
     limits.max_workgroup_size = driver.max_compute_work_group_size;
     limits.max_workgroup_invocations = driver.max_compute_work_group_invocations;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use rhi_core::backend::{
     AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, Options, Profile,
-    QueueRequest,
+    QueueRequest, Toolchain,
 };
 use rhi_core::{AdapterKind, Result, error};
 
 use crate::adapter::{Adapter, NONCOHERENT, STAGED};
+use crate::compiler::Spirv;
 use crate::fill::ByteTable;
 use crate::memory::Allocator;
 use crate::pipeline_cache::PipelineCache;
@@ -78,6 +79,10 @@ unsafe impl NativeDevice for Device {
         let missing = || error!(Unsupported, "the driver lacks VK_EXT_external_memory_host");
         // SAFETY: the caller vouches for the memory's alignment and lifetime.
         Ok(Box::new(unsafe { self.importer.as_ref().ok_or_else(missing)?.import(start, size) }?))
+    }
+
+    fn toolchain(&self) -> Option<&dyn Toolchain> {
+        Some(&Spirv)
     }
 
     fn trim(&self) {

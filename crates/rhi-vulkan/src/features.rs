@@ -114,6 +114,27 @@ impl Features {
         self.v12.buffer_device_address == vk::TRUE
     }
 
+    /// Says which types and operations kernels can have.
+    pub(crate) fn describe_kernels(&self, features: &mut rhi_core::Features) {
+        use Capability as C;
+        let all =
+            |capabilities: &[Capability]| capabilities.iter().all(|&capability| self.allows(capability));
+        features.float16 =
+            all(&[C::Float16, C::StorageBuffer16BitAccess, C::UniformAndStorageBuffer16BitAccess]);
+        features.float64 = all(&[C::Float64]);
+        features.int64 = all(&[C::Int64]);
+        features.int64_atomics = features.int64
+            && self.v12.shader_buffer_int64_atomics & self.v12.shader_shared_int64_atomics == vk::TRUE;
+        features.subgroups = all(&[
+            C::GroupNonUniform,
+            C::GroupNonUniformVote,
+            C::GroupNonUniformArithmetic,
+            C::GroupNonUniformBallot,
+            C::GroupNonUniformShuffle,
+            C::GroupNonUniformShuffleRelative,
+        ]);
+    }
+
     /// Refuses a module that needs something which is off.
     pub(crate) fn check(&self, needs: &Needs) -> Result<()> {
         let has_1_3 = self.version >= vk::API_VERSION_1_3;

@@ -39,12 +39,34 @@ pub unsafe fn load_spirv(
     entry: &str,
     label: &str,
 ) -> Result<rhi_core::Kernel> {
+    // SAFETY: the caller vouches for the module.
+    unsafe { load(device, spirv, entry, label, None) }
+}
+
+/// [`load_spirv`], with the layout that the module's author has `declared` in place of the reflected one.
+///
+/// # Safety
+/// As for [`load_spirv`]. The code keeps to a declared layout.
+pub(crate) unsafe fn load(
+    device: &rhi_core::Device,
+    spirv: &[u8],
+    entry: &str,
+    label: &str,
+    declared: Option<KernelLayout>,
+) -> Result<rhi_core::Kernel> {
     let build = || {
         let native: &Device = native_device(device)?;
         let words = reflect::words(spirv)?;
-        let interface = reflect::interface(&words, entry)?;
+        let mut interface = reflect::interface(&words, entry)?;
+        if let Some(declared) = &declared {
+            interface.widen(declared)?;
+        }
         native.raw.adapter.features.check(&interface.needs)?;
-        let layout = layout(&interface, &native.raw.adapter.properties.limits)?;
+        let reflected = layout(&interface, &native.raw.adapter.properties.limits)?;
+        let layout = match declared {
+            Some(declared) => within(declared, &reflected),
+            None => reflected,
+        };
         layout.check(device)?;
         let entry =
             CString::new(entry).map_err(|_| error!(InvalidUsage, "the name {entry:?} holds a NUL"))?;
@@ -84,6 +106,15 @@ fn layout(interface: &Interface, limits: &vk::PhysicalDeviceLimits) -> Result<Ke
         binding
     });
     Ok(KernelLayout::new(bindings.collect(), interface.constants_size, interface.workgroup_size))
+}
+
+/// `declared`, with no binding empty or larger than its descriptor can be.
+fn within(mut declared: KernelLayout, reflected: &KernelLayout) -> KernelLayout {
+    for (binding, reflected) in declared.bindings.iter_mut().zip(&reflected.bindings) {
+        binding.min_size = binding.min_size.max(1);
+        binding.max_size = binding.max_size.min(reflected.max_size);
+    }
+    declared
 }
 
 /// A compute pipeline, and what it takes to bind its arguments.

@@ -22,6 +22,7 @@
 //!   with no driver, and tested against layouts that the machine at hand does not have.
 
 mod adapter;
+mod compiler;
 mod device;
 mod encode;
 mod error;

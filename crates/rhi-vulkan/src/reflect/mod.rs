@@ -11,7 +11,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
-use rhi_core::{Access, Result, ensure, error};
+use rhi_core::{Access, KernelLayout, Result, ensure, error};
 use spirv::StorageClass;
 
 use self::module::{EntryPoint, Module, Variable, WorkgroupSize};
@@ -47,6 +47,26 @@ pub(crate) struct Needs {
     pub(crate) capabilities: Vec<u32>,
     pub(crate) extensions: Vec<String>,
     pub(crate) local_size_id: bool,
+}
+
+impl Interface {
+    /// Makes room for all of `layout`, whose buffer `i` is binding `i`. A module may leave out what it does not use.
+    pub(crate) fn widen(&mut self, layout: &KernelLayout) -> Result<()> {
+        let count = layout.bindings.len() as u32;
+        if let Some(Buffer { binding, .. }) = self.buffers.iter().find(|buffer| buffer.binding >= count) {
+            return Err(error!(
+                InvalidUsage,
+                "it has the binding {binding}, and its layout has {count} buffers"
+            ));
+        }
+        let declared = |binding: u32| {
+            let unused = Buffer { binding, uniform: false, access: Access::Read, min_size: 1 };
+            self.buffers.iter().copied().find(|buffer| buffer.binding == binding).unwrap_or(unused)
+        };
+        self.buffers = (0..count).map(declared).collect();
+        self.constants_size = self.constants_size.max(layout.constants_size);
+        Ok(())
+    }
 }
 
 /// A module's words, in the host's byte order.

@@ -1,0 +1,73 @@
+//! NVRTC as the compiler of a card, or of an architecture that is only named.
+
+use std::sync::Arc;
+
+use rhi_core::backend::{Compiler, ENTRY, Language, Toolchain};
+use rhi_core::{Device, Kernel, KernelLayout, Result, error};
+
+use crate::device::CudaDevice;
+use crate::nvrtc::{Nvrtc, Target};
+use crate::{KernelDesc, Module};
+
+/// Generated code has unused variables and labels, and warnings would bury an error in the log.
+const OPTIONS: [&str; 1] = ["--disable-warnings"];
+/// The oldest architecture that every NVRTC from 12 to 13 knows. Any later card runs its PTX.
+const PORTABLE: u32 = 75;
+
+struct CudaCompiler {
+    nvrtc: &'static Nvrtc,
+    target: Target,
+}
+
+/// The compiler for `ptx`, `compute_NN` or `sm_NN`.
+pub(crate) fn named(name: &str) -> Option<Result<Arc<dyn Compiler>>> {
+    let target = match name.split_once('_') {
+        Some(("sm", number)) => Target::Cubin(number.parse().ok()?),
+        Some(("compute", number)) => Target::Ptx(number.parse().ok()?),
+        None if name == "ptx" => Target::Ptx(PORTABLE),
+        _ => return None,
+    };
+    Some(
+        Nvrtc::get()
+            .and_then(|nvrtc| nvrtc.check(target).map(|()| Arc::new(CudaCompiler { nvrtc, target }) as _)),
+    )
+}
+
+impl Compiler for CudaCompiler {
+    fn language(&self) -> Language {
+        Language::CudaC
+    }
+
+    fn identity(&self) -> Result<String> {
+        Ok(format!("NVRTC {} {} {OPTIONS:?}", self.nvrtc.version, self.target))
+    }
+
+    fn build(&self, source: &[u8]) -> Result<Vec<u8>> {
+        let source =
+            str::from_utf8(source).map_err(|cause| error!(InvalidUsage, "compile CUDA C: {cause}"))?;
+        let mut image = self.nvrtc.build(source, self.target, &OPTIONS)?;
+        if let Target::Ptx(_) = self.target {
+            // Without its final zero, the text can be written to a file as it is.
+            image.pop_if(|last| *last == 0);
+        }
+        Ok(image)
+    }
+}
+
+impl Toolchain for CudaDevice {
+    fn compiler(&self) -> Result<Arc<dyn Compiler>> {
+        let nvrtc = Nvrtc::get()?;
+        Ok(Arc::new(CudaCompiler { nvrtc, target: nvrtc.target_for(&self.context.card)? }))
+    }
+
+    unsafe fn load(
+        &self,
+        device: &Device,
+        image: &[u8],
+        label: &str,
+        layout: KernelLayout,
+    ) -> Result<Kernel> {
+        // SAFETY: NVRTC built the image, whose one kernel takes the argument block and keeps to the layout.
+        unsafe { Module::load(device, image)?.labelled(&KernelDesc::argument_block(ENTRY, layout), label) }
+    }
+}
