@@ -40,6 +40,23 @@ fn integer_arithmetic() {
 }
 
 #[test]
+fn half_precision_conversions() {
+    let narrow = |from: &str| format!(".reg .b16 half; cvt.rn.f16.{from}; cvt.u32.u16 %r0, half");
+    check(&[
+        (&narrow("f32 half, 0fbf800000"), 0xbc00),
+        (&narrow("f32 half, 0f3f801000"), 0x3c00),
+        (&narrow("f64 half, 0d3ff0020000000001"), 0x3c01),
+        (&narrow("f32 half, 0f477fefff"), 0x7bff),
+        (&narrow("f32 half, 0f477ff000"), 0x7c00),
+        (&narrow("f32 half, 0fff800000"), 0xfc00),
+        (&narrow("f32 half, 0f33000001"), 1),
+        (&narrow("f32 half, 0f7fc00000"), 0x7fff),
+        (".reg .b16 half; mov.b16 half, 1; cvt.f32.f16 %r0, half", 0x3380_0000),
+        (".reg .b16 half; mov.b16 half, 0xc000; cvt.f64.f16 %d0, half", 0xc000 << 48),
+    ]);
+}
+
+#[test]
 fn shifts_and_bit_fields() {
     check(&[
         ("shl.b32 %r0, 1, 32", 0),
