@@ -74,6 +74,7 @@ pub struct Case {
     pub(crate) name: &'static str,
     pub(crate) body: Body,
     pub(crate) backend: Option<&'static str>,
+    pub(crate) per_model: bool,
     pub(crate) alone: bool,
     pub(crate) environment: &'static [(&'static str, &'static str)],
     pub(crate) leaks: bool,
@@ -87,6 +88,7 @@ impl Case {
             name,
             body,
             backend: None,
+            per_model: false,
             alone: false,
             environment: &[],
             leaks: false,
@@ -136,6 +138,12 @@ impl Case {
     #[must_use]
     pub fn only(self, backend: &'static str) -> Self {
         Self { backend: Some(backend), ..self }
+    }
+
+    /// Marks a case that no option of a device bears on. It runs on the first selector of each model of adapter.
+    #[must_use]
+    pub fn per_model(self) -> Self {
+        Self { per_model: true, ..self }
     }
 
     /// Sets how long the case may run before it counts as hung.

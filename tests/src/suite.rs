@@ -52,6 +52,8 @@ struct Column {
     name: String,
     selector: String,
     driver: Driver,
+    /// The adapter's backend, name and driver.
+    model: Option<(&'static str, String, String)>,
 }
 
 impl Suite {
@@ -105,7 +107,11 @@ impl Suite {
         let mut entries = Vec::new();
         for (index, case) in self.cases.iter().enumerate() {
             let applies = |backend: &str| case.backend.is_none_or(|only| only == backend);
-            let columns: Vec<_> = columns.iter().filter(|column| applies(backend_of(&column.name))).collect();
+            let mut columns: Vec<_> =
+                columns.iter().filter(|column| applies(backend_of(&column.name))).collect();
+            if case.per_model {
+                columns.dedup_by(|next, first| next.model.is_some() && next.model == first.model);
+            }
             let paired = || {
                 columns.iter().filter(|column| self.selectors.is_some() || !column.name.ends_with(UNPAIRED))
             };
@@ -183,6 +189,7 @@ impl Column {
                 _ if software => Driver::Software,
                 _ => Driver::Hardware,
             },
+            model: info.map(|info| (info.backend, info.name.clone(), info.driver.clone())),
             name,
         }
     }
