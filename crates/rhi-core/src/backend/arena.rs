@@ -44,8 +44,17 @@ impl<B> Arena<B> {
         request: &AllocationRequest,
         grow: impl Fn(u64) -> Result<B>,
     ) -> Result<Piece<B>> {
-        let size =
-            request.size.next_multiple_of(BASE_ALIGNMENT) + request.alignment.saturating_sub(BASE_ALIGNMENT);
+        self.take_bytes(request.size, request.alignment, grow)
+    }
+
+    /// As [`take`](Self::take), for memory that the backend itself needs. `size` is not 0.
+    pub fn take_bytes(
+        self: &Arc<Self>,
+        size: u64,
+        alignment: u64,
+        grow: impl Fn(u64) -> Result<B>,
+    ) -> Result<Piece<B>> {
+        let size = size.next_multiple_of(BASE_ALIGNMENT) + alignment.saturating_sub(BASE_ALIGNMENT);
         let wanted = size.max(self.block_size);
         let cut = |slab: &mut Slab<B>| {
             let range = slab.free.allocate_range(size).ok()?;
