@@ -3,6 +3,7 @@
 //! This crate depends on no product crate, so it builds, and can say what is wrong, when they do not.
 
 mod bench;
+mod bindgen;
 mod cargo;
 mod emulate;
 mod kernels;
@@ -34,6 +35,8 @@ enum Task {
     Pack(pack::Options),
     /// Compile the test kernels to SPIR-V, PTX, a cubin and a fatbin
     Kernels(kernels::Options),
+    /// Make the bindings to ROCr again
+    Bindgen(bindgen::Options),
     #[command(hide = true)]
     ProbeVulkan { answer: PathBuf },
 }
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Task::Emulate(options) => emulate::run(&options),
         Task::Pack(options) => pack::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Bindgen(options) => bindgen::run(&options).map(|()| ExitCode::SUCCESS),
         Task::ProbeVulkan { answer } => lane::probe::answer(&answer).map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {
