@@ -63,6 +63,7 @@ impl Suite {
         Self { registry, cases: cases::all(), selectors: None, kernels: Vec::new() }
             .kernels("cpu", kernels::cpu::load)
             .kernels("cuda", kernels::cuda::load)
+            .kernels("hsa", kernels::hsa::load)
             .kernels("vulkan", kernels::vulkan::load)
     }
 

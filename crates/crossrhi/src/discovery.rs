@@ -31,8 +31,10 @@ pub fn open_with(selector: &str, desc: &DeviceDesc) -> Result<Device> {
 
 /// The backends that [`open`] chooses among. Add another crate's backend to it to open that too.
 pub fn registry() -> Registry {
-    let registry =
-        Registry::new().with(Absent { name: "hsa", reason: "this version of CrossRHI has no HSA backend" });
+    let registry = cfg_select! {
+        feature = "hsa" => Registry::new().with(rhi_hsa::Hsa),
+        _ => Registry::new().with(Absent { name: "hsa", reason: "turn on the cargo feature `hsa` of crossrhi" }),
+    };
     let registry = cfg_select! {
         feature = "cuda-any-version" => registry.with(rhi_cuda::Cuda),
         _ => registry.with(Absent { name: "cuda", reason: "turn on the cargo feature `cuda` of crossrhi" }),
@@ -48,6 +50,7 @@ pub fn registry() -> Registry {
 }
 
 /// Stands for a backend that this build lacks, so that asking for it is not taken for a typing mistake.
+#[allow(dead_code, reason = "a build with every backend has no use for it")]
 struct Absent {
     name: &'static str,
     reason: &'static str,

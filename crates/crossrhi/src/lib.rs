@@ -47,8 +47,8 @@
 //!
 //! # Cargo features
 //!
-//! `cpu`, `cuda` and `vulkan` each add a backend, and all are on by default. Drivers are loaded at run time.
-//! `wgsl`, also on by default, adds [`compile`].
+//! `cpu`, `cuda`, `hsa` and `vulkan` each add a backend, and all are on by default. Drivers are loaded at
+//! run time. `wgsl`, also on by default, adds [`compile`].
 //!
 //! cudarc takes one CUDA version for a whole build, and `cuda` chooses 12.0. An application that chooses
 //! another for its own use of cudarc turns on `cuda-any-version` instead.
@@ -70,6 +70,9 @@ pub use rhi_cpu as cpu;
 #[cfg(feature = "cuda-any-version")]
 #[doc(inline)]
 pub use rhi_cuda as cuda;
+#[cfg(feature = "hsa")]
+#[doc(inline)]
+pub use rhi_hsa as hsa;
 pub use rhi_interop::{
     Candidate, Capabilities, CopyBatch, CopyDesc, Plan, Route, calibrate, copy, copy_via, copy_with, plan,
 };

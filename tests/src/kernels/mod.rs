@@ -2,6 +2,7 @@
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
+pub(crate) mod hsa;
 pub(crate) mod vulkan;
 
 use crossrhi::{Device, Kernel, Result};

@@ -66,7 +66,7 @@ fn a_refused_relay_names_the_cause_and_changes_nothing() {
         ("in cpu metal --out out", "metal"),
         ("in cpu:7 --out out", "cpu:7"),
         ("in cpu:x --out new", "cpu:x"),
-        ("in hsa --out out", "not part of this build"),
+        ("in hsa:99 --out out", "hsa"),
         ("in cpu+fast --out out", "+fast"),
         ("in cpu --out folder", "cannot write \"folder\": it is a directory"),
         ("in cpu --out nowhere/out", "nowhere\" does not exist"),

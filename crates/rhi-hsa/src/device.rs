@@ -1,0 +1,65 @@
+//! An open HSA device.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use rhi_core::backend::{
+    AllocationRequest, HostImport, NativeAllocation, NativeDevice, NativeQueue, Profile, QueueRequest,
+    downcast,
+};
+use rhi_core::{HostBuffer, Result};
+
+use crate::agent::Gpu;
+use crate::context::Context;
+use crate::sharing;
+use crate::stream::HsaQueue;
+
+pub(crate) struct HsaDevice {
+    pub(crate) context: Arc<Context>,
+}
+
+impl HsaDevice {
+    pub(crate) fn new(gpu: &Arc<Gpu>) -> Self {
+        Self { context: Arc::new(Context::new(gpu)) }
+    }
+}
+
+// SAFETY: the allocator hands out disjoint pieces of ROCr's allocations, aligned as asked.
+unsafe impl NativeDevice for HsaDevice {
+    fn profile(&self) -> Profile {
+        let mut profile = Profile::default();
+        profile.native_waits = true;
+        profile.host_import = Some(HostImport::ordinary(HostBuffer::page_size()));
+        profile.costs = self.context.gpu.costs;
+        profile
+    }
+
+    fn allocate(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>> {
+        self.context.check_alive()?;
+        Ok(Box::new(self.context.allocator.allocate(request)?))
+    }
+
+    fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
+        self.context.check_alive()?;
+        Ok(Box::new(HsaQueue::new(&self.context, request.priority)))
+    }
+
+    unsafe fn import_host(&self, start: NonNull<u8>, size: u64) -> Result<Box<dyn NativeAllocation>> {
+        self.context.check_alive()?;
+        // SAFETY: the caller vouches that these are whole pages, and that they outlive the allocation.
+        Ok(Box::new(unsafe { sharing::lock(&self.context.gpu, start, size) }?))
+    }
+
+    fn check_peer(&self, allocation: &dyn NativeAllocation) -> Option<Result<()>> {
+        downcast(allocation).ok().map(|peer| sharing::check_peer(&self.context.gpu, peer))
+    }
+
+    fn import_peer(&self, allocation: &dyn NativeAllocation) -> Result<Box<dyn NativeAllocation>> {
+        self.context.check_alive()?;
+        Ok(Box::new(sharing::import_peer(&self.context.gpu, downcast(allocation)?)?))
+    }
+
+    fn trim(&self) {
+        self.context.allocator.trim();
+    }
+}

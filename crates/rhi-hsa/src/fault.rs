@@ -1,0 +1,86 @@
+//! Hearing of queue errors and memory faults. ROCr reports both on a thread of its own, and the signals
+//! of the work concerned never change, so every wait also looks here.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rhi_core::{Result, error};
+
+use crate::runtime::{Runtime, call};
+use crate::sys::{hsa_amd_event_t, hsa_amd_event_type_t as Event, hsa_queue_t, hsa_status_t as Status};
+
+/// The kernel's driver never again runs a process's queues on a GPU where it has faulted, and ROCr reports
+/// only a process's first fault. So one fault ends HSA for the whole process.
+static FAULT: OnceLock<String> = OnceLock::new();
+static OPEN_DEVICES: AtomicUsize = AtomicUsize::new(0);
+
+pub(crate) fn check_process() -> Result<()> {
+    FAULT
+        .get()
+        .map_or(Ok(()), |fault| Err(error!(DeviceLost, "{fault}; only a new process can use HSA again")))
+}
+
+/// Keeps ROCr from aborting the process at a fault.
+pub(crate) fn watch_process(runtime: &Runtime) -> Result<()> {
+    // SAFETY: the handler uses only statics, so it may outlive us, as it does if others keep ROCr running.
+    unsafe {
+        call!(runtime, hsa_amd_register_system_event_handler(Some(on_system_event), std::ptr::null_mut()))
+    }
+}
+
+unsafe extern "C" fn on_system_event(event: *const hsa_amd_event_t, _: *mut c_void) -> Status {
+    // SAFETY: ROCr passes a live event, whose type says which part of the union is set.
+    let fault = unsafe {
+        match (*event).event_type {
+            Event::HSA_AMD_GPU_MEMORY_FAULT_EVENT => {
+                let fault = (*event).__bindgen_anon_1.memory_fault;
+                format!(
+                    "a GPU had a memory fault at {:#x} (reason {:#x})",
+                    fault.virtual_address, fault.fault_reason_mask
+                )
+            }
+            Event::HSA_AMD_GPU_HW_EXCEPTION_EVENT => "a GPU has been reset".to_owned(),
+            _ => return Status::HSA_STATUS_ERROR,
+        }
+    };
+    FAULT.get_or_init(|| fault);
+    // With no device of ours open, the fault is another library's, which would hang if ROCr did not abort.
+    if OPEN_DEVICES.load(Ordering::Relaxed) > 0 {
+        Status::HSA_STATUS_SUCCESS
+    } else {
+        Status::HSA_STATUS_ERROR
+    }
+}
+
+/// Whether one device still works.
+pub(crate) struct Health {
+    queue_error: OnceLock<Status>,
+}
+
+impl Health {
+    pub(crate) fn new() -> Self {
+        OPEN_DEVICES.fetch_add(1, Ordering::Relaxed);
+        Self { queue_error: OnceLock::new() }
+    }
+
+    #[inline]
+    pub(crate) fn check(&self, runtime: &Runtime) -> Result<()> {
+        check_process()?;
+        let failed = |&status| Err(error!(DeviceLost, "a queue stopped with {}", runtime.describe(status)));
+        self.queue_error.get().map_or(Ok(()), failed)
+    }
+}
+
+impl Drop for Health {
+    fn drop(&mut self) {
+        OPEN_DEVICES.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// # Safety
+/// `health` points to a live [`Health`].
+pub(crate) unsafe extern "C" fn on_queue_error(status: Status, _: *mut hsa_queue_t, health: *mut c_void) {
+    // SAFETY: the caller vouches for the pointer.
+    unsafe { &*health.cast::<Health>() }.queue_error.get_or_init(|| status);
+}

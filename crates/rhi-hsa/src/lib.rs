@@ -1,0 +1,44 @@
+//! CrossRHI's HSA backend, for ROCm 5.2 to 7, whose runtime ROCr is loaded at run time.
+//!
+//! Buffers, copies, streams and timing go through the common API. What only HSA has is here: kernels and
+//! variables from a [`Module`], [`agent_info`] and [`masked_stream`].
+//!
+//! This backend has been tested on the real ROCr with an emulated GPU, not on hardware.
+
+mod adapter;
+mod agent;
+mod code;
+mod context;
+mod copy;
+mod device;
+mod extension;
+mod fault;
+mod kernel;
+mod memory;
+mod module;
+mod packet;
+mod pool;
+mod ring;
+mod runtime;
+mod sharing;
+mod signal;
+mod signature;
+mod stream;
+mod timing;
+
+/// The bindings, for this project's own tests and benchmarks. They are no part of the API.
+#[doc(hidden)]
+#[allow(
+    warnings,
+    missing_docs,
+    missing_debug_implementations,
+    clippy::all,
+    clippy::undocumented_unsafe_blocks
+)]
+pub mod sys;
+
+pub use adapter::Hsa;
+pub use extension::{AgentInfo, PoolInfo, PoolOwner, agent_info, masked_stream};
+pub use module::Module;
+pub use pool::PoolKind;
+pub use signature::KernelDesc;

@@ -1,0 +1,156 @@
+//! Device and host memory, cut from blocks because each of ROCr's own allocations is a system call or three.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rhi_core::backend::{AllocationRequest, Arena, HostView, NativeAllocation, Piece};
+use rhi_core::{Memory, Result, ensure};
+
+use crate::agent::Gpu;
+use crate::pool::Pool;
+use crate::runtime::{address, call, fetch, log, pointer};
+use crate::sys::hsa_agent_t;
+
+const DEVICE_BLOCK: u64 = 32 << 20;
+const HOST_BLOCK: u64 = 4 << 20;
+const HOST_SPARE: u64 = 64 << 20;
+
+/// One of ROCr's allocations. The host and every GPU see it at the same address, if at all.
+pub(crate) struct Block {
+    pub(crate) address: u64,
+    size: u64,
+    pool: Pool,
+    /// The GPUs that reach it.
+    granted: Mutex<Vec<hsa_agent_t>>,
+    gpu: Arc<Gpu>,
+}
+
+impl Block {
+    /// `size` bytes that `gpu` reaches.
+    pub(crate) fn new(gpu: &Arc<Gpu>, pool: Pool, size: u64) -> Result<Self> {
+        ensure!(size <= pool.size, OutOfMemory, "{size} bytes exceed the pool's {}", pool.size);
+        // SAFETY: the answer is a pointer, and the size is not 0.
+        let start = unsafe { fetch!(gpu.runtime, hsa_amd_memory_pool_allocate(pool.raw, size as usize, 0))? };
+        *gpu.runtime.held.lock().entry(pool.raw.handle).or_default() += size;
+        let granted = Mutex::new(gpu.is(pool.owner).then_some(gpu.raw).into_iter().collect());
+        let block = Self { address: address(start), size, pool, granted, gpu: gpu.clone() };
+        block.grant(gpu).map(|()| block)
+    }
+
+    /// Lets `gpu` reach the block too. ROCr replaces the list, so all earlier grants are named again.
+    pub(crate) fn grant(&self, gpu: &Gpu) -> Result<()> {
+        let mut granted = self.granted.lock();
+        if !granted.iter().any(|&agent| gpu.is(agent)) {
+            let agents = [&granted[..], &[gpu.raw]].concat();
+            let (count, no_flags) = (agents.len() as u32, std::ptr::null());
+            // SAFETY: this is the start of a live allocation, and the list has `count` agents.
+            unsafe {
+                call!(
+                    gpu.runtime,
+                    hsa_amd_agents_allow_access(count, agents.as_ptr(), no_flags, pointer(self.address))
+                )?
+            };
+            *granted = agents;
+        }
+        Ok(())
+    }
+
+    fn place(&self) -> Place {
+        if self.pool.on_host { Place::Host } else { Place::Gpu(self.pool.owner) }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let runtime = &self.gpu.runtime;
+        // SAFETY: no work uses the memory any more.
+        log(unsafe { call!(runtime, hsa_amd_memory_pool_free(pointer(self.address))) });
+        runtime.held.lock().entry(self.pool.raw.handle).and_modify(|held| *held -= self.size);
+    }
+}
+
+pub(crate) struct Allocator {
+    device: Arc<Arena<Block>>,
+    host: Arc<Arena<Block>>,
+    gpu: Arc<Gpu>,
+}
+
+impl Allocator {
+    pub(crate) fn new(gpu: &Arc<Gpu>) -> Self {
+        let (device, host) =
+            (Arena::new(DEVICE_BLOCK, gpu.local.size / 8), Arena::new(HOST_BLOCK, HOST_SPARE));
+        Self { device, host, gpu: gpu.clone() }
+    }
+
+    /// ROCr has no write-combined memory, so all kinds that the host reaches are one.
+    pub(crate) fn allocate(&self, request: &AllocationRequest) -> Result<HsaAllocation> {
+        let on_device = request.memory == Memory::Device;
+        let piece = self.take(on_device, request.size, request.alignment)?;
+        let address = start_of(&piece).next_multiple_of(request.alignment);
+        let view = NonNull::new(pointer(address).cast()).filter(|_| !on_device).map(HostView::new);
+        let (place, home) = (piece.block().place(), self.gpu.clone());
+        Ok(HsaAllocation { address, view, place, backing: Backing::Piece(Arc::new(piece)), home })
+    }
+
+    /// Host memory for a stream's own use.
+    pub(crate) fn scratch(&self, size: u64) -> Result<Piece<Block>> {
+        self.take(false, size, 1)
+    }
+
+    fn take(&self, on_device: bool, size: u64, alignment: u64) -> Result<Piece<Block>> {
+        let (arena, pool) =
+            if on_device { (&self.device, self.gpu.local) } else { (&self.host, self.gpu.host) };
+        arena.take_bytes(size, alignment, |size| Block::new(&self.gpu, pool, size))
+    }
+
+    pub(crate) fn trim(&self) {
+        self.device.trim();
+        self.host.trim();
+    }
+}
+
+pub(crate) fn start_of(piece: &Piece<Block>) -> u64 {
+    piece.block().address + piece.offset()
+}
+
+/// Where memory lies, which decides the engine that copies it.
+#[derive(Clone, Copy)]
+pub(crate) enum Place {
+    Host,
+    Gpu(hsa_agent_t),
+}
+
+/// What keeps an allocation's memory, and which GPUs reach it.
+#[derive(Clone)]
+pub(crate) enum Backing {
+    /// Those that have been granted its block.
+    Piece(Arc<Piece<Block>>),
+    /// All of them.
+    Locked { _share: Arc<dyn Send + Sync> },
+    /// Only its home: we cannot tell whom a new grant would take it from.
+    #[expect(dead_code)]
+    Foreign { _owner: Arc<dyn Send + Sync> },
+}
+
+#[derive(Clone)]
+pub(crate) struct HsaAllocation {
+    /// As GPUs see it, which for locked memory is not as the host does.
+    pub(crate) address: u64,
+    pub(crate) view: Option<HostView>,
+    pub(crate) place: Place,
+    pub(crate) backing: Backing,
+    /// The GPU that it was made for, which is not the importer for a peer's memory.
+    pub(crate) home: Arc<Gpu>,
+}
+
+// SAFETY: the view is of the memory that `backing` keeps alive.
+unsafe impl NativeAllocation for HsaAllocation {
+    fn host_view(&self) -> Option<HostView> {
+        self.view
+    }
+
+    fn device_address(&self) -> Result<u64> {
+        Ok(self.address)
+    }
+}

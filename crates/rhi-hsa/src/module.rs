@@ -1,0 +1,167 @@
+//! Loading code objects, and taking kernels and variables from them.
+
+use std::ffi::CString;
+use std::sync::Arc;
+use std::{fmt, ptr};
+
+use rhi_core::backend::{native_device, new_kernel, observe};
+use rhi_core::{Device, Kernel, KernelLayout, Result, error};
+
+use crate::agent::Gpu;
+use crate::code::{CodeObject, KernelInfo};
+use crate::device::HsaDevice;
+use crate::kernel::HsaKernel;
+use crate::runtime::{call, fetch, log, query};
+use crate::signature::KernelDesc;
+use crate::sys::{
+    hsa_agent_info_t, hsa_code_object_reader_t, hsa_default_float_rounding_mode_t as Rounding,
+    hsa_executable_symbol_info_t as SymbolInfo, hsa_executable_symbol_t, hsa_executable_t, hsa_profile_t,
+};
+
+/// A code object that has been loaded on a device. Its kernels and variables keep it loaded.
+///
+/// ```no_run
+/// # use rhi_core::{Access, DeviceDesc, Registry};
+/// # use rhi_hsa as hsa;
+/// # let device = Registry::new().with(hsa::Hsa).open("hsa", &DeviceDesc::new())?;
+/// // extern "C" __global__ void twice(float *x, unsigned n), built by `hipcc --genco`.
+/// let image = std::fs::read("twice.hipfb")?;
+/// let desc = hsa::KernelDesc::new("twice", [256, 1, 1]).pointer(Access::ReadWrite).value::<u32>();
+/// // SAFETY: a compiler made the image, the kernel touches only `x`, and `n` will fit the buffer.
+/// let twice = unsafe { hsa::Module::load(&device, &image)?.kernel(&desc)? };
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Module {
+    loaded: Arc<Loaded>,
+    device: Device,
+}
+
+/// The part of a module that keeps no device alive.
+pub(crate) struct Loaded {
+    executable: Option<hsa_executable_t>,
+    /// It outlives the executable, and the image outlives it.
+    reader: hsa_code_object_reader_t,
+    _image: Vec<u64>,
+    kernels: Vec<KernelInfo>,
+    pub(crate) gpu: Arc<Gpu>,
+}
+
+impl Module {
+    /// Loads a code object of version 4, 5 or 6, or the one that suits the GPU from an offload bundle.
+    ///
+    /// # Safety
+    /// The image is what a compiler wrote, or the start of that. A file that is cut short or of another kind
+    /// is refused, but ROCr trusts its symbols and relocations.
+    pub unsafe fn load(device: &Device, image: &[u8]) -> Result<Self> {
+        let context = &native_device::<HsaDevice>(device)?.context;
+        let load = || {
+            let code =
+                context.check_alive().and_then(|()| CodeObject::choose(image, &context.gpu.targets))?;
+            let version = code.version;
+            // SAFETY: the caller vouches for the image.
+            unsafe { Loaded::new(&context.gpu, code) }
+                .map_err(|error| error.context(format_args!("version {version}")))
+        };
+        let loaded = observe(device, load()).map_err(|error| error.context("load a code object"))?;
+        Ok(Self { loaded: Arc::new(loaded), device: device.clone() })
+    }
+
+    /// The kernel that `desc` names.
+    ///
+    /// # Safety
+    /// In every dispatch that is made of it, the kernel touches no memory but its bindings and the dispatch's
+    /// buffer sets, and writes only those that are writable. The module's variables count as memory, except
+    /// for reading those that nothing writes. Its stack is large enough.
+    pub unsafe fn kernel(&self, desc: &KernelDesc<'_>) -> Result<Kernel> {
+        let found = self.loaded.kernel(desc);
+        let (layout, native) =
+            found.map_err(|error| error.context(format_args!("kernel {:?}", desc.entry)))?;
+        // SAFETY: the code is loaded on this device's GPU, and the caller vouches for what it touches.
+        unsafe { new_kernel(&self.device, desc.entry, layout, Box::new(native)) }
+    }
+}
+
+impl Loaded {
+    /// # Safety
+    /// As for [`Module::load`].
+    unsafe fn new(gpu: &Arc<Gpu>, code: CodeObject<'_>) -> Result<Self> {
+        let (runtime, size) = (&gpu.runtime, code.bytes.len());
+        // Words, so that the copy is aligned.
+        let mut image = vec![0u64; size.div_ceil(8)];
+        bytemuck::cast_slice_mut(&mut image)[..size].copy_from_slice(code.bytes);
+        // SAFETY: each answer has the function's type. The caller vouches for the image, which `loaded` keeps.
+        unsafe {
+            let reader =
+                fetch!(runtime, hsa_code_object_reader_create_from_memory(image.as_ptr().cast(), size))?;
+            let mut loaded =
+                Self { executable: None, reader, _image: image, kernels: code.kernels, gpu: gpu.clone() };
+            let profile: hsa_profile_t =
+                query!(runtime, hsa_agent_get_info(gpu.raw, hsa_agent_info_t::HSA_AGENT_INFO_PROFILE))?;
+            let (rounding, no_options) = (Rounding::HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, ptr::null());
+            let executable = fetch!(runtime, hsa_executable_create_alt(profile, rounding, no_options))?;
+            loaded.executable = Some(executable);
+            call!(
+                runtime,
+                hsa_executable_load_agent_code_object(
+                    executable,
+                    gpu.raw,
+                    reader,
+                    no_options,
+                    ptr::null_mut()
+                )
+            )?;
+            call!(runtime, hsa_executable_freeze(executable, no_options))?;
+            Ok(loaded)
+        }
+    }
+
+    fn symbol(&self, name: &str) -> Result<hsa_executable_symbol_t> {
+        let name = CString::new(name).map_err(|_| error!(InvalidUsage, "the name contains a zero byte"))?;
+        let executable = self.executable.unwrap_or_default();
+        // SAFETY: the executable is frozen, and the answer is a symbol.
+        unsafe {
+            fetch!(
+                self.gpu.runtime,
+                hsa_executable_get_symbol_by_name(executable, name.as_ptr(), &self.gpu.raw)
+            )
+        }
+    }
+
+    fn kernel(self: &Arc<Self>, desc: &KernelDesc<'_>) -> Result<(KernelLayout, HsaKernel)> {
+        const SHOWN: usize = 8;
+        let info = self.kernels.iter().find(|kernel| kernel.name == desc.entry).ok_or_else(|| {
+            let names: Vec<_> = self.kernels.iter().take(SHOWN).map(|kernel| &kernel.name[..]).collect();
+            let more = if self.kernels.len() > SHOWN { ", ..." } else { "" };
+            error!(
+                Kernel,
+                "the module has no such kernel, only [{}{more}]; C++ changes a name unless it is extern \"C\"",
+                names.join(", ")
+            )
+        })?;
+        let (symbol, attribute) =
+            (self.symbol(&info.symbol)?, SymbolInfo::HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
+        // SAFETY: the attribute is a 64-bit number.
+        let code = unsafe { query!(self.gpu.runtime, hsa_executable_symbol_get_info(symbol, attribute))? };
+        HsaKernel::new(self, info, code, desc)
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        let runtime = &self.gpu.runtime;
+        // SAFETY: work in flight keeps its kernels and buffers, and so their module, alive.
+        unsafe {
+            log(self
+                .executable
+                .map_or(Ok(()), |executable| call!(runtime, hsa_executable_destroy(executable))));
+            log(call!(runtime, hsa_code_object_reader_destroy(self.reader)));
+        }
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("device", &self.device).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,200 @@
+//! A hardware queue: its ring of packets, and the ring of their kernels' arguments.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::{mem, thread};
+
+use parking_lot::Mutex;
+use rhi_core::{Priority, Result, ensure};
+
+use crate::agent::Gpu;
+use crate::context::Context;
+use crate::fault::{self, Health};
+use crate::memory::Block;
+use crate::packet::{PACKET_SIZE, Packet};
+use crate::runtime::{Handle, call, fetch, log, pointer};
+use crate::signal::{SLICE, Signal};
+use crate::sys::{
+    HSA_STATUS_CU_MASK_REDUCED, hsa_amd_queue_priority_t, hsa_queue_t, hsa_queue_type_t, hsa_signal_t,
+};
+
+const PACKETS: u32 = 4096;
+const ARGUMENT_BYTES: u64 = 2 << 20;
+/// A run's arguments start at a multiple of this.
+pub(crate) const ARGUMENT_ALIGNMENT: u64 = 256;
+
+/// Packets that are published together. The first starts in turn, so a ring's runs end in order.
+#[derive(Default)]
+pub(crate) struct Run {
+    pub(crate) packets: Vec<Packet>,
+    pub(crate) arguments: Vec<u8>,
+}
+
+pub(crate) struct Ring {
+    raw: Handle<*mut hsa_queue_t>,
+    slots: Handle<*mut u8>,
+    size: u64,
+    doorbell: hsa_signal_t,
+    pub(crate) priority: Priority,
+    state: Mutex<State>,
+    arguments: Block,
+    /// The queue's error callback points to this.
+    health: Arc<Health>,
+    gpu: Arc<Gpu>,
+}
+
+#[derive(Default)]
+struct State {
+    unfinished: VecDeque<Published>,
+    /// Where the next arguments go. Like a packet's index, it never wraps.
+    argument_index: u64,
+}
+
+/// A kernel may read its packet as well as its arguments while it runs, so both stay until the run has ended.
+struct Published {
+    packet_index: u64,
+    argument_index: u64,
+    ended: Signal,
+}
+
+impl Ring {
+    pub(crate) fn new(context: &Context, priority: Priority) -> Result<Self> {
+        let (gpu, runtime, health) = (&context.gpu, &context.gpu.runtime, context.health.clone());
+        let arguments = Block::new(gpu, gpu.kernarg, ARGUMENT_BYTES)?;
+        let (size, kind) = (PACKETS.min(gpu.max_queue_size), hsa_queue_type_t::HSA_QUEUE_TYPE_MULTI.0);
+        let (data, unknown) = (Arc::as_ptr(&health).cast_mut().cast(), u32::MAX);
+        // SAFETY: the ring keeps `health` until the queue is destroyed, and the answer points to the queue.
+        let (raw, queue): (*mut hsa_queue_t, _) = unsafe {
+            let raw: *mut hsa_queue_t = fetch!(
+                runtime,
+                hsa_queue_create(gpu.raw, size, kind, Some(fault::on_queue_error), data, unknown, unknown)
+            )?;
+            (raw, *raw)
+        };
+        let ring = Self {
+            raw: Handle(raw),
+            slots: Handle(queue.base_address.cast()),
+            size: queue.size.into(),
+            doorbell: queue.doorbell_signal,
+            state: Mutex::default(),
+            gpu: gpu.clone(),
+            priority,
+            arguments,
+            health,
+        };
+        // SAFETY: the queue is alive.
+        unsafe {
+            // The hardware may not notice if this is set later. It only stamps packets that have a signal.
+            call!(runtime, hsa_amd_profiling_set_profiler_enabled(raw, 1))?;
+            if priority == Priority::High {
+                call!(
+                    runtime,
+                    hsa_amd_queue_set_priority(raw, hsa_amd_queue_priority_t::HSA_AMD_QUEUE_PRIORITY_HIGH)
+                )?;
+            }
+        }
+        Ok(ring)
+    }
+
+    pub(crate) fn raw(&self) -> *mut hsa_queue_t {
+        self.raw.0
+    }
+
+    /// Has the queue use only the compute units whose bits are set.
+    pub(crate) fn restrict(&self, mask: &[u32]) -> Result<()> {
+        let runtime = &self.gpu.runtime;
+        // SAFETY: the queue is alive, and the mask has that many bits.
+        let status =
+            unsafe { (runtime.hsa_amd_queue_cu_set_mask)(self.raw(), 32 * mask.len() as u32, mask.as_ptr()) };
+        ensure!(
+            status.0 != HSA_STATUS_CU_MASK_REDUCED,
+            Unsupported,
+            "HSA_CU_MASK withholds some of these compute units"
+        );
+        runtime.check("hsa_amd_queue_cu_set_mask", status)
+    }
+
+    /// Whether `run` should be published before it grows. With half of a ring each, one run is written while
+    /// the last is still at work.
+    pub(crate) fn is_filled_by(&self, run: &Run) -> bool {
+        run.packets.len() as u64 >= self.size / 2 || run.arguments.len() as u64 >= ARGUMENT_BYTES / 2
+    }
+
+    /// Waits for room, writes the run and rings the doorbell. It fails only if the device is lost.
+    ///
+    /// # Safety
+    /// The run's last packet is in turn and has the signal `ended`. All that the packets name lives until then.
+    pub(crate) unsafe fn publish(&self, run: &Run, ended: &Signal) -> Result<()> {
+        let (runtime, mut state) = (&self.gpu.runtime, self.state.lock());
+        let (count, bytes) = (run.packets.len() as u64, run.arguments.len() as u64);
+        let mut argument_index = state.argument_index.next_multiple_of(ARGUMENT_ALIGNMENT);
+        if argument_index % ARGUMENT_BYTES + bytes > ARGUMENT_BYTES {
+            argument_index = argument_index.next_multiple_of(ARGUMENT_BYTES);
+        }
+        // SAFETY: the queue is alive.
+        let packet_index = unsafe { (runtime.hsa_queue_add_write_index_relaxed)(self.raw(), count) };
+        self.wait_for_room(&mut state, packet_index + count, argument_index + bytes)?;
+
+        let arguments = self.arguments.address + argument_index % ARGUMENT_BYTES;
+        // SAFETY: the GPU is done with these slots and bytes, which lie inside their rings.
+        unsafe {
+            pointer(arguments).cast::<u8>().copy_from_nonoverlapping(run.arguments.as_ptr(), bytes as usize);
+            for (index, packet) in (packet_index..).zip(&run.packets) {
+                packet.write(self.slots.0.add((index % self.size) as usize * PACKET_SIZE), arguments);
+            }
+            (runtime.hsa_signal_store_screlease)(self.doorbell, (packet_index + count - 1).cast_signed());
+        }
+        state.argument_index = argument_index + bytes;
+        state.unfinished.push_back(Published { packet_index, argument_index, ended: ended.clone() });
+        Ok(())
+    }
+
+    /// Waits until each ring can be written up to the given index.
+    fn wait_for_room(&self, state: &mut State, packets: u64, arguments: u64) -> Result<()> {
+        let runtime = &self.gpu.runtime;
+        loop {
+            self.health.check(runtime)?;
+            while state.unfinished.pop_front_if(|run| run.ended.is_done()).is_some() {}
+            match state.unfinished.front() {
+                Some(run)
+                    if packets - run.packet_index > self.size
+                        || arguments - run.argument_index > ARGUMENT_BYTES =>
+                {
+                    run.ended.sleep(SLICE);
+                }
+                // The GPU gives a slot back a little after its signal has fallen.
+                // SAFETY: the queue is alive.
+                _ if packets - unsafe { (runtime.hsa_queue_load_read_index_scacquire)(self.raw()) }
+                    > self.size =>
+                {
+                    thread::yield_now();
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// Takes the queue of a lost device off the GPU.
+    pub(crate) fn stop(&self) {
+        let _no_publishing = self.state.lock();
+        // SAFETY: the queue is alive.
+        log(unsafe { call!(self.gpu.runtime, hsa_queue_inactivate(self.raw())) });
+    }
+
+    /// Ends the runs of a stopped queue. A copy that waited for one for ever would block its engine, which
+    /// the whole process shares.
+    pub(crate) fn force_signals(&self) {
+        self.state.lock().unfinished.iter().for_each(|run| run.ended.force());
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        if fault::check_process().is_err() {
+            // ROCr would wait for ever for the error handler of a queue that has faulted.
+            return mem::forget(self.health.clone());
+        }
+        // SAFETY: the queue's work has ended, or it has been stopped.
+        log(unsafe { call!(self.gpu.runtime, hsa_queue_destroy(self.raw())) });
+    }
+}

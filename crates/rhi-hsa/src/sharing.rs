@@ -1,0 +1,91 @@
+//! Reaching memory that the device did not allocate: the host's, and other GPUs'.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rhi_core::backend::HostView;
+use rhi_core::{Result, ensure};
+
+use crate::agent::Gpu;
+use crate::memory::{Backing, HsaAllocation, Place};
+use crate::runtime::{Runtime, address, call, fetch, log, pointer};
+
+/// ROCr unlocks by the host's address alone, so each is locked once, for all GPUs.
+static LOCKED: Mutex<BTreeMap<u64, Lock>> = Mutex::new(BTreeMap::new());
+
+struct Lock {
+    agent_address: u64,
+    size: u64,
+    users: usize,
+}
+
+/// One allocation's share of a lock.
+struct Share {
+    host_address: u64,
+    runtime: Arc<Runtime>,
+}
+
+/// # Safety
+/// The memory is whole pages, and outlives the allocation.
+pub(crate) unsafe fn lock(gpu: &Arc<Gpu>, start: NonNull<u8>, size: u64) -> Result<HsaAllocation> {
+    let (host, mut locked) = (start.as_ptr().cast(), LOCKED.lock());
+    let lock = match locked.entry(address(host)) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(new) => {
+            let (all_gpus, pool) = (ptr::null_mut(), gpu.host.raw);
+            // SAFETY: the caller vouches for the pages, and the answer is a pointer.
+            let seen_at = unsafe {
+                fetch!(gpu.runtime, hsa_amd_memory_lock_to_pool(host, size as usize, all_gpus, 0, pool, 0))?
+            };
+            new.insert(Lock { agent_address: address(seen_at), size, users: 0 })
+        }
+    };
+    ensure!(size <= lock.size, Unsupported, "only {} of the {size} bytes at {start:p} are locked", lock.size);
+    lock.users += 1;
+    let share = Arc::new(Share { host_address: address(host), runtime: gpu.runtime.clone() });
+    Ok(HsaAllocation {
+        address: lock.agent_address,
+        view: Some(HostView::ordinary(start, size)),
+        place: Place::Host,
+        backing: Backing::Locked { _share: share },
+        home: gpu.clone(),
+    })
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        if let Entry::Occupied(mut lock) = LOCKED.lock().entry(self.host_address) {
+            lock.get_mut().users -= 1;
+            if lock.get().users == 0 {
+                lock.remove();
+                // SAFETY: this address was locked, and no work uses the memory any more.
+                log(unsafe { call!(self.runtime, hsa_amd_memory_unlock(pointer(self.host_address))) });
+            }
+        }
+    }
+}
+
+pub(crate) fn check_peer(gpu: &Gpu, peer: &HsaAllocation) -> Result<()> {
+    if gpu.is(peer.home.raw) {
+        return Ok(());
+    }
+    ensure!(
+        !matches!(peer.backing, Backing::Foreign { .. }),
+        Unsupported,
+        "another GPU can be granted only memory that CrossRHI has allocated"
+    );
+    let linked = matches!(peer.place, Place::Host) || gpu.link_to(&peer.home).is_some();
+    ensure!(linked, Unsupported, "the two GPUs have no link that gives peer access");
+    Ok(())
+}
+
+/// `gpu`'s view of an allocation that [`check_peer`] has accepted.
+pub(crate) fn import_peer(gpu: &Gpu, peer: &HsaAllocation) -> Result<HsaAllocation> {
+    if let Backing::Piece(piece) = &peer.backing {
+        piece.block().grant(gpu)?;
+    }
+    Ok(peer.clone())
+}

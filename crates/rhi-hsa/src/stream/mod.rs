@@ -1,0 +1,100 @@
+//! A stream: runs of packets in a hardware queue and copies on the copy engines, chained by signals.
+
+mod encode;
+mod timeline;
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rhi_core::backend::{NativeQueue, Submission};
+use rhi_core::{Error, ErrorKind, Priority, Result, error};
+
+use self::encode::Encoder;
+use self::timeline::Timeline;
+use crate::context::Context;
+use crate::ring::{Ring, Run};
+use crate::timing::{self, Mark};
+
+/// How long the copies of a lost device get to end.
+const DRAIN: Duration = Duration::from_secs(1);
+
+pub(crate) struct HsaQueue {
+    priority: Priority,
+    /// Taken at the first packet, so a stream that only copies has none.
+    ring: OnceLock<Arc<Ring>>,
+    /// Kept for its capacity.
+    run: Mutex<Run>,
+    timeline: Timeline,
+    /// The scope marks that core has not asked for yet, by value.
+    marks: Mutex<VecDeque<(u64, Vec<Mark>)>>,
+    context: Arc<Context>,
+}
+
+impl HsaQueue {
+    pub(crate) fn new(context: &Arc<Context>, priority: Priority) -> Self {
+        let (ring, run, timeline, marks) = Default::default();
+        Self { priority, ring, run, timeline, marks, context: context.clone() }
+    }
+
+    pub(crate) fn ring(&self) -> Result<&Ring> {
+        if let Some(ring) = self.ring.get() {
+            return Ok(ring);
+        }
+        let ring = self.context.share_ring(self.priority)?;
+        Ok(self.ring.get_or_init(|| ring))
+    }
+
+    /// Gives a new stream a hardware queue of its own, which uses only the compute units in `mask`.
+    pub(crate) fn restrict(&self, mask: &[u32]) -> Result<()> {
+        let ring = self.context.exclusive_ring(self.priority)?;
+        ring.restrict(mask)?;
+        self.ring.set(ring).map_err(|_| error!(InvalidUsage, "the stream is in use already"))
+    }
+
+    /// Stops a lost device, and tells whether this stream's work is sure to touch no more memory.
+    fn halt(&self) -> bool {
+        self.timeline.drain(self.context.halt() + DRAIN)
+    }
+
+    /// Sees to it that nothing of a submission that failed half-way runs any more.
+    fn retract(&self, submission: &Submission<'_>, error: Error) -> Error {
+        let Err(loss) = self.context.check_alive().and_then(|()| self.timeline.finish(&self.context)) else {
+            return error;
+        };
+        if !self.halt() {
+            mem::forget(submission.program.clone());
+        }
+        loss
+    }
+}
+
+// SAFETY: a value is reported once the signal of its last step has fallen, and each step follows the one before.
+// A run's last packet releases its writes to the whole system. `DeviceLost` is reported once all steps have ended.
+unsafe impl NativeQueue for HsaQueue {
+    unsafe fn submit(&self, submission: &Submission<'_>) -> Result<()> {
+        // SAFETY: the caller's promise is passed on.
+        let encoded = self.context.check_alive().and_then(|()| unsafe { Encoder::encode(self, submission) });
+        let marks = encoded.map_err(|error| self.retract(submission, error))?;
+        if !marks.is_empty() {
+            self.marks.lock().push_back((submission.value, marks));
+        }
+        self.timeline.close(submission.value);
+        Ok(())
+    }
+
+    fn wait(&self, value: u64, timeout: Duration) -> Result<u64> {
+        // Any other kind than `DeviceLost` has core end the device without reusing its memory.
+        let unproven = |loss| Error::new(ErrorKind::Driver, loss);
+        self.timeline
+            .wait(&self.context, value, timeout)
+            .map_err(|loss| if self.halt() { loss } else { unproven(loss) })
+    }
+
+    fn report(&self, value: u64) -> Result<Vec<u64>> {
+        let marks = self.marks.lock().pop_front_if(|(of, _)| *of == value);
+        marks.map_or(Ok(Vec::new()), |(_, marks)| timing::read(&self.context.gpu, &marks))
+    }
+}
