@@ -33,7 +33,7 @@ enum Task {
     Emulate(emulate::Options),
     /// Make an archive that runs the suite and the benchmark on a GPU machine with no Rust
     Pack(pack::Options),
-    /// Compile the test kernels to SPIR-V, PTX, a cubin and a fatbin
+    /// Compile the test kernels for Vulkan, CUDA and HSA
     Kernels(kernels::Options),
     /// Make the bindings to ROCr again
     Bindgen(bindgen::Options),

@@ -1,13 +1,16 @@
 //! Rebuilding the test kernels, which are checked in compiled so that the tests need no compiler.
 
 mod cuda;
+mod hsa;
 mod nvrtc;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::slice;
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 
 use crate::{cargo, process};
 
@@ -16,11 +19,27 @@ pub(crate) struct Options {
     /// Change nothing, and fail if a file differs from what its source compiles to
     #[arg(long)]
     check: bool,
+    /// Only this backend's kernels, which need only its compilers
+    backend: Option<Backend>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Backend {
+    Vulkan,
+    Cuda,
+    Hsa,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let built = [spirv(scratch.path())?, cuda::build(scratch.path())?].concat();
+    let mut built = Vec::new();
+    for backend in options.backend.as_ref().map_or(Backend::value_variants(), slice::from_ref) {
+        built.extend(match backend {
+            Backend::Vulkan => spirv(scratch.path())?,
+            Backend::Cuda => cuda::build(scratch.path())?,
+            Backend::Hsa => hsa::build(scratch.path())?,
+        });
+    }
     let mut stale = Vec::new();
     for name in &built {
         let (code, kept) = (fs::read(scratch.path().join(name))?, folder().join(name));
