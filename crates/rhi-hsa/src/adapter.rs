@@ -36,7 +36,7 @@ impl Backend for Hsa {
     }
 }
 
-struct HsaAdapter(Arc<Gpu>);
+pub(crate) struct HsaAdapter(pub(crate) Arc<Gpu>);
 
 // SAFETY: the limits are ROCr's own, or lower.
 unsafe impl NativeAdapter for HsaAdapter {

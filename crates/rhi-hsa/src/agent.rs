@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use rhi_core::backend::{Backend, Costs};
-use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, Result, ensure, error};
+use rhi_core::backend::{Backend, Costs, Release};
+use rhi_core::{AdapterInfo, AdapterKind, HandleKind, HandleKinds, HeapUsage, Result, ensure, error};
 
 use crate::Hsa;
-use crate::kernel::{MAX_BINDINGS, MAX_CONSTANTS};
+use crate::kernel::{BINDING_ALIGNMENT, MAX_BINDINGS, MAX_CONSTANTS};
 use crate::pool::{Link, Pool, PoolKind};
 use crate::runtime::{Runtime, call, list, query, text};
 use crate::sys::{
@@ -85,10 +85,11 @@ impl Agent<'_> {
             let processor = target.split(':').next().unwrap_or(target);
             info.name = format!("{} ({processor})", if product.is_empty() { "AMD GPU" } else { &product });
             info.pci_id = Some([AMD, self.get(Amd::HSA_AMD_AGENT_INFO_CHIP_ID.0)?]);
-            // Vulkan's drivers for AMD name a card by its PCI address, and many cards have no other identity.
             let (domain, slot): (u32, u32) =
                 (self.get(Amd::HSA_AMD_AGENT_INFO_DOMAIN.0)?, self.get(Amd::HSA_AMD_AGENT_INFO_BDFID.0)?);
-            info.uuid = Some(bytemuck::cast([domain, slot >> 8 & 0xff, slot >> 3 & 0x1f, slot & 7]));
+            info.pci_address = Some([domain, slot >> 8 & 0xff, slot >> 3 & 0x1f, slot & 7]);
+            // Vulkan's drivers for AMD name a card by that address, and many cards have no other identity.
+            info.uuid = info.pci_address.map(bytemuck::cast);
 
             let full_profile = self.get::<hsa_profile_t>(Standard::HSA_AGENT_INFO_PROFILE.0)?
                 == hsa_profile_t::HSA_PROFILE_FULL;
@@ -109,11 +110,14 @@ impl Agent<'_> {
         }
         let (limits, features) = (&mut info.limits, &mut info.features);
         (limits.max_buffer_size, limits.max_binding_size) = (memory.size, memory.size);
-        // Compilers take a pointer to be aligned for its type, and the widest is a vector of 16 bytes.
-        (limits.binding_alignment, limits.max_buffer_alignment) = (16, 4096);
+        (limits.binding_alignment, limits.max_buffer_alignment) = (BINDING_ALIGNMENT, 4096);
         (limits.max_bindings, limits.max_constants_size) = (MAX_BINDINGS, MAX_CONSTANTS);
         (features.timestamps, features.buffer_addresses, features.pinning) = (true, true, true);
         (features.transfer_queue, features.priorities) = (true, true);
+        features.imports = HandleKinds::NONE.with(HandleKind::DmaBuf).with(HandleKind::OpaqueFd);
+        if !memory.on_host && self.runtime.export().is_some() {
+            features.exports = HandleKinds::NONE.with(HandleKind::DmaBuf);
+        }
         Ok(info)
     }
 }
@@ -126,8 +130,6 @@ pub(crate) struct Gpu {
     pub(crate) compute_units: u32,
     pub(crate) wavefront_size: u32,
     pub(crate) max_queue_size: u32,
-    /// Bytes of one workgroup's memory.
-    pub(crate) group_memory: u32,
     /// Of timestamps and timeouts.
     pub(crate) ticks_per_second: u64,
     /// The GPU's own coarse pool, or the host's if it has none.
@@ -139,6 +141,8 @@ pub(crate) struct Gpu {
     pub(crate) pools: Vec<(Pool, Option<Link>)>,
     pub(crate) costs: Costs,
     pub(crate) runtime: Arc<Runtime>,
+    /// Tells an application whose agent this is that we are done, so it comes last.
+    pub(crate) _adoption: Release,
 }
 
 impl Gpu {
@@ -170,13 +174,17 @@ impl Gpu {
         let host = nearest(PoolKind::Fine).map_or(kernarg, |(pool, _)| pool);
         let (local, targets) = (own(PoolKind::Coarse).unwrap_or(host), agent.targets()?);
         ensure!(!targets.is_empty(), Unavailable, "ROCr does not know its instruction set");
-        let info = agent.describe(&local, &targets[0])?;
+        let mut info = agent.describe(&local, &targets[0])?;
+        info.limits.max_workgroup_memory = own(PoolKind::Group).map_or(0, |pool| pool.size as u32);
 
         // SAFETY: this is only used for attributes that are 32-bit numbers.
         let number = |attribute| unsafe { agent.get::<u32>(attribute) };
         let mut costs =
             if info.kind == AdapterKind::Integrated { Costs::INTEGRATED } else { Costs::DISCRETE };
         costs.host_bandwidth = uplink.bandwidth;
+        let to_peers = pools.iter().filter_map(|(pool, link)| link.filter(|_| !pool.on_host));
+        costs.peer_bandwidth =
+            to_peers.map(|link| link.bandwidth).reduce(f64::min).unwrap_or(uplink.bandwidth);
         // Memory moves two words a cycle, and a copy both reads and writes.
         let bits_per_microsecond = f64::from(number(Amd::HSA_AMD_AGENT_INFO_MEMORY_WIDTH.0)?)
             * f64::from(number(Amd::HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY.0)?);
@@ -191,9 +199,9 @@ impl Gpu {
             compute_units: number(Amd::HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT.0)?,
             wavefront_size: number(Standard::HSA_AGENT_INFO_WAVEFRONT_SIZE.0)?,
             max_queue_size: number(Standard::HSA_AGENT_INFO_QUEUE_MAX_SIZE.0)?,
-            group_memory: own(PoolKind::Group).map_or(0, |pool| pool.size as u32),
             ticks_per_second: ticks_per_second.max(1),
             runtime: runtime.clone(),
+            _adoption: Release::default(),
             raw,
             info,
             targets,

@@ -30,6 +30,7 @@ unsafe impl NativeDevice for HsaDevice {
         let mut profile = Profile::default();
         profile.native_waits = true;
         profile.host_import = Some(HostImport::ordinary(HostBuffer::page_size()));
+        (profile.takes_opaque_fd_as_dma_buf, profile.prefers_to_import) = (true, true);
         profile.costs = self.context.gpu.costs;
         profile
     }
@@ -48,6 +49,12 @@ unsafe impl NativeDevice for HsaDevice {
         self.context.check_alive()?;
         // SAFETY: the caller vouches that these are whole pages, and that they outlive the allocation.
         Ok(Box::new(unsafe { sharing::lock(&self.context.gpu, start, size) }?))
+    }
+
+    #[cfg(unix)]
+    unsafe fn import(&self, memory: rhi_core::ExternalMemory) -> Result<Box<dyn NativeAllocation>> {
+        self.context.check_alive()?;
+        Ok(Box::new(crate::dma_buf::import(&self.context.gpu, memory)?))
     }
 
     fn check_peer(&self, allocation: &dyn NativeAllocation) -> Option<Result<()>> {

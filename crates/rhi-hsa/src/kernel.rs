@@ -13,6 +13,8 @@ use crate::runtime::address;
 use crate::signature::{KernelDesc, Part};
 use crate::sys::hsa_queue_t;
 
+/// Compilers take a pointer to be aligned for its type, and the widest is a vector of this size.
+pub(crate) const BINDING_ALIGNMENT: u64 = 16;
 pub(crate) const MAX_BINDINGS: u32 = 128;
 pub(crate) const MAX_CONSTANTS: u32 = 2048;
 /// The GPU reads arguments in lines of this size.
@@ -63,7 +65,8 @@ impl HsaKernel {
                 }
             }
         }
-        let (group_memory, available) = (group_memory.unwrap_or(info.group_memory), module.gpu.group_memory);
+        let (group_memory, available) =
+            (group_memory.unwrap_or(info.group_memory), module.gpu.info.limits.max_workgroup_memory);
         ensure!(
             group_memory <= available,
             Kernel,
@@ -131,6 +134,11 @@ impl HsaKernel {
             match part {
                 Part::Address => {
                     binding = bindings.next().transpose()?.unwrap_or_default();
+                    ensure!(
+                        binding.0.is_multiple_of(BINDING_ALIGNMENT),
+                        InvalidUsage,
+                        "a variable that is not aligned to {BINDING_ALIGNMENT} bytes cannot be bound"
+                    );
                     put(block, offset, &binding.0.to_le_bytes());
                 }
                 Part::Length => put(block, offset, &binding.1.to_le_bytes()),

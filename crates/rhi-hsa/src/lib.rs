@@ -1,7 +1,8 @@
 //! CrossRHI's HSA backend, for ROCm 5.2 to 7, whose runtime ROCr is loaded at run time.
 //!
 //! Buffers, copies, streams and timing go through the common API. What only HSA has is here: kernels and
-//! variables from a [`Module`], [`agent_info`] and [`masked_stream`].
+//! variables from a [`Module`], [`agent_info`] and [`masked_stream`]. An application that uses ROCr itself has
+//! [`adopt`], [`wrap`], [`acquire`], [`release`], [`record`] and [`device_handles`].
 //!
 //! This backend has been tested on the real ROCr with an emulated GPU, not on hardware.
 
@@ -11,6 +12,9 @@ mod code;
 mod context;
 mod copy;
 mod device;
+#[cfg(unix)]
+mod dma_buf;
+mod embed;
 mod extension;
 mod fault;
 mod kernel;
@@ -38,6 +42,10 @@ mod timing;
 pub mod sys;
 
 pub use adapter::Hsa;
+pub use embed::{
+    AdoptDesc, DeviceHandles, Recording, ReleaseSignal, WrapDesc, acquire, adopt, device_handles, record,
+    release, stream_handle, wrap,
+};
 pub use extension::{AgentInfo, PoolInfo, PoolOwner, agent_info, masked_stream};
 pub use module::Module;
 pub use pool::PoolKind;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rhi_core::backend::{AllocationRequest, Arena, HostView, NativeAllocation, Piece};
-use rhi_core::{Memory, Result, ensure};
+use rhi_core::{HandleKind, HandleKinds, Memory, Result, ensure};
 
 use crate::agent::Gpu;
 use crate::pool::Pool;
@@ -15,11 +15,14 @@ use crate::sys::hsa_agent_t;
 const DEVICE_BLOCK: u64 = 32 << 20;
 const HOST_BLOCK: u64 = 4 << 20;
 const HOST_SPARE: u64 = 64 << 20;
+/// ROCr cuts allocations of up to this size from blocks that it shares out and reuses. A dma-buf is a whole
+/// block, so exportable memory must be larger, or its importer would reach other buffers.
+const ROCR_BLOCK: u64 = 2 << 20;
 
 /// One of ROCr's allocations. The host and every GPU see it at the same address, if at all.
 pub(crate) struct Block {
     pub(crate) address: u64,
-    size: u64,
+    pub(crate) size: u64,
     pool: Pool,
     /// The GPUs that reach it.
     granted: Mutex<Vec<hsa_agent_t>>,
@@ -86,11 +89,21 @@ impl Allocator {
     /// ROCr has no write-combined memory, so all kinds that the host reaches are one.
     pub(crate) fn allocate(&self, request: &AllocationRequest) -> Result<HsaAllocation> {
         let on_device = request.memory == Memory::Device;
+        if on_device && request.exportable {
+            return self.allocate_exportable(request.size);
+        }
         let piece = self.take(on_device, request.size, request.alignment)?;
         let address = start_of(&piece).next_multiple_of(request.alignment);
         let view = NonNull::new(pointer(address).cast()).filter(|_| !on_device).map(HostView::new);
         let (place, home) = (piece.block().place(), self.gpu.clone());
         Ok(HsaAllocation { address, view, place, backing: Backing::Piece(Arc::new(piece)), home })
+    }
+
+    fn allocate_exportable(&self, size: u64) -> Result<HsaAllocation> {
+        let block =
+            Block::new(&self.gpu, self.gpu.local, size.max(ROCR_BLOCK + 1).next_multiple_of(ROCR_BLOCK))?;
+        let (address, place, home) = (block.address, block.place(), self.gpu.clone());
+        Ok(HsaAllocation { address, view: None, place, backing: Backing::Exportable(Arc::new(block)), home })
     }
 
     /// Host memory for a stream's own use.
@@ -126,10 +139,11 @@ pub(crate) enum Place {
 pub(crate) enum Backing {
     /// Those that have been granted its block.
     Piece(Arc<Piece<Block>>),
+    /// Likewise.
+    Exportable(Arc<Block>),
     /// All of them.
     Locked { _share: Arc<dyn Send + Sync> },
     /// Only its home: we cannot tell whom a new grant would take it from.
-    #[expect(dead_code)]
     Foreign { _owner: Arc<dyn Send + Sync> },
 }
 
@@ -152,5 +166,19 @@ unsafe impl NativeAllocation for HsaAllocation {
 
     fn device_address(&self) -> Result<u64> {
         Ok(self.address)
+    }
+
+    fn export_kinds(&self) -> HandleKinds {
+        matches!(self.backing, Backing::Exportable(_)).then_some(HandleKind::DmaBuf).into_iter().collect()
+    }
+
+    #[cfg(unix)]
+    fn export(&self, kind: HandleKind) -> Result<rhi_core::ExternalMemory> {
+        match &self.backing {
+            Backing::Exportable(block) if kind == HandleKind::DmaBuf => {
+                crate::dma_buf::export(&self.home, block)
+            }
+            _ => Err(rhi_core::error!(Unsupported, "the memory gives no {kind}")),
+        }
     }
 }

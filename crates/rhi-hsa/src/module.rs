@@ -1,21 +1,25 @@
 //! Loading code objects, and taking kernels and variables from them.
 
+use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use rhi_core::backend::{native_device, new_kernel, observe};
-use rhi_core::{Device, Kernel, KernelLayout, Result, error};
+use parking_lot::Mutex;
+use rhi_core::backend::{native_device, new_kernel, observe, wrap};
+use rhi_core::{Buffer, Device, Kernel, KernelLayout, Result, ensure, error};
 
 use crate::agent::Gpu;
 use crate::code::{CodeObject, KernelInfo};
 use crate::device::HsaDevice;
-use crate::kernel::HsaKernel;
+use crate::kernel::{BINDING_ALIGNMENT, HsaKernel};
+use crate::memory::{Backing, HsaAllocation, Place};
 use crate::runtime::{call, fetch, log, query};
 use crate::signature::KernelDesc;
 use crate::sys::{
     hsa_agent_info_t, hsa_code_object_reader_t, hsa_default_float_rounding_mode_t as Rounding,
     hsa_executable_symbol_info_t as SymbolInfo, hsa_executable_symbol_t, hsa_executable_t, hsa_profile_t,
+    hsa_symbol_kind_t,
 };
 
 /// A code object that has been loaded on a device. Its kernels and variables keep it loaded.
@@ -34,6 +38,8 @@ use crate::sys::{
 #[derive(Clone)]
 pub struct Module {
     loaded: Arc<Loaded>,
+    /// Each variable is one buffer, so that its uses are ordered.
+    variables: Arc<Mutex<HashMap<String, Buffer>>>,
     device: Device,
 }
 
@@ -64,7 +70,7 @@ impl Module {
                 .map_err(|error| error.context(format_args!("version {version}")))
         };
         let loaded = observe(device, load()).map_err(|error| error.context("load a code object"))?;
-        Ok(Self { loaded: Arc::new(loaded), device: device.clone() })
+        Ok(Self { loaded: Arc::new(loaded), variables: Arc::default(), device: device.clone() })
     }
 
     /// The kernel that `desc` names.
@@ -79,6 +85,27 @@ impl Module {
             found.map_err(|error| error.context(format_args!("kernel {:?}", desc.entry)))?;
         // SAFETY: the code is loaded on this device's GPU, and the caller vouches for what it touches.
         unsafe { new_kernel(&self.device, desc.entry, layout, Box::new(native)) }
+    }
+
+    /// The global variable called `name`, as a buffer that starts with the variable's initial value.
+    ///
+    /// A dispatch of a kernel that uses the variable names it in a [`BufferSet`](rhi_core::BufferSet), and is
+    /// then ordered with its other uses. It can be bound too, if it is aligned to 16 bytes.
+    pub fn variable(&self, name: &str) -> Result<Buffer> {
+        let mut variables = self.variables.lock();
+        if let Some(known) = variables.get(name) {
+            return Ok(known.clone());
+        }
+        let make = || {
+            let (memory, size) = self.loaded.variable(name)?;
+            // Core wants an aligned start for the sake of bindings, which the stream checks in its place.
+            let start = memory.address & !(BINDING_ALIGNMENT - 1);
+            // SAFETY: the loader has initialised the variable, and the host does not see it.
+            unsafe { wrap(&self.device, Box::new(memory), size, start, Some(name)) }
+        };
+        let buffer = make().map_err(|error| error.context(format_args!("variable {name:?}")))?;
+        variables.insert(name.to_owned(), buffer.clone());
+        Ok(buffer)
     }
 }
 
@@ -144,6 +171,41 @@ impl Loaded {
         // SAFETY: the attribute is a 64-bit number.
         let code = unsafe { query!(self.gpu.runtime, hsa_executable_symbol_get_info(symbol, attribute))? };
         HsaKernel::new(self, info, code, desc)
+    }
+
+    fn variable(self: &Arc<Self>, name: &str) -> Result<(HsaAllocation, u64)> {
+        let missing = "the module has no such variable; one that is static or hidden has no symbol";
+        let symbol = self.symbol(name).map_err(|error| match error.kind() {
+            rhi_core::ErrorKind::Kernel => error!(Kernel, "{missing}"),
+            _ => error,
+        })?;
+        let runtime = &self.gpu.runtime;
+        // SAFETY: each answer has the type that the header gives for its attribute.
+        let (address, size): (u64, u32) = unsafe {
+            let kind: hsa_symbol_kind_t = query!(
+                runtime,
+                hsa_executable_symbol_get_info(symbol, SymbolInfo::HSA_EXECUTABLE_SYMBOL_INFO_TYPE)
+            )?;
+            ensure!(kind == hsa_symbol_kind_t::HSA_SYMBOL_KIND_VARIABLE, Kernel, "{missing}");
+            (
+                query!(
+                    runtime,
+                    hsa_executable_symbol_get_info(
+                        symbol,
+                        SymbolInfo::HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS
+                    )
+                )?,
+                query!(
+                    runtime,
+                    hsa_executable_symbol_get_info(
+                        symbol,
+                        SymbolInfo::HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE
+                    )
+                )?,
+            )
+        };
+        let (place, backing) = (Place::Gpu(self.gpu.raw), Backing::Foreign { _owner: self.clone() });
+        Ok((HsaAllocation { address, view: None, place, backing, home: self.gpu.clone() }, size.into()))
     }
 }
 

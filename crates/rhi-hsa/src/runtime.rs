@@ -153,10 +153,12 @@ impl Runtime {
         Ok(runtime)
     }
 
-    /// The functions that give out dma-bufs, if this ROCr has them.
-    #[expect(dead_code)]
+    /// The functions that give out dma-bufs, if this ROCr and the kernel have them.
     pub(crate) fn export(&self) -> Option<&RocrExport> {
-        self.functions.export.as_ref()
+        let attribute = SystemInfo::HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED;
+        // SAFETY: the attribute is one byte.
+        let supported: Result<u8> = unsafe { query!(self, hsa_system_get_info(attribute)) };
+        self.functions.export.as_ref().filter(|_| supported.is_ok_and(|supported| supported != 0))
     }
 
     /// ROCr does not know which ROCm it is part of, and before 6.0 it tells only the standard's version.

@@ -84,8 +84,10 @@ pub(crate) fn check_peer(gpu: &Gpu, peer: &HsaAllocation) -> Result<()> {
 
 /// `gpu`'s view of an allocation that [`check_peer`] has accepted.
 pub(crate) fn import_peer(gpu: &Gpu, peer: &HsaAllocation) -> Result<HsaAllocation> {
-    if let Backing::Piece(piece) = &peer.backing {
-        piece.block().grant(gpu)?;
+    match &peer.backing {
+        Backing::Piece(piece) => piece.block().grant(gpu)?,
+        Backing::Exportable(block) => block.grant(gpu)?,
+        Backing::Locked { .. } | Backing::Foreign { .. } => {}
     }
     Ok(peer.clone())
 }

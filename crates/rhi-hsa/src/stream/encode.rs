@@ -6,13 +6,16 @@
 use std::time::Duration;
 use std::{mem, ptr, slice};
 
-use rhi_core::backend::{Command, DispatchCommand, Piece, Program, Slot, Span, Submission, downcast};
+use rhi_core::backend::{
+    Command, DispatchCommand, Piece, Program, Slot, Span, Submission, call_application, downcast,
+};
 use rhi_core::{Result, error};
 use smallvec::SmallVec;
 
 use super::HsaQueue;
 use super::timeline::{Point, Step};
 use crate::copy::{Copy, End};
+use crate::embed::{Native, Recording};
 use crate::kernel::HsaKernel;
 use crate::memory::{Block, HsaAllocation, Place, start_of};
 use crate::packet::{MAX_AWAITED, Packet};
@@ -114,6 +117,7 @@ impl Encoder<'_> {
                 self.opening += 1;
             }
             Command::EndScope => self.end_scope()?,
+            Command::Native(index) => self.native(downcast(self.program.native(*index))?)?,
             Command::Prefetch { .. } => {}
             other => return Err(error!(Unsupported, "the HSA backend cannot run {other:?}")),
         }
@@ -203,6 +207,36 @@ impl Encoder<'_> {
         })
     }
 
+    fn native(&mut self, command: &Native) -> Result<()> {
+        let awaited = if let Native::Await(signal) = command { Some(*signal) } else { None };
+        self.packet(|_| Ok(Packet::barrier(awaited)))?;
+        match command {
+            // What the application has written is yet to be acquired.
+            Native::Await(_) => self.acquired = false,
+            Native::Announce(announcement) => {
+                // The packet has no signal yet, since a release is a list of its own, with no scope.
+                self.run
+                    .packets
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|last| last.completion = announcement.0.raw());
+                self.stamp(Stamp::Packet(announcement.0.clone()));
+                self.publish()?;
+            }
+            Native::Record(submit) => {
+                let (after, done) = (self.seal()?, self.queue.context.signals.take(Waiter::Host)?);
+                self.publish()?;
+                call_application(|| {
+                    submit(Recording { after: after.raw().handle, done: done.raw().handle })
+                })?;
+                self.push(Point { signal: done, ring: None }, smallvec::smallvec![after], None);
+                // We cannot tell which kind of timestamps its signal has, if any.
+                self.latest = None;
+            }
+        }
+        Ok(())
+    }
+
     /// Adds the packet that `make` makes, once there is a run for it.
     fn packet(&mut self, make: impl FnOnce(&mut Self) -> Result<Packet>) -> Result<()> {
         self.start_copy(Waiter::Gpu, false)?;
@@ -265,8 +299,8 @@ impl Encoder<'_> {
 
     fn end_scope(&mut self) -> Result<()> {
         self.start_copy(Waiter::Host, true)?;
-        if self.opening > 0 {
-            // An empty scope needs something to time.
+        if self.opening > 0 || (self.latest.is_none() && self.run.packets.is_empty()) {
+            // The scope is empty, or ends in the application's work. It needs something to time.
             self.packet(|_| Ok(Packet::barrier([])))?;
         }
         if !self.run.packets.is_empty() {
