@@ -18,6 +18,8 @@ mod reach;
 mod window;
 
 use std::any::Any;
+mod tool;
+
 use std::sync::Arc;
 
 pub use arena::{Arena, Piece};
@@ -34,6 +36,7 @@ pub use embed::{
 pub use profile::{Costs, HostImport, Profile};
 pub(crate) use reach::view_on;
 pub use reach::{Reach, check_copy, copy_on, descriptor_between, host_view, is_same_card, reach};
+pub use tool::Tool;
 pub use window::Window;
 
 pub use crate::adapter::Options;
