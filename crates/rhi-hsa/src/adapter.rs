@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rhi_core::backend::{Backend, NativeAdapter, NativeDevice, Options};
+use rhi_core::backend::{Backend, Compiler, NativeAdapter, NativeDevice, Options};
 use rhi_core::{AdapterInfo, HeapUsage, Result, ensure};
 
 use crate::agent::{Agents, Gpu};
@@ -33,6 +33,10 @@ impl Backend for Hsa {
             Ok(Arc::new(HsaAdapter(Arc::new(gpu))))
         };
         Ok(agents.gpus.iter().enumerate().map(adapter).collect())
+    }
+
+    fn compiler(&self, target: &str) -> Option<Result<Arc<dyn Compiler>>> {
+        crate::compiler::named(target)
     }
 }
 

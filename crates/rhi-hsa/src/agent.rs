@@ -113,6 +113,8 @@ impl Agent<'_> {
         (limits.binding_alignment, limits.max_buffer_alignment) = (BINDING_ALIGNMENT, 4096);
         (limits.max_bindings, limits.max_constants_size) = (MAX_BINDINGS, MAX_CONSTANTS);
         (features.timestamps, features.buffer_addresses, features.pinning) = (true, true, true);
+        (features.float16, features.float64, features.int64, features.int64_atomics) =
+            (true, true, true, true);
         (features.transfer_queue, features.priorities) = (true, true);
         features.imports = HandleKinds::NONE.with(HandleKind::DmaBuf).with(HandleKind::OpaqueFd);
         if !memory.on_host && self.runtime.export().is_some() {

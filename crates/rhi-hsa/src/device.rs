@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rhi_core::backend::{
     AllocationRequest, HostImport, NativeAllocation, NativeDevice, NativeQueue, Profile, QueueRequest,
-    downcast,
+    Toolchain, downcast,
 };
 use rhi_core::{HostBuffer, Result};
 
@@ -64,6 +64,10 @@ unsafe impl NativeDevice for HsaDevice {
     fn import_peer(&self, allocation: &dyn NativeAllocation) -> Result<Box<dyn NativeAllocation>> {
         self.context.check_alive()?;
         Ok(Box::new(sharing::import_peer(&self.context.gpu, downcast(allocation)?)?))
+    }
+
+    fn toolchain(&self) -> Option<&dyn Toolchain> {
+        Some(self)
     }
 
     fn trim(&self) {

@@ -91,7 +91,9 @@ impl HsaKernel {
         );
 
         let mut layout = desc.layout.clone();
-        layout.max_shared_memory = available - group_memory;
+        if desc.adjustable {
+            layout.max_shared_memory = available - group_memory;
+        }
         match (info.required_workgroup_size, layout.workgroup_size) {
             (Some(required), size) => {
                 ensure!(
@@ -100,7 +102,15 @@ impl HsaKernel {
                     "its workgroup size is fixed at {required:?}, not {size:?}"
                 );
             }
-            (None, _) => layout.max_invocations = Some(info.max_invocations),
+            (None, _) if desc.adjustable => layout.max_invocations = Some(info.max_invocations),
+            (None, size) => {
+                let most = info.max_invocations;
+                ensure!(
+                    size.iter().map(|&n| u128::from(n)).product::<u128>() <= most.into(),
+                    InvalidUsage,
+                    "the workgroup size {size:?} exceeds the {most} invocations that it was built for"
+                );
+            }
         }
         let (parts, alignment) = (desc.place(&info.arguments)?, alignment as usize);
         let kernel = Self {

@@ -9,6 +9,7 @@
 mod adapter;
 mod agent;
 mod code;
+mod compiler;
 mod context;
 mod copy;
 mod device;

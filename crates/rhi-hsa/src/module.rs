@@ -80,11 +80,17 @@ impl Module {
     /// buffer sets, and writes only those that are writable. The module's variables count as memory, except
     /// for reading those that nothing writes. Its stack is large enough.
     pub unsafe fn kernel(&self, desc: &KernelDesc<'_>) -> Result<Kernel> {
+        // SAFETY: the caller vouches for the kernel.
+        unsafe { self.labelled(desc, desc.entry) }
+    }
+
+    /// # Safety
+    /// As for [`kernel`](Self::kernel).
+    pub(crate) unsafe fn labelled(&self, desc: &KernelDesc<'_>, label: &str) -> Result<Kernel> {
         let found = self.loaded.kernel(desc);
-        let (layout, native) =
-            found.map_err(|error| error.context(format_args!("kernel {:?}", desc.entry)))?;
+        let (layout, native) = found.map_err(|error| error.context(format_args!("kernel {label:?}")))?;
         // SAFETY: the code is loaded on this device's GPU, and the caller vouches for what it touches.
-        unsafe { new_kernel(&self.device, desc.entry, layout, Box::new(native)) }
+        unsafe { new_kernel(&self.device, label, layout, Box::new(native)) }
     }
 
     /// The global variable called `name`, as a buffer that starts with the variable's initial value.

@@ -23,6 +23,8 @@ pub struct KernelDesc<'a> {
     pub(crate) entry: &'a str,
     pub(crate) layout: KernelLayout,
     pub(crate) stack: u32,
+    /// A dispatch may choose the workgroup size and the dynamic group memory.
+    pub(crate) adjustable: bool,
     parts: Vec<Part>,
 }
 
@@ -41,7 +43,21 @@ impl<'a> KernelDesc<'a> {
     /// The kernel called `entry`, with no parameters yet. `workgroup_size` holds unless a
     /// [`Dispatch`](rhi_core::Dispatch) chooses another.
     pub fn new(entry: &'a str, workgroup_size: [u32; 3]) -> Self {
-        Self { entry, layout: KernelLayout::new(Vec::new(), 0, workgroup_size), stack: 0, parts: Vec::new() }
+        Self {
+            entry,
+            layout: KernelLayout::new(Vec::new(), 0, workgroup_size),
+            stack: 0,
+            adjustable: true,
+            parts: Vec::new(),
+        }
+    }
+
+    /// A kernel that takes core's argument block, and has exactly `layout`.
+    pub(crate) fn argument_block(entry: &'a str, layout: KernelLayout) -> Self {
+        let mut parts = [Part::Address, Part::Length].repeat(layout.bindings.len());
+        let size = layout.constants_size;
+        parts.extend((size > 0).then_some(Part::Value { size, alignment: 1 }));
+        Self { entry, layout, stack: 0, adjustable: false, parts }
     }
 
     /// Adds a pointer to a buffer.

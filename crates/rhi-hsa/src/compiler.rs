@@ -1,0 +1,97 @@
+//! clang and lld as the compiler of a GPU, or of a target that is only named.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rhi_core::backend::{Compiler, ENTRY, Language, Tool, Toolchain};
+use rhi_core::{Device, Error, Kernel, KernelLayout, Result, error};
+
+use crate::device::HsaDevice;
+use crate::{KernelDesc, Module};
+
+/// The environment variable that names clang.
+const OVERRIDE: &str = "RHI_CLANG";
+/// The versions that distributions put in clang's name. The plain name is often an older one, which lacks recent GPUs.
+const VERSIONS: std::ops::RangeInclusive<u32> = 15..=23;
+const PACKAGES: &str = "ROCm's LLVM, or clang and lld (Debian: clang-19 and lld-19)";
+const OPTIONS: &str =
+    "-x c -std=gnu11 -target amdgcn-amd-amdhsa -nogpulib -O3 -fno-strict-aliasing -fno-math-errno -w -o - -";
+
+struct Clang {
+    tool: Tool,
+    target: String,
+}
+
+/// The compiler for a target such as `gfx90a` or `gfx90a:xnack-`.
+pub(crate) fn named(target: &str) -> Option<Result<Arc<dyn Compiler>>> {
+    let plausible = target
+        .strip_prefix("gfx")?
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b":+-".contains(&byte));
+    plausible.then(|| Clang::find(target))
+}
+
+impl Clang {
+    fn find(target: &str) -> Result<Arc<dyn Compiler>> {
+        let rocm = env::var_os("ROCM_PATH").filter(|path| !path.is_empty()).unwrap_or("/opt/rocm".into());
+        let versioned = VERSIONS.rev().map(|version| format!("clang-{version}").into());
+        let candidates =
+            [PathBuf::from(rocm).join("llvm/bin/clang")].into_iter().chain(versioned).chain(["clang".into()]);
+        Ok(Arc::new(Self { tool: Tool::find(OVERRIDE, candidates, PACKAGES)?, target: target.into() }))
+    }
+
+    fn options(&self) -> Vec<String> {
+        // Every ROCr that the backend works with loads version 4. Only a generic target needs a later one.
+        let version = if self.target.contains("generic") { 6 } else { 4 };
+        let chosen = [format!("-mcpu={}", self.target), format!("-mcode-object-version={version}")];
+        OPTIONS.split(' ').map(String::from).chain(chosen).collect()
+    }
+
+    /// Tells a clang that cannot do the job from source that it refuses.
+    fn blame(&self, error: Error) -> Error {
+        let log = error.to_string();
+        if log.contains("ld.lld") && log.contains("unable to execute") {
+            error!(Unavailable, "clang has no linker; install {PACKAGES}: {log}")
+        } else if log.contains("invalid target ID") {
+            error!(
+                Unsupported,
+                "this clang does not know {}; set {OVERRIDE} to a newer one: {log}", self.target
+            )
+        } else {
+            error
+        }
+    }
+}
+
+impl Compiler for Clang {
+    fn language(&self) -> Language {
+        Language::AmdgcnC
+    }
+
+    fn identity(&self) -> Result<String> {
+        Ok(format!("{} {:?}", self.tool.identity(), self.options()))
+    }
+
+    fn build(&self, source: &[u8]) -> Result<Vec<u8>> {
+        self.tool.run(self.options(), source).map_err(|error| self.blame(error))
+    }
+}
+
+impl Toolchain for HsaDevice {
+    fn compiler(&self) -> Result<Arc<dyn Compiler>> {
+        Clang::find(&self.context.gpu.targets[0])
+    }
+
+    unsafe fn load(
+        &self,
+        device: &Device,
+        image: &[u8],
+        label: &str,
+        layout: KernelLayout,
+    ) -> Result<Kernel> {
+        // SAFETY: clang built the image, whose one kernel takes the argument block and keeps to the layout. A kernel
+        // whose stack clang could not count is refused.
+        unsafe { Module::load(device, image)?.labelled(&KernelDesc::argument_block(ENTRY, layout), label) }
+    }
+}
