@@ -44,7 +44,11 @@ pub fn calibrate(src: &Device, dst: &Device) -> Result<()> {
                 tracing::debug!("not calibrated: {error}")
             }
             Err(error) => {
-                return Err(error.context(format_args!("calibrate {} to {}", src.selector(), dst.selector())));
+                return Err(error.context(format_args!(
+                    "calibrate {} to {}",
+                    src.selector(),
+                    dst.selector()
+                )));
             }
         }
     }

@@ -8,12 +8,13 @@ use rhi_core::backend::{NativeAdapter, NativeDevice, Options};
 use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, Limits, Result, ensure, error};
 
 use crate::device::Device;
+use crate::embed::Grant;
 use crate::error::Outcome;
-use crate::features::Features;
-use crate::instance::{Extensions, Instance, NEWEST_VERSION, check_version};
-use crate::memory::{MAX_ALIGNMENT, MemoryTypes, Tally};
+use crate::features::{Features, REQUIRED};
+use crate::instance::{Extensions, Instance, check_version};
+use crate::memory::{MAX_ALIGNMENT, MemoryTypes, Tally, usage};
 use crate::queue::Families;
-use crate::sharing;
+use crate::sharing::{self, Support};
 
 pub(crate) const STAGED: &str = "staged";
 pub(crate) const NONCOHERENT: &str = "noncoherent";
@@ -36,6 +37,7 @@ pub(crate) struct Adapter {
     pub(crate) memory_types: MemoryTypes,
     /// The alignment of host memory to import, if the adapter can do that.
     pub(crate) import_alignment: Option<u64>,
+    pub(crate) sharing: Support,
     /// What this process has allocated in the adapter's own heap.
     pub(crate) tally: Tally,
 }
@@ -43,10 +45,15 @@ pub(crate) struct Adapter {
 impl Adapter {
     /// Each physical device as an adapter, or the reason why it cannot be one.
     pub(crate) fn enumerate(instance: &Arc<Instance>) -> Result<Vec<Result<Self>>> {
-        Ok(instance.physical_devices()?.into_iter().map(|raw| Self::inspect(instance, raw)).collect())
+        Ok(instance.physical_devices()?.into_iter().map(|raw| Self::inspect(instance, raw, None)).collect())
     }
 
-    fn inspect(instance: &Arc<Instance>, raw: vk::PhysicalDevice) -> Result<Self> {
+    /// With a `grant`, the adapter has only what the application has turned on in its device.
+    pub(crate) fn inspect(
+        instance: &Arc<Instance>,
+        raw: vk::PhysicalDevice,
+        grant: Option<&Grant>,
+    ) -> Result<Self> {
         // SAFETY: `raw` is this instance's, and these queries exist in Vulkan 1.0.
         let (properties, memory, families, offered) = unsafe {
             (
@@ -60,10 +67,13 @@ impl Adapter {
         check_version(&name, properties.api_version)?;
         let offered =
             Extensions(offered.of("vkEnumerateDeviceExtensionProperties").map_err(|e| e.context(&name))?);
-        let families = Families::choose(&families)
-            .ok_or_else(|| error!(Unavailable, "{name} has no queue that runs compute work"))?;
+        let families = match grant {
+            Some(grant) => Families::only(&families, grant.queue_family)?,
+            None => Families::choose(&families)
+                .ok_or_else(|| error!(Unavailable, "{name} has no queue that runs compute work"))?,
+        };
 
-        let version = properties.api_version.min(NEWEST_VERSION);
+        let version = properties.api_version.min(instance.version);
         let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
         let mut v13 = vk::PhysicalDeviceVulkan13Properties::default().max_buffer_size(u64::MAX);
@@ -71,21 +81,33 @@ impl Adapter {
         if version >= vk::API_VERSION_1_3 {
             all = all.push_next(&mut v13);
         }
-        // SAFETY: the chain holds only structures of versions that the device has.
+        let mut bus = vk::PhysicalDevicePCIBusInfoPropertiesEXT::default();
+        if offered.has(ext::pci_bus_info::NAME) {
+            all = all.push_next(&mut bus);
+        }
+        // SAFETY: the chain holds only structures of extensions and versions that the device has.
         unsafe { instance.get_physical_device_properties2(raw, &mut all) };
         // SAFETY: `raw` is this instance's, and has `version`.
-        let features = unsafe { Features::query(instance, raw, version, &v11, &v12) };
+        let mut features = unsafe { Features::query(instance, raw, version, &v11, &v12) };
         ensure!(features.timeline_semaphores(), Unavailable, "{name} has no timeline semaphores");
+        let others = [ext::memory_budget::NAME, khr::portability_subset::NAME];
+        let mut extensions = offered.select(sharing::EXTENSIONS.into_iter().chain(others));
+        if let Some(grant) = grant {
+            features.keep_only(&grant.features);
+            ensure!(
+                features.timeline_semaphores(),
+                InvalidUsage,
+                "the feature {REQUIRED} is not among those that are on"
+            );
+            extensions.retain(|name| grant.extensions.iter().any(|granted| **granted == **name));
+        }
 
         let kind = kind(properties.device_type);
         let memory_types = MemoryTypes::new(&memory, kind);
-        let extensions = offered.select([
-            ext::external_memory_host::NAME,
-            ext::memory_budget::NAME,
-            khr::portability_subset::NAME,
-        ]);
-        let import_alignment = offered
-            .has(ext::external_memory_host::NAME)
+        // SAFETY: `raw` is this instance's, and offers the extensions.
+        let sharing = unsafe { Support::query(instance, raw, &extensions, usage(&features)) };
+        let import_alignment = extensions
+            .contains(&ext::external_memory_host::NAME)
             // SAFETY: `raw` is this instance's, and offers the extension.
             .then(|| unsafe { sharing::import_alignment(instance, raw) });
 
@@ -99,7 +121,15 @@ impl Adapter {
         // Vendor numbers above 16 bits are Khronos's own, for those who have none from PCI.
         info.pci_id =
             (properties.vendor_id <= 0xffff).then_some([properties.vendor_id, properties.device_id]);
-        info.options = vec![STAGED, NONCOHERENT, VALIDATE];
+        info.pci_address = offered.has(ext::pci_bus_info::NAME).then_some([
+            bus.pci_domain,
+            bus.pci_bus,
+            bus.pci_device,
+            bus.pci_function,
+        ]);
+        if grant.is_none() {
+            info.options = vec![STAGED, NONCOHERENT, VALIDATE];
+        }
         let largest =
             v11.max_memory_allocation_size.min(v13.max_buffer_size).min(memory_types.largest_heap());
         info.limits = limits(&properties.limits, largest);
@@ -107,6 +137,7 @@ impl Adapter {
         info.features.buffer_addresses = features.buffer_addresses();
         features.describe_kernels(&mut info.features);
         info.features.pinning = import_alignment.is_some();
+        (info.features.exports, info.features.imports) = (sharing.exports, sharing.imports);
         info.features.transfer_queue = families.transfer.is_some();
 
         let (instance, tally) = (instance.clone(), Tally::of(&info));
@@ -120,6 +151,7 @@ impl Adapter {
             families,
             memory_types,
             import_alignment,
+            sharing,
             tally,
         })
     }

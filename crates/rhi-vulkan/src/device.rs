@@ -7,6 +7,8 @@ use rhi_core::backend::{
     AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, Options, Profile,
     QueueRequest, Toolchain,
 };
+#[cfg(unix)]
+use rhi_core::backend::{NativeSemaphore, SemaphoreHandle};
 use rhi_core::{AdapterKind, Result, error};
 
 use crate::adapter::{Adapter, NONCOHERENT, STAGED};
@@ -17,6 +19,8 @@ use crate::pipeline_cache::PipelineCache;
 use crate::queue::Queues;
 use crate::raw::RawDevice;
 use crate::sharing::Importer;
+#[cfg(unix)]
+use crate::sharing::unix;
 use crate::stream::{Stream, Timelines};
 
 pub(crate) struct Device {
@@ -24,25 +28,28 @@ pub(crate) struct Device {
     pub(crate) pipeline_cache: PipelineCache,
     allocator: Allocator,
     importer: Option<Importer>,
-    queues: Queues,
-    timelines: Arc<Timelines>,
+    pub(crate) timelines: Arc<Timelines>,
     byte_table: Arc<ByteTable>,
 }
 
 impl Device {
     pub(crate) fn open(adapter: Adapter, options: &Options) -> Result<Self> {
-        let mut memory_types = adapter.memory_types.clone();
+        let raw = RawDevice::new(adapter)?;
+        // SAFETY: the device is new.
+        let queues = unsafe { Queues::new(&raw) };
+        Self::new(raw, queues, options)
+    }
+
+    pub(crate) fn new(raw: Arc<RawDevice>, queues: Queues, options: &Options) -> Result<Self> {
+        let mut memory_types = raw.adapter.memory_types.clone();
         if options.has(NONCOHERENT) {
             memory_types.forget_coherence();
         }
-        let raw = RawDevice::new(adapter)?;
         let allocator = Allocator::new(&raw, memory_types, options.has(STAGED));
         Ok(Self {
             pipeline_cache: PipelineCache::new(&raw)?,
             importer: Importer::new(&raw),
-            // SAFETY: the device is new.
-            queues: unsafe { Queues::new(&raw) },
-            timelines: Timelines::new(&raw),
+            timelines: Timelines::new(&raw, queues),
             byte_table: Arc::new(ByteTable::new(&allocator)?),
             allocator,
             raw,
@@ -57,6 +64,8 @@ unsafe impl NativeDevice for Device {
         let mut profile = Profile::default();
         profile.native_waits = true;
         profile.host_import = adapter.import_alignment.map(HostImport::ordinary);
+        (profile.creates_semaphores, profile.imports_semaphores) =
+            (adapter.sharing.timelines, adapter.sharing.timelines);
         profile.costs = match adapter.info.kind {
             AdapterKind::Software => Costs::HOST,
             _ if adapter.memory_types.is_unified() => Costs::INTEGRATED,
@@ -66,11 +75,12 @@ unsafe impl NativeDevice for Device {
     }
 
     fn allocate(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>> {
-        Ok(Box::new(self.allocator.allocate(request.size, request.memory, request.alignment)?))
+        let allocate = if request.exportable { Allocator::allocate_exportable } else { Allocator::allocate };
+        Ok(Box::new(allocate(&self.allocator, request.size, request.memory, request.alignment)?))
     }
 
     fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
-        let queue = self.queues.least_used(request.transfer_only);
+        let queue = self.timelines.queues.least_used(request.transfer_only);
         let timeline = self.timelines.lend(request.label.unwrap_or_default())?;
         Ok(Box::new(Stream::new(timeline, queue, self.byte_table.clone())))
     }
@@ -83,6 +93,23 @@ unsafe impl NativeDevice for Device {
 
     fn toolchain(&self) -> Option<&dyn Toolchain> {
         Some(&Spirv)
+    }
+
+    #[cfg(unix)]
+    unsafe fn import(&self, memory: rhi_core::ExternalMemory) -> Result<Box<dyn NativeAllocation>> {
+        // SAFETY: the caller vouches for the description and its kind.
+        Ok(Box::new(unsafe { unix::import_memory(&self.raw, &memory) }?))
+    }
+
+    #[cfg(unix)]
+    fn create_semaphore(&self) -> Result<(Box<dyn NativeSemaphore>, SemaphoreHandle)> {
+        unix::create_semaphore(&self.raw)
+    }
+
+    #[cfg(unix)]
+    unsafe fn import_semaphore(&self, handle: SemaphoreHandle) -> Result<Box<dyn NativeSemaphore>> {
+        // SAFETY: the caller vouches for the handle.
+        Ok(Box::new(unsafe { unix::import_semaphore(&self.raw, &handle) }?))
     }
 
     fn trim(&self) {

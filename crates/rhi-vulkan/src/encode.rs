@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use ash::vk;
-use rhi_core::backend::{Command, DispatchCommand, Program, Slot, Span, Submission, downcast};
+use ash::vk::{self, Handle};
+use rhi_core::backend::{
+    Command, DispatchCommand, Program, Slot, Span, Submission, call_application, downcast,
+};
 use rhi_core::{Result, error};
 
+use crate::embed::Native;
 use crate::fill::{self, ByteTable, Step};
 use crate::kernel::Kernel;
 use crate::memory::Allocation;
 use crate::raw::{RawDevice, c_label};
+use crate::sharing::{Transfer, ownership_barriers};
 use crate::stream::Recording;
 
 /// The most regions of one `vkCmdCopyBuffer`: enough to hide the call, and few enough to stay in the cache.
@@ -21,6 +25,7 @@ pub(crate) struct Scratch {
     regions: Vec<vk::BufferCopy>,
     descriptors: Vec<vk::DescriptorBufferInfo>,
     bytes: Vec<u8>,
+    transfers: Vec<vk::BufferMemoryBarrier<'static>>,
 }
 
 /// Records all of `submission` but its semaphores.
@@ -45,10 +50,18 @@ pub(crate) unsafe fn encode(
     if submission.barrier {
         encoder.barrier();
     }
+    // What the engine hands over is this queue family's before, and what it is handed stays so after.
+    let handover = Native::handover(program);
+    if !matches!(handover, Some(Native::Acquire(_))) {
+        encoder.transfer_ownership(Transfer::ToQueue)?;
+    }
     program.commands().iter().try_for_each(|command| encoder.command(command))?;
     encoder.flush_copies();
     if program.writes_host_memory() {
         encoder.host_barrier();
+    }
+    if !matches!(handover, Some(Native::Release(_))) {
+        encoder.transfer_ownership(Transfer::ToOthers)?;
     }
     if label.is_some() {
         encoder.end_group();
@@ -105,6 +118,7 @@ impl<'a> Encoder<'a> {
                 self.timestamp();
                 self.end_group();
             }
+            Command::Native(index) => self.native(downcast(self.program.native(*index))?)?,
             _ => return Err(error!(Unsupported, "the Vulkan backend does not know the command {command:?}")),
         }
         Ok(())
@@ -229,6 +243,41 @@ impl<'a> Encoder<'a> {
             device.update_descriptor_set_with_template(set, template, infos.cast());
             let point = vk::PipelineBindPoint::COMPUTE;
             device.cmd_bind_descriptor_sets(self.commands, point, kernel.layout(), 0, &[set], &[]);
+        }
+        Ok(())
+    }
+
+    fn native(&mut self, native: &Native) -> Result<()> {
+        let everything = (
+            vk::PipelineStageFlags::ALL_COMMANDS,
+            vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE,
+        );
+        self.dependency(everything, everything);
+        if let Native::Record(record) = native {
+            self.bound = None;
+            call_application(|| record(self.commands.as_raw()))?;
+            self.dependency(everything, everything);
+        }
+        Ok(())
+    }
+
+    fn transfer_ownership(&mut self, transfer: Transfer) -> Result<()> {
+        let (family, barriers) = (self.recording.family, &mut self.recording.scratch.transfers);
+        ownership_barriers(&self.device, family, self.program, transfer, barriers)?;
+        if !barriers.is_empty() {
+            let all = vk::PipelineStageFlags::ALL_COMMANDS;
+            // SAFETY: see `Encoder`. Each barrier has this queue's family on one side.
+            unsafe {
+                self.device.cmd_pipeline_barrier(
+                    self.commands,
+                    all,
+                    all,
+                    Default::default(),
+                    &[],
+                    barriers,
+                    &[],
+                )
+            };
         }
         Ok(())
     }

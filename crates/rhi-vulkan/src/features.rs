@@ -47,11 +47,49 @@ struct FloatControls {
     round_to_zero: vk::Bool32,
 }
 
-/// A copy of a feature structure in which all but the named fields are off.
-macro_rules! keep {
-    ($from:ident as $kind:ident: $($field:ident)*) => {
-        vk::$kind { $($field: $from.$field,)* ..Default::default() }
+/// The one feature that a device cannot do without.
+pub(crate) const REQUIRED: &str = "timelineSemaphore";
+
+macro_rules! of_use {
+    ($($group:ident as $kind:ident { $($field:ident)* })*) => {
+        impl Features {
+            /// A copy in which all other features are off.
+            fn narrowed(self) -> Self {
+                Self { $($group: vk::$kind { $($field: self.$group.$field,)* ..Default::default() },)* ..self }
+            }
+
+            /// Each feature, by its name in the specification.
+            fn switches(&mut self) -> impl Iterator<Item = (String, &mut vk::Bool32)> {
+                [$($((camel_case(stringify!($field)), &mut self.$group.$field),)*)*].into_iter()
+            }
+        }
     };
+}
+
+of_use! {
+    v10 as PhysicalDeviceFeatures {
+        robust_buffer_access shader_float64 shader_int16 shader_int64
+    }
+    v11 as PhysicalDeviceVulkan11Features {
+        storage_buffer16_bit_access uniform_and_storage_buffer16_bit_access storage_push_constant16
+        variable_pointers variable_pointers_storage_buffer
+    }
+    v12 as PhysicalDeviceVulkan12Features {
+        timeline_semaphore buffer_device_address scalar_block_layout uniform_buffer_standard_layout
+        storage_buffer8_bit_access uniform_and_storage_buffer8_bit_access storage_push_constant8
+        shader_float16 shader_int8 shader_buffer_int64_atomics shader_shared_int64_atomics
+        shader_subgroup_extended_types subgroup_broadcast_dynamic_id
+        vulkan_memory_model vulkan_memory_model_device_scope
+    }
+    v13 as PhysicalDeviceVulkan13Features {
+        maintenance4 shader_integer_dot_product shader_zero_initialize_workgroup_memory
+    }
+}
+
+fn camel_case(snake: &str) -> String {
+    let mut words = snake.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |name, word| name + &word[..1].to_ascii_uppercase() + &word[1..])
 }
 
 impl Features {
@@ -76,28 +114,18 @@ impl Features {
         let v10 = all.features;
         // Without its device scope, the memory model would outlaw ordinary atomics in every kernel.
         v12.vulkan_memory_model &= v12.vulkan_memory_model_device_scope;
-        Self {
-            version,
-            v10: keep! { v10 as PhysicalDeviceFeatures:
-                robust_buffer_access shader_float64 shader_int16 shader_int64
-            },
-            v11: keep! { v11 as PhysicalDeviceVulkan11Features:
-                storage_buffer16_bit_access uniform_and_storage_buffer16_bit_access storage_push_constant16
-                variable_pointers variable_pointers_storage_buffer
-            },
-            v12: keep! { v12 as PhysicalDeviceVulkan12Features:
-                timeline_semaphore buffer_device_address scalar_block_layout uniform_buffer_standard_layout
-                storage_buffer8_bit_access uniform_and_storage_buffer8_bit_access storage_push_constant8
-                shader_float16 shader_int8 shader_buffer_int64_atomics shader_shared_int64_atomics
-                shader_subgroup_extended_types subgroup_broadcast_dynamic_id
-                vulkan_memory_model vulkan_memory_model_device_scope
-            },
-            v13: keep! { v13 as PhysicalDeviceVulkan13Features:
-                maintenance4 shader_integer_dot_product shader_zero_initialize_workgroup_memory
-            },
-            subgroups: properties_11.subgroup_supported_operations,
-            float_controls: FloatControls::new(properties_12),
-        }
+        let (subgroups, float_controls) =
+            (properties_11.subgroup_supported_operations, FloatControls::new(properties_12));
+        Self { version, v10, v11, v12, v13, subgroups, float_controls }.narrowed()
+    }
+
+    /// The names of those that are on.
+    pub(crate) fn names(&mut self) -> impl Iterator<Item = String> {
+        self.switches().filter(|(_, on)| **on == vk::TRUE).map(|(name, _)| name)
+    }
+
+    pub(crate) fn keep_only(&mut self, names: &[String]) {
+        self.switches().filter(|(name, _)| !names.contains(name)).for_each(|(_, on)| *on = vk::FALSE);
     }
 
     /// Chains the features to `info`, which leaves them fit for nothing else.
@@ -238,6 +266,18 @@ mod tests {
     use rhi_core::ErrorKind;
 
     use super::*;
+
+    #[test]
+    fn features_go_by_their_names_in_the_specification() {
+        let mut features = Features::default();
+        features.switches().for_each(|(_, on)| *on = vk::TRUE);
+        let kept = ["shaderFloat64", "storageBuffer16BitAccess", REQUIRED, "maintenance4"];
+        features.keep_only(
+            &[&kept[..], &["geometryShader"]].concat().into_iter().map(String::from).collect::<Vec<_>>(),
+        );
+        assert_eq!(features.names().collect::<Vec<_>>(), kept);
+        assert!(features.timeline_semaphores() && !features.buffer_addresses());
+    }
 
     #[test]
     fn a_module_is_refused_by_what_it_needs_until_that_is_on() {

@@ -4,10 +4,13 @@ use std::ffi::CStr;
 use std::ops::Deref;
 use std::sync::{Arc, LazyLock, Weak};
 
+use ash::vk::Handle;
 use ash::{ext, khr, vk};
 use parking_lot::Mutex;
+use rhi_core::backend::Release;
 use rhi_core::{Error, ErrorKind, Result, ensure, error};
 
+use crate::embed::InstanceHandles;
 use crate::error::Outcome;
 use crate::validation::{self, Messenger};
 
@@ -32,6 +35,11 @@ pub(crate) struct Instance {
     messenger: Option<Messenger>,
     /// Objects can be named, and commands grouped.
     pub(crate) debug_utils: bool,
+    /// The newest version that may be used.
+    pub(crate) version: u32,
+    get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+    /// For the application's instance, which is not destroyed. Everything holds the instance, so this is last.
+    adopted: Option<Release>,
 }
 
 impl Instance {
@@ -80,12 +88,48 @@ impl Instance {
             .of("vkCreateInstance")
             .map_err(blame_driver)?;
 
-        let mut instance = Self { raw, messenger: None, debug_utils };
+        let get_proc_addr = loader.static_fn().get_instance_proc_addr;
+        let mut instance =
+            Self { raw, messenger: None, debug_utils, version: NEWEST_VERSION, get_proc_addr, adopted: None };
         if validate {
             // SAFETY: the instance has debug utils, and its `Drop` destroys the messenger first.
             instance.messenger = Some(unsafe { Messenger::new(loader, &instance.raw) }?);
         }
         Ok(instance)
+    }
+
+    /// # Safety
+    /// The handles are valid until `release` is dropped.
+    pub(crate) unsafe fn adopt(
+        handles: &InstanceHandles,
+        debug_utils: bool,
+        release: Release,
+    ) -> Result<Arc<Self>> {
+        check_version("the instance", handles.api_version)?;
+        // SAFETY: the caller vouches that the pointer is null or that function.
+        let given: Option<vk::PFN_vkGetInstanceProcAddr> =
+            unsafe { std::mem::transmute(handles.get_instance_proc_addr) };
+        let get_proc_addr = match given {
+            Some(function) => function,
+            None => LOADER.as_ref().map_err(Error::clone)?.static_fn().get_instance_proc_addr,
+        };
+        let entry = ash::StaticFn { get_instance_proc_addr: get_proc_addr };
+        // SAFETY: the caller vouches that the function is this instance's.
+        let raw = unsafe { ash::Instance::load(&entry, vk::Instance::from_raw(handles.instance)) };
+        let version = handles.api_version.min(NEWEST_VERSION);
+        Ok(Arc::new(Self {
+            raw,
+            messenger: None,
+            debug_utils,
+            version,
+            get_proc_addr,
+            adopted: Some(release),
+        }))
+    }
+
+    pub(crate) fn handles(&self, device: vk::PhysicalDevice) -> InstanceHandles {
+        let handles = InstanceHandles::new(self.handle().as_raw(), device.as_raw(), self.version);
+        InstanceHandles { get_instance_proc_addr: self.get_proc_addr as _, ..handles }
     }
 
     /// The physical devices, of which there is at least one.
@@ -110,6 +154,9 @@ impl Deref for Instance {
 impl Drop for Instance {
     fn drop(&mut self) {
         self.messenger = None;
+        if self.adopted.is_some() {
+            return;
+        }
         // SAFETY: every device holds the instance, so it has no children left.
         unsafe { self.raw.destroy_instance(None) };
     }
@@ -149,7 +196,7 @@ impl Extensions {
     }
 
     /// Those of `wanted` that are on offer.
-    pub(crate) fn select<const N: usize>(&self, wanted: [&'static CStr; N]) -> Vec<&'static CStr> {
+    pub(crate) fn select(&self, wanted: impl IntoIterator<Item = &'static CStr>) -> Vec<&'static CStr> {
         wanted.into_iter().filter(|name| self.has(name)).collect()
     }
 }

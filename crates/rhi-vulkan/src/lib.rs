@@ -1,7 +1,9 @@
 //! CrossRHI's Vulkan backend, for Vulkan 1.2 and later.
 //!
 //! Applications reach it through `crossrhi::open("vulkan")`, and come here to [load](load_spirv) a
-//! SPIR-V kernel or to [keep](save_pipeline_cache) compiled pipelines between runs.
+//! SPIR-V kernel or to [keep](save_pipeline_cache) compiled pipelines between runs. An engine that has a
+//! Vulkan device already asks for the [`requirements`], has its device [adopted](adopt) and its buffers
+//! [wrapped](wrap), and hands them over by [`acquire`] and [`release`].
 //!
 //! | Option | Effect |
 //! | --- | --- |
@@ -24,6 +26,7 @@
 mod adapter;
 mod compiler;
 mod device;
+mod embed;
 mod encode;
 mod error;
 mod features;
@@ -44,6 +47,10 @@ use std::sync::Arc;
 use rhi_core::Result;
 use rhi_core::backend::{Backend, NativeAdapter};
 
+pub use embed::{
+    AdoptDesc, BufferHandles, DeviceHandles, InstanceHandles, Requirements, TimelinePoint, WrapDesc, acquire,
+    adopt, buffer_handles, device_handles, record, release, requirements, with_queue, wrap,
+};
 pub use kernel::load_spirv;
 pub use pipeline_cache::{load_pipeline_cache, save_pipeline_cache};
 

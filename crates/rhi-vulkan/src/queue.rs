@@ -5,6 +5,9 @@ use std::sync::Arc;
 use ash::vk;
 use parking_lot::Mutex;
 
+use rhi_core::backend::call_application;
+use rhi_core::{Result, ensure, error};
+
 use crate::raw::RawDevice;
 
 /// One for each queue that is taken from a family. More would only be time-sliced.
@@ -69,6 +72,20 @@ impl Families {
         Some(Self { general, transfer })
     }
 
+    /// The one family that an application has given.
+    pub(crate) fn only(offered: &[vk::QueueFamilyProperties], index: u32) -> Result<Self> {
+        let count = offered.len();
+        ensure!((index as usize) < count, InvalidUsage, "there is no queue family {index}, of {count}");
+        let general = Self::choose(&offered[index as usize..][..1]).map(|chosen| Family {
+            index,
+            queues: 1,
+            ..chosen.general
+        });
+        let general =
+            general.ok_or_else(|| error!(InvalidUsage, "queue family {index} runs no compute work"))?;
+        Ok(Self { general, transfer: None })
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = Family> {
         std::iter::once(self.general).chain(self.transfer)
     }
@@ -77,7 +94,50 @@ impl Families {
 /// A `VkQueue`, behind the lock that Vulkan asks for.
 pub(crate) struct Queue {
     pub(crate) family: Family,
-    pub(crate) raw: Mutex<vk::Queue>,
+    raw: vk::Queue,
+    lock: QueueLock,
+}
+
+pub(crate) enum QueueLock {
+    Own(Mutex<()>),
+    Shared(Box<WithLock>),
+}
+
+/// Takes the application's lock, and calls its argument.
+type WithLock = dyn Fn(&mut dyn FnMut()) + Send + Sync;
+
+impl Queue {
+    fn own(family: Family, raw: vk::Queue) -> Arc<Self> {
+        Arc::new(Self { family, raw, lock: QueueLock::Own(Mutex::new(())) })
+    }
+
+    /// Blocks until the queue is idle, or its device lost.
+    pub(crate) fn drain(&self, device: &RawDevice) {
+        // SAFETY: the queue is locked.
+        let outcome = self.locked(|queue| unsafe { device.queue_wait_idle(queue) });
+        if !matches!(outcome, Ok(Ok(()))) {
+            tracing::debug!("a queue did not come to rest: {outcome:?}");
+        }
+    }
+
+    /// Calls `body` with the queue to itself. On an error it has not run, or has panicked.
+    pub(crate) fn locked<R>(&self, body: impl FnOnce(vk::Queue) -> R) -> Result<R> {
+        let with_lock = match &self.lock {
+            QueueLock::Own(lock) => {
+                let _guard = lock.lock();
+                return Ok(body(self.raw));
+            }
+            QueueLock::Shared(with_lock) => with_lock,
+        };
+        let (mut body, mut result) = (Some(body), None);
+        let mut once = || result = body.take().map(|body| body(self.raw)).or(result.take());
+        let called = call_application(|| with_lock(&mut once));
+        result.ok_or_else(|| {
+            called.err().unwrap_or_else(|| {
+                error!(InvalidUsage, "the queue's lock function did not call its argument")
+            })
+        })
+    }
 }
 
 /// All of a device's queues.
@@ -91,10 +151,18 @@ impl Queues {
             (0..family.queues).map(move |index| {
                 // SAFETY: the device was made with this many queues of the family.
                 let raw = unsafe { device.get_device_queue(family.index, index) };
-                Arc::new(Queue { family, raw: Mutex::new(raw) })
+                Queue::own(family, raw)
             })
         };
         Self(device.adapter.families.iter().flat_map(of_family).collect())
+    }
+
+    pub(crate) fn adopt(family: Family, raw: vk::Queue, lock: QueueLock) -> Self {
+        Self(vec![Arc::new(Queue { family, raw, lock })])
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Queue>> {
+        self.0.iter()
     }
 
     /// The queue that the fewest streams use, on the copy engine if that is enough and there is one.
@@ -150,7 +218,7 @@ mod tests {
 
     #[test]
     fn streams_spread_over_the_queues_of_the_family_that_suits_them() {
-        let queue = |family| Arc::new(Queue { family, raw: Mutex::default() });
+        let queue = |family| Queue::own(family, vk::Queue::null());
         let queues = Queues(discrete().iter().flat_map(|family| [queue(family), queue(family)]).collect());
         let streams = [false, true, false, true, false].map(|transfer_only| queues.least_used(transfer_only));
         let chosen =

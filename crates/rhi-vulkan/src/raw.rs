@@ -14,6 +14,10 @@ use crate::error::Outcome;
 pub(crate) struct RawDevice {
     raw: ash::Device,
     pub(crate) debug_utils: Option<ext::debug_utils::Device>,
+    /// Each [`Whole`](crate::memory::Whole) holds a clone, which is how they are counted.
+    pub(crate) wholes: Arc<()>,
+    /// The application made it, and destroys it.
+    adopted: bool,
     pub(crate) adapter: Adapter,
 }
 
@@ -28,8 +32,20 @@ impl RawDevice {
         let instance = &adapter.instance;
         // SAFETY: the adapter offers all that is asked for, and keeps its instance alive.
         let raw = unsafe { instance.create_device(adapter.raw, &info, None) }.of("vkCreateDevice")?;
-        let debug_utils = instance.debug_utils.then(|| ext::debug_utils::Device::new(instance, &raw));
-        Ok(Arc::new(Self { raw, debug_utils, adapter }))
+        Ok(Self::around(raw, adapter, false))
+    }
+
+    /// # Safety
+    /// `handle` is a device of `adapter`, with all that the adapter lists turned on, and outlives its instance.
+    pub(crate) unsafe fn adopt(adapter: Adapter, handle: vk::Device) -> Arc<Self> {
+        // SAFETY: the caller vouches for the handle.
+        Self::around(unsafe { ash::Device::load(adapter.instance.fp_v1_0(), handle) }, adapter, true)
+    }
+
+    fn around(raw: ash::Device, adapter: Adapter, adopted: bool) -> Arc<Self> {
+        let debug_utils =
+            adapter.instance.debug_utils.then(|| ext::debug_utils::Device::new(&adapter.instance, &raw));
+        Arc::new(Self { raw, debug_utils, wholes: Arc::new(()), adopted, adapter })
     }
 
     /// Takes charge of `handle`.
@@ -51,6 +67,9 @@ impl Deref for RawDevice {
 
 impl Drop for RawDevice {
     fn drop(&mut self) {
+        if self.adopted {
+            return;
+        }
         // SAFETY: every child holds the device, so none is left, and with the streams went all work.
         unsafe { self.raw.destroy_device(None) };
     }

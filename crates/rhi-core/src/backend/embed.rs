@@ -100,10 +100,14 @@ fn hand_over(
 /// Runs the application's code during a submission. A blocking CrossRHI call in there is refused, and a
 /// panic becomes the error.
 pub fn call_application(body: impl FnOnce()) -> Result<()> {
-    panic::catch_unwind(AssertUnwindSafe(|| without_blocking("native recording", body))).map_err(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-        let error = error!(Cancelled, "native recording panicked: {}", text.unwrap_or("no message"));
-        crate::host::thread::contain(|| drop(payload));
-        error
-    })
+    panic::catch_unwind(AssertUnwindSafe(|| without_blocking("the application's callback", body))).map_err(
+        |payload| {
+            let text =
+                payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+            let error =
+                error!(Cancelled, "the application's callback panicked: {}", text.unwrap_or("no message"));
+            crate::host::thread::contain(|| drop(payload));
+            error
+        },
+    )
 }

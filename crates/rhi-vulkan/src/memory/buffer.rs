@@ -6,6 +6,7 @@ use ash::vk;
 use rhi_core::Result;
 
 use crate::error::Outcome;
+use crate::features::Features;
 use crate::raw::{Owned, RawDevice};
 
 /// A buffer that has no memory yet.
@@ -13,9 +14,37 @@ pub(crate) struct Unbound(Owned<vk::Buffer>);
 
 /// A buffer with its memory bound.
 pub(crate) struct Bound {
-    pub(super) owned: Owned<vk::Buffer>,
-    /// `None` if the device has no buffer addresses.
+    pub(super) raw: vk::Buffer,
+    /// `None` if the buffer is the application's.
+    pub(super) owned: Option<Owned<vk::Buffer>>,
+    /// `None` if the device or the buffer has no addresses.
     pub(super) address: Option<u64>,
+    pub(super) device: Arc<RawDevice>,
+}
+
+/// Every use that a device with these features can make of a buffer.
+pub(crate) fn usage(features: &Features) -> vk::BufferUsageFlags {
+    use vk::BufferUsageFlags as Usage;
+    let address = if features.buffer_addresses() { Usage::SHADER_DEVICE_ADDRESS } else { Usage::empty() };
+    let graphics = Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER | Usage::INDIRECT_BUFFER;
+    Usage::TRANSFER_SRC
+        | Usage::TRANSFER_DST
+        | Usage::STORAGE_BUFFER
+        | Usage::UNIFORM_BUFFER
+        | graphics
+        | address
+}
+
+impl Bound {
+    /// # Safety
+    /// The buffer is `device`'s and bound, and if it is `addressable`, it was made for that.
+    pub(super) unsafe fn borrow(device: &Arc<RawDevice>, raw: vk::Buffer, addressable: bool) -> Self {
+        let info = vk::BufferDeviceAddressInfo::default().buffer(raw);
+        // SAFETY: the feature is on, and the caller vouches for the buffer.
+        let address = (addressable && device.adapter.features.buffer_addresses())
+            .then(|| unsafe { device.get_buffer_device_address(&info) });
+        Self { raw, owned: None, address, device: device.clone() }
+    }
 }
 
 impl Unbound {
@@ -25,14 +54,8 @@ impl Unbound {
         size: u64,
         external: vk::ExternalMemoryHandleTypeFlags,
     ) -> Result<Self> {
-        use vk::BufferUsageFlags as Usage;
         let adapter = &device.adapter;
-        let mut usage =
-            Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER;
-        if adapter.features.buffer_addresses() {
-            usage |= Usage::SHADER_DEVICE_ADDRESS;
-        }
-        let mut info = vk::BufferCreateInfo::default().size(size).usage(usage);
+        let mut info = vk::BufferCreateInfo::default().size(size).usage(usage(&adapter.features));
         // Concurrent sharing costs a buffer nothing, and spares a hand-over at each change of family.
         let families =
             adapter.families.transfer.map(|transfer| [adapter.families.general.index, transfer.index]);
@@ -56,18 +79,24 @@ impl Unbound {
         unsafe { self.0.device().get_buffer_memory_requirements(self.0.raw()) }
     }
 
+    /// The requirements, and whether the memory must be dedicated, which only that for sharing can need.
+    pub(crate) fn external_requirements(&self) -> (vk::MemoryRequirements, bool) {
+        let mut dedicated = vk::MemoryDedicatedRequirements::default();
+        let mut all = vk::MemoryRequirements2::default().push_next(&mut dedicated);
+        let info = vk::BufferMemoryRequirementsInfo2::default().buffer(self.raw());
+        // SAFETY: the buffer is alive.
+        unsafe { self.0.device().get_buffer_memory_requirements2(&info, &mut all) };
+        (all.memory_requirements, dedicated.requires_dedicated_allocation == vk::TRUE)
+    }
+
     /// # Safety
     /// The memory at `offset` meets the [requirements](Self::requirements), and outlives the buffer's use.
     pub(crate) unsafe fn bind(self, memory: vk::DeviceMemory, offset: u64) -> Result<Bound> {
         let (device, buffer) = (self.0.device(), self.0.raw());
         // SAFETY: the buffer is unbound, and the caller vouches for the memory.
         unsafe { device.bind_buffer_memory(buffer, memory, offset) }.of("vkBindBufferMemory")?;
-        let address = device.adapter.features.buffer_addresses().then(|| {
-            // SAFETY: the feature is on, so the buffer was made for this, and it is bound.
-            unsafe {
-                device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer))
-            }
-        });
-        Ok(Bound { owned: self.0, address })
+        // SAFETY: the buffer is bound, and has the address bit wherever the feature is on.
+        let bound = unsafe { Bound::borrow(device, buffer, true) };
+        Ok(Bound { owned: Some(self.0), ..bound })
     }
 }

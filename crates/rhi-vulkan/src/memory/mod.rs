@@ -1,25 +1,28 @@
-//! Allocations: a buffer, its memory, and the host's view of it.
+//! Making allocations.
 
+mod allocation;
 mod buffer;
 mod pool;
 mod types;
+mod whole;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
 use gpu_allocator::vulkan::AllocationScheme;
-use rhi_core::backend::{HostView, NativeAllocation};
-use rhi_core::{ErrorKind, Memory, Result, error};
+use rhi_core::backend::HostView;
+use rhi_core::{ErrorKind, Memory, Result, ensure, error};
 
-use self::buffer::Bound;
-pub(crate) use self::buffer::Unbound;
+pub(crate) use self::allocation::Allocation;
+use self::allocation::Backing;
+pub(crate) use self::buffer::{Unbound, usage};
 pub(crate) use self::pool::Tally;
 use self::pool::{Piece, Pool};
 pub(crate) use self::types::{MemoryType, MemoryTypes};
-use crate::error::Outcome;
+pub(crate) use self::whole::{Placement, Whole};
+
 use crate::raw::RawDevice;
-use crate::sharing::Imported;
+use crate::sharing;
 
 /// Drivers map whole pages, so a host address and a device address agree up to the smallest page.
 pub(crate) const MAX_ALIGNMENT: u64 = 4096;
@@ -61,6 +64,42 @@ impl Allocator {
             }
         }
         Err(refusal.unwrap_or_else(|| error!(Unsupported, "no memory type can hold {memory:?} memory")))
+    }
+
+    /// Allocates memory that gives descriptors, or ordinary memory if no type can do that for this kind.
+    pub(crate) fn allocate_exportable(
+        &self,
+        size: u64,
+        memory: Memory,
+        alignment: u64,
+    ) -> Result<Allocation> {
+        let support = self.device.adapter.sharing;
+        let handle_types = sharing::flags(support.exports);
+        let buffer = Unbound::new(&self.device, size, handle_types)?;
+        let (needs, must_be_dedicated) = buffer.external_requirements();
+        // An importer could not flush for the host.
+        let usable = |memory_type: &MemoryType| memory == Memory::Device || memory_type.coherent;
+        let Some(memory_type) = self.types.ranked(memory, needs.memory_type_bits).into_iter().find(usable)
+        else {
+            return self.allocate(size, memory, alignment);
+        };
+        let dedicated = (must_be_dedicated || support.dedicated_only).then_some(&buffer);
+        let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(handle_types);
+        // SAFETY: the device exports these kinds together. The memory is new, is mapped only if it is
+        // visible, and was made to the buffer's requirements.
+        let allocation = unsafe {
+            let whole = Whole::new(&self.device, needs.size, memory_type, dedicated, &mut export)?;
+            let viewable = memory_type.coherent && self.types.is_viewable(memory, memory_type, self.staged);
+            let mut view = viewable.then(|| whole.map()).transpose()?.map(HostView::new);
+            view.iter_mut().for_each(|view| view.cached = memory_type.cached);
+            Allocation::of_whole(buffer, whole, 0, view)?.exporting(support.exports)
+        };
+        ensure!(
+            allocation.addresses().all(|address| address.is_multiple_of(alignment)),
+            Unsupported,
+            "the driver cannot align exportable memory to {alignment} bytes"
+        );
+        Ok(allocation)
     }
 
     /// Allocates `Upload` memory outside the pools, for what lives so long that it would keep a block from
@@ -130,82 +169,12 @@ impl Allocator {
             (view.cached, view.atom) = (order.memory_type.cached, self.atom(order.memory_type));
             view
         });
-        Ok(Allocation { buffer, backing: Backing::Pooled(piece), shift, view })
+        let placement = Placement { memory: block, offset: offset + shift, ..Placement::default() };
+        Ok(Allocation::new(buffer, Backing::Pooled(piece), placement, view))
     }
 
     fn atom(&self, memory_type: MemoryType) -> Option<u64> {
         let atom = self.device.adapter.properties.limits.non_coherent_atom_size;
         (memory_type.visible && !memory_type.coherent).then_some(atom)
-    }
-}
-
-/// A buffer and the memory behind it.
-pub(crate) struct Allocation {
-    // Before `backing`, so that the buffer goes first.
-    buffer: Bound,
-    backing: Backing,
-    /// Where the buffer starts in its backing.
-    shift: u64,
-    view: Option<HostView>,
-}
-
-enum Backing {
-    Pooled(Piece),
-    Imported { _memory: Imported },
-}
-
-impl Allocation {
-    pub(crate) fn imported(buffer: Bound, memory: Imported, view: HostView) -> Self {
-        Self { buffer, backing: Backing::Imported { _memory: memory }, shift: 0, view: Some(view) }
-    }
-
-    pub(crate) fn buffer(&self) -> vk::Buffer {
-        self.buffer.owned.raw()
-    }
-
-    /// The first byte's addresses for the host and for the device, where there are any.
-    fn addresses(&self) -> impl Iterator<Item = u64> {
-        self.view.map(|view| view.start.addr().get() as u64).into_iter().chain(self.buffer.address)
-    }
-
-    /// The atoms that hold `range`, unless the memory is coherent or the range empty.
-    fn atoms(&self, range: Range<u64>) -> Option<vk::MappedMemoryRange<'static>> {
-        let (Backing::Pooled(piece), Some(atom)) = (&self.backing, self.view?.atom) else { return None };
-        let (block, offset) = piece.place();
-        let (start, end) = (range.start / atom * atom, range.end.next_multiple_of(atom));
-        let atoms = vk::MappedMemoryRange::default().memory(block).offset(offset + self.shift + start);
-        (!range.is_empty()).then(|| atoms.size(end - start))
-    }
-}
-
-// SAFETY: a block stays mapped while it has pieces, and imported memory outlives its allocation.
-unsafe impl NativeAllocation for Allocation {
-    fn host_view(&self) -> Option<HostView> {
-        self.view
-    }
-
-    fn device_address(&self) -> Result<u64> {
-        self.buffer
-            .address
-            .ok_or_else(|| error!(Unsupported, "the driver lacks the feature bufferDeviceAddress"))
-    }
-
-    fn flush(&self, range: Range<u64>) -> Result<()> {
-        let Some(atoms) = self.atoms(range) else { return Ok(()) };
-        // SAFETY: the block is mapped, and the piece starts and ends on an atom.
-        unsafe { self.buffer.owned.device().flush_mapped_memory_ranges(&[atoms]) }
-            .of("vkFlushMappedMemoryRanges")
-    }
-
-    fn invalidate(&self, range: Range<u64>) -> Result<()> {
-        let Some(atoms) = self.atoms(range) else { return Ok(()) };
-        // SAFETY: as for `flush`.
-        let outcome = unsafe { self.buffer.owned.device().invalidate_mapped_memory_ranges(&[atoms]) };
-        outcome.of("vkInvalidateMappedMemoryRanges")
-    }
-
-    fn set_label(&self, label: &str) {
-        // SAFETY: core names an allocation before it hands it out, when no other thread has it.
-        unsafe { self.buffer.owned.set_name(label) };
     }
 }

@@ -2,6 +2,7 @@
 
 mod descriptors;
 mod recording;
+mod semaphore;
 mod timeline;
 mod timestamps;
 
@@ -10,13 +11,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 use rhi_core::backend::{NativeQueue, Submission, downcast};
 use rhi_core::{Error, ErrorKind, Result};
 
 pub(crate) use self::recording::Recording;
-use self::timeline::Timeline;
-pub(crate) use self::timeline::Timelines;
+pub(crate) use self::semaphore::Semaphore;
+pub(crate) use self::timeline::{Timeline, Timelines};
+use crate::embed::Native;
 use crate::encode::encode;
 use crate::fill::ByteTable;
 use crate::queue::Queue;
@@ -29,7 +32,9 @@ pub(crate) struct Stream {
     timeline: Timeline,
     /// A value that the timeline is known to have reached.
     reached: AtomicU64,
-    queue: Arc<Queue>,
+    pub(crate) queue: Arc<Queue>,
+    /// The timeline that released buffers signal, and its last value.
+    pub(crate) releases: Mutex<Option<(Arc<Timeline>, u64)>>,
     byte_table: Arc<ByteTable>,
     recordings: Mutex<Recordings>,
 }
@@ -65,7 +70,14 @@ impl Recordings {
 
 impl Stream {
     pub(crate) fn new(timeline: Timeline, queue: Arc<Queue>, byte_table: Arc<ByteTable>) -> Self {
-        Self { timeline, reached: AtomicU64::new(0), queue, byte_table, recordings: Mutex::default() }
+        Self {
+            timeline,
+            reached: AtomicU64::new(0),
+            queue,
+            releases: Mutex::default(),
+            byte_table,
+            recordings: Mutex::default(),
+        }
     }
 
     fn device(&self) -> &Arc<RawDevice> {
@@ -88,10 +100,28 @@ impl Stream {
         for &(stream, value) in submission.waits {
             recording.wait_for(downcast::<Self>(stream)?.timeline.point(value));
         }
+        for &(semaphore, value) in submission.semaphore_waits {
+            recording.wait_for((downcast::<Semaphore>(semaphore)?.raw(), value));
+        }
+        let mut signal = None;
+        if let Some((semaphore, value)) = submission.semaphore_signal {
+            signal = Some((downcast::<Semaphore>(semaphore)?.raw(), value));
+        }
+        let handover = Native::handover(submission.program);
+        match handover {
+            Some(Native::Acquire(after)) => {
+                recording.wait_for((vk::Semaphore::from_raw(after.semaphore), after.value))
+            }
+            Some(Native::Release(promise)) => signal = Some(promise.point()),
+            _ => {}
+        }
         // Held across the call, so that whoever sees the work end finds its recording.
         let mut recordings = self.recordings.lock();
         // SAFETY: the recording is complete, its waits have been submitted, and the value is the next.
-        unsafe { recording.submit(&self.queue, self.timeline.point(submission.value)) }?;
+        unsafe { recording.submit(&self.queue, self.timeline.point(submission.value), signal) }?;
+        if let Some(Native::Release(promise)) = handover {
+            promise.kept.store(true, Ordering::Relaxed);
+        }
         recordings.running.push_back((submission.value, recording));
         Ok(())
     }
@@ -100,9 +130,7 @@ impl Stream {
     #[cold]
     fn settle(&self, error: &Error) {
         if error.kind() == ErrorKind::DeviceLost {
-            // SAFETY: the queue is locked.
-            let outcome = unsafe { self.device().queue_wait_idle(*self.queue.raw.lock()) };
-            tracing::debug!("a lost device's queue has drained, with {outcome:?}");
+            self.queue.drain(self.device());
         }
     }
 }

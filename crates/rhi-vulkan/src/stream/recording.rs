@@ -93,7 +93,7 @@ impl Recording {
         self.waits.stages.push(vk::PipelineStageFlags::ALL_COMMANDS);
     }
 
-    /// Closes the command buffer and starts it.
+    /// Closes the command buffer and starts it. It `also` signals another semaphore, if one is given.
     ///
     /// # Safety
     /// The recording has begun, on `queue`'s family. `value` is above all that `timeline` has been given.
@@ -101,21 +101,27 @@ impl Recording {
         &mut self,
         queue: &Queue,
         (timeline, value): (vk::Semaphore, u64),
+        also: Option<(vk::Semaphore, u64)>,
     ) -> Result<()> {
-        let (commands, timeline, value) = ([self.commands], [timeline], [value]);
+        // The timeline is last, so that its signal says that the other has been given too.
+        let (first, (other, other_value)) = (usize::from(also.is_none()), also.unwrap_or_default());
+        let (commands, timeline, value) =
+            ([self.commands], &[other, timeline][first..], &[other_value, value][first..]);
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&self.waits.values)
-            .signal_semaphore_values(&value);
+            .signal_semaphore_values(value);
         let info = vk::SubmitInfo::default()
             .wait_semaphores(&self.waits.semaphores)
             .wait_dst_stage_mask(&self.waits.stages)
             .command_buffers(&commands)
-            .signal_semaphores(&timeline)
+            .signal_semaphores(timeline)
             .push_next(&mut values);
         // SAFETY: the caller vouches for the command buffer and the value, and the queue is locked.
         unsafe {
             self.device().end_command_buffer(self.commands).of("vkEndCommandBuffer")?;
-            self.device().queue_submit(*queue.raw.lock(), &[info], vk::Fence::null()).of("vkQueueSubmit")
+            queue
+                .locked(|queue| self.device().queue_submit(queue, &[info], vk::Fence::null()))?
+                .of("vkQueueSubmit")
         }
     }
 }

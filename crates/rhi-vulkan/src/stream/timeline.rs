@@ -9,73 +9,52 @@ use std::time::Duration;
 
 use ash::vk;
 use parking_lot::Mutex;
-use rhi_core::{Result, ensure};
+use rhi_core::Result;
+use rhi_core::backend::NativeSemaphore;
 
+use super::Semaphore;
 use crate::error::Outcome;
-use crate::raw::{Owned, RawDevice};
+use crate::queue::Queues;
+use crate::raw::RawDevice;
 
-/// A device's timeline semaphores: as many as it has had streams at one time.
+/// A device's queues, and its timeline semaphores: as many as it has had streams at one time.
 pub(crate) struct Timelines {
+    /// Those that no stream has.
+    free: Mutex<Vec<Arc<Semaphore>>>,
+    pub(crate) queues: Queues,
     device: Arc<RawDevice>,
-    semaphores: Mutex<Semaphores>,
-}
-
-#[derive(Default)]
-struct Semaphores {
-    all: Vec<Owned<vk::Semaphore>>,
-    /// Indices of those that no stream has.
-    free: Vec<usize>,
 }
 
 impl Timelines {
-    pub(crate) fn new(device: &Arc<RawDevice>) -> Arc<Self> {
-        Arc::new(Self { device: device.clone(), semaphores: Mutex::default() })
+    pub(crate) fn new(device: &Arc<RawDevice>, queues: Queues) -> Arc<Self> {
+        Arc::new(Self { free: Mutex::default(), queues, device: device.clone() })
     }
 
     /// A timeline at 0.
     pub(crate) fn lend(self: &Arc<Self>, label: &str) -> Result<Timeline> {
-        let (index, raw) = {
-            let Semaphores { all, free } = &mut *self.semaphores.lock();
-            let index = match free.pop() {
-                Some(index) => index,
-                None => {
-                    all.push(self.create()?);
-                    all.len() - 1
-                }
-            };
-            // SAFETY: no stream has the semaphore, so no thread can pass it to Vulkan.
-            unsafe { all[index].set_name(label) };
-            (index, all[index].raw())
-        };
-        let mut timeline = Timeline { lender: self.clone(), index, raw, origin: 0 };
+        let free = self.free.lock().pop();
+        let semaphore =
+            free.map_or_else(|| Semaphore::new(&self.device, Default::default()).map(Arc::new), Ok)?;
+        // SAFETY: no stream has the semaphore, so no thread of ours can pass it to Vulkan.
+        unsafe { semaphore.0.set_name(label) };
+        let mut timeline = Timeline { semaphore, origin: 0, lender: self.clone() };
         timeline.origin = timeline.value()?;
         Ok(timeline)
-    }
-
-    fn create(&self) -> Result<Owned<vk::Semaphore>> {
-        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-        let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
-        // SAFETY: timeline semaphores are on. This one is new, and is kept until the device is idle.
-        Ok(unsafe { self.device.own(self.device.create_semaphore(&info, None).of("vkCreateSemaphore")?) })
     }
 }
 
 impl Drop for Timelines {
     fn drop(&mut self) {
-        // SAFETY: only streams use the queues, and each holds this, so none is left.
-        if let Err(code) = unsafe { self.device.device_wait_idle() } {
-            tracing::debug!("a device did not come to rest: {code:?}");
-        }
+        self.queues.iter().for_each(|queue| queue.drain(&self.device));
     }
 }
 
 /// A stream's turn with a semaphore. All that signals it has ended when this is dropped.
 pub(crate) struct Timeline {
-    lender: Arc<Timelines>,
-    index: usize,
-    raw: vk::Semaphore,
+    semaphore: Arc<Semaphore>,
     /// Where the last stream left the semaphore, which is this one's 0.
     origin: u64,
+    lender: Arc<Timelines>,
 }
 
 impl Timeline {
@@ -84,8 +63,8 @@ impl Timeline {
     }
 
     /// The stream's `value`, in Vulkan's terms.
-    pub(super) fn point(&self, value: u64) -> (vk::Semaphore, u64) {
-        (self.raw, self.origin + value)
+    pub(crate) fn point(&self, value: u64) -> (vk::Semaphore, u64) {
+        (self.semaphore.raw(), self.origin + value)
     }
 
     /// A value that has been reached, once that is `value` or the time has run out.
@@ -93,7 +72,7 @@ impl Timeline {
         if timeout.is_zero() {
             return self.value();
         }
-        let (semaphores, values) = ([self.raw], [self.origin + value]);
+        let (semaphores, values) = ([self.semaphore.raw()], [self.origin + value]);
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
         // SAFETY: the semaphore is a live timeline.
         match unsafe {
@@ -104,18 +83,18 @@ impl Timeline {
         }
     }
 
+    /// Has the host raise the timeline to `value`.
+    pub(crate) fn signal(&self, value: u64) -> Result<()> {
+        self.semaphore.signal(self.origin + value)
+    }
+
     fn value(&self) -> Result<u64> {
-        // SAFETY: the semaphore is a live timeline.
-        let counter = unsafe { self.device().get_semaphore_counter_value(self.raw) }
-            .of("vkGetSemaphoreCounterValue")?;
-        // A driver may release a lost device's waiters by setting its timelines to the largest value.
-        ensure!(counter != u64::MAX, DeviceLost, "the driver has abandoned the device's work");
-        Ok(counter.saturating_sub(self.origin))
+        Ok(self.semaphore.value()?.saturating_sub(self.origin))
     }
 }
 
 impl Drop for Timeline {
     fn drop(&mut self) {
-        self.lender.semaphores.lock().free.push(self.index);
+        self.lender.free.lock().push(self.semaphore.clone());
     }
 }

@@ -8,8 +8,8 @@ use rhi_core::backend::HostView;
 use rhi_core::{Result, ensure, error};
 
 use crate::error::Outcome;
-use crate::memory::{Allocation, Unbound};
-use crate::raw::{Owned, RawDevice};
+use crate::memory::{Allocation, Unbound, Whole};
+use crate::raw::RawDevice;
 
 const HOST: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 
@@ -29,14 +29,6 @@ pub(crate) unsafe fn import_alignment(instance: &ash::Instance, device: vk::Phys
 pub(crate) struct Importer {
     device: Arc<RawDevice>,
     extension: ext::external_memory_host::Device,
-    /// Each live import holds a clone, which is how they are counted.
-    ticket: Arc<()>,
-}
-
-/// Host memory as a `VkDeviceMemory`.
-pub(crate) struct Imported {
-    memory: Owned<vk::DeviceMemory>,
-    _ticket: Arc<()>,
 }
 
 impl Importer {
@@ -44,7 +36,7 @@ impl Importer {
     pub(crate) fn new(device: &Arc<RawDevice>) -> Option<Self> {
         device.adapter.import_alignment?;
         let extension = ext::external_memory_host::Device::new(&device.adapter.instance, device);
-        Some(Self { device: device.clone(), extension, ticket: Arc::new(()) })
+        Some(Self { device: device.clone(), extension })
     }
 
     /// # Safety
@@ -53,13 +45,6 @@ impl Importer {
         let (device, adapter) = (&self.device, &self.device.adapter);
         let max = adapter.info.limits.max_buffer_size;
         ensure!(size <= max, Unsupported, "{size} bytes exceed the limit max_buffer_size ({max})");
-        // An import is a whole allocation, of which some drivers have only 4,096. Leave half for blocks.
-        let (ticket, max) = (self.ticket.clone(), adapter.properties.limits.max_memory_allocation_count / 2);
-        ensure!(
-            Arc::strong_count(&ticket) - 1 <= max as usize,
-            OutOfMemory,
-            "the device has {max} imports, which is half of its maxMemoryAllocationCount"
-        );
 
         let buffer = Unbound::new(device, size, HOST)?;
         let requirements = buffer.requirements();
@@ -79,20 +64,10 @@ impl Importer {
         let mut import = vk::ImportMemoryHostPointerInfoEXT::default()
             .handle_type(HOST)
             .host_pointer(start.as_ptr().cast());
-        let mut flags = vk::MemoryAllocateFlagsInfo::default();
-        if adapter.features.buffer_addresses() {
-            flags.flags = vk::MemoryAllocateFlags::DEVICE_ADDRESS;
+        // SAFETY: the caller vouches for the bytes, and the size and the type meet the requirements.
+        unsafe {
+            let whole = Whole::new(device, size, memory_type, None, &mut import)?;
+            Allocation::of_whole(buffer, whole, 0, Some(HostView::ordinary(start, size)))
         }
-        let info = vk::MemoryAllocateInfo::default()
-            .allocation_size(size)
-            .memory_type_index(memory_type.index)
-            .push_next(&mut import)
-            .push_next(&mut flags);
-        // SAFETY: the caller vouches for the bytes, and the driver has named the memory type.
-        let memory = unsafe { device.own(device.allocate_memory(&info, None).of("vkAllocateMemory")?) };
-        let imported = Imported { memory, _ticket: ticket };
-        // SAFETY: the size and the type meet the requirements, and the allocation keeps the memory.
-        let buffer = unsafe { buffer.bind(imported.memory.raw(), 0) }?;
-        Ok(Allocation::imported(buffer, imported, HostView::ordinary(start, size)))
     }
 }

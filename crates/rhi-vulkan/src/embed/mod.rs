@@ -1,0 +1,15 @@
+//! Working inside an engine that has a Vulkan device of its own.
+//!
+//! Handles cross as the integers that `ash::vk::Handle::as_raw` gives, or that a C cast does.
+
+mod adopt;
+mod commands;
+mod handles;
+mod wrap;
+
+pub(crate) use adopt::Grant;
+pub use adopt::{AdoptDesc, InstanceHandles, Requirements, adopt, requirements};
+pub(crate) use commands::Native;
+pub use commands::{TimelinePoint, acquire, record, release};
+pub use handles::{BufferHandles, DeviceHandles, buffer_handles, device_handles, with_queue};
+pub use wrap::{WrapDesc, wrap};

@@ -1,0 +1,141 @@
+//! A buffer, its memory, and the host's view of it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::vk;
+use rhi_core::backend::{HostView, NativeAllocation, Release};
+use rhi_core::{HandleKinds, Result, error};
+
+use super::buffer::Bound;
+use super::pool::Piece;
+use super::{Placement, Unbound, Whole};
+use crate::error::Outcome;
+use crate::raw::RawDevice;
+
+pub(crate) struct Allocation {
+    // Before `backing`, so that the buffer goes first.
+    pub(super) buffer: Bound,
+    pub(super) backing: Backing,
+    pub(crate) placement: Placement,
+    view: Option<HostView>,
+    exports: HandleKinds,
+    imported_as: HandleKinds,
+}
+
+pub(super) enum Backing {
+    Pooled(Piece),
+    Whole { _memory: Whole },
+    Wrapped { _release: Release },
+}
+
+impl Allocation {
+    pub(super) fn new(buffer: Bound, backing: Backing, placement: Placement, view: Option<HostView>) -> Self {
+        Self { buffer, backing, placement, view, exports: HandleKinds::NONE, imported_as: HandleKinds::NONE }
+    }
+
+    /// # Safety
+    /// From `offset` on, the memory meets the buffer's requirements. `view` is of those bytes.
+    pub(crate) unsafe fn of_whole(
+        buffer: Unbound,
+        whole: Whole,
+        offset: u64,
+        view: Option<HostView>,
+    ) -> Result<Self> {
+        let placement = Placement { offset, ..whole.placement };
+        // SAFETY: the caller vouches for the memory, which the allocation keeps.
+        let buffer = unsafe { buffer.bind(placement.memory, offset) }?;
+        Ok(Self::new(buffer, Backing::Whole { _memory: whole }, placement, view))
+    }
+
+    /// # Safety
+    /// The arguments describe a bound buffer of `device`, which lives until `release` is dropped.
+    pub(crate) unsafe fn wrapped(
+        device: &Arc<RawDevice>,
+        buffer: vk::Buffer,
+        addressable: bool,
+        placement: Placement,
+        view: Option<HostView>,
+        release: Release,
+    ) -> Self {
+        // SAFETY: the caller vouches for the buffer.
+        let buffer = unsafe { Bound::borrow(device, buffer, addressable) };
+        Self::new(buffer, Backing::Wrapped { _release: release }, placement, view)
+    }
+
+    /// # Safety
+    /// The memory was made exportable as each of `exports`.
+    pub(crate) unsafe fn exporting(self, exports: HandleKinds) -> Self {
+        Self { exports, ..self }
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn imported_as(self, imported_as: HandleKinds) -> Self {
+        Self { imported_as, ..self }
+    }
+
+    /// The kinds of descriptor by which others may have the memory.
+    pub(crate) fn shared_as(&self) -> HandleKinds {
+        if self.exports.is_empty() { self.imported_as } else { self.exports }
+    }
+
+    pub(crate) fn buffer(&self) -> vk::Buffer {
+        self.buffer.raw
+    }
+
+    /// The first byte's addresses for the host and for the device, where there are any.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = u64> {
+        self.view.map(|view| view.start.addr().get() as u64).into_iter().chain(self.buffer.address)
+    }
+
+    /// The atoms that hold `range`, unless the memory is coherent or the range empty.
+    fn atoms(&self, range: Range<u64>) -> Option<vk::MappedMemoryRange<'static>> {
+        let (atom, Placement { memory, offset, .. }) = (self.view?.atom?, self.placement);
+        let (start, end) = (range.start / atom * atom, range.end.next_multiple_of(atom));
+        let atoms = vk::MappedMemoryRange::default().memory(memory).offset(offset + start);
+        (!range.is_empty()).then(|| atoms.size(end - start))
+    }
+}
+
+// SAFETY: memory stays mapped until it is freed, and imported or wrapped memory outlives its allocation.
+unsafe impl NativeAllocation for Allocation {
+    fn host_view(&self) -> Option<HostView> {
+        self.view
+    }
+
+    fn device_address(&self) -> Result<u64> {
+        self.buffer.address.ok_or_else(|| {
+            error!(Unsupported, "the feature bufferDeviceAddress is off, or the buffer was not made for it")
+        })
+    }
+
+    fn flush(&self, range: Range<u64>) -> Result<()> {
+        let Some(atoms) = self.atoms(range) else { return Ok(()) };
+        // SAFETY: the block is mapped, and the piece starts and ends on an atom.
+        unsafe { self.buffer.device.flush_mapped_memory_ranges(&[atoms]) }.of("vkFlushMappedMemoryRanges")
+    }
+
+    fn invalidate(&self, range: Range<u64>) -> Result<()> {
+        let Some(atoms) = self.atoms(range) else { return Ok(()) };
+        // SAFETY: as for `flush`.
+        let outcome = unsafe { self.buffer.device.invalidate_mapped_memory_ranges(&[atoms]) };
+        outcome.of("vkInvalidateMappedMemoryRanges")
+    }
+
+    fn export_kinds(&self) -> HandleKinds {
+        self.exports
+    }
+
+    #[cfg(unix)]
+    fn export(&self, kind: rhi_core::HandleKind) -> Result<rhi_core::ExternalMemory> {
+        rhi_core::ensure!(self.exports.contains(kind), Unsupported, "the buffer exports no {kind}");
+        // SAFETY: the memory lives as long as this, and `exporting` vouches for the kind.
+        unsafe { crate::sharing::unix::export_memory(&self.buffer.device, &self.placement, kind) }
+    }
+
+    fn set_label(&self, label: &str) {
+        let Some(buffer) = &self.buffer.owned else { return };
+        // SAFETY: core names an allocation before it hands it out, when no other thread has it.
+        unsafe { buffer.set_name(label) };
+    }
+}
