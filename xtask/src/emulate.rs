@@ -1,4 +1,4 @@
-//! `cargo xtask emulate`: any program, with the simulated CUDA cards visible.
+//! `cargo xtask emulate`: any program, with the simulated CUDA cards and the emulated AMD GPUs visible.
 
 use std::env;
 use std::ffi::OsString;
@@ -7,13 +7,17 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 
-use crate::lane::{Environment, cuda};
+use crate::lane::{Environment, cuda, hsa};
+use crate::setup::amd::Rocr;
 
 /// What `cargo run` has set to describe this program, and would mislead the next.
 const OWN_VARIABLES: [&str; 2] = ["CARGO_PKG_", "CARGO_MANIFEST_"];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
+    /// The ROCr to run on the AMD GPUs [default: the first that is installed, or else the program's own]
+    #[arg(long, value_name = "WHICH")]
+    rocr: Option<Rocr>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -22,7 +26,11 @@ pub(crate) struct Options {
 /// Returns only if the program cannot be started, with the status that a shell has for that.
 pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let mut command = Command::new(&options.command[0]);
-    cuda::with_simulator(Environment::default())?.add_to(command.args(&options.command[1..]));
+    let mut environment = cuda::with_simulator(Environment::default())?;
+    if hsa::CAN_EMULATE || options.rocr.is_some() {
+        environment = hsa::with_emulator(environment, options.rocr.or_else(Rocr::installed))?;
+    }
+    environment.add_to(command.args(&options.command[1..]));
     for (name, _) in env::vars_os() {
         if OWN_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);

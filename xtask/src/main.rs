@@ -29,7 +29,7 @@ enum Task {
     Matrix(matrix::Options),
     /// Time CrossRHI beside wgpu, plain driver calls and memcpy
     Bench(bench::Options),
-    /// Run a program with two simulated CUDA cards visible
+    /// Run a program with two simulated CUDA cards and two emulated AMD GPUs visible
     Emulate(emulate::Options),
     /// Make an archive that runs the suite and the benchmark on a GPU machine with no Rust
     Pack(pack::Options),

@@ -18,8 +18,12 @@ const VALIDATION_MARKS: [&str; 7] = [
     "rhi_vulkan::validation",
 ];
 
-/// What the simulated CUDA driver starts a complaint with.
-pub(crate) const MISUSE_MARK: &str = "sim-cuda: misuse:";
+/// What the simulated drivers start a complaint with, and what Debian's ROCr says of signals left at its end.
+const MISUSE_MARKS: [&str; 3] = ["sim-cuda: misuse:", "sim-hsa: misuse:", "Resource leak detected by"];
+
+pub(crate) fn tells_of_misuse(output: &str) -> bool {
+    MISUSE_MARKS.iter().any(|mark| output.contains(mark))
+}
 
 /// How a watched program ended.
 pub(crate) struct Ending {
@@ -81,7 +85,7 @@ fn scan(output: impl BufRead, sink: &mut impl Write) -> io::Result<Complaints> {
         if VALIDATION_MARKS.iter().any(|mark| line.contains(mark)) {
             first.validation.get_or_insert_with(|| line.trim().to_owned());
         }
-        if line.contains(MISUSE_MARK) {
+        if tells_of_misuse(&line) {
             first.misuse.get_or_insert_with(|| line.trim().to_owned());
         }
     }
@@ -105,6 +109,15 @@ mod tests {
         assert_eq!(found.validation.as_deref(), Some("[ SYNC-HAZARD-READ-AFTER-WRITE ] copy"));
         assert_eq!(found.misuse.as_deref(), Some("sim-cuda: misuse: race"));
         assert_eq!(sink, String::from_utf8_lossy(output).as_bytes());
+    }
+
+    #[test]
+    fn misuse_of_the_emulated_gpus_is_a_complaint_and_a_trap_is_none() {
+        let output = b"sim-hsa: packet 0 of queue 2 on GPU 0: trapped\nsim-hsa: misuse: fence\n";
+        assert_eq!(
+            scan(&output[..], &mut io::sink()).unwrap().misuse.as_deref(),
+            Some("sim-hsa: misuse: fence")
+        );
     }
 
     #[test]

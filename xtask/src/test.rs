@@ -36,9 +36,12 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
     let absent_cases = ["--test", SUITE_TARGET, "--", "--skip", "[cpu:"];
     let bare = lane::no_driver()?;
     cargo_test(&mut report, &lane::CPU, &bare, &[&runs[..], &[&absent_cases]].concat())?;
-    for (lane, presence) in lanes.iter().filter(|(lane, _)| matches!(lane.work, Work::SuiteAndTests)) {
-        if let Ok(Presence::Ready(environment)) = presence {
-            cargo_test(&mut report, lane, environment, &runs)?;
+    for (lane, presence) in &lanes {
+        let Ok(Presence::Ready(environment)) = presence else { continue };
+        match lane.work {
+            Work::SuiteAndTests => cargo_test(&mut report, lane, environment, &runs)?,
+            Work::SuiteAnd(tests) => cargo_test(&mut report, lane, environment, &[tests])?,
+            Work::Suite | Work::Pairs | Work::Checks(_) => {}
         }
     }
     matrix::run_lanes(&mut report, &lanes, None)?;
@@ -56,7 +59,7 @@ fn cargo_test(report: &mut Report, lane: &Lane, environment: &Environment, runs:
         if !ending.status.success() {
             report.fail(lane, "cargo test", format!("{}; its output is above", ending.status));
         }
-        // Misuse of CUDA does not count here, since the simulated driver's own tests plant it.
+        // Misuse does not count here, since the simulated drivers' own tests plant it.
         if let Some(message) = ending.complaints.validation {
             report.fail(lane, "no validation message in cargo test", message);
         }

@@ -34,6 +34,13 @@ fn the_driver_is_found_under_both_of_its_names() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn the_stand_in_is_found_under_the_name_that_rocr_asks_for() {
+    let output = emulate(&["env", "LD_PRELOAD=libhsakmt.so.1", "cat", "/proc/self/maps"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("/examples/libhsakmt"), "{output:?}");
+}
+
+#[test]
 fn a_missing_program_is_named() {
     let output = emulate(&["./no-such-program"]).output().unwrap();
     assert_eq!((output.status.code(), output.stdout.len()), (Some(127), 0));

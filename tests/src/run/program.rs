@@ -29,12 +29,13 @@ struct Arguments {
     /// Print every result and its time, not only the failures
     #[arg(long, short)]
     verbose: bool,
-    /// Run only the rows whose title, "SUITE::CASE [DEVICES]", has this text
-    filter: Option<String>,
+    /// Run only the rows whose title, "SUITE::CASE [DEVICES]", has each of these texts
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
 }
 
 impl Suite {
-    /// The `main` of a program that takes `[--json FILE] [--backend NAME]... [FILTER]`. It exits with 1
+    /// The `main` of a program that takes `[--json FILE] [--backend NAME]... [FILTER]...`. It exits with 1
     /// if a case fails, and with 2 if it cannot do what the arguments ask.
     pub fn run_program(self) -> ExitCode {
         worker::serve_if_asked(&self).unwrap_or_else(|| match run(&self, &Arguments::parse()) {
@@ -99,9 +100,12 @@ fn select(mut entries: Vec<Entry>, arguments: &Arguments) -> Result<Vec<Entry>, 
     }
     let wanted =
         |device: &String| backends.is_empty() || backends.iter().any(|name| name == backend_of(device));
-    let filter = arguments.filter.as_deref().unwrap_or_default();
-    entries.retain(|entry| entry.devices.iter().all(wanted) && entry.title().contains(filter));
-    if entries.is_empty() { Err(format!("no case matches {filter:?}")) } else { Ok(entries) }
+    let filters = &arguments.filters;
+    entries.retain(|entry| {
+        entry.devices.iter().all(wanted) && filters.iter().all(|text| entry.title().contains(text))
+    });
+    let quoted: Vec<_> = filters.iter().map(|text| format!("{text:?}")).collect();
+    if entries.is_empty() { Err(format!("no case matches {}", quoted.join(" and "))) } else { Ok(entries) }
 }
 
 /// Prints a failure, and anything else that comes with its time.

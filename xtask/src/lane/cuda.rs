@@ -1,11 +1,11 @@
 //! Showing a program one CUDA driver: the machine's, the simulated one, or none.
 
-use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::env;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use super::{Environment, Presence, vulkan};
+use super::{Environment, Presence, links, vulkan};
 use crate::cargo;
 use crate::setup::nvidia;
 
@@ -47,7 +47,7 @@ fn simulation(cards: &str, others: Environment) -> Result<Presence> {
 }
 
 /// A Vulkan lane's environment, or one with no Vulkan driver. That lane reports its own trouble.
-fn beside(find: fn() -> Result<Presence>) -> Environment {
+pub(super) fn beside(find: fn() -> Result<Presence>) -> Environment {
     match find() {
         Ok(Presence::Ready(environment)) => environment,
         _ => Environment::bare(""),
@@ -73,36 +73,11 @@ pub(super) fn simulator_as(name: &str, names: &[&str]) -> Result<PathBuf> {
     ensure!(cfg!(target_os = "linux"), ONLY_LINUX);
     // Naming the workspace makes cargo choose the features that `cargo test` builds with.
     let library = cargo::build_example("cuda", &["--workspace", "--quiet"])?;
-    let folder = folder(name)?;
-    for link in names.iter().map(|name| folder.join(name)) {
-        if !fs::read_link(&link).is_ok_and(|target| target == library) {
-            replace_link(&library, &link).with_context(|| format!("create {}", link.display()))?;
-        }
-    }
-    Ok(folder)
+    links::folder(&format!("cuda-{name}"), names.iter().map(|&name| (name, &*library)))
 }
 
-/// In one step, since another run may be using the link.
-fn replace_link(target: &Path, link: &Path) -> io::Result<()> {
-    let fresh = link.with_file_name(format!("link-{}", std::process::id()));
-    cfg_select! {
-        unix => std::os::unix::fs::symlink(target, &fresh)?,
-        _ => fs::hard_link(target, &fresh)?,
-    }
-    fs::rename(fresh, link)
-}
-
-/// Hides the machine's driver. The dynamic linker gives up on a name at the first file that is no library.
+/// Hides the machine's driver.
 pub(super) fn without_driver(environment: Environment) -> Result<Environment> {
-    let folder = folder("none")?;
-    NAMES.iter().try_for_each(|name| fs::write(folder.join(name), ""))?;
     // Where the library path has no say, the cards can still be hidden.
-    environment.with("CUDA_VISIBLE_DEVICES", "-1").with_libraries(&folder)
-}
-
-/// Not the build folder itself, which cargo puts on the library path of all that it runs.
-fn folder(name: &str) -> Result<PathBuf> {
-    let folder = env::current_exe()?.with_file_name("cuda-drivers").join(name);
-    fs::create_dir_all(&folder).with_context(|| format!("create {}", folder.display()))?;
-    Ok(folder)
+    environment.with("CUDA_VISIBLE_DEVICES", "-1").with_libraries(&links::hiding("cuda-none", &NAMES)?)
 }

@@ -8,13 +8,17 @@ use std::process::Command;
 use anyhow::Result;
 
 /// Variables of the user's that would change which driver, layer or device a program gets.
-const OVERRIDES: [&str; 12] = [
+const OVERRIDES: [&str; 16] = [
     "RHI_DEVICE",
     "RHI_EXPECT_CUDA",
+    "RHI_EXPECT_HSA",
     "RHI_VALIDATE",
     "SIM_CUDA_CONCURRENT_MANAGED",
     "SIM_CUDA_DEVICES",
     "SIM_CUDA_PEER",
+    "SIM_HSA_DEVICES",
+    "SIM_HSA_PEER",
+    "SIM_HSA_QUEUES",
     "VK_ADD_DRIVER_FILES",
     "VK_INSTANCE_LAYERS",
     "VK_LOADER_DRIVERS_DISABLE",

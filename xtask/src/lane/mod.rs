@@ -4,6 +4,8 @@
 
 pub(crate) mod cuda;
 mod environment;
+pub(crate) mod hsa;
+mod links;
 mod no_card;
 pub(crate) mod probe;
 mod vulkan;
@@ -11,6 +13,7 @@ mod vulkan;
 use anyhow::Result;
 pub(crate) use environment::Environment;
 
+use crate::setup::amd::{self, Rocr};
 use crate::setup::{self, nvidia};
 
 /// What a lane's driver is, in the words of the conformance report.
@@ -51,6 +54,10 @@ pub(crate) enum Work {
     Suite,
     /// The crates' own tests reach this driver, and so run again on the lane.
     SuiteAndTests,
+    /// The tests that these arguments of `cargo test` pick need this driver, and so run on the lane alone.
+    SuiteAnd(&'static [&'static str]),
+    /// Only the suite's cases on two devices. Other lanes run the rest.
+    Pairs,
     /// The lane has no device for the suite.
     Checks(fn(&Environment) -> Result<Vec<Check>>),
 }
@@ -152,23 +159,67 @@ pub(crate) const LANES: &[Lane] = &[
         work: Work::Suite,
     },
     Lane {
+        name: "rocr-debian",
+        backend: "hsa",
+        peers: &[],
+        driver: Driver::Emulated,
+        install: Some(amd::install_debian),
+        find: || hsa::emulated(Rocr::Debian),
+        work: Work::SuiteAnd(hsa::OWN_TESTS),
+    },
+    Lane {
+        name: "rocr-conda",
+        backend: "hsa",
+        peers: &[],
+        driver: Driver::Emulated,
+        install: Some(amd::install_conda),
+        find: || hsa::emulated(Rocr::Conda),
+        work: Work::SuiteAnd(hsa::OWN_TESTS),
+    },
+    Lane {
+        name: "rocr-interop",
+        backend: "hsa",
+        peers: &["cpu", "vulkan", "cuda"],
+        driver: Driver::Emulated,
+        install: Some(amd::install_debian),
+        find: hsa::among_others,
+        work: Work::Pairs,
+    },
+    Lane {
+        name: "hsa-no-gpu",
+        backend: "hsa",
+        peers: &[],
+        driver: Driver::Software,
+        install: Some(amd::install_debian),
+        find: no_card::find_rocr,
+        work: Work::Checks(no_card::starting_rocr),
+    },
+    Lane {
         name: "hsa-hardware",
         backend: "hsa",
-        peers: &["cpu"],
+        peers: &["cpu", "vulkan"],
         driver: Driver::Hardware,
         install: None,
-        find: || Ok(Presence::Ready(Environment::bare("the machine's own driver, if any"))),
+        find: hsa::hardware,
         work: Work::Suite,
     },
 ];
 
 impl Lane {
-    /// What [`find`](Self::find) finds, with CUDA hidden from the lanes of other backends.
+    /// What [`find`](Self::find) finds, with CUDA and HSA hidden unless the lane is theirs or pairs with them.
     pub(crate) fn presence(&self) -> Result<Presence> {
         Ok(match (self.find)()? {
-            Presence::Ready(found) if self.backend != "cuda" => Presence::Ready(cuda::without_driver(found)?),
-            other => other,
+            Presence::Ready(found) => Presence::Ready(self.hide_others(found)?),
+            absent => absent,
         })
+    }
+
+    fn hide_others(&self, mut environment: Environment) -> Result<Environment> {
+        let uses = |backend| self.backend == backend || self.peers.contains(&backend);
+        if !uses("cuda") {
+            environment = cuda::without_driver(environment)?;
+        }
+        if uses("hsa") { Ok(environment) } else { hsa::without_runtime(environment) }
     }
 
     pub(crate) fn runs_suite(&self) -> bool {
@@ -178,7 +229,7 @@ impl Lane {
 
 /// A machine with no driver of any backend.
 pub(crate) fn no_driver() -> Result<Environment> {
-    cuda::without_driver(Environment::bare("no driver"))
+    CPU.hide_others(Environment::bare("no driver"))
 }
 
 /// Every lane, with what was found of it.

@@ -19,12 +19,11 @@ const LAYERS: &str = "share/vulkan/explicit_layer.d";
 
 pub(super) fn install_debian() -> Result<()> {
     let prefix = Path::new(SYSTEM);
-    let needs = [
+    apt::install_missing(&[
         ("mesa-vulkan-drivers", lavapipe_manifest(prefix).is_some()),
         ("libvulkan1", probe::ask(&Environment::bare(""))?.loader),
         ("vulkan-validationlayers", has_layer(prefix)),
-    ];
-    apt::install(&needs.iter().filter(|(_, present)| !present).map(|(name, _)| *name).collect::<Vec<_>>())
+    ])
 }
 
 pub(super) fn debian() -> Result<Presence> {

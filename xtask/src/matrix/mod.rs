@@ -122,7 +122,8 @@ fn run_lane(
     command.arg("--json").arg(&json);
     command.args(lane.peers.iter().chain([&lane.backend]).flat_map(|name| ["--backend", name]));
     // Cases that use only the peers belong to the peers' lanes.
-    command.arg("--").arg(filter.map_or_else(|| format!("{}:", lane.backend), String::from));
+    command.arg("--").arg(format!("{}:", lane.backend)).args(filter);
+    command.args(matches!(lane.work, Work::Pairs).then_some(" -> "));
     environment.apply_for_tests(&mut command);
     let mut sink = File::create(log).with_context(|| format!("create {}", log.display()))?;
     let ending = process::watch(command, &mut sink)?;

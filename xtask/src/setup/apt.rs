@@ -7,6 +7,11 @@ use anyhow::{Context, Result, ensure};
 
 use crate::process;
 
+/// Installs each package that is not marked as present.
+pub(crate) fn install_missing(packages: &[(&str, bool)]) -> Result<()> {
+    install(&packages.iter().filter(|(_, present)| !present).map(|(name, _)| *name).collect::<Vec<_>>())
+}
+
 pub(crate) fn install(packages: &[&str]) -> Result<()> {
     if packages.is_empty() {
         return Ok(());

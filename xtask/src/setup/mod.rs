@@ -1,5 +1,6 @@
 //! Installing the test drivers.
 
+pub(crate) mod amd;
 pub(crate) mod apt;
 mod bundle;
 pub(crate) mod conda;
