@@ -15,11 +15,12 @@ use crate::{
 
 /// A driver, as a [`Registry`](crate::Registry) sees it.
 pub trait Backend: Send + Sync + 'static {
-    /// The name in selectors: lower-case ASCII.
+    /// The name in selectors: lower-case ASCII. Each adapter repeats it in [`AdapterInfo::backend`].
     fn name(&self) -> &'static str;
 
     /// Each processor that the driver shows, in a stable order: the adapter, or why it cannot be used.
-    /// A missing driver is [`Unavailable`](crate::ErrorKind::Unavailable), with the remedy.
+    /// A missing driver is [`Unavailable`](crate::ErrorKind::Unavailable), with the remedy. This is
+    /// called again for each discovery and each device that is opened.
     fn adapters(&self) -> Result<Vec<Result<Arc<dyn NativeAdapter>>>>;
 
     /// The compiler for a target that need not be on this machine, such as `sm_90` or `gfx90a`. `None` if
@@ -54,7 +55,7 @@ pub unsafe trait NativeDevice: Any + Send + Sync {
     fn profile(&self) -> Profile;
 
     /// Allocates memory that permits every use. All kinds but [`Memory::Device`] have a
-    /// [`HostView`], a cached one unless the kind is [`Memory::Upload`].
+    /// [`HostView`], a cached one unless the kind is [`Memory::Upload`]. The bytes may hold anything.
     fn allocate(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>>;
 
     /// Makes a queue whose timeline starts at 0.
@@ -149,7 +150,8 @@ pub unsafe trait NativeAllocation: Any + Send + Sync {
     /// How the host reaches the memory, if it does.
     fn host_view(&self) -> Option<HostView>;
 
-    /// The address of the first byte, as the device's kernels see it.
+    /// The address of the first byte, as the device's kernels see it. `Unsupported` on a device that
+    /// lacks [`Features::buffer_addresses`](crate::Features).
     fn device_address(&self) -> Result<u64>;
 
     /// Whether the memory was all zeros when it was allocated, so that core need not clear it.
@@ -237,10 +239,11 @@ impl HostView {
 /// # Safety
 /// When [`wait`](Self::wait) reports a value, every submission up to that one has ended, its writes are
 /// visible to the host and to later submissions, and the backend has dropped its clones of their
-/// programs. After an error of the kind `DeviceLost`, no submission touches memory any more.
+/// programs. After an error of the kind `DeviceLost`, none of this queue's submissions touches memory any more.
 pub unsafe trait NativeQueue: Any + Send + Sync {
     /// Starts the work, and does not wait for it. On an error other than `DeviceLost`, none of it
-    /// still runs or will run, and the value is used again.
+    /// still runs or will run, and the value is used again. So a [`Command`](super::Command) that the
+    /// backend does not know is refused here, before any other has started.
     ///
     /// # Safety
     /// Only core calls this, from one thread at a time. The program is of this queue's device, and no
@@ -249,7 +252,8 @@ pub unsafe trait NativeQueue: Any + Send + Sync {
 
     /// Blocks until the timeline reaches `value`, which has been submitted, or for about `timeout`,
     /// which may be zero. Returns a value that has been reached: at least `value`, if that has. Any
-    /// number of threads may wait. An error ends the device.
+    /// number of threads may wait. An error ends the device. Unless it is `DeviceLost`, core takes the work to
+    /// be running still, and leaks its memory.
     fn wait(&self, value: u64, timeout: Duration) -> Result<u64>;
 
     /// How a submission that has ended went. Called once for each whose program has scopes or a kernel
