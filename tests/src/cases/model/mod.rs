@@ -8,6 +8,7 @@ mod shadow;
 mod world;
 
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 use std::{env, thread};
 
 use crossrhi::{Device, DeviceDesc, Kernel};
@@ -17,6 +18,7 @@ use crate::check::{KIB, MEMORIES, MIB};
 use crate::{Case, Pair, Stop, Target, TestKernel, Verdict};
 
 const SEED: &str = "RHI_SEED";
+const STEPS_SHOWN: usize = 12;
 
 pub(crate) fn cases() -> Vec<Case> {
     crate::cases!["model":
@@ -39,13 +41,32 @@ pub(crate) fn seeds(count: u64) -> Verdict<Range<u64>> {
     })
 }
 
+/// Runs one seed, and names it in any failure, a panic included.
+pub(crate) fn seeded(seed: u64, run: impl FnOnce() -> Verdict) -> Verdict {
+    // For a hang or a crash, which would not get as far as the message below.
+    eprintln!("{SEED}={seed}");
+    let reason = match panic::catch_unwind(AssertUnwindSafe(run)) {
+        Ok(Err(Stop::Failed(reason))) => reason,
+        Ok(verdict) => return verdict,
+        Err(panic) => panic.downcast_ref::<String>().cloned().unwrap_or_else(|| "a panic".into()),
+    };
+    Err(Stop::Failed(format!("{SEED}={seed}: {reason}")))
+}
+
+/// Adds the end of `log` to a failure.
+pub(crate) fn with_steps(verdict: Verdict, log: &[String]) -> Verdict {
+    let Err(Stop::Failed(reason)) = verdict else { return verdict };
+    let last = log[log.len().saturating_sub(STEPS_SHOWN)..].join("\n");
+    Err(Stop::Failed(format!("{reason}\nafter these steps:\n{last}")))
+}
+
 /// Staging is as small as it can be, so that modest buffers move in several chunks.
 fn member(target: &Target) -> Verdict<Member> {
     let device = target.open_with(&DeviceDesc::new().staging_limit(MIB))?;
     Ok(Member { affine: affine(target, &device)?, device })
 }
 
-fn affine(target: &Target, device: &Device) -> Verdict<Option<Kernel>> {
+pub(crate) fn affine(target: &Target, device: &Device) -> Verdict<Option<Kernel>> {
     match target.kernel(device, TestKernel::Affine) {
         Err(Stop::Unsupported(_)) => Ok(None),
         loaded => loaded.map(Some),

@@ -4,7 +4,6 @@
 //! model applies each piece of work at once, however long the devices hold it back.
 
 use std::ops::Range;
-use std::panic::{self, AssertUnwindSafe};
 
 use crossrhi::{
     Buffer, BufferSlice, CommandList, Device, ErrorKind, Event, Fence, Kernel, Result, Stream, Ticket,
@@ -12,11 +11,11 @@ use crossrhi::{
 use fastrand::Rng;
 
 use super::shadow::{Effect, Place, Shadow};
+use super::{seeded, with_steps};
+use crate::Verdict;
 use crate::check::{KIB, MEMORIES, fails, noise, same_bytes};
-use crate::{Stop, Verdict};
 
 const BUFFERS_PER_DEVICE: usize = 5;
-const STEPS_SHOWN: usize = 12;
 
 /// A device, with its kernel if the backend has one.
 pub(crate) struct Member {
@@ -86,20 +85,12 @@ impl<'a> World<'a> {
 
     /// Takes `steps` random steps, then checks every fence, ticket and byte.
     pub(crate) fn run(mut self, steps: usize) -> Verdict {
-        // For a hang or a crash, which would not get as far as the message below.
-        eprintln!("RHI_SEED={}", self.seed);
-        let run = || {
+        let verdict = seeded(self.seed, || {
             (0..steps).try_for_each(|_| self.step())?;
             self.check_promises();
             (0..self.slots.len()).try_for_each(|slot| self.check_every_byte(slot))
-        };
-        let reason = match panic::catch_unwind(AssertUnwindSafe(run)) {
-            Ok(Err(Stop::Failed(reason))) => reason,
-            Ok(verdict) => return verdict,
-            Err(panic) => panic.downcast_ref::<String>().cloned().unwrap_or_else(|| "a panic".into()),
-        };
-        let last = self.log[self.log.len().saturating_sub(STEPS_SHOWN)..].join("\n");
-        Err(Stop::Failed(format!("RHI_SEED={}: {reason}\nafter these steps:\n{last}", self.seed)))
+        });
+        with_steps(verdict, &self.log)
     }
 
     pub(super) fn note(&mut self, step: impl std::fmt::Display) {
