@@ -2,7 +2,7 @@
 
 use crossrhi::{
     Adapter, Buffer, BufferSet, BufferSlice, CommandList, Device, Error, Event, Fence, HostBuffer, Kernel,
-    Mapped, MappedMut, MappedWrite, Pinned, Plan, ReadbackData, Registry, Stream, Ticket,
+    Loan, Mapped, MappedMut, MappedWrite, Mirror, Pinned, Plan, ReadbackData, Registry, Stream, Ticket,
 };
 
 const fn handle<T: Clone + Send + Sync + 'static>() {}
@@ -26,6 +26,8 @@ const _: () = {
     shared::<CommandList>();
     shared::<Event>();
     shared::<HostBuffer>();
+    shared::<Loan<Vec<u32>>>();
+    shared::<Mirror<u32>>();
     shared::<Plan>();
 
     sent::<Mapped<u32>>();

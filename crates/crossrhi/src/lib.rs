@@ -28,6 +28,7 @@
 //! | work on it | [`CommandList`], [`Kernel`], [`Stream`] |
 //! | write one kernel for every device | [`compile`], [`CompileDesc`] |
 //! | move it between devices | [`copy`], [`plan`], [`Route`] |
+//! | keep one array on several of them | [`Mirror`] |
 //! | wait | [`Fence`], [`Event`], [`Schedule`] |
 //!
 //! Arguments go source first. Sizes and offsets are in bytes.
@@ -74,7 +75,8 @@ pub use rhi_cuda as cuda;
 #[doc(inline)]
 pub use rhi_hsa as hsa;
 pub use rhi_interop::{
-    Candidate, Capabilities, CopyBatch, CopyDesc, Plan, Route, calibrate, copy, copy_via, copy_with, plan,
+    Candidate, Capabilities, CopyBatch, CopyDesc, HostRef, Loan, Mirror, MirrorDesc, Place, Plan, Route,
+    calibrate, copy, copy_via, copy_with, plan,
 };
 #[cfg(feature = "vulkan")]
 #[doc(inline)]
@@ -99,4 +101,5 @@ pub fn compile_for(target: &str, desc: &CompileDesc<'_>) -> Result<Compiled> {
 #[cfg(all(doctest, feature = "cpu"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/guide.md")]
+#[doc = include_str!("../../../docs/mirror.md")]
 struct Manual;

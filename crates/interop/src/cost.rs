@@ -99,6 +99,16 @@ fn modelled(way: Way, Ends { src, dst }: Ends<'_>, len: u64) -> f64 {
     }
 }
 
+/// Seconds that all of `buffer` takes to be read back into ordinary memory, or else uploaded from it.
+pub(crate) fn transfer(buffer: &Buffer, readback: bool) -> f64 {
+    if host_view(buffer).is_some_and(|view| view.cached || !readback) {
+        Leg::host(ALL_THREADS).seconds(buffer.size())
+    } else {
+        // The caller's thread does the host's part.
+        relay(&[Leg::host(ONE_THREAD), Leg::of(buffer.device())], buffer.size()) - HANDOVER
+    }
+}
+
 /// The first chunk passes through every leg in turn, and the others follow in its wake.
 fn relay(legs: &[Leg], len: u64) -> f64 {
     let per_byte = legs.iter().map(|leg| leg.bandwidth.recip());

@@ -16,6 +16,7 @@ mod kernel;
 mod lifetime;
 mod mapping;
 mod memory;
+mod mirror;
 mod model;
 mod order;
 mod pinning;
@@ -51,6 +52,7 @@ pub(crate) fn all() -> Vec<Case> {
         cuda::cases(),
         vulkan::cases(),
         interop::cases(),
+        mirror::cases(),
         model::cases(),
         faults::cases(),
         lifetime::cases(),

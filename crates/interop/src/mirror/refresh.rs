@@ -1,0 +1,97 @@
+//! Bringing a side up to date from the cheapest valid one.
+
+use bytemuck::Pod;
+use parking_lot::{RwLockUpgradableReadGuard, RwLockWriteGuard};
+use rhi_core::backend::observe;
+use rhi_core::{Buffer, BufferDesc, Device, Error, Fence, Result, Schedule, Upload, error};
+
+use super::ledger::{Health, Ledger, Side};
+use super::{HostRef, Mirror};
+use crate::{copy, cost, plan};
+
+impl<T: Pod> Mirror<T> {
+    /// The side on `device`, allocated if this is its first use.
+    pub(super) fn allocated(&self, ledger: &mut Ledger, device: &Device) -> Result<Buffer> {
+        observe(device, Ok(()))?;
+        if let Some(side) = ledger.side(device) {
+            return Ok(side.buffer.clone());
+        }
+        let desc = BufferDesc::new(self.size(), self.memory);
+        let desc = self.label().into_iter().fold(desc, BufferDesc::label);
+        let desc = if self.exportable { desc.exportable() } else { desc };
+        let buffer = device.allocate_with(&desc)?;
+        ledger.attach(buffer.clone(), false);
+        Ok(buffer)
+    }
+
+    /// The side on `device`, with any transfer that it needs under way.
+    pub(super) fn refreshed(&self, ledger: &mut Ledger, device: &Device) -> Result<Buffer> {
+        if ledger.is_valid(&device.into()) {
+            return self.allocated(ledger, device);
+        }
+        observe(device, Ok(()))?;
+        if !ledger.host_is_valid() && ledger.current().all(|side| side.buffer.device() == device) {
+            return Err(ledger.void());
+        }
+        let dst = self.allocated(ledger, device)?;
+
+        // `None` is the host.
+        let others = ledger.current().filter(|side| side.buffer.device() != device).map(|side| {
+            let seconds =
+                plan(&side.buffer, &dst).map_or(f64::INFINITY, |plan| plan.estimate().as_secs_f64());
+            ((side.health(), seconds), Some(side.buffer.clone()))
+        });
+        let host = ledger.host_is_valid().then(|| ((Health::Sound, cost::transfer(&dst, false)), None));
+        first_that_works(host.into_iter().chain(others).collect(), |src| {
+            ledger.received(device, src.map_or_else(|| self.upload(&dst), |src| copy(&src, &dst)))
+        })?;
+        Ok(dst)
+    }
+
+    fn upload(&self, dst: &Buffer) -> Result<Fence> {
+        let host = self.host.read();
+        dst.device().upload(Upload::new().write(host.elements(), dst), &Schedule::new())
+    }
+
+    /// The host's side, up to date. The ledger is not locked during the wait, so other threads can
+    /// still submit the work that it waits for.
+    pub(super) fn refreshed_host(&self) -> Result<HostRef<'_, T>> {
+        // One thread at a time holds this, beside any number of readers.
+        let host = self.host.upgradable_read();
+        let ledger = self.ledger();
+        if ledger.host_is_valid() {
+            return Ok(HostRef(RwLockUpgradableReadGuard::downgrade(host)));
+        }
+        let rank = |side: &Side| (side.health(), cost::transfer(&side.buffer, true));
+        let sources: Vec<_> = ledger.current().map(|side| (rank(side), side.buffer.clone())).collect();
+        if sources.is_empty() {
+            return Err(ledger.void());
+        }
+        let version = ledger.version();
+        drop(ledger);
+
+        let mut host = RwLockUpgradableReadGuard::try_upgrade(host).map_err(|_| {
+            error!(InvalidUsage, "the host's side is stale, and is still being read; drop that guard first")
+        })?;
+        host.allocate(self.len)?;
+        first_that_works(sources, |src| src.readback(0, host.elements_mut()))?;
+        self.ledger().host_received(version);
+        Ok(HostRef(RwLockWriteGuard::downgrade(host)))
+    }
+}
+
+/// Tries the sources by their health, and then by their seconds. If all fail, the error is that of the best.
+fn first_that_works<S>(
+    mut sources: Vec<((Health, f64), S)>,
+    mut transfer: impl FnMut(S) -> Result<()>,
+) -> Result<()> {
+    sources.sort_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let mut first: Option<Error> = None;
+    for (_, source) in sources {
+        match transfer(source) {
+            Ok(()) => return Ok(()),
+            Err(error) => first = first.or(Some(error)),
+        }
+    }
+    Err(first.unwrap_or_else(|| error!(InvalidUsage, "no side is valid")))
+}
