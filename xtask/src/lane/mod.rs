@@ -58,6 +58,8 @@ pub(crate) enum Work {
     SuiteAnd(&'static [&'static str]),
     /// Only the suite's cases on two devices. Other lanes run the rest.
     Pairs,
+    /// The backend is not one of `crossrhi`'s, so this example runs the suite with it.
+    OwnSuite(&'static str),
     /// The lane has no device for the suite.
     Checks(fn(&Environment) -> Result<Vec<Check>>),
 }
@@ -202,6 +204,19 @@ pub(crate) const LANES: &[Lane] = &[
         install: None,
         find: hsa::hardware,
         work: Work::Suite,
+    },
+    Lane {
+        name: "tiny",
+        backend: "tiny",
+        peers: &["cpu", "vulkan"],
+        driver: Driver::Software,
+        install: Some(|| Ok(())),
+        find: || {
+            let mut environment = cuda::beside(vulkan::debian);
+            environment.description = "a backend in a crate of its own".into();
+            Ok(Presence::Ready(environment))
+        },
+        work: Work::OwnSuite("tiny-suite"),
     },
 ];
 

@@ -65,8 +65,12 @@ pub(crate) fn run_lanes(
     let built = cargo::build("rhi-conformance", &["--workspace", "--test", SUITE_TARGET])?;
     // The suite keeps starting its own file, which a build in the meantime would replace.
     let scratch = tempfile::tempdir_in(built.parent().context("the suite has no folder")?)?;
-    let suite = scratch.path().join(built.file_name().context("the suite has no name")?);
-    fs::copy(&built, &suite).with_context(|| format!("copy {}", built.display()))?;
+    let set_aside = |built: &Path| -> Result<PathBuf> {
+        let copy = scratch.path().join(built.file_name().context("the suite has no name")?);
+        fs::copy(built, &copy).with_context(|| format!("copy {}", built.display()))?;
+        Ok(copy)
+    };
+    let suite = set_aside(&built)?;
     for (lane, presence) in lanes {
         match presence {
             Ok(Presence::Ready(environment)) if let Work::Checks(checks) = lane.work => {
@@ -83,6 +87,10 @@ pub(crate) fn run_lanes(
             }
             Ok(Presence::Ready(environment)) => {
                 let log = built.with_file_name(format!("lane-{}.log", lane.name));
+                let suite = match lane.work {
+                    Work::OwnSuite(name) => set_aside(&cargo::build_example(name, &["--workspace"])?)?,
+                    _ => suite.clone(),
+                };
                 run_lane(report, &suite, lane, environment, filter, &log)?;
             }
             Ok(Presence::Absent(reason)) => report.skip(lane, reason),
