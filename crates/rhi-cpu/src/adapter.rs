@@ -40,6 +40,8 @@ fn describe() -> AdapterInfo {
     info.kind = AdapterKind::Cpu;
     info.options = vec!["staged", "jitter"];
     (info.features.timestamps, info.features.buffer_addresses, info.features.pinning) = (true, true, true);
+    (info.features.float16, info.features.float64) = (true, true);
+    (info.features.int64, info.features.int64_atomics) = (true, true);
 
     let (limits, addressable) = (&mut info.limits, isize::MAX as u64);
     limits.max_buffer_size = system.map_or(addressable, |system| system.total_memory().min(addressable));
@@ -51,6 +53,7 @@ fn describe() -> AdapterInfo {
     limits.max_groups = [i32::MAX as u32, 65_535, 65_535];
     limits.max_workgroup_size = [1024, 1024, 64];
     limits.max_workgroup_invocations = 1024;
+    limits.max_workgroup_memory = 64 << 10;
     info
 }
 

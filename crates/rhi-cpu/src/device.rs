@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rhi_core::backend::{
     AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, Options, Profile,
-    QueueRequest,
+    QueueRequest, Toolchain,
 };
 use rhi_core::{Memory, Result};
 
@@ -46,6 +46,10 @@ unsafe impl NativeDevice for CpuDevice {
 
     fn create_queue(&self, _: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
         Ok(Box::new(CpuQueue::new(self.executor.clone())?))
+    }
+
+    fn toolchain(&self) -> Option<&dyn Toolchain> {
+        Some(self)
     }
 
     unsafe fn import_host(&self, start: NonNull<u8>, _: u64) -> Result<Box<dyn NativeAllocation>> {

@@ -81,13 +81,14 @@ where
             // SAFETY: `run`'s caller vouches for the bytes. Each index comes once, and no view outlives the call.
             body(Group::at(index, count), unsafe { bindings.views(bytes, index) }, &constants);
         });
+        Ok(())
     };
-    let native = Box::new(CpuKernel { label: label.into(), grid: Box::new(grid) });
+    let native = Box::new(CpuKernel::new(label, grid));
     // SAFETY: the device is a CPU device, and a safe closure reaches no buffer but through its views.
     unsafe { backend::new_kernel(device, label, layout, native) }
 }
 
-type Grid = dyn Fn(&[Bytes], &[u8], [u32; 3]) + Send + Sync;
+type Grid = dyn Fn(&[Bytes], &[u8], [u32; 3]) -> Result<()> + Send + Sync;
 
 pub(crate) struct CpuKernel {
     label: Box<str>,
@@ -101,6 +102,14 @@ impl NativeKernel for CpuKernel {
 }
 
 impl CpuKernel {
+    /// `grid` is called on the pool, with a dispatch's bindings, constants and count of workgroups.
+    pub(crate) fn new(
+        label: &str,
+        grid: impl Fn(&[Bytes], &[u8], [u32; 3]) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { label: label.into(), grid: Box::new(grid) }
+    }
+
     /// # Safety
     /// The bindings and the constants meet the kernel's layout, no writable binding overlaps another,
     /// and no other work conflicts with them meanwhile.
@@ -113,7 +122,7 @@ impl CpuKernel {
     ) -> Result<()> {
         let run = || pool.install(|| (self.grid)(bindings, constants, groups));
         panic::catch_unwind(AssertUnwindSafe(run))
-            .map_err(|payload| error!(Kernel, "kernel {:?} panicked: {}", self.label, describe(payload)))
+            .map_err(|payload| error!(Kernel, "kernel {:?} panicked: {}", self.label, describe(payload)))?
     }
 }
 

@@ -2,13 +2,14 @@
 //!
 //! Each stream is a thread, so submitting never waits for the work. Buffers are page-aligned host
 //! memory, which GPUs can import. Large copies and fills use several threads, and kernels are safe
-//! Rust closures: see [`kernel`].
+//! Rust closures (see [`kernel`]), or C that the system's compiler builds for `rhi-wgsl`.
 //!
 //! Two selector options serve tests. `+staged` keeps [`Memory::Device`](rhi_core::Memory) out of the
 //! host's reach, as on a discrete card. `+jitter` delays work at random, to shake out missing waits.
 
 mod adapter;
 mod binding;
+mod compiler;
 mod device;
 mod execute;
 mod kernel;

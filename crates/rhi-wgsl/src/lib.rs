@@ -5,12 +5,24 @@
 //!
 //! - **naga parses, validates and writes SPIR-V.** One emitter of ours writes C for the other backends,
 //!   with a prelude for each dialect.
+//! - **One small form in between.** The kernel is inlined into a function of scalars (`ir`). The limits, the
+//!   uniformity analysis and the emitter all work on that, so every backend accepts the same kernels, and
+//!   the C reaches memory in one way only.
 //! - **No backend is named here.** A device's compiler is reached through
 //!   [`Toolchain`](rhi_core::backend::Toolchain).
 
+mod c;
 mod cache;
 mod desc;
+mod fault;
+mod flow;
+mod front;
+mod ir;
+mod limits;
+mod lower;
+mod spirv;
 mod translate;
+mod uniformity;
 
 pub use desc::{CompileDesc, KernelCache};
 use rhi_core::backend::{self, Compiler, Language};

@@ -1,0 +1,43 @@
+//! From a [`Program`] to C. No name or other text of the source reaches it.
+
+mod bounds;
+mod gpu;
+mod host;
+mod lanes;
+mod plan;
+mod printer;
+
+use naga::Span;
+use rhi_core::backend::Language;
+
+use self::printer::Printer;
+use crate::fault::{Result, fault};
+use crate::flow;
+use crate::ir::Program;
+use crate::uniformity::Uniformity;
+
+const TYPES: &str = include_str!("prelude/types.h");
+const GNU: &str = include_str!("prelude/gnu.h");
+const SCALAR: &str = include_str!("prelude/scalar.h");
+const TRANSCENDENTAL: &str = include_str!("prelude/transcendental.h");
+
+pub(crate) fn emit(mut program: Program, uniformity: &Uniformity, language: Language) -> Result<String> {
+    let prelude: &[&str] = match language {
+        Language::HostC => &[TYPES, GNU, include_str!("prelude/host.h"), SCALAR, TRANSCENDENTAL],
+        Language::AmdgcnC => &[TYPES, GNU, include_str!("prelude/amdgcn.h"), SCALAR, TRANSCENDENTAL],
+        Language::CudaC => &[TYPES, include_str!("prelude/cuda.h"), SCALAR],
+        other => return Err(fault!(Unsupported, Span::UNDEFINED, "WGSL cannot be translated to {other:?}")),
+    };
+    flow::prune(&mut program);
+    flow::pin_racy_loads(&mut program);
+    flow::drop_tokens(&mut program);
+    bounds::verify(&program)?;
+
+    let mut printer = Printer::new(&program, prelude.join("\n"));
+    printer.types();
+    match language {
+        Language::HostC => host::kernel(&mut printer, uniformity)?,
+        _ => gpu::kernel(&mut printer),
+    }
+    Ok(printer.finish())
+}

@@ -1,0 +1,27 @@
+// An AMD GPU, with no ROCm headers or device libraries.
+
+#pragma clang fp contract(fast)
+
+#define KERNEL(invocations) __attribute__((amdgpu_kernel, visibility("protected"))) void
+#define GLOBAL __attribute__((address_space(1)))
+#define LDS __attribute__((address_space(3)))
+#define WORKGROUP static LDS __attribute__((loader_uninitialized))
+#define ASSUME_ALIGNED(pointer, bytes) (__builtin_assume(((u64)pointer & (bytes - 1)) == 0), pointer)
+#define LOCAL_ID(axis) __builtin_amdgcn_workitem_id_##axis()
+#define GROUP_ID(axis) __builtin_amdgcn_workgroup_id_##axis()
+#define GROUPS(axis, size) (__builtin_amdgcn_grid_size_##axis() / size)
+#define FLOAT_MIN(S, a, b) __builtin_fmin##S(a, b)
+#define FLOAT_MAX(S, a, b) __builtin_fmax##S(a, b)
+#define NATIVE_EXP_AND_LOG
+
+FN void barrier(void) {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+
+FN u32 half_bits_f32(f32 a) { return ((union { _Float16 from; u16 to; }){(_Float16)a}).to; }
+FN f32 as_half_u32(u32 half) { return ((union { u16 from; _Float16 to; }){(u16)half}).to; }
+
+ALL_ATOMICS(buffer, GLOBAL)
+ALL_ATOMICS(workgroup, LDS)

@@ -1,0 +1,54 @@
+// An NVIDIA GPU, with only what NVRTC has built in.
+
+#define FN static __device__ __forceinline__
+#define ALIGNED(bytes) __align__(bytes)
+#define TABLE static __device__ const
+#define KERNEL(invocations) extern "C" __global__ void __launch_bounds__(invocations)
+#define GLOBAL
+#define LDS
+#define WORKGROUP __shared__
+#define ASSUME_ALIGNED(pointer, bytes) (u8 *)__builtin_assume_aligned(pointer, bytes)
+#define LOCAL_ID(axis) threadIdx.axis
+#define GROUP_ID(axis) blockIdx.axis
+#define GROUPS(axis, size) gridDim.axis
+#define LIBM(name) name
+#define INVERSE_SQRT(S, a) rsqrt##S(a)
+#define FLOAT_MIN(S, a, b) fmin##S(a, b)
+#define FLOAT_MAX(S, a, b) fmax##S(a, b)
+#define ONES_32 __popc
+#define ONES_64 __popcll
+#define LEADING_ZEROS_32 __clz
+#define LEADING_ZEROS_64 __clzll
+
+FN void barrier() { __syncthreads(); }
+
+FN u32 bits_f32(f32 a) { return __float_as_uint(a); }
+FN u64 bits_f64(f64 a) { return (u64)__double_as_longlong(a); }
+FN f32 as_float_u32(u32 a) { return __uint_as_float(a); }
+FN f64 as_float_u64(u64 a) { return __longlong_as_double((i64)a); }
+FN u32 half_bits_f32(f32 a) { u16 half; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(a)); return half; }
+FN f32 as_half_u32(u32 half) { f32 a; asm("cvt.f32.f16 %0, %1;" : "=f"(a) : "h"((u16)half)); return a; }
+
+#define UNARY(name) FN f32 name##_f32(f32 a) { return name##f(a); }
+UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
+UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
+UNARY(exp) UNARY(exp2) UNARY(log) UNARY(log2)
+FN f32 atan2_f32(f32 y, f32 x) { return atan2f(y, x); }
+FN f32 pow_f32(f32 a, f32 b) { return powf(a, b); }
+
+// P is the functions' prefix, and U the unsigned type of T's width.
+#define ATOMICS(P, T, U) \
+    FN T P##_load_##T(T *at) { return *(volatile T *)at; } \
+    FN T P##_store_##T(T *at, T a) { *(volatile T *)at = a; return a; } \
+    FN T P##_exchange_##T(T *at, T a) { return (T)atomicExch((U *)at, (U)a); } \
+    FN T P##_compare_exchange_##T(T *at, T old, T a) { return (T)atomicCAS((U *)at, (U)old, (U)a); } \
+    FN T P##_add_##T(T *at, T a) { return (T)atomicAdd((U *)at, (U)a); } \
+    FN T P##_sub_##T(T *at, T a) { return (T)atomicAdd((U *)at, 0 - (U)a); } \
+    FN T P##_and_##T(T *at, T a) { return (T)atomicAnd((U *)at, (U)a); } \
+    FN T P##_or_##T(T *at, T a) { return (T)atomicOr((U *)at, (U)a); } \
+    FN T P##_xor_##T(T *at, T a) { return (T)atomicXor((U *)at, (U)a); } \
+    FN T P##_min_##T(T *at, T a) { return atomicMin(at, a); } \
+    FN T P##_max_##T(T *at, T a) { return atomicMax(at, a); }
+#define ALL_ATOMICS(P) ATOMICS(P, u32, u32) ATOMICS(P, i32, u32) ATOMICS(P, u64, u64) ATOMICS(P, i64, u64)
+ALL_ATOMICS(buffer)
+ALL_ATOMICS(workgroup)

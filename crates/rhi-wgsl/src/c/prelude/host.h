@@ -1,0 +1,41 @@
+// The host. Functions have no branches and call no library, so that loops over invocations vectorise.
+
+#define GLOBAL
+#define LDS
+#define FLOAT_MIN(S, a, b) ((b < a) | (a != a) ? b : a)
+#define FLOAT_MAX(S, a, b) ((b > a) | (a != a) ? b : a)
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+struct Buffer { u64 start, size; };
+
+FN u32 half_bits_f32(f32 a) {
+    u32 size = bits_f32(a) & 0x7fffffff;
+    // Adding a half leaves a subnormal's bits at the bottom of the mantissa, rounded to even.
+    u32 subnormal = bits_f32(as_float_u32(size) + 0.5f) & 0x7ff;
+    u32 normal = (size - (112u << 23) + 0xfff + (size >> 13 & 1)) >> 13;
+    u32 nan = 0x7c00 | (size >> 13 & 0x3ff ? size >> 13 & 0x3ff : 0x200);
+    u32 half = size > 0x7f800000 ? nan : size >= 143u << 23 ? 0x7c00 : size < 113u << 23 ? subnormal : normal;
+    return (bits_f32(a) >> 16 & 0x8000) | half;
+}
+
+FN f32 as_half_u32(u32 half) {
+    u32 size = half & 0x7fff, subnormal = bits_f32((f32)(i32)size * 0x1p-24f);
+    u32 bits = size < 0x400 ? subnormal : (size << 13) + (size < 0x7c00 ? 112u << 23 : 224u << 23);
+    return as_float_u32((half & 0x8000) << 16 | bits);
+}
+
+ALL_ATOMICS(buffer, )
+
+// One thread runs all of a workgroup.
+#define UPDATE(T, op, value) FN T workgroup_##op##_##T(T *at, T a) { T old = *at; return *at = (T)(value), old; }
+#define UNSHARED(T, U) \
+    FN T workgroup_load_##T(T *at) { return *at; } \
+    FN T workgroup_compare_exchange_##T(T *at, T expected, T a) { T old = *at; return *at = old == expected ? a : old, old; } \
+    UPDATE(T, store, a) UPDATE(T, exchange, a) UPDATE(T, add, (U)old + (U)a) UPDATE(T, sub, (U)old - (U)a) \
+    UPDATE(T, and, old & a) UPDATE(T, or, old | a) UPDATE(T, xor, old ^ a) \
+    UPDATE(T, min, a < old ? a : old) UPDATE(T, max, a > old ? a : old)
+UNSHARED(u32, u32) UNSHARED(i32, u32) UNSHARED(u64, u64) UNSHARED(i64, u64)

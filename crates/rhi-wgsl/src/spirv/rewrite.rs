@@ -1,0 +1,118 @@
+//! Replaces expressions of a naga function with several each. An operand must come before its user, so the
+//! whole function is numbered anew.
+
+use naga::valid::FunctionInfo;
+use naga::{
+    Arena, AtomicFunction, Block, Expression, Function, GatherMode, Handle, Range, Statement, Type,
+    UniqueArena,
+};
+
+use super::harden::harden;
+
+type Expr = Handle<Expression>;
+
+pub(super) fn rewrite(function: &mut Function, info: &FunctionInfo, types: &UniqueArena<Type>) {
+    let (mut arena, mut new) = (Arena::new(), Vec::<Expr>::new());
+    for (handle, mut expression, span) in function.expressions.drain() {
+        let mut first_type = None;
+        for operand in operands(&mut expression) {
+            first_type.get_or_insert(info[*operand].ty.inner_with(types));
+            *operand = new[operand.index()];
+        }
+        let hardened = first_type.and_then(|ty| harden(&mut arena, &expression, ty, span));
+        debug_assert_eq!(handle.index(), new.len());
+        new.push(hardened.unwrap_or_else(|| arena.append(expression, span)));
+    }
+    renumber(&mut function.body, &arena, &new);
+    for init in function.local_variables.iter_mut().filter_map(|(_, local)| local.init.as_mut()) {
+        *init = new[init.index()];
+    }
+    function.named_expressions.clear();
+    function.expressions = arena;
+}
+
+/// The operands of what the lowering accepts.
+fn operands(expression: &mut Expression) -> Vec<&mut Expr> {
+    match expression {
+        Expression::Compose { components, .. } => components.iter_mut().collect(),
+        Expression::AccessIndex { base: only, .. }
+        | Expression::Splat { value: only, .. }
+        | Expression::Swizzle { vector: only, .. }
+        | Expression::Load { pointer: only }
+        | Expression::Unary { expr: only, .. }
+        | Expression::Relational { argument: only, .. }
+        | Expression::As { expr: only, .. }
+        | Expression::Bitcast { expr: only, .. }
+        | Expression::ArrayLength(only) => vec![only],
+        Expression::Access { base: left, index: right } | Expression::Binary { left, right, .. } => {
+            vec![left, right]
+        }
+        Expression::Select { condition, accept, reject } => vec![condition, accept, reject],
+        Expression::Math { arg, arg1, arg2, arg3, .. } => {
+            [arg].into_iter().chain(arg1).chain(arg2).chain(arg3).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// `new` gives the last of the expressions that each old one has become.
+fn renumber(block: &mut Block, arena: &Arena<Expression>, new: &[Expr]) {
+    let inner = |block: &mut Block| renumber(block, arena, new);
+    for (mut statement, span) in std::mem::take(block).span_into_iter() {
+        let used: Vec<&mut Expr> = match &mut statement {
+            Statement::Emit(range) => {
+                let after =
+                    |old: u32| old.checked_sub(1).map_or(0, |last| new[last as usize].index() as u32 + 1);
+                let old = range.index_range();
+                for handle in Range::from_index_range(after(old.start)..after(old.end), arena) {
+                    if !arena[handle].needs_pre_emit() {
+                        block.push(Statement::Emit(Range::new_from_bounds(handle, handle)), span);
+                    }
+                }
+                continue;
+            }
+            Statement::Block(block) => {
+                inner(block);
+                Vec::new()
+            }
+            Statement::If { condition, accept, reject } => {
+                [accept, reject].into_iter().for_each(inner);
+                vec![condition]
+            }
+            Statement::Switch { selector, cases } => {
+                cases.iter_mut().for_each(|case| inner(&mut case.body));
+                vec![selector]
+            }
+            Statement::Loop { body, continuing, break_if } => {
+                [body, continuing].into_iter().for_each(inner);
+                break_if.iter_mut().collect()
+            }
+            Statement::Return { value } => value.iter_mut().collect(),
+            Statement::Store { pointer: first, value: second }
+            | Statement::WorkGroupUniformLoad { pointer: first, result: second }
+            | Statement::SubgroupCollectiveOperation { argument: first, result: second, .. }
+            | Statement::SubgroupBallotFindBit { argument: first, result: second, .. } => vec![first, second],
+            Statement::Atomic { pointer, fun, value, result } => {
+                let compare =
+                    if let AtomicFunction::Exchange { compare } = fun { compare.as_mut() } else { None };
+                [pointer, value].into_iter().chain(compare).chain(result).collect()
+            }
+            Statement::Call { arguments, result, .. } => arguments.iter_mut().chain(result).collect(),
+            Statement::SubgroupBallot { result, predicate } => {
+                [result].into_iter().chain(predicate).collect()
+            }
+            Statement::SubgroupGather { mode, argument, result } => match mode {
+                GatherMode::BroadcastFirst | GatherMode::QuadSwap(_) => vec![argument, result],
+                GatherMode::Broadcast(lane)
+                | GatherMode::Shuffle(lane)
+                | GatherMode::ShuffleDown(lane)
+                | GatherMode::ShuffleUp(lane)
+                | GatherMode::ShuffleXor(lane)
+                | GatherMode::QuadBroadcast(lane) => vec![lane, argument, result],
+            },
+            _ => Vec::new(),
+        };
+        used.into_iter().for_each(|handle| *handle = new[handle.index()]);
+        block.push(statement, span);
+    }
+}
