@@ -20,6 +20,7 @@ mod front;
 mod ir;
 mod limits;
 mod lower;
+mod rewrite;
 mod spirv;
 mod translate;
 mod uniformity;

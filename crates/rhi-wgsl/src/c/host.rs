@@ -187,7 +187,7 @@ impl Host<'_, '_> {
         if let Some(Item::Vote(_)) = region.items.last() {
             self.p.line("votes = 0;");
         }
-        line!(self.p, "for (u32 row = 0; row < {}; row++) {{", height * depth);
+        line!(self.p, "ROLLED for (u32 row = 0; row < {}; row++) {{", height * depth);
         line!(self.p, "const u32 y = row % {height}, z = row / {height};");
         let mut starts = BTreeSet::new();
         let linear: Vec<_> =
@@ -258,8 +258,8 @@ impl Host<'_, '_> {
         p.copy = self.copies;
         line!(
             p,
-            "{}for (u32 x = 0; x < {}; x++) {{",
-            if independent { "INDEPENDENT " } else { "" },
+            "{} for (u32 x = 0; x < {}; x++) {{",
+            if independent { "INDEPENDENT" } else { "ROLLED" },
             p.program.workgroup_size[0]
         );
         for &reg in linear {

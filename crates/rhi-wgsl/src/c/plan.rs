@@ -186,7 +186,6 @@ impl<'a> Planner<'a, '_> {
                     steps.push(Step::If(Condition::Carried, self.body(inside)));
                 }
                 Stmt::Scope(label, ref inside) if self.lifts(label, inside) => {
-                    self.flush(&mut steps);
                     self.rests.push((label, &body[at + 1..]));
                     steps.push(Step::Scope(label, self.body(inside)));
                     self.rests.pop();

@@ -2,6 +2,7 @@
 //! entry point's stage or on the target.
 
 mod overrides;
+mod pointers;
 mod screen;
 mod support;
 
@@ -25,6 +26,7 @@ impl Shader {
     pub(crate) fn new(text: &str, desc: &CompileDesc<'_>, stage: ShaderStage) -> Result<Self> {
         screen::screen(text)?;
         let mut module = naga::front::wgsl::parse_str(text)?;
+        pointers::specialise(&mut module)?;
         let info = validate(&module)?;
         let index = find_entry(&module, desc.entry, stage)?;
         let values = overrides::values(&module, &desc.overrides)?;

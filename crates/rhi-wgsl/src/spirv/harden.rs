@@ -1,11 +1,11 @@
 //! The operations that naga would write as undefined or invalid SPIR-V, or with other results than the C has.
 
 use naga::{
-    Arena, BinaryOperator as B, Expression, Handle, Literal, MathFunction as F, Scalar, ScalarKind, Span,
-    TypeInner, UnaryOperator, VectorSize,
+    Arena, BinaryOperator as B, Expression, Literal, MathFunction as F, Scalar, ScalarKind, Span, TypeInner,
+    UnaryOperator, VectorSize,
 };
 
-type Expr = Handle<Expression>;
+use crate::rewrite::Expr;
 
 /// Appends what replaces `expression`, if anything must. `ty` is the type of its first operand.
 pub(super) fn harden(

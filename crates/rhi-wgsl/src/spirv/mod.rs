@@ -1,7 +1,6 @@
 //! SPIR-V for Vulkan, which naga writes.
 
 mod harden;
-mod rewrite;
 
 use naga::Span;
 use naga::back::spv::{
@@ -12,6 +11,7 @@ use rhi_core::backend::ENTRY;
 
 use crate::fault::{Fault, Result, fault};
 use crate::front::{Shader, validator};
+use crate::rewrite::rewrite;
 
 /// Only what a kernel's own types and functions call for. naga would use `Int8` and `DotProduct` unasked.
 const CAPABILITIES: &[Capability] = &[
@@ -57,10 +57,13 @@ pub(crate) fn emit(shader: Shader) -> Result<Vec<u8>> {
         ..Options::default()
     };
     let Shader { mut module, info } = shader;
-    for (handle, function) in module.functions.iter_mut() {
-        rewrite::rewrite(function, &info[handle], &module.types);
+    let functions = module.functions.iter_mut().map(|(handle, function)| (function, &info[handle]));
+    for (function, info) in functions.chain([(&mut module.entry_points[0].function, info.get_entry_point(0))])
+    {
+        rewrite(function, |arena, expression, first, span| {
+            harden::harden(arena, expression, info[first?].ty.inner_with(&module.types), span)
+        });
     }
-    rewrite::rewrite(&mut module.entry_points[0].function, info.get_entry_point(0), &module.types);
     module.entry_points[0].name = ENTRY.into();
 
     let info = validator().validate_resolved_overrides(&module).map_err(|error| Fault::from(&*error))?;

@@ -4,10 +4,13 @@
 #define LDS
 #define FLOAT_MIN(S, a, b) ((b < a) | (a != a) ? b : a)
 #define FLOAT_MAX(S, a, b) ((b > a) | (a != a) ? b : a)
+// Unrolling the loops over invocations would take the compiler seconds, and keep it from vectorising them.
 #ifdef __clang__
+#define ROLLED _Pragma("clang loop unroll(disable)")
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
-#define INDEPENDENT _Pragma("GCC ivdep")
+#define ROLLED _Pragma("GCC unroll 1")
+#define INDEPENDENT _Pragma("GCC ivdep") ROLLED
 #endif
 
 struct Buffer { u64 start, size; };

@@ -1,27 +1,28 @@
 //! Replaces expressions of a naga function with several each. An operand must come before its user, so the
 //! whole function is numbered anew.
 
-use naga::valid::FunctionInfo;
 use naga::{
-    Arena, AtomicFunction, Block, Expression, Function, GatherMode, Handle, Range, Statement, Type,
-    UniqueArena,
+    Arena, AtomicFunction, Block, Expression, Function, GatherMode, Handle, ImageQuery, Range, SampleLevel,
+    Span, Statement,
 };
 
-use super::harden::harden;
+pub(crate) type Expr = Handle<Expression>;
 
-type Expr = Handle<Expression>;
-
-pub(super) fn rewrite(function: &mut Function, info: &FunctionInfo, types: &UniqueArena<Type>) {
+/// `replace` gets each expression with its operands renumbered, and the old handle of the first of those. It
+/// may append what is to stand for it, which is evaluated wherever the old one was.
+pub(crate) fn rewrite(
+    function: &mut Function,
+    mut replace: impl FnMut(&mut Arena<Expression>, &Expression, Option<Expr>, Span) -> Option<Expr>,
+) {
     let (mut arena, mut new) = (Arena::new(), Vec::<Expr>::new());
-    for (handle, mut expression, span) in function.expressions.drain() {
-        let mut first_type = None;
+    for (_, mut expression, span) in function.expressions.drain() {
+        let mut first = None;
         for operand in operands(&mut expression) {
-            first_type.get_or_insert(info[*operand].ty.inner_with(types));
+            first.get_or_insert(*operand);
             *operand = new[operand.index()];
         }
-        let hardened = first_type.and_then(|ty| harden(&mut arena, &expression, ty, span));
-        debug_assert_eq!(handle.index(), new.len());
-        new.push(hardened.unwrap_or_else(|| arena.append(expression, span)));
+        let replaced = replace(&mut arena, &expression, first, span);
+        new.push(replaced.unwrap_or_else(|| arena.append(expression, span)));
     }
     renumber(&mut function.body, &arena, &new);
     for init in function.local_variables.iter_mut().filter_map(|(_, local)| local.init.as_mut()) {
@@ -31,7 +32,7 @@ pub(super) fn rewrite(function: &mut Function, info: &FunctionInfo, types: &Uniq
     function.expressions = arena;
 }
 
-/// The operands of what the lowering accepts.
+/// Rays and cooperative matrices are left out, as the validator is not given their capabilities.
 fn operands(expression: &mut Expression) -> Vec<&mut Expr> {
     match expression {
         Expression::Compose { components, .. } => components.iter_mut().collect(),
@@ -43,7 +44,31 @@ fn operands(expression: &mut Expression) -> Vec<&mut Expr> {
         | Expression::Relational { argument: only, .. }
         | Expression::As { expr: only, .. }
         | Expression::Bitcast { expr: only, .. }
+        | Expression::Derivative { expr: only, .. }
         | Expression::ArrayLength(only) => vec![only],
+        Expression::ImageQuery { image, query: ImageQuery::Size { level } } => {
+            [image].into_iter().chain(level).collect()
+        }
+        Expression::ImageQuery { image, .. } => vec![image],
+        Expression::ImageLoad { image, coordinate, array_index, sample, level } => {
+            [image, coordinate].into_iter().chain(array_index).chain(sample).chain(level).collect()
+        }
+        Expression::ImageSample {
+            image, sampler, coordinate, array_index, offset, level, depth_ref, ..
+        } => {
+            let level = match level {
+                SampleLevel::Auto | SampleLevel::Zero => Vec::new(),
+                SampleLevel::Exact(only) | SampleLevel::Bias(only) => vec![only],
+                SampleLevel::Gradient { x, y } => vec![x, y],
+            };
+            [image, sampler, coordinate]
+                .into_iter()
+                .chain(array_index)
+                .chain(offset)
+                .chain(level)
+                .chain(depth_ref)
+                .collect()
+        }
         Expression::Access { base: left, index: right } | Expression::Binary { left, right, .. } => {
             vec![left, right]
         }
@@ -96,6 +121,9 @@ fn renumber(block: &mut Block, arena: &Arena<Expression>, new: &[Expr]) {
                 let compare =
                     if let AtomicFunction::Exchange { compare } = fun { compare.as_mut() } else { None };
                 [pointer, value].into_iter().chain(compare).chain(result).collect()
+            }
+            Statement::ImageStore { image, coordinate, array_index, value } => {
+                [image, coordinate, value].into_iter().chain(array_index).collect()
             }
             Statement::Call { arguments, result, .. } => arguments.iter_mut().chain(result).collect(),
             Statement::SubgroupBallot { result, predicate } => {
