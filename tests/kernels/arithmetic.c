@@ -101,3 +101,52 @@ ROW(of_i16_pairs, Shorts, INDEX(x),
 ROW(of_u8_quads, Bytes, INDEX(x),
     PUT(a + b.wzyx) PUT(a * b) PUT(((T){a.z, b.x, 0, a.y})) PUT((float)a.z) PUT((signed char)a.y * (signed char)b.w)
     PUT(a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w + c.x))
+
+// The instructions that clang picks more rarely, by name. `R` is the type of the result, which starts as `c`.
+#define ASM(R, text, result, ...) \
+    PUT(({ R r; __builtin_memcpy(&r, &c, sizeof(r)); __asm__(text : result(r) : __VA_ARGS__ : "scc"); r; }))
+#define V1(R, name) ASM(R, #name " %0, %1", "+v", "v"(a))
+#define V2(R, name) ASM(R, #name " %0, %1, %2", "+v", "v"(a), "v"(b))
+#define V3(R, name) ASM(R, #name " %0, %1, %2, %3", "+v", "v"(a), "v"(b), "v"(c))
+#define S1(R, name) ASM(R, #name " %0, %1", "+s", "s"((u32)a))
+#define S2(R, name, A, B) ASM(R, #name " %0, %1, %2", "+s", "s"((A)a), "s"((B)b))
+#define SCC(text, A) ASM(u32, text "\n s_cselect_b32 %0, 1, 0", "+s", "s"((A)a), "s"((u32)b))
+
+ROW(named_integers, u32, INDEX(x),
+    V3(u32, v_and_or_b32) V3(u32, v_xad_u32) V3(u32, v_sad_u32) V3(u32, v_alignbyte_b32) V2(u32, v_bfm_b32)
+    V3(u32, v_mad_i32_i24) V2(u32, v_mul_hi_i32_i24) V3(u32, v_mad_i32_i16) V3(u32, v_mad_u32_u16)
+    V3(u32, v_mad_legacy_u16) V3(u32, v_mad_legacy_i16) V3(u32, v_mad_u16) V3(u32, v_mad_i16)
+    V2(u16, v_min_i16) V2(u16, v_max_i16) V2(u16, v_max_u16) V3(u16, v_max3_i16) V3(u16, v_max3_u16)
+    V3(u16, v_med3_i16) V3(u16, v_med3_u16) V1(u16, v_sat_pk_u8_i16)
+    V2(u32, v_pk_lshlrev_b16) V2(u32, v_pk_lshrrev_b16) V2(u32, v_pk_max_i16) V2(u32, v_pk_max_u16)
+    V2(u32, v_pk_min_u16) V2(u32, v_pk_mul_lo_u16) V3(u32, v_pk_mad_i16)
+    V3(u32, v_dot2_u32_u16) V3(u32, v_dot2_i32_i16) V2(u32, v_dot2c_i32_i16) V3(u32, v_dot4_i32_i8)
+    V2(u32, v_dot4c_i32_i8) V3(u32, v_dot8_u32_u4) V3(u32, v_dot8_i32_i4) V2(u32, v_dot8c_i32_i4)
+    V1(u32, v_cvt_f32_ubyte1) V1(u32, v_cvt_f32_ubyte3) V1(u16, v_cvt_f16_i16) V1(u16, v_cvt_f16_u16))
+
+ROW(named_uniform, u64, GROUP_ID(x),
+    S2(u32, s_nand_b32, u32, u32) S2(u32, s_nor_b32, u32, u32) S2(u32, s_xnor_b32, u32, u32)
+    S2(u64, s_nand_b64, u64, u64) S2(u64, s_nor_b64, u64, u64) S2(u64, s_xnor_b64, u64, u64)
+    S2(u32, s_orn2_b32, u32, u32) S2(u32, s_bfm_b32, u32, u32) S2(u64, s_bfm_b64, u32, u32)
+    S2(u64, s_bfe_u64, u64, u32) S2(u32, s_lshl1_add_u32, u32, u32) S2(u32, s_lshl2_add_u32, u32, u32)
+    S2(u32, s_lshl3_add_u32, u32, u32) S2(u32, s_lshl4_add_u32, u32, u32) S2(u32, s_pack_ll_b32_b16, u32, u32)
+    S2(u32, s_pack_lh_b32_b16, u32, u32) S2(u32, s_pack_hh_b32_b16, u32, u32)
+    S1(u32, s_bitset0_b32) S1(u32, s_bitset1_b32) S1(u64, s_bitset0_b64) S1(u64, s_bitset1_b64)
+    ASM(u32, "s_flbit_i32_i64 %0, %1", "+s", "s"(a)) ASM(u32, "s_mulk_i32 %0, -300", "+s", "s"(a))
+    SCC("s_bitcmp0_b32 %1, %2", u32) SCC("s_bitcmp1_b32 %1, %2", u32)
+    SCC("s_bitcmp0_b64 %1, %2", u64) SCC("s_bitcmp1_b64 %1, %2", u64)
+    SCC("s_cmp_eq_i32 %1, %2", u32) SCC("s_cmp_lg_i32 %1, %2", u32)
+    SCC("s_cmpk_gt_i32 %1, 0x8000", u32) SCC("s_cmpk_gt_u32 %1, 0x8000", u32))
+
+ROW(named_f32, float, INDEX(x),
+    V2(T, v_subrev_f32) V2(T, v_mac_f32) V3(T, v_min3_f32) V3(T, v_max3_f32) V3(T, v_med3_f32) V1(T, v_fract_f32)
+    V1(T, v_rsq_f32) V1(T, v_cvt_flr_i32_f32) V1(T, v_cvt_rpi_i32_f32) V3(T, v_fma_mixhi_f16))
+
+ROW(named_f64, double, INDEX(x), V1(T, v_fract_f64) ASM(T, "v_sqrt_f64 %0, %1", "=v", "v"(b)))
+
+ROW(named_f16, Halves, INDEX(x),
+    V2(T, v_subrev_f16) V3(T, v_min3_f16) V3(T, v_max3_f16) V3(T, v_med3_f16) V1(T, v_fract_f16)
+    V1(T, v_rcp_f16) V1(T, v_rsq_f16) V1(T, v_exp_f16) V1(T, v_log_f16) V1(T, v_sin_f16) V1(T, v_cos_f16)
+    V1(T, v_cvt_u16_f16) V2(T, v_pk_min_f16) V2(T, v_pk_max_f16)
+    ASM(float, "v_dot2_f32_f16 %0, %1, %2, 1.0", "=v", "v"(a), "v"(b))
+    ASM(float, "v_mov_b32 %0, 1.0\n v_dot2c_f32_f16 %0, %1, %2", "=&v", "v"(a), "v"(b)))

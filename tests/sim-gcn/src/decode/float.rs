@@ -1,5 +1,6 @@
 //! Float arithmetic in which gfx90a departs from Rust, or which Rust lacks.
 
+use std::f64::consts::TAU;
 use std::num::FpCategory;
 
 use half::f16;
@@ -55,14 +56,21 @@ pub(super) fn approximate(function: fn(f64) -> f64) -> impl Fn(f32) -> f32 {
     move |a| flush(function(flush(a).into()) as f32)
 }
 
-fn flush<T: Float>(a: T) -> T {
-    if a.into().abs() < T::MIN_NORMAL { T::round(0_f64.copysign(a.into())) } else { a }
+fn flush(a: f32) -> f32 {
+    if a.is_subnormal() { 0_f32.copysign(a) } else { a }
 }
 
 /// Rounds twice, and has no denormals.
-pub(super) fn mad<T: Float>(a: T, b: T, c: T) -> T {
-    let product = flush(T::round(flush(a).into() * flush(b).into()));
-    flush(T::round(product.into() + flush(c).into()))
+pub(super) fn mad(a: f32, b: f32, c: f32) -> f32 {
+    flush(flush(flush(a) * flush(b)) + flush(c))
+}
+
+/// `a` and `b` are pairs of `f16`.
+pub(super) fn dot(a: u32, b: u32, sum: f32) -> f32 {
+    let product = |first: u32| {
+        [a, b].map(|pair| f16::from_bits((pair >> first) as u16).to_f64()).iter().product::<f64>()
+    };
+    flush((product(0) + product(16) + f64::from(flush(sum))) as f32)
 }
 
 pub(super) fn fma_f16(a: f16, b: f16, c: f16) -> f16 {
@@ -80,7 +88,7 @@ pub(super) fn max<T: Float>(a: T, b: T) -> T {
 
 pub(super) fn median<T: Float>(a: T, b: T, c: T) -> T {
     let any_nan = [a, b, c].iter().any(|&x| x.into().is_nan());
-    min(if any_nan { min(a, b) } else { max(a, b) }, if any_nan { c } else { max(min(a, b), c) })
+    if any_nan { min(min(a, b), c) } else { min(max(a, b), max(min(a, b), c)) }
 }
 
 /// Holds the float of `width` bits to the range from 0 to 1. A NaN becomes 0.
@@ -114,20 +122,15 @@ pub(super) fn exponent<T: Float>(a: T) -> i32 {
 
 /// The angle is in turns.
 pub(super) fn sin(turns: f64) -> f64 {
-    (turns.fract() * std::f64::consts::TAU).sin()
+    (turns % 1.0 * TAU).sin()
 }
 
 pub(super) fn cos(turns: f64) -> f64 {
-    (turns.fract() * std::f64::consts::TAU).cos()
+    (turns % 1.0 * TAU).cos()
 }
 
 pub(super) fn rsqrt(a: f64) -> f64 {
     a.sqrt().recip()
-}
-
-pub(super) fn toward_zero(a: f32) -> f16 {
-    let near = f16::from_f32(a);
-    f16::from_bits(near.to_bits() - u16::from(near.to_f32().abs() > a.abs()))
 }
 
 /// Whether `classes` has the bit for `a`: two of NaNs, then from minus infinity to plus infinity.

@@ -28,7 +28,6 @@ impl Decoder<'_> {
         let (old, constant) = (Field(register), Immediate(word as i16 as u32));
         let (op, sources) = match opcode {
             0x00 => (scalar_ops::sop1(0x00), [constant, old]),
-            0x01 => (scalar_ops::sop1(0x02), [constant, old]),
             0x02..=0x07 => (scalar_ops::sopc(opcode - 2), [old, constant]),
             0x08..=0x0d => (scalar_ops::sopc(opcode - 2), [old, Immediate(bits(word, 0, 16))]),
             0x0e => (scalar_ops::sop2(0x02), [old, constant]),

@@ -46,7 +46,6 @@ pub(super) fn sop2(opcode: u32) -> Option<ScalarOp> {
         0x26 s_bfe_i32 |a: i32, at: u32| tested(signed_field(a.into(), at & 31, at >> 16 & 127) as i32);
         0x27 s_bfe_u64 |a: u64, at: u32| tested(field(a, at & 63, at >> 16 & 127));
         0x28 s_bfe_i64 |a: i64, at: u32| tested(signed_field(a, at & 63, at >> 16 & 127));
-        0x2a s_absdiff_i32 |a: i32, b: i32| tested(a.wrapping_sub(b).wrapping_abs());
         0x2c s_mul_hi_u32 unsigned_high;
         0x2d s_mul_hi_i32 signed_high;
         0x2e s_lshl1_add_u32 shift_add::<1>;
@@ -64,14 +63,10 @@ pub(super) fn sop1(opcode: u32) -> Option<ScalarOp> {
     table! { scalar, opcode;
         0x00 s_mov_b32 |a: u32| a;
         0x01 s_mov_b64 |a: u64| a;
-        0x02 s_cmov_b32 |a: u32, old: u32, scc: bool| if scc { a } else { old };
-        0x03 s_cmov_b64 |a: u64, old: u64, scc: bool| if scc { a } else { old };
         0x04 s_not_b32 |a: u32| tested(!a);
         0x05 s_not_b64 |a: u64| tested(!a);
         0x08 s_brev_b32 u32::reverse_bits;
         0x09 s_brev_b64 u64::reverse_bits;
-        0x0a s_bcnt0_i32_b32 |a: u32| tested(a.count_zeros());
-        0x0b s_bcnt0_i32_b64 |a: u64| tested(a.count_zeros());
         0x0c s_bcnt1_i32_b32 |a: u32| tested(a.count_ones());
         0x0d s_bcnt1_i32_b64 |a: u64| tested(a.count_ones());
         0x10 s_ff1_i32_b32 |a: u32| found(a.trailing_zeros(), 32);

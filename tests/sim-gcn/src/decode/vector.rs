@@ -15,7 +15,7 @@ const MOV: u32 = 0x141;
 
 /// Whether the destination is also the third source, as in `v_fmac_f32`.
 fn accumulates(opcode: u32) -> bool {
-    matches!(opcode, 0x104 | 0x116 | 0x123 | 0x137..=0x13b)
+    matches!(opcode, 0x104 | 0x116 | 0x137..=0x13b)
 }
 
 /// Whether this is a `v_cmpx`.
@@ -47,9 +47,9 @@ impl Decoder<'_> {
             0x142 => return self.read_lane(a, None, vdst),
             0x191 => return self.swap(a, vdst),
             0x192 => return self.move_accumulation(a, true, vdst, true),
-            // v_madmk and v_madak, as v_mac.
-            0x117 | 0x124 => (opcode - 1, [a, LITERAL, b]),
-            0x118 | 0x125 => (opcode - 2, [a, b, LITERAL]),
+            // v_madmk_f32 and v_madak_f32, as v_mac_f32.
+            0x117 => (0x116, [a, LITERAL, b]),
+            0x118 => (0x116, [a, b, LITERAL]),
             _ if accumulates(opcode) => (opcode, [a, b, FIRST_VGPR + vdst]),
             _ => (opcode, [a, b, VCC as u32]),
         };

@@ -87,6 +87,7 @@ fn integer(opcode: u32) -> Option<VectorOp> {
         0x16d v_ffbh_u32 |a: u32| found(a.leading_zeros(), 32);
         0x16e v_ffbl_b32 |a: u32| found(a.trailing_zeros(), 32);
         0x16f v_ffbh_i32 leading_signs;
+        0x18f v_sat_pk_u8_i16 |a: u32| u16::from_le_bytes([a, a >> 16].map(|a| (a as i16).clamp(0, 255) as u8));
         0x1c2 v_mad_i32_i24 |a: i32, b: i32, c: i32| i24(a).wrapping_mul(i24(b)).wrapping_add(c);
         0x1c3 v_mad_u32_u24 |a: u32, b: u32, c: u32| u24(a).wrapping_mul(u24(b)).wrapping_add(c);
         0x1c8 v_bfe_u32 |a: u32, first: u32, width: u32| field(a.into(), first & 31, width & 31) as u32;
@@ -171,15 +172,15 @@ fn floating(opcode: u32) -> Option<VectorOp> {
         0x105 v_mul_f32 |a: f32, b: f32| a * b;
         0x10a v_min_f32 min::<f32>;
         0x10b v_max_f32 max::<f32>;
-        0x116 v_mac_f32 float::mad::<f32>;
+        0x116 v_mac_f32 float::mad;
         0x11f v_add_f16 |a: f16, b: f16| a + b;
         0x120 v_sub_f16 |a: f16, b: f16| a - b;
         0x121 v_subrev_f16 |b: f16, a: f16| a - b;
         0x122 v_mul_f16 |a: f16, b: f16| a * b;
-        0x123 v_mac_f16 float::mad::<f16>;
         0x12d v_max_f16 max::<f16>;
         0x12e v_min_f16 min::<f16>;
         0x133 v_ldexp_f16 |a: f16, exponent: i16| float::ldexp(a, exponent.into());
+        0x137 v_dot2c_f32_f16 float::dot;
         0x13b v_fmac_f32 f32::mul_add;
         0x157 v_trunc_f64 f64::trunc;
         0x158 v_ceil_f64 f64::ceil;
@@ -220,7 +221,7 @@ fn floating(opcode: u32) -> Option<VectorOp> {
         0x188 v_fract_f16 float::fract::<f16>;
         0x189 v_sin_f16 narrowed::<f16>(float::sin);
         0x18a v_cos_f16 narrowed::<f16>(float::cos);
-        0x1c1 v_mad_f32 float::mad::<f32>;
+        0x1c1 v_mad_f32 float::mad;
         0x1cb v_fma_f32 f32::mul_add;
         0x1cc v_fma_f64 f64::mul_add;
         0x1d0 v_min3_f32 |a: f32, b: f32, c: f32| min(min(a, b), c);
@@ -232,8 +233,6 @@ fn floating(opcode: u32) -> Option<VectorOp> {
         0x1e1 v_div_scale_f64 float::div_scale::<f64>;
         0x1e2 v_div_fmas_f32 float::div_fmas::<f32>;
         0x1e3 v_div_fmas_f64 float::div_fmas::<f64>;
-        0x1ee v_fma_legacy_f16 float::fma_f16;
-        0x1ef v_div_fixup_legacy_f16 float::div_fixup::<f16>;
         0x1f4 v_min3_f16 |a: f16, b: f16, c: f16| min(min(a, b), c);
         0x1f7 v_max3_f16 |a: f16, b: f16, c: f16| max(max(a, b), c);
         0x1fa v_med3_f16 float::median::<f16>;
@@ -248,6 +247,7 @@ fn floating(opcode: u32) -> Option<VectorOp> {
         0x3a0 v_fma_mix_f32 f32::mul_add;
         0x3a1 v_fma_mixlo_f16 |a: f32, b: f32, c: f32| f16::from_f32(a.mul_add(b, c));
         0x3a2 v_fma_mixhi_f16 |a: f32, b: f32, c: f32| f16::from_f32(a.mul_add(b, c));
+        0x3a3 v_dot2_f32_f16 float::dot;
     }
 }
 
@@ -276,8 +276,7 @@ fn conversion(opcode: u32) -> Option<VectorOp> {
         0x17a v_cvt_f16_i16 |a: i16| f16::round(a.into());
         0x17b v_cvt_u16_f16 |a: f16| a.to_f32() as u16;
         0x17c v_cvt_i16_f16 |a: f16| a.to_f32() as i16;
-        0x296 v_cvt_pkrtz_f16_f32 |a: f32, b: f32| pack(float::toward_zero(a), float::toward_zero(b));
-        0x2a0 v_pack_b32_f16 pack;
+        0x2a0 v_pack_b32_f16 |low: f16, high: f16| u32::from(high.to_bits()) << 16 | u32::from(low.to_bits());
     }
 }
 
@@ -319,10 +318,6 @@ fn i24(a: i32) -> i32 {
 
 fn join(high: u32, low: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
-}
-
-fn pack(low: f16, high: f16) -> u32 {
-    u32::from(high.to_bits()) << 16 | u32::from(low.to_bits())
 }
 
 fn median<T: Ord + Copy>(a: T, b: T, c: T) -> T {

@@ -5,3 +5,5 @@ mod faults;
 mod gpu;
 mod kernels;
 mod machine;
+mod named;
+mod rows;
