@@ -3,7 +3,7 @@
 use std::array;
 use std::sync::atomic::Ordering::SeqCst;
 
-use crate::cache::Scope;
+use crate::cache::{Scope, Unit};
 use crate::dispatch::Launch;
 use crate::driver::Driver;
 use crate::job::{Entry, Exception, Running, Stop, Work};
@@ -128,16 +128,16 @@ impl Driver {
         if self.words(index, position) != packet.words {
             return Err(Exception::Format.because("its slot was written again after its doorbell".into()));
         }
-        self.caches.acquire(self.queues[index].gpu, packet.acquire);
+        self.caches.acquire(Unit::of(&self.queues[index]), packet.acquire);
         Ok(())
     }
 
     pub(crate) fn run_packet(&mut self, index: usize, job: &Running, packet: &Packet) -> Result<(), Stop> {
-        let (gpu, start) = (self.queues[index].gpu, time::ticks());
+        let (gpu, unit, start) = (self.queues[index].gpu, Unit::of(&self.queues[index]), time::ticks());
         if let Some(launch) = &packet.launch {
             self.dispatch(index, job, launch)?;
         }
-        self.caches.release(gpu, packet.release, &mut self.memory);
+        self.caches.release(unit, packet.release, &mut self.memory);
         let queue = &self.queues[index];
         let (handle, profiling) =
             (packet.words.wide(14), queue.descriptor().properties.load(SeqCst) & PROFILING != 0);
@@ -151,7 +151,7 @@ impl Driver {
             signal.start.store(start, SeqCst);
             signal.end.store(time::ticks(), SeqCst);
         }
-        self.caches.hide(gpu, &mut self.memory);
+        self.caches.hide(unit, &mut self.memory);
         self.listen();
         self.signals.add(gpu, handle + Signal::VALUE, -1, &job.ended(), &mut self.memory)?;
         if let Some(id) = event {

@@ -1,13 +1,17 @@
 //! What fences are for: a kernel's writes reach others only after a release and an acquire of enough scope.
 //!
-//! A fence acts on its whole GPU, as a cache flush does. A missing one between GPU work is reported. The host's
-//! reads cannot be watched, so it is shown poison in place of bytes that have not been released.
+//! A missing fence between GPU work is reported. The host's accesses cannot be watched. So it is shown poison
+//! in place of bytes that have not been released, and its writes are noticed by comparing what a kernel reads
+//! with what its GPU has read before.
 
+use rangemap::RangeMap;
+use rustc_hash::FxHashMap;
 use sim_model::poison::POISON;
 use sim_model::race::Touch;
 
 use crate::config::MAX_GPUS;
 use crate::memory::Memory;
+use crate::queue::{Queue, Role};
 
 /// `hsa_fence_scope_t`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,11 +22,24 @@ pub(crate) enum Scope {
     System,
 }
 
+const UNITS: usize = 2 * MAX_GPUS;
+
+/// A cache, on all of which a fence acts. The program's queues of one GPU share one. ROCr's kernels have
+/// another, since an engine could have made their copies, and so the program cannot count on their fences.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Unit(usize);
+
+impl Unit {
+    pub(crate) fn of(queue: &Queue) -> Self {
+        Self(2 * queue.gpu + usize::from(queue.role == Role::Runtime))
+    }
+}
+
 /// Who touches memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Actor {
     Kernel {
-        gpu: usize,
+        unit: Unit,
     },
     /// It has no cache.
     CopyEngine,
@@ -38,28 +55,40 @@ pub(crate) struct Write {
 /// When a GPU last had a fence of each scope, or of a wider one.
 type Times = [u64; 3];
 
+/// What a GPU has read of the host's memory since its last acquire of system scope.
+#[derive(Default)]
+struct Lines {
+    /// By backing: what to add to an offset, with wrapping, to find its byte in `bytes`.
+    places: FxHashMap<u64, RangeMap<usize, usize>>,
+    bytes: Vec<u8>,
+}
+
 #[derive(Default)]
 pub(crate) struct Caches {
     /// Counts writes.
     time: u64,
-    released: [Times; MAX_GPUS],
-    acquired: [Times; MAX_GPUS],
+    released: [Times; UNITS],
+    acquired: [Times; UNITS],
+    lines: [Lines; UNITS],
     /// Writes that the host could read, and that their GPU has not released.
-    dirty: Vec<(usize, Touch)>,
+    dirty: Vec<(Unit, Touch)>,
     /// What belongs where the host now sees poison.
     hidden: Vec<(Touch, Vec<u8>)>,
 }
 
 impl Caches {
-    pub(crate) fn acquire(&mut self, gpu: usize, scope: Scope) {
-        self.acquired[gpu][..=scope as usize].fill(self.time);
+    pub(crate) fn acquire(&mut self, unit: Unit, scope: Scope) {
+        self.acquired[unit.0][..=scope as usize].fill(self.time);
+        if scope == Scope::System {
+            self.lines[unit.0] = Lines::default();
+        }
     }
 
-    pub(crate) fn release(&mut self, gpu: usize, scope: Scope, memory: &mut Memory) {
-        self.released[gpu][..=scope as usize].fill(self.time);
+    pub(crate) fn release(&mut self, unit: Unit, scope: Scope, memory: &mut Memory) {
+        self.released[unit.0][..=scope as usize].fill(self.time);
         if scope == Scope::System {
             self.reveal(memory);
-            self.dirty.retain(|&(writer, _)| writer != gpu);
+            self.dirty.retain(|&(writer, _)| writer != unit);
         }
     }
 
@@ -67,7 +96,7 @@ impl Caches {
     pub(crate) fn missing(&self, by: Actor, touch: &Touch, memory: &Memory) -> Option<String> {
         memory.backings[&touch.allocation].writes.overlapping(&touch.range).find_map(|(bytes, write)| {
             let scope = if write.by == by { Scope::Agent } else { Scope::System };
-            let lacks = |actor, times: &[Times]| matches!(actor, Actor::Kernel { gpu } if times[gpu][scope as usize] < write.time);
+            let lacks = |actor, times: &[Times]| matches!(actor, Actor::Kernel { unit } if times[unit.0][scope as usize] < write.time);
             let fence = if lacks(write.by, &self.released) {
                 "a release"
             } else if !touch.write && lacks(by, &self.acquired) {
@@ -83,17 +112,41 @@ impl Caches {
 
     pub(crate) fn wrote(&mut self, by: Actor, touch: &Touch, memory: &mut Memory) {
         self.time += 1;
+        for places in self.lines.iter_mut().filter_map(|lines| lines.places.get_mut(&touch.allocation)) {
+            places.remove(touch.range.clone());
+        }
         memory.backing(touch.allocation).writes.insert(touch.range.clone(), Write { by, time: self.time });
     }
 
+    /// Notes a kernel's read of memory that the host can write, and describes bytes that would have been stale.
+    pub(crate) fn load(&mut self, unit: Unit, touch: &Touch, memory: &mut Memory) -> Option<String> {
+        let (Lines { places, bytes }, Touch { allocation, range, .. }) = (&mut self.lines[unit.0], touch);
+        let places = places.entry(*allocation).or_default();
+        // SAFETY: the kernel has just read this range, so the host may not be writing it.
+        let now = unsafe {
+            std::slice::from_raw_parts(memory.backing(*allocation).open(range.clone(), false), range.len())
+        };
+        let stale = places.overlapping(range).find_map(|(cached, &shift)| {
+            let both = cached.start.max(range.start)..cached.end.min(range.end);
+            let before = &bytes[both.start.wrapping_add(shift)..][..both.len()];
+            (before != &now[both.start - range.start..][..both.len()]).then_some(both)
+        });
+        if stale.is_some() || places.gaps(range).next().is_some() {
+            places.insert(range.clone(), bytes.len().wrapping_sub(range.start));
+            bytes.extend_from_slice(now);
+        }
+        let what = memory.describe(*allocation, &stale?);
+        Some(format!("reads {what} without an acquire of System scope since the host changed them"))
+    }
+
     /// Notes a kernel's plain write to memory that the host can read.
-    pub(crate) fn soil(&mut self, gpu: usize, touch: Touch) {
-        self.dirty.push((gpu, touch));
+    pub(crate) fn soil(&mut self, unit: Unit, touch: Touch) {
+        self.dirty.push((unit, touch));
     }
 
     /// Replaces what has not been released with poison, since the host is about to be told that work has ended.
-    pub(crate) fn hide(&mut self, gpu: usize, memory: &mut Memory) {
-        for (_, touch) in self.dirty.iter().filter(|&&(writer, _)| writer == gpu) {
+    pub(crate) fn hide(&mut self, unit: Unit, memory: &mut Memory) {
+        for (_, touch) in self.dirty.iter().filter(|&&(writer, _)| writer == unit) {
             let mut bytes = vec![POISON; touch.range.len()];
             exchange(touch, &mut bytes, memory);
             self.hidden.push((touch.clone(), bytes));
@@ -111,6 +164,7 @@ impl Caches {
     pub(crate) fn evict(&mut self, backing: u64, memory: &mut Memory) {
         self.reveal(memory);
         self.dirty.retain(|(_, touch)| touch.allocation != backing);
+        self.lines.iter_mut().for_each(|lines| _ = lines.places.remove(&backing));
     }
 }
 

@@ -7,7 +7,7 @@ use sim_gcn::{Dispatch, FaultKind};
 use sim_model::race::{Runs, Touch};
 
 use crate::aql::Words;
-use crate::cache::Actor;
+use crate::cache::{Actor, Unit};
 use crate::driver::Driver;
 use crate::job::{Exception, Running, Stop};
 use crate::ledger::Misuse;
@@ -115,21 +115,8 @@ impl Driver {
         let mut view = View { gpu, memory: &mut self.memory, uses: Vec::new() };
         let outcome = dispatch.run(&mut view);
 
-        let mut touches = Vec::new();
-        for Use { allocation, reads, writes, atomic } in view.uses {
-            let touch = |write| move |range| Touch { allocation: allocation.backing, range, write };
-            touches.extend(reads.finish().into_iter().map(touch(false)));
-            // A kernel with atomics may have fences of its own.
-            let cached =
-                !atomic && !matches!(self.memory.backing(allocation.backing).store, Store::Device(_));
-            for touch in writes.finish().into_iter().map(touch(true)) {
-                if cached {
-                    self.caches.soil(gpu, touch.clone());
-                }
-                touches.push(touch);
-            }
-        }
-        self.record(index, job, Actor::Kernel { gpu }, &touches);
+        let uses = view.uses;
+        self.account(index, job, uses);
         outcome.map_err(|fault| {
             let why = fault.to_string();
             let (code, misuse) = match fault.kind {
@@ -142,6 +129,37 @@ impl Driver {
             };
             Stop::Exception { code, misuse, why }
         })
+    }
+
+    /// Enters a kernel's accesses into the histories and the caches.
+    fn account(&mut self, index: usize, job: &Running, uses: Vec<Use>) {
+        let (unit, mut touches, mut shared) = (Unit::of(&self.queues[index]), Vec::new(), Vec::new());
+        for Use { allocation, reads, writes, atomic } in uses {
+            let (first, backing) = (touches.len(), allocation.backing);
+            for (runs, write) in [(reads, false), (writes, true)] {
+                touches.extend(runs.finish().into_iter().map(|range| Touch {
+                    allocation: backing,
+                    range,
+                    write,
+                }));
+            }
+            // Kernarg memory is not cached, and a kernel with atomics may have fences of its own.
+            let private = matches!(self.memory.backing(backing).store, Store::Device(_));
+            if !private && !atomic && allocation.kind != Kind::Kernarg {
+                shared.extend_from_slice(&touches[first..]);
+            }
+        }
+        self.record(index, job, Actor::Kernel { unit }, &touches);
+        let mut stale = None;
+        for touch in shared {
+            match touch.write {
+                true => self.caches.soil(unit, touch),
+                false => stale = self.caches.load(unit, &touch, &mut self.memory).or(stale),
+            }
+        }
+        if let Some(lack) = stale {
+            Misuse::Fence.report(&format!("{} {lack}", self.queues[index].describe(job.position)));
+        }
     }
 }
 

@@ -35,8 +35,8 @@
 //!
 //! - The host's loads cannot be seen. Work that is submitted after a signal has announced other work's end
 //!   counts as following it, whether or not the host looked. Hold the GPU to rule such luck out.
-//! - A queue runs 8 jobs at once, so a race between two that are a multiple of 8 apart is missed. A fence acts on
-//!   its whole GPU, so one queue's can make up for another's. No acquire is asked for after the host's writes.
+//! - A queue runs 8 jobs at once, so a race between two that are a multiple of 8 apart is missed. One queue's
+//!   fence can make up for that of another queue of the same GPU.
 //! - An atomic counts as a write, so unordered kernels that share a counter are reported as a race.
 //! - One thread runs all GPUs, a job at a time, while most calls wait. A kernel that waits for another never ends.
 //! - A doorbell is a page fault that a `SIGSEGV` handler takes, and passes other faults on from. A program

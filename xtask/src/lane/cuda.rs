@@ -59,7 +59,7 @@ pub(crate) fn with_simulator(environment: Environment) -> Result<Environment> {
     with_nvrtc(environment)?.with_libraries(&simulator_as("simulated", &NAMES)?)
 }
 
-fn with_nvrtc(environment: Environment) -> Result<Environment> {
+pub(super) fn with_nvrtc(environment: Environment) -> Result<Environment> {
     match nvidia::nvrtc_folder() {
         Some(folder) if env::var_os(NVRTC).is_none_or(|chosen| chosen.is_empty()) => {
             environment.with(NVRTC, &folder).with_libraries(&folder)

@@ -50,8 +50,12 @@ fn emulation(rocr: Rocr, gpus: &str, others: Environment) -> Result<Presence> {
     };
     let mut environment = with_emulator(others, Some(rocr))?.with("RHI_EXPECT_HSA", "emulated");
     check_origin(&environment, &library)?;
-    let file = library.file_name().unwrap_or_default().display();
-    environment.description = format!("{gpus}; the real ROCr ({rocr:?}'s {file})");
+    // ROCr makes a long copy inside one GPU with a kernel, which is slow to interpret. One lane of that will do.
+    if matches!(rocr, Rocr::Conda) {
+        environment = environment.with("HSA_FORCE_SDMA_SIZE", i32::MAX.to_string());
+    }
+    environment.description =
+        format!("{gpus}; the real ROCr ({})", library.file_name().unwrap_or_default().display());
     Ok(Presence::Ready(environment))
 }
 

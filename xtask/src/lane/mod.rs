@@ -2,6 +2,7 @@
 //!
 //! Every task works from [`LANES`], so a new driver needs only an entry there.
 
+mod cpu;
 pub(crate) mod cuda;
 mod environment;
 pub(crate) mod hsa;
@@ -81,8 +82,8 @@ pub(crate) const CPU: Lane = Lane {
     backend: "cpu",
     peers: &[],
     driver: Driver::Software,
-    install: Some(|| Ok(())),
-    find: || Ok(Presence::Ready(Environment::bare("the host's cores"))),
+    install: Some(cpu::install_compilers),
+    find: cpu::with_compilers,
     work: Work::Suite,
 };
 

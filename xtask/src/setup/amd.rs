@@ -1,6 +1,6 @@
 //! Two releases of ROCr, and the compiler for AMD's GPUs. They are installed for the tests, and never shipped.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -43,8 +43,12 @@ impl Rocr {
 }
 
 pub(crate) fn install_debian() -> Result<()> {
+    let runtime = apt::install_missing(&[("libhsa-runtime64-1", Rocr::Debian.library().is_ok())]);
+    runtime.and(install_compiler())
+}
+
+pub(crate) fn install_compiler() -> Result<()> {
     apt::install_missing(&[
-        ("libhsa-runtime64-1", Path::new(SYSTEM_LIBRARIES).join(LIBRARY).is_file()),
         ("clang-19", process::find("clang-19").is_some()),
         ("lld-19", process::find("ld.lld-19").is_some()),
     ])

@@ -147,6 +147,8 @@ tests! {
         for (header, lack) in [(FENCED, ""), (ACQUIRE_AGENT | RELEASE_SYSTEM, "an acquire"), (ACQUIRE_SYSTEM | RELEASE_AGENT, "a release")] {
             let (device, done) = (rig.device(0, 256), signal(1));
             wait(rig.upload(host, device, 256, &[]));
+            // The fences of ROCr's own kernel do not count.
+            ok!(hsa_amd_memory_fill(rig.device(0, 4), 0, 1));
             queue.submit(&[queue.add(header, device, device, 1).signalling(done)]);
             assert_eq!(rig.read(0, device, 256, &[done]), words(2));
             assert!(caught(&["fence"][..lack.len().min(1)]).contains(lack));
@@ -161,6 +163,18 @@ tests! {
         assert_eq!(bytes(data, 256), [POISON; 256]);
         queue.run(&[queue.add(BARRIER | ACQUIRE_AGENT, data, data, 1)]);
         assert_eq!(bytes(data, 256), words(3));
+    }
+
+    fn a_kernel_sees_the_hosts_writes_only_after_an_acquire_of_system_scope() {
+        let rig = Rig::new();
+        let (queue, data, out, done) = (Queue::new(&rig, 0), rig.host(&[0; 512]), rig.device(0, 256), signal(0));
+        for (changed, acquire, misuse) in [(0, ACQUIRE_AGENT, &[][..]), (256, ACQUIRE_AGENT, &[]), (255, ACQUIRE_SYSTEM, &[]), (255, ACQUIRE_AGENT, &["fence"])] {
+            bytes(data, 512)[changed] += 1;
+            store(done, 1);
+            queue.submit(&[queue.add(acquire | RELEASE_SYSTEM, data, out, 0).signalling(done)]);
+            wait(done);
+            caught(misuse);
+        }
     }
 
     fn a_higher_priority_runs_first() {

@@ -4,6 +4,7 @@ use crate::queue::*;
 use crate::rig::*;
 
 // Statuses of a queue's callback.
+const APERTURE: u32 = 41;
 const ARGUMENT: u32 = 0x1001;
 const ALLOCATION: u32 = 0x1003;
 const FORMAT: u32 = 0x1009;
@@ -65,6 +66,19 @@ tests! {
         let queue = Queue::new(&rig, 0);
         queue.submit(&[queue.dispatch(0, "trap_now", &[])]);
         assert_eq!(queue.error(), EXCEPTION);
+    }
+
+    fn a_kernel_that_leaves_its_group_memory_is_a_queue_error() {
+        let rig = Rig::new();
+        let (queue, data) = (Queue::new(&rig, 0), rig.host(&words(1)));
+        let mut packet = queue.dispatch(ORDERED, "reduce", &[data, data, 64]);
+        packet.0[7] = 256;
+        queue.run(&[packet]);
+        assert_eq!(bytes(data, 1), [64]);
+        packet.0[7] = 252;
+        queue.submit(&[packet]);
+        assert_eq!(queue.error(), APERTURE);
+        caught(&["kernel"]);
     }
 
     fn nothing_runs_without_a_doorbell_nor_past_an_unwritten_slot() {
