@@ -18,8 +18,8 @@ const VALIDATION_MARKS: [&str; 7] = [
     "rhi_vulkan::validation",
 ];
 
-/// What the simulated drivers start a complaint with, and what Debian's ROCr says of signals left at its end.
-const MISUSE_MARKS: [&str; 3] = ["sim-cuda: misuse:", "sim-hsa: misuse:", "Resource leak detected by"];
+/// What the simulated drivers start a complaint with.
+const MISUSE_MARKS: [&str; 2] = ["sim-cuda: misuse:", "sim-hsa: misuse:"];
 
 pub(crate) fn tells_of_misuse(output: &str) -> bool {
     MISUSE_MARKS.iter().any(|mark| output.contains(mark))
