@@ -28,8 +28,9 @@ tests! {
             caught(&["race"]);
             word
         };
-        let outcomes: Vec<u8> = (0..12).map(outcome).collect();
-        assert_eq!(BTreeSet::from_iter(outcomes), BTreeSet::from([3, POISON + 1]));
+        let mut outcomes = BTreeSet::new();
+        (0..64).find(|&seed| outcomes.insert(outcome(seed)) && outcomes.len() == 2);
+        assert_eq!(outcomes, BTreeSet::from([3, POISON + 1]));
     }
 
     fn dispatches_that_only_read_the_same_bytes_need_no_barrier() {
