@@ -163,6 +163,11 @@ impl Memory {
     pub(crate) fn is_shared(&self) -> bool {
         matches!(self.space, Space::Buffer { writable: true, .. } | Space::Workgroup)
     }
+
+    /// Whether it stays as it is for a whole dispatch.
+    pub(crate) fn is_constant(&self) -> bool {
+        !self.is_shared() && self.space != Space::Private
+    }
 }
 
 #[derive(Clone, Debug, Default)]

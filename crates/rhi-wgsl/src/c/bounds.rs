@@ -10,8 +10,8 @@ pub(super) fn verify(program: &Program) -> Result<()> {
     walk(&program.body, &mut |stmt| {
         if let Some(address) = stmt.address() {
             let memory = &program.memories[address.memory];
-            let may_write = memory.is_shared() || memory.space == Space::Private;
-            sound &= fits(address, memory) && (may_write || matches!(stmt, Stmt::Let(_, Op::Load(..))));
+            sound &= fits(address, memory)
+                && (!memory.is_constant() || matches!(stmt, Stmt::Let(_, Op::Load(..))));
         }
     });
     require!(

@@ -171,7 +171,7 @@ impl Host<'_, '_> {
                     self.p.label(label);
                 }
                 Step::Loop(label, ref steps) => {
-                    self.p.open_loop();
+                    self.p.open_loop(label);
                     self.steps(steps, Some(label));
                     self.p.line("}");
                 }

@@ -6,6 +6,7 @@ mod host;
 mod lanes;
 mod plan;
 mod printer;
+mod termination;
 
 use naga::Span;
 use rhi_core::backend::Language;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{self, Write};
 
+use super::termination::counted_loops;
 use crate::ir::{Address, Index, Input, Label, Load, Memory, Op, Program, Reg, Space, Stmt, Type, walk};
 
 pub(super) const AXES: [char; 3] = ['x', 'y', 'z'];
@@ -28,6 +29,7 @@ pub(super) struct Printer<'a> {
     /// Tells apart the labels of statements that are printed more than once.
     pub(super) copy: usize,
     jumped_to: HashSet<(Label, usize)>,
+    counted: HashSet<Label>,
 }
 
 /// The type that holds a register.
@@ -80,6 +82,7 @@ impl<'a> Printer<'a> {
             checked: HashMap::new(),
             copy: 0,
             jumped_to: HashSet::new(),
+            counted: counted_loops(program),
         }
     }
 
@@ -228,10 +231,14 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// Opens an endless loop. C and C++ may assume that a loop ends, and run off into other code if it does
-    /// not, so this one ends after 2^64 turns. Compilers drop the count wherever they see an earlier end.
-    pub(super) fn open_loop(&mut self) {
-        self.line("for (u64 turns = ~0ull; turns; turns--) {");
+    /// Opens a loop that only a jump leaves. C and C++ may assume that a loop ends, and run on past its test,
+    /// and so past a clamp that the test made needless. One that might not end is made to, after 2^64 turns.
+    pub(super) fn open_loop(&mut self, label: Label) {
+        self.line(if self.counted.contains(&label) {
+            "for (;;) {"
+        } else {
+            "for (u64 turns = ~0ull; turns; turns--) {"
+        });
     }
 
     /// `next` is the label that control comes to by falling off the end.
@@ -264,7 +271,7 @@ impl<'a> Printer<'a> {
                 self.label(*label);
             }
             Stmt::Loop(entry, body) => {
-                self.open_loop();
+                self.open_loop(program.edges[*entry].label);
                 self.body(body, Some(program.edges[*entry].label));
                 self.line("}");
             }

@@ -9,7 +9,10 @@ mod support;
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::compact::{KeepUnused, compact};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
-use naga::{AddressSpace, EntryPoint, Expression, GlobalVariable, Handle, Module, ShaderStage, Span};
+use naga::{
+    AddressSpace, Block, EntryPoint, Expression, Function, GlobalVariable, Handle, Module, Range,
+    ShaderStage, Span, Statement,
+};
 use rhi_core::ErrorKind;
 pub(crate) use support::check_support;
 
@@ -34,10 +37,7 @@ impl Shader {
         let arguments = arguments(&module, &info, index)?;
         let mut entry = module.entry_points.swap_remove(index);
         for argument in arguments {
-            // What has a name survives compaction.
-            let used =
-                entry.function.expressions.append(Expression::GlobalVariable(argument), Span::UNDEFINED);
-            entry.function.named_expressions.insert(used, String::new());
+            keep(&mut entry.function, argument, module.global_variables[argument].space);
         }
         module.entry_points = vec![entry];
         compact(&mut module, KeepUnused::No);
@@ -67,6 +67,19 @@ impl Shader {
 
 fn is_buffer(global: &GlobalVariable) -> bool {
     matches!(global.space, AddressSpace::Storage { .. } | AddressSpace::Uniform)
+}
+
+/// Has a function use a variable, to no effect. What has a name survives compaction.
+fn keep(function: &mut Function, global: Handle<GlobalVariable>, space: AddressSpace) {
+    let mut used = function.expressions.append(Expression::GlobalVariable(global), Span::UNDEFINED);
+    if space == AddressSpace::Immediate {
+        // The validator lets this kind be read, but not be merely named.
+        used = function.expressions.append(Expression::Load { pointer: used }, Span::UNDEFINED);
+        function
+            .body
+            .splice(0..0, Block::from_vec(vec![Statement::Emit(Range::new_from_bounds(used, used))]));
+    }
+    function.named_expressions.insert(used, String::new());
 }
 
 pub(crate) fn validator() -> Validator {

@@ -263,12 +263,13 @@ impl<'a> Lowerer<'a> {
         let done = self.b.open_scope();
         self.b.slots.push(zero);
         let repeated = self.b.open_loop(array.slots().chain([counter]).collect());
-        body(self, self.b.slots[counter]);
-        let (next, count) =
-            (self.b.call_with("add", self.b.slots[counter], 1.0), self.b.constant(Type::U32, count.into()));
-        self.b.slots[counter] = next;
-        let at_end = self.b.call_as(Type::Bool, "eq", &[next, count]);
-        self.b.jump_if(at_end, Span::UNDEFINED, done);
+        let (index, count) = (self.b.slots[counter], self.b.constant(Type::U32, count.into()));
+        let (more, turn) = (self.b.call_as(Type::Bool, "lt", &[index, count]), self.b.open_scope());
+        self.b.jump_if(more, Span::UNDEFINED, turn);
+        self.b.jump(done);
+        self.b.close_scope(turn);
+        body(self, index);
+        self.b.slots[counter] = self.b.call_with("add", index, 1.0);
         self.b.close_loop(repeated);
         self.b.close_scope(done);
     }
