@@ -22,6 +22,8 @@ mod limits;
 mod lower;
 mod rewrite;
 mod spirv;
+#[cfg(test)]
+mod tests;
 mod translate;
 mod uniformity;
 

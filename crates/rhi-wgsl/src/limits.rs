@@ -6,6 +6,8 @@ pub(crate) const SOURCE: usize = 1 << 20;
 pub(crate) const NESTING: usize = 64;
 /// The depth of an expression's operators, and of the `else`s that lead to a statement.
 pub(crate) const CHAIN: usize = 1024;
+/// Declarations outside functions.
+pub(crate) const DECLARATIONS: usize = 4096;
 /// Tokens that the uses of constants and types stand for, with each use written out.
 pub(crate) const EXPANSION: u64 = 1 << 21;
 /// Scalar operations, with every call inlined.

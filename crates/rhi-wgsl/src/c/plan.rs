@@ -215,7 +215,7 @@ impl<'a> Planner<'a, '_> {
     fn lifts(&self, label: Label, body: &[Stmt]) -> bool {
         let (contents, parts) = (self.contents[label], self.uniformity.parts[label]);
         let leaks = self.program.labels[label].leaks;
-        let gains = leaks || contents.repeats || contents.access && !contents.atomic;
+        let gains = leaks || !parts || contents.repeats || contents.access && !contents.atomic;
         // Invocations that part in a loop would each need a count of their own.
         let may = !(parts && matches!(body, [Stmt::Loop(..)]));
         contents.barrier || leaks && !parts || self.eager && gains && may

@@ -5,6 +5,7 @@ mod overrides;
 mod pointers;
 mod screen;
 mod support;
+mod tokens;
 
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::compact::{KeepUnused, compact};
@@ -27,8 +28,9 @@ pub(crate) struct Shader {
 
 impl Shader {
     pub(crate) fn new(text: &str, desc: &CompileDesc<'_>, stage: ShaderStage) -> Result<Self> {
-        screen::screen(text)?;
-        let mut module = naga::front::wgsl::parse_str(text)?;
+        let tokens = tokens::tokens(text);
+        screen::screen(&tokens)?;
+        let mut module = naga::front::wgsl::parse_str(&tokens::without_known_extensions(text, &tokens))?;
         pointers::specialise(&mut module)?;
         let info = validate(&module)?;
         let index = find_entry(&module, desc.entry, stage)?;

@@ -1,70 +1,33 @@
 //! Refuses, from its tokens alone, a source that would take naga too much stack, time or memory.
 //!
 //! naga recurses once for each operator of a chain and each `else`. It also copies a constant wherever one is
-//! used, so thirty constants that each hold the last one twice would be a billion expressions.
+//! used, so thirty constants that each hold the last one twice would be a billion expressions. And it keeps a
+//! record for each pair of a function and a variable.
 
 use std::collections::{HashMap, HashSet};
 
-use naga::Span;
-
+use super::tokens::Token;
 use crate::fault::{Result, require};
 use crate::limits;
 
-pub(crate) fn screen(text: &str) -> Result<()> {
-    let tokens = tokens(text);
-    check_depth(&tokens)?;
-    check_expansion(&tokens)
+pub(super) fn screen(tokens: &[Token<'_>]) -> Result<()> {
+    check_depth(tokens)?;
+    check_declarations(tokens)?;
+    check_expansion(tokens)
 }
 
-/// A word, or any other character that is no space.
-#[derive(Clone, Copy)]
-struct Token<'a> {
-    text: &'a str,
-    span: Span,
-}
-
-/// Leaves out comments and strings, which end exactly where naga ends them.
-fn tokens(text: &str) -> Vec<Token<'_>> {
-    let is_space = |c: char| c.is_whitespace() || matches!(c, '\u{200e}' | '\u{200f}');
-    let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii() && !is_space(c);
-    let ends_line = |c: char| matches!(c, '\n'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
-    let (mut tokens, mut at) = (Vec::new(), 0);
-    while let Some(first) = text[at..].chars().next() {
-        let rest = &text[at..];
-        let (len, counts) = match first {
-            '/' if rest.starts_with("//") => (rest.find(ends_line), false),
-            '/' if rest.starts_with("/*") => (comment_len(rest.as_bytes()), false),
-            '"' => (string_len(rest.as_bytes()), false),
-            _ if in_word(first) => (rest.find(|c| !in_word(c)), true),
-            _ => (Some(first.len_utf8()), !is_space(first)),
-        };
-        let len = len.unwrap_or(rest.len());
-        if counts {
-            tokens.push(Token { text: &rest[..len], span: Span::from(at..at + len) });
+fn check_declarations(tokens: &[Token<'_>]) -> Result<()> {
+    let (mut braces, mut count, limit) = (0usize, 0, limits::DECLARATIONS);
+    for &Token { text, span } in tokens {
+        match text {
+            "{" => braces += 1,
+            "}" => braces = braces.saturating_sub(1),
+            "fn" | "var" | "const" | "override" | "struct" | "alias" => count += usize::from(braces == 0),
+            _ => {}
         }
-        at += len;
+        require!(count <= limit, Kernel, span, "the module has more declarations than the limit ({limit})");
     }
-    tokens
-}
-
-fn comment_len(text: &[u8]) -> Option<usize> {
-    let (mut depth, mut at) = (1, 2);
-    while depth > 0 {
-        (depth, at) = match text.get(at..at + 2)? {
-            b"/*" => (depth + 1, at + 2),
-            b"*/" => (depth - 1, at + 2),
-            _ => (depth, at + 1),
-        };
-    }
-    Some(at)
-}
-
-fn string_len(text: &[u8]) -> Option<usize> {
-    let mut at = 1;
-    while *text.get(at)? != b'"' {
-        at += if text[at] == b'\\' { 2 } else { 1 };
-    }
-    Some(at + 1)
+    Ok(())
 }
 
 /// What has been seen between a pair of brackets.
@@ -169,18 +132,11 @@ struct Weights<'d, 't, 'a> {
 }
 
 impl<'a> Weights<'_, '_, 'a> {
-    fn weigh(&mut self, declaration: &Declaration<'_, 'a>, depth: usize) -> Result<()> {
+    fn weigh(&mut self, declaration: &Declaration<'_, 'a>) {
         let (mut sum, mut largest, mut composes) = (0u64, 0, declaration.is_type);
-        for &Token { text, span } in declaration.body {
+        for &Token { text, .. } in declaration.body {
             if let Some(used) = self.waiting.remove(text) {
-                let limit = limits::CHAIN;
-                require!(
-                    depth < limit,
-                    Kernel,
-                    span,
-                    "a chain of declarations is longer than the limit ({limit})"
-                );
-                self.weigh(used, depth + 1)?;
+                self.weigh(used);
             }
             let weight = self.known.get(text).copied().unwrap_or(0);
             (sum, largest) = (sum.saturating_add(weight), largest.max(weight));
@@ -190,7 +146,6 @@ impl<'a> Weights<'_, '_, 'a> {
         let weight = if composes { sum.saturating_add(declaration.body.len() as u64 / 2) } else { largest };
         let known = self.known.entry(declaration.name).or_default();
         *known = weight.max(*known);
-        Ok(())
     }
 }
 
@@ -202,10 +157,10 @@ fn check_expansion(tokens: &[Token<'_>]) -> Result<()> {
     weights.waiting.extend(globals.iter().map(|&global| (global.name, global)));
     for global in globals {
         if let Some(global) = weights.waiting.remove(global.name) {
-            weights.weigh(global, 0)?;
+            weights.weigh(global);
         }
     }
-    locals.into_iter().try_for_each(|local| weights.weigh(local, 0))?;
+    locals.into_iter().for_each(|local| weights.weigh(local));
 
     let (mut total, limit) = (0u64, limits::EXPANSION);
     for &Token { text, span } in tokens {

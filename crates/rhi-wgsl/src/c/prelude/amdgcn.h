@@ -13,6 +13,9 @@
 #define FLOAT_MIN(S, a, b) __builtin_fmin##S(a, b)
 #define FLOAT_MAX(S, a, b) __builtin_fmax##S(a, b)
 #define NATIVE_EXP_AND_LOG
+// Makes the compiler forget what it knows of a value. clang 19 divides operands that it knows to fit in 24 bits
+// as floats, and is then off by one; it also miscompiles such 64-bit products, and arithmetic narrowed to f16.
+#define HIDE(a, unless_constant) if (!__builtin_constant_p(unless_constant)) __asm__("" : "+v"(a))
 
 FN void barrier(void) {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
@@ -20,7 +23,7 @@ FN void barrier(void) {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
-FN u32 half_bits_f32(f32 a) { return ((union { _Float16 from; u16 to; }){(_Float16)a}).to; }
+FN u32 half_bits_f32(f32 a) { HIDE(a, a); return ((union { _Float16 from; u16 to; }){(_Float16)a}).to; }
 FN f32 as_half_u32(u32 half) { return ((union { u16 from; _Float16 to; }){(u16)half}).to; }
 
 ALL_ATOMICS(buffer, GLOBAL)

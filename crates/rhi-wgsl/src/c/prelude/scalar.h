@@ -1,6 +1,10 @@
 // WGSL's operations on scalars. Each is defined for all operands: signed arithmetic is done unsigned, shift
 // counts are masked, and division and conversion are guarded. A bool is a u32 that is 0 or 1.
 
+#ifndef HIDE
+#define HIDE(a, unless_constant)
+#endif
+
 #define NUMBER(T) \
     FN u32 eq_##T(T a, T b) { return a == b; } \
     FN u32 ne_##T(T a, T b) { return a != b; } \
@@ -14,11 +18,11 @@
 #define INTEGER(T, U, N) \
     FN T add_##T(T a, T b) { return (T)((U)a + (U)b); } \
     FN T sub_##T(T a, T b) { return (T)((U)a - (U)b); } \
-    FN T mul_##T(T a, T b) { return (T)((U)a * (U)b); } \
+    FN T mul_##T(T a, T b) { if (N == 64) { HIDE(a, b); } return (T)((U)a * (U)b); } \
     FN T neg_##T(T a) { return (T)(0 - (U)a); } \
     FN T divisor_##T(T a, T b) { return (b == 0) | ((T)-1 < 0 && ((U)a == (U)1 << (N - 1)) & (b == (T)-1)) ? 1 : b; } \
-    FN T div_##T(T a, T b) { return a / divisor_##T(a, b); } \
-    FN T rem_##T(T a, T b) { return a % divisor_##T(a, b); } \
+    FN T div_##T(T a, T b) { HIDE(a, b); return a / divisor_##T(a, b); } \
+    FN T rem_##T(T a, T b) { HIDE(a, b); return a % divisor_##T(a, b); } \
     FN T and_##T(T a, T b) { return a & b; } \
     FN T or_##T(T a, T b) { return a | b; } \
     FN T xor_##T(T a, T b) { return a ^ b; } \

@@ -1,0 +1,45 @@
+//! What can be seen in a translation without running it. The conformance suite runs kernels.
+
+mod c;
+mod limits;
+mod source;
+mod uniformity;
+
+use rhi_core::backend::Language;
+use rhi_core::{Error, ErrorKind, Result};
+
+use crate::CompileDesc;
+use crate::translate::translate;
+
+/// A module whose entry point has `body` on line 5, and which has `more` after it.
+fn module(body: &str, more: &str) -> String {
+    format!(
+        "@group(0) @binding(0) var<storage> input: array<u32>;
+@group(0) @binding(1) var<storage, read_write> out: array<u32>;
+var<immediate> n: u32; var<workgroup> near: array<u32, 64>;
+@compute @workgroup_size(64) fn main(@builtin(local_invocation_index) lane: u32, @builtin(global_invocation_id) id: vec3u) {{
+{body}
+}} {more}"
+    )
+}
+
+fn code(wgsl: &str, language: Language) -> Result<Vec<u8>> {
+    Ok(translate(&CompileDesc::new(wgsl), language, None)?.code)
+}
+
+#[track_caller]
+fn accepted(wgsl: &str) {
+    for language in [Language::Spirv, Language::HostC, Language::CudaC] {
+        code(wgsl, language).unwrap_or_else(|error| panic!("{language:?}: {error}"));
+    }
+}
+
+/// The error, which is the same for SPIR-V and for C.
+#[track_caller]
+fn refused(wgsl: &str, words: &str) -> Error {
+    let [spirv, c] =
+        [Language::Spirv, Language::HostC].map(|language| code(wgsl, language).map(drop).expect_err(words));
+    assert_eq!(spirv, c);
+    assert!(c.kind() == ErrorKind::Kernel && c.to_string().contains(words), "no {words:?} in {c:?}");
+    c
+}

@@ -1,0 +1,119 @@
+//! What the front end takes, and how it shows what it does not.
+
+use rhi_core::backend::Language;
+
+use super::{accepted, code, module, refused};
+use crate::CompileDesc;
+use crate::translate::translate;
+
+#[test]
+fn an_error_marks_its_place_and_its_cause() {
+    let error =
+        refused(&module("\tif /* größe */ lane < n {\nworkgroupBarrier(); }", ""), "wgsl:6:1: a barrier");
+    let message = error.to_string();
+    assert_eq!(
+        message.lines().skip(1).collect::<Vec<_>>(),
+        [
+            "    6 | workgroupBarrier(); }",
+            "      | ^^^^^^^^^^^^^^^^",
+            "    5 |  if /* größe */ lane < n {",
+            "      |                 ^^^^^^^^ this may differ between them"
+        ]
+    );
+}
+
+#[test]
+fn a_long_line_is_shown_around_its_error() {
+    let filler = "out[0] = 1; ".repeat(500);
+    let message =
+        refused(&module(&format!("{filler}out[0] = missing; {filler}"), ""), "wgsl:5:6010:").to_string();
+    assert!(message.len() < 500 && message.contains("= missing;"), "{message}");
+}
+
+#[test]
+fn extensions_that_naga_does_not_know_can_be_asked_for() {
+    let body = module("out[0] = 1;", "");
+    for directives in [
+        "enable subgroups;",
+        "enable f16, subgroups; const a = 1h;",
+        "diagnostic(off, derivative_uniformity); enable subgroups, f16,; const a = 1h;",
+        "requires unrestricted_pointer_parameters, pointer_composite_access;",
+    ] {
+        accepted(&format!("{directives} {body}"));
+    }
+    refused(&format!("enable subgroups, nonsense; {body}"), "wgsl:1:19:");
+    refused(&format!("enable; {body}"), "wgsl:1:");
+}
+
+#[test]
+fn a_function_takes_a_pointer_to_any_part_of_any_variable() {
+    const FUNCTIONS: &str = "
+        fn add(to: ptr<storage, u32, read_write>, value: u32) { *to += value; }
+        fn last(all: ptr<storage, array<u32>, read_write>, source: ptr<workgroup, u32>) { add(&all[arrayLength(all) - 1], *source); }
+        fn put(vector: ptr<function, vec2u>) { vector.x = 5; }
+        fn set_row(row: ptr<function, array<vec2u, 2>>) { put(&row[n]); }";
+    accepted(&module(
+        "last(&out, &near[lane]); var a: array<array<vec2u, 2>, 2>; set_row(&a[i32(lane)]); out[0] = a[1][1].x;",
+        FUNCTIONS,
+    ));
+    refused(&module("add(&input[0], 1);", FUNCTIONS), "wgsl:5:");
+    refused(&module("", "fn unused(p: ptr<function, u32>) { input[*p] = 1; }"), "wgsl:6:");
+}
+
+#[test]
+fn what_naga_would_write_as_invalid_spirv_is_refused() {
+    refused(&module("out[u64(n)] = 1;", ""), "an index must be an i32 or a u32");
+    refused(
+        &module(
+            "loop { if n == 1 { continue; } let x = out[0]; continuing { out[1] = x; break if true; } }",
+            "",
+        ),
+        "skips",
+    );
+    accepted(&module(
+        "loop { let x = out[0]; if n == 1 { continue; } continuing { out[1] = x; break if true; } }",
+        "",
+    ));
+}
+
+#[test]
+fn each_entry_point_gets_the_variable_that_it_uses_of_those_in_one_place() {
+    const TWO: &str = "
+        @group(1) @binding(0) var<storage> unused: vec3f;
+        @group(0) @binding(7) var<storage, read_write> narrow: u32;
+        @group(0) @binding(7) var<storage, read_write> wide: vec4u;
+        var<immediate> one: u32; var<immediate> two: vec2u;
+        @compute @workgroup_size(1) fn first() { narrow = 1; }
+        @compute @workgroup_size(1) fn second() { wide.x = two.x; }
+        @fragment fn other() -> @location(0) vec4f { return vec4(); }";
+    for (entry, expected) in [("first", (vec![4, 12], 4)), ("second", (vec![16, 12], 8))] {
+        for language in [Language::Spirv, Language::AmdgcnC] {
+            let layout = translate(&CompileDesc::new(TWO).entry(entry), language, None).unwrap().layout;
+            assert_eq!(
+                (layout.bindings.iter().map(|binding| binding.min_size).collect(), layout.constants_size),
+                expected
+            );
+        }
+    }
+}
+
+#[test]
+fn an_override_is_set_by_name_or_by_id_and_the_last_value_counts() {
+    let wgsl =
+        "@id(7) override width = 1u; override unused: f32; @compute @workgroup_size(width) fn main() {}";
+    let width =
+        |desc: CompileDesc<'_>| translate(&desc, Language::Spirv, None).unwrap().layout.workgroup_size[0];
+    assert_eq!(width(CompileDesc::new(wgsl).set_override("unused", 0.5)), 1);
+    assert_eq!(width(CompileDesc::new(wgsl).set_override("width", 2).set_override("7", 3)), 3);
+}
+
+#[test]
+fn no_name_of_the_source_reaches_the_code() {
+    let wgsl = module(
+        "var secret = secret_fn(lane); out[0] = secret;",
+        "fn secret_fn(secret_arg: u32) -> u32 { return secret_arg; }",
+    );
+    for language in [Language::Spirv, Language::HostC, Language::CudaC, Language::AmdgcnC] {
+        assert!(!String::from_utf8_lossy(&code(&wgsl, language).unwrap()).contains("secret"));
+    }
+}
