@@ -98,6 +98,7 @@ impl Buffer {
     /// A dispatch that follows it must declare the buffer in a [`BufferSet`]. This call waits for the
     /// buffer's pending clear and gathered uploads, but for no other work.
     pub fn address(&self) -> Result<u64> {
+        self.device().check_alive()?;
         let address = self.resource().native().device_address()?;
         self.prepare_for_others("taking a buffer's address").map(|()| address)
     }
