@@ -215,6 +215,8 @@ pub(crate) const LANES: &[Lane] = &[
         find: || {
             let mut environment = cuda::beside(vulkan::debian);
             environment.description = "a backend in a crate of its own".into();
+            // The Vulkan lanes validate the same copies, and the layer is slow to start.
+            environment.validates = false;
             Ok(Presence::Ready(environment))
         },
         work: Work::OwnSuite("tiny-suite"),
