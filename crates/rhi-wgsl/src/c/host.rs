@@ -8,16 +8,39 @@ use super::lanes::Lanes;
 use super::plan::{Condition, Contents, Item, Region, Step, plan};
 use super::printer::{Printer, c_type, line, list};
 use crate::fault::Result;
-use crate::ir::{Address, Input, Label, Op, Program, Reg, Space, walk};
+use crate::ir::{Address, Input, Label, Op, Program, Reg, Space, Stmt, Type, walk};
 use crate::uniformity::Uniformity;
 
 /// Indices that step by more than this are left to their clamps.
 const MAX_STRIDE: u32 = 1 << 16;
 
-pub(super) fn kernel(p: &mut Printer<'_>, uniformity: &Uniformity) -> Result<()> {
+/// About the most instructions that the compiler gets through in a second, once they are inlined and copied.
+const SMALL: usize = 2500;
+
+/// Whether vectorising a kernel is worth the time that it takes to compile.
+pub(super) fn is_small(program: &Program) -> bool {
+    const LONG: [&str; 7] = ["sin", "cos", "tan", "exp", "log", "pow", "half"];
+    let mut instructions = 0;
+    walk(&program.body, &mut |stmt| {
+        instructions += match stmt {
+            Stmt::Let(_, Op::Call(name, _)) if LONG.iter().any(|part| name.contains(part)) => 50,
+            Stmt::Let(reg, Op::Call(..) | Op::Load(..)) | Stmt::Store(_, reg)
+                if program.regs[*reg].ty == Type::F16 =>
+            {
+                25
+            }
+            Stmt::Let(_, Op::Convert(_)) => 0,
+            _ if stmt.address().is_some() => 5,
+            _ => 1,
+        };
+    });
+    instructions <= SMALL
+}
+
+pub(super) fn kernel(p: &mut Printer<'_>, uniformity: &Uniformity, vectorise: bool) -> Result<()> {
     let program = p.program;
     let lanes = Lanes::new(program, uniformity);
-    let steps = plan(program, uniformity, &lanes)?;
+    let steps = plan(program, uniformity, &lanes, vectorise)?;
     let mut host = Host { p, uniformity, lanes: &lanes, copies: 0 };
     host.scratch(&steps);
     host.entry(&steps);

@@ -34,10 +34,12 @@ pub(crate) fn emit(mut program: Program, uniformity: &Uniformity, language: Lang
     flow::drop_tokens(&mut program);
     bounds::verify(&program)?;
 
-    let mut printer = Printer::new(&program, prelude.join("\n"));
+    let small = language != Language::HostC || host::is_small(&program);
+    let options = if small { "" } else { "#define CALL_LONG_FUNCTIONS\n" };
+    let mut printer = Printer::new(&program, options.to_owned() + &prelude.join("\n"));
     printer.types();
     match language {
-        Language::HostC => host::kernel(&mut printer, uniformity)?,
+        Language::HostC => host::kernel(&mut printer, uniformity, small)?,
         _ => gpu::kernel(&mut printer),
     }
     Ok(printer.finish())

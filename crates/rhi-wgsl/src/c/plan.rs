@@ -20,7 +20,7 @@ use crate::uniformity::Uniformity;
 /// The fewest invocations along `x` that are worth vectorising.
 const MIN_WIDTH: u32 = 4;
 /// The most statements, copies included, of a plan that lifts more than it must.
-const MAX_EAGER: usize = 12_000;
+const MAX_EAGER: usize = 8000;
 
 pub(super) enum Step<'a> {
     /// Computes a register that is the same for all.
@@ -59,6 +59,7 @@ pub(super) fn plan<'a>(
     program: &'a Program,
     uniformity: &'a Uniformity,
     lanes: &'a Lanes<'a>,
+    vectorise: bool,
 ) -> Result<Vec<Step<'a>>> {
     let mut contents = vec![Contents::default(); program.labels.len()];
     let all = Contents::of(program, &program.body, &mut contents);
@@ -80,7 +81,7 @@ pub(super) fn plan<'a>(
         (planner.room > 0).then_some(steps)
     };
     // Private arrays stay in registers only while one region holds all their uses.
-    let eager = program.workgroup_size[0] >= MIN_WIDTH && !all.private;
+    let eager = vectorise && program.workgroup_size[0] >= MIN_WIDTH && !all.private;
     let limit = 2 * limits::OPERATIONS;
     let steps = eager.then(|| attempt(true, MAX_EAGER)).flatten().or_else(|| attempt(false, limit));
     require!(

@@ -1,6 +1,7 @@
 //! From text to a valid naga module that has one entry point and no overrides. Nothing here depends on the
 //! entry point's stage or on the target.
 
+mod frexp;
 mod overrides;
 mod pointers;
 mod screen;
@@ -31,6 +32,7 @@ impl Shader {
         let tokens = tokens::tokens(text);
         screen::screen(&tokens)?;
         let mut module = naga::front::wgsl::parse_str(&tokens::without_known_extensions(text, &tokens))?;
+        frexp::narrow_exponents(&mut module);
         pointers::specialise(&mut module)?;
         let info = validate(&module)?;
         let index = find_entry(&module, desc.entry, stage)?;

@@ -40,6 +40,12 @@ pub(super) fn harden(
         Expression::Math { fun: fun @ F::Pack4x8unorm, arg, .. } => w.pack(fun, arg, 255.0),
         Expression::Math { fun: fun @ F::Pack2x16snorm, arg, .. } => w.pack(fun, arg, 32767.0),
         Expression::Math { fun: fun @ F::Pack2x16unorm, arg, .. } => w.pack(fun, arg, 65535.0),
+        // Mesa 22 gets these two wrong, and floor and ceil right.
+        Expression::Math { fun: F::Trunc, arg, .. } if scalar == Scalar::F64 => {
+            let negative = w.with(B::Less, arg, Literal::F64(0.0));
+            w.ceil_if(negative, arg)
+        }
+        Expression::Math { fun: F::Round, arg, .. } if scalar == Scalar::F64 => w.round(arg),
         // Vulkan has these for 32 bits only.
         Expression::Math { fun, arg, arg1, arg2, arg3 } if is_integer(scalar) && scalar.width == 8 => {
             match fun {
@@ -115,6 +121,23 @@ impl Writer<'_> {
         let whole = self.math(F::Floor, raised, None);
         let rounded = self.with(B::Divide, whole, Literal::F32(scale));
         self.math(fun, rounded, None)
+    }
+
+    fn ceil_if(&mut self, condition: Expr, value: Expr) -> Expr {
+        let [above, below] = [F::Ceil, F::Floor].map(|fun| self.math(fun, value, None));
+        self.select(condition, above, below)
+    }
+
+    fn round(&mut self, value: Expr) -> Expr {
+        let below = self.math(F::Floor, value, None);
+        let (excess, half) =
+            (self.binary(B::Subtract, value, below), self.with(B::Multiply, below, Literal::F64(0.5)));
+        let whole_half = self.math(F::Floor, half, None);
+        let is_odd = self.binary(B::Less, whole_half, half);
+        let [from_odd, from_even] =
+            [B::GreaterEqual, B::Greater].map(|op| self.with(op, excess, Literal::F64(0.5)));
+        let up = self.select(is_odd, from_odd, from_even);
+        self.ceil_if(up, value)
     }
 
     fn by_halves(&mut self, fun: F, value: Expr, scalar: Scalar) -> Expr {

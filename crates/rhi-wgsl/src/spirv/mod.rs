@@ -1,6 +1,7 @@
 //! SPIR-V for Vulkan, which naga writes.
 
 mod harden;
+mod zero;
 
 use naga::Span;
 use naga::back::spv::{
@@ -50,7 +51,7 @@ pub(crate) fn emit(shader: Shader) -> Result<Vec<u8>> {
             image_load: clamp,
             binding_array: clamp,
         },
-        zero_initialize_workgroup_memory: ZeroInitializeWorkgroupMemoryMode::Polyfill,
+        zero_initialize_workgroup_memory: ZeroInitializeWorkgroupMemoryMode::None,
         force_loop_bounding: true,
         emit_int_div_checks: true,
         use_storage_input_output_16: false,
@@ -64,6 +65,7 @@ pub(crate) fn emit(shader: Shader) -> Result<Vec<u8>> {
             harden::harden(arena, expression, info[first?].ty.inner_with(&module.types), span)
         });
     }
+    zero::clear_workgroup_memory(&mut module);
     module.entry_points[0].name = ENTRY.into();
 
     let info = validator().validate_resolved_overrides(&module).map_err(|error| Fault::from(&*error))?;

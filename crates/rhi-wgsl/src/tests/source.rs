@@ -61,6 +61,16 @@ fn a_function_takes_a_pointer_to_any_part_of_any_variable() {
 }
 
 #[test]
+fn the_exponent_of_any_float_is_an_i32() {
+    for (directive, float) in [("enable f16;", "f16"), ("enable wgpu_f64;", "f64")] {
+        let body = format!(
+            "var parts = frexp(vec3({float}(n))); out[i32(frexp({float}(n)).exp)] = bitcast<u32>(i32(parts.exp.y));"
+        );
+        accepted(&format!("{directive} {}", module(&body, "")));
+    }
+}
+
+#[test]
 fn what_naga_would_write_as_invalid_spirv_is_refused() {
     refused(&module("out[u64(n)] = 1;", ""), "an index must be an i32 or a u32");
     refused(

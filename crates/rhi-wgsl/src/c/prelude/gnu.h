@@ -1,6 +1,12 @@
 // What gcc and clang have in common, on any processor.
 
 #define FN static inline __attribute__((always_inline, unused))
+// The long functions are called in a kernel that has too many of them to compile quickly.
+#ifdef CALL_LONG_FUNCTIONS
+#define LONG static __attribute__((noinline, unused))
+#else
+#define LONG FN
+#endif
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define TABLE static const
 #define LIBM(name) __builtin_##name

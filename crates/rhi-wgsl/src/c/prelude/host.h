@@ -15,7 +15,7 @@
 
 struct Buffer { u64 start, size; };
 
-FN u32 half_bits_f32(f32 a) {
+LONG u32 half_bits_f32(f32 a) {
     u32 size = bits_f32(a) & 0x7fffffff;
     // Adding a half leaves a subnormal's bits at the bottom of the mantissa, rounded to even.
     u32 subnormal = bits_f32(as_float_u32(size) + 0.5f) & 0x7ff;
@@ -25,7 +25,7 @@ FN u32 half_bits_f32(f32 a) {
     return (bits_f32(a) >> 16 & 0x8000) | half;
 }
 
-FN f32 as_half_u32(u32 half) {
+LONG f32 as_half_u32(u32 half) {
     u32 size = half & 0x7fff, subnormal = bits_f32((f32)(i32)size * 0x1p-24f);
     u32 bits = size < 0x400 ? subnormal : (size << 13) + (size < 0x7c00 ? 112u << 23 : 224u << 23);
     return as_float_u32((half & 0x8000) << 16 | bits);

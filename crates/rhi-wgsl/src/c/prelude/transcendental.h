@@ -11,14 +11,14 @@
 
 FN f64 bound(f64 a, f64 limit) { return a < -limit ? -limit : a > limit ? limit : a; }
 
-FN f64 exp2_wide(f64 a) {
+LONG f64 exp2_wide(f64 a) {
     a = bound(a, 200);
     f64 whole = a + ROUNDER, r = (a - (whole - ROUNDER)) * LN_2;
     f64 tail = 1. / 120 + r * (1. / 720 + r * (1. / 5040 + r * (1. / 40320 + r * (1. / 362880))));
     return (1 + r * (1 + r * (1. / 2 + r * (1. / 6 + r * (1. / 24 + r * tail))))) * as_float_u64((bits_f64(whole) + 1023) << 52);
 }
 
-FN f64 log2_wide(f64 a) {
+LONG f64 log2_wide(f64 a) {
     // a = m * 2^e, with m between the roots of a half and of two.
     u64 biased = (bits_f64(a) + (0x3ff0000000000000 - 0x3fe6a09e667f3bcd)) >> 52;
     f64 m = as_float_u64(bits_f64(a) - ((biased - 1023) << 52));
@@ -29,7 +29,7 @@ FN f64 log2_wide(f64 a) {
 }
 
 // sin(a + shift * pi). The argument's reduction is off by about |a| / 2^52.
-FN f64 sin_wide(f64 a, f64 shift) {
+LONG f64 sin_wide(f64 a, f64 shift) {
     f64 whole = (a * (1 / PI) + shift) + ROUNDER, turns = (whole - ROUNDER) - shift;
     f64 r = bound(a - turns * 0x1.921fb544p1 - turns * 1.2154201013012384e-10, PI / 2), q = r * r;
     f64 tail = 1. / 362880 - q * (1. / 39916800 - q * (1. / 6227020800));
@@ -37,7 +37,7 @@ FN f64 sin_wide(f64 a, f64 shift) {
     return as_float_u64(bits_f64(sine) ^ bits_f64(whole) << 63);
 }
 
-FN f64 atan2_wide(f64 y, f64 x) {
+LONG f64 atan2_wide(f64 y, f64 x) {
     f64 rise = abs_f64(y), run = abs_f64(x), low = rise < run ? rise : run, high = rise < run ? run : rise;
     f64 ratio = rise == run ? (rise == 0 ? 0. : 1.) : low / high;
     f64 r = ratio > 0.4142 ? (ratio - 1) / (ratio + 1) : ratio, q = r * r;
