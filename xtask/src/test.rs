@@ -41,7 +41,7 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
         match lane.work {
             Work::SuiteAndTests => cargo_test(&mut report, lane, environment, &runs)?,
             Work::SuiteAnd(tests) => cargo_test(&mut report, lane, environment, &[tests])?,
-            Work::Suite | Work::Pairs | Work::OwnSuite(_) | Work::Checks(_) => {}
+            Work::Suite | Work::Pairs(_) | Work::OwnSuite(_) | Work::Checks(_) => {}
         }
     }
     matrix::run_lanes(&mut report, &lanes, None)?;

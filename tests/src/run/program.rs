@@ -26,6 +26,9 @@ struct Arguments {
     /// Run only on this backend's devices; may be repeated
     #[arg(long = "backend", value_name = "NAME")]
     backends: Vec<String>,
+    /// Run only on this device; may be repeated
+    #[arg(long = "device", value_name = "SELECTOR")]
+    devices: Vec<String>,
     /// Print every result and its time, not only the failures
     #[arg(long, short)]
     verbose: bool,
@@ -35,10 +38,10 @@ struct Arguments {
 }
 
 impl Suite {
-    /// The `main` of a program that takes `[--json FILE] [--backend NAME]... [FILTER]...`. It exits with 1
-    /// if a case fails, and with 2 if it cannot do what the arguments ask.
+    /// The `main` of a program that takes `[--json FILE] [--backend NAME]... [--device SELECTOR]... [FILTER]...`.
+    /// It exits with 1 if a case fails, and with 2 if it cannot do what the arguments ask.
     pub fn run_program(self) -> ExitCode {
-        worker::serve_if_asked(&self).unwrap_or_else(|| match run(&self, &Arguments::parse()) {
+        worker::serve_if_asked(&self).unwrap_or_else(|| match run(self, &Arguments::parse()) {
             Ok(report) if report.count(Outcome::Failed) == 0 => ExitCode::SUCCESS,
             Ok(_) => ExitCode::FAILURE,
             Err(reason) => {
@@ -49,7 +52,8 @@ impl Suite {
     }
 }
 
-fn run(suite: &Suite, arguments: &Arguments) -> Result<Report, String> {
+fn run(suite: Suite, arguments: &Arguments) -> Result<Report, String> {
+    let suite = if arguments.devices.is_empty() { suite } else { suite.selectors(&arguments.devices) };
     let entries = select(suite.entries(), arguments)?;
     let (pool, next, start) = (Pool::new(suite.cases.clone()), AtomicUsize::new(0), Instant::now());
     let work = || {

@@ -57,8 +57,8 @@ pub(crate) enum Work {
     SuiteAndTests,
     /// The tests that these arguments of `cargo test` pick need this driver, and so run on the lane alone.
     SuiteAnd(&'static [&'static str]),
-    /// Only the suite's cases on two devices. Other lanes run the rest.
-    Pairs,
+    /// Only the suite's cases on two of these devices. Other lanes run the rest.
+    Pairs(&'static [&'static str]),
     /// The backend is not one of `crossrhi`'s, so this example runs the suite with it.
     OwnSuite(&'static str),
     /// The lane has no device for the suite.
@@ -186,7 +186,7 @@ pub(crate) const LANES: &[Lane] = &[
         driver: Driver::Emulated,
         install: Some(amd::install_debian),
         find: hsa::among_others,
-        work: Work::Pairs,
+        work: Work::Pairs(&["hsa:0", "cpu:0", "vulkan:0+staged", "cuda:0"]),
     },
     Lane {
         name: "hsa-no-gpu",

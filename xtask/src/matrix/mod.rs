@@ -129,9 +129,11 @@ fn run_lane(
     let mut command = Command::new(suite);
     command.arg("--json").arg(&json);
     command.args(lane.peers.iter().chain([&lane.backend]).flat_map(|name| ["--backend", name]));
+    if let Work::Pairs(devices) = lane.work {
+        command.args(devices.iter().flat_map(|selector| ["--device", selector])).arg(" -> ");
+    }
     // Cases that use only the peers belong to the peers' lanes.
     command.arg("--").arg(format!("{}:", lane.backend)).args(filter);
-    command.args(matches!(lane.work, Work::Pairs).then_some(" -> "));
     environment.apply_for_tests(&mut command);
     let mut sink = File::create(log).with_context(|| format!("create {}", log.display()))?;
     let ending = process::watch(command, &mut sink)?;
