@@ -38,6 +38,7 @@
 //! }
 //! ```
 
+mod allocations;
 mod case;
 mod cases;
 pub mod check;
@@ -47,6 +48,7 @@ mod run;
 mod suite;
 mod target;
 
+pub use allocations::CountingAllocator;
 pub use case::{Case, Stop, Verdict, require};
 pub use kernels::{GROUP_SIZE, KernelLoader, TestKernel, groups_for};
 pub use suite::Suite;

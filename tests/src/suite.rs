@@ -1,10 +1,9 @@
 //! Which cases run on which devices.
 
 use crossrhi::{AdapterKind, Discovery, Registry, Route};
-use sim_cuda_control::Simulator;
 
 use crate::case::Body;
-use crate::run::{Driver, Job};
+use crate::run::{Driver, Job, Standin};
 use crate::target::backend_of;
 use crate::{Case, KernelLoader, Target, cases, kernels};
 
@@ -185,8 +184,8 @@ impl Column {
             && std::env::var_os(VALIDATE).is_some_and(|value| value == "1");
         Self {
             selector: if validate { format!("{name}+validate") } else { name.clone() },
-            driver: match backend_of(&name) {
-                "cuda" if Simulator::find().is_some() => Driver::Emulated,
+            driver: match Standin::of(backend_of(&name)) {
+                Some(standin) if standin.is_in_place() => Driver::Emulated,
                 _ if software => Driver::Software,
                 _ => Driver::Hardware,
             },

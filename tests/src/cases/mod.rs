@@ -11,6 +11,7 @@ mod fence;
 mod fill;
 mod gate;
 mod hints;
+mod hsa;
 mod interop;
 mod kernel;
 mod lifetime;
@@ -50,6 +51,7 @@ pub(crate) fn all() -> Vec<Case> {
         hints::cases(),
         cpu::cases(),
         cuda::cases(),
+        hsa::cases(),
         vulkan::cases(),
         interop::cases(),
         mirror::cases(),

@@ -1,10 +1,11 @@
-//! Holding each case to what the simulated CUDA driver saw.
+//! Holding each case to what the simulated drivers saw.
 
 use std::env;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use sim_cuda_control::{Counts, Simulator};
+use sim_cuda_control::Simulator;
+use sim_hsa_control::{Control, Counts, Emulator};
 
 /// Set to `simulated`, this fails the CUDA cases under any other driver, and where NVRTC is missing.
 pub(crate) const EXPECT_CUDA: &str = "RHI_EXPECT_CUDA";
@@ -13,42 +14,79 @@ const GRACE: Duration = Duration::from_secs(10);
 /// One mistake in a loop makes thousands of entries.
 const SHOWN: usize = 3;
 
-/// The simulator, and what existed in it when a case began.
+/// A driver that a simulator can stand in for.
+pub(crate) struct Standin {
+    backend: &'static str,
+    library: &'static str,
+    /// The variable that asks for the simulator, and its one value.
+    demand: [&'static str; 2],
+    find: fn() -> Option<&'static Control>,
+}
+
+static STANDINS: [Standin; 2] = [
+    Standin {
+        backend: "cuda",
+        library: "libcuda.so",
+        demand: [EXPECT_CUDA, "simulated"],
+        find: || Simulator::find().map(|simulator| &**simulator),
+    },
+    Standin {
+        backend: "hsa",
+        library: "libhsakmt.so.1",
+        demand: ["RHI_EXPECT_HSA", "emulated"],
+        find: || Emulator::find().map(|emulator| &**emulator),
+    },
+];
+
+impl Standin {
+    pub(crate) fn of(backend: &str) -> Option<&'static Self> {
+        STANDINS.iter().find(|standin| standin.backend == backend)
+    }
+
+    /// Whether this process gets the simulator.
+    pub(crate) fn is_in_place(&self) -> bool {
+        (self.find)().is_some()
+    }
+}
+
+/// A simulator, and what existed in it when a case began.
 pub(super) struct Audit {
-    simulator: &'static Simulator,
+    standin: &'static Standin,
+    control: &'static Control,
     live: Counts,
 }
 
 impl Audit {
-    /// `None` if the case is on no CUDA device, or the driver is another and may be.
-    pub(super) fn begin(on_cuda: bool) -> Result<Option<Self>, String> {
-        if !on_cuda {
-            return Ok(None);
-        }
-        let simulator = Simulator::find();
-        match env::var_os(EXPECT_CUDA).filter(|value| !value.is_empty()) {
-            Some(value) if value != "simulated" => {
-                Err(format!("{EXPECT_CUDA} is {value:?}, not \"simulated\""))
+    /// One for each of `backends` whose driver is simulated. Fails if one must be, and is not.
+    pub(super) fn begin(backends: &[&str]) -> Result<Vec<Self>, String> {
+        let begin = |standin: &'static Standin| {
+            let (control, Standin { library, demand: [variable, word], .. }) = ((standin.find)(), standin);
+            match env::var_os(variable).filter(|value| !value.is_empty()) {
+                Some(value) if value != *word => Err(format!("{variable} is {value:?}, not {word:?}")),
+                Some(_) if control.is_none() => {
+                    Err(format!("{variable} asks for the {word} driver, but {library} is missing or another"))
+                }
+                _ => Ok(control.map(|control| Self { standin, control, live: control.live() })),
             }
-            Some(_) if simulator.is_none() => Err(format!(
-                "{EXPECT_CUDA} asks for the simulated driver, but libcuda.so is missing or another"
-            )),
-            _ => Ok(simulator.map(|simulator| Self { simulator, live: simulator.live() })),
-        }
+        };
+        let used = STANDINS.iter().filter(|standin| backends.contains(&standin.backend));
+        used.filter_map(|standin| begin(standin).transpose()).collect()
     }
 
     /// What the case did wrong, if anything: misuse of the driver, or objects that it left behind.
     pub(super) fn end(self, may_leak: bool) -> Option<String> {
-        let (deadline, left) = (Instant::now() + GRACE, || self.simulator.live().since(&self.live));
+        let (deadline, left) = (Instant::now() + GRACE, || self.control.live().since(&self.live));
         while !may_leak && left().total() > 0 && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
         }
-        let misuse = self.simulator.take_misuse();
+        let misuse = self.control.take_misuse();
         let mut faults: Vec<_> =
             misuse.iter().take(SHOWN).map(|entry| format!("{}: {}", entry.kind, entry.message)).collect();
         if !may_leak {
             faults.extend(left().iter().map(|(what, count)| format!("leak: {what}: {count}")));
         }
-        (!faults.is_empty()).then(|| format!("the simulated CUDA driver objects:\n{}", faults.join("\n")))
+        let backend = self.standin.backend.to_uppercase();
+        (!faults.is_empty())
+            .then(|| format!("the simulated {backend} driver objects:\n{}", faults.join("\n")))
     }
 }

@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use crossrhi::{Device, Route};
-use sim_cuda_control::Simulator;
 
 use super::Job;
 use super::report::Ending;
-use super::simulated::Audit;
+use super::simulated::{Audit, Standin};
 use super::validation::Messages;
 use crate::case::Body;
 use crate::target::backend_of;
@@ -57,8 +56,9 @@ fn serve(suite: &Suite) -> Result<(), String> {
 
 /// A real card's context takes tenths of a second to make, and would go with each case's last device.
 fn keep_cards_open(suite: &Suite, job: &Job, cards: &mut BTreeMap<String, Option<Device>>) {
-    for selector in job.selectors.iter().filter(|selector| backend_of(selector) == "cuda") {
-        if !suite.cases[job.case].alone && Simulator::find().is_none() {
+    for selector in &job.selectors {
+        let is_real = Standin::of(backend_of(selector)).is_some_and(|standin| !standin.is_in_place());
+        if is_real && !suite.cases[job.case].alone {
             // If it does not open, the case says why.
             cards.entry(selector.clone()).or_insert_with(|| suite.target(selector).open().ok());
         }
@@ -66,8 +66,9 @@ fn keep_cards_open(suite: &Suite, job: &Job, cards: &mut BTreeMap<String, Option
 }
 
 fn supervise(suite: &Suite, job: &Job, messages: &Messages) -> Ending {
-    let audit = match Audit::begin(job.selectors.iter().any(|selector| backend_of(selector) == "cuda")) {
-        Ok(audit) => audit,
+    let backends: Vec<_> = job.selectors.iter().map(|selector| backend_of(selector)).collect();
+    let audits = match Audit::begin(&backends) {
+        Ok(audits) => audits,
         Err(reason) => return Ending::failed(reason),
     };
     let before = thread_count();
@@ -81,8 +82,9 @@ fn supervise(suite: &Suite, job: &Job, messages: &Messages) -> Ending {
     while thread_count() > before && Instant::now() < deadline {
         thread::sleep(Duration::from_micros(200));
     }
-    let objection = audit.and_then(|audit| audit.end(suite.cases[job.case].leaks));
-    [messages.take(), objection].into_iter().flatten().fold(ending, Ending::and_failed)
+    let objections: Vec<_> =
+        audits.into_iter().filter_map(|audit| audit.end(suite.cases[job.case].leaks)).collect();
+    messages.take().into_iter().chain(objections).fold(ending, Ending::and_failed)
 }
 
 fn run(suite: &Suite, job: &Job) -> Verdict {

@@ -73,6 +73,7 @@ pub unsafe fn wrap(device: &Device, desc: WrapDesc<'_>) -> Result<Buffer> {
 
 /// Asks ROCr about the bytes, since a mistake would end HSA for the process.
 fn locate(gpu: &Gpu, start: u64, size: u64) -> Result<(Place, Option<HostView>)> {
+    ensure!(start != 0, InvalidUsage, "the address is null");
     let mut info =
         hsa_amd_pointer_info_t { size: size_of::<hsa_amd_pointer_info_t>() as u32, ..Default::default() };
     // SAFETY: ROCr only looks the address up. Its list of agents is not to be trusted for an unknown one.

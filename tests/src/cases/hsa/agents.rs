@@ -1,0 +1,119 @@
+//! Finding agents, and what they say about themselves.
+
+use crossrhi::hsa::{self, PoolKind, PoolOwner};
+use crossrhi::{DeviceDesc, ErrorKind, Memory, StreamDesc};
+use rhi_core::backend::profile;
+use sim_hsa_control::Scope;
+
+use super::emulator;
+use crate::check::{MIB, Modelled, eventually, fails, refused};
+use crate::{Case, Target, Verdict, cases};
+
+pub(super) fn cases() -> Vec<Case> {
+    cases!["hsa":
+        device(an_agent_has_a_target_and_each_kind_of_pool),
+        device(limits_and_costs_are_those_of_the_topology),
+        device(heap_usage_follows_allocations),
+        device(a_runtime_with_no_gpu_is_unavailable).environment(&[("SIM_HSA_DEVICES", "0")]),
+        device(a_runtime_that_does_not_start_is_unavailable).alone(),
+        device(the_runtime_stops_with_its_last_object).alone(),
+        device(another_backends_device_is_refused),
+    ]
+}
+
+fn an_agent_has_a_target_and_each_kind_of_pool(target: &Target) -> Verdict {
+    let agent = hsa::agent_info(&target.open()?)?;
+    assert!(agent.targets[0].starts_with("gfx") && [32, 64].contains(&agent.wavefront_size), "{agent:?}");
+    for wanted in [
+        (PoolOwner::Own, PoolKind::Group),
+        (PoolOwner::Host, PoolKind::Fine),
+        (PoolOwner::Host, PoolKind::Kernarg),
+    ] {
+        assert!(agent.pools.iter().any(|pool| (pool.owner, pool.kind) == wanted), "{wanted:?}: {agent:?}");
+    }
+    assert!(
+        agent.pools.iter().all(|pool| pool.bandwidth.is_none() == (pool.owner == PoolOwner::Own)),
+        "{agent:?}"
+    );
+    Ok(())
+}
+
+fn limits_and_costs_are_those_of_the_topology(target: &Target) -> Verdict {
+    let device = emulator().and_then(|_| target.open())?;
+    let (agent, info, costs) = (hsa::agent_info(&device)?, device.info(), profile(&device).costs);
+    assert!(
+        agent.targets[0].starts_with("gfx90a:") && info.name == "Emulated gfx90a (gfx90a)",
+        "{agent:?} {info:?}"
+    );
+    assert_eq!((agent.compute_units, info.pci_id), (8, Some([0x1002, 0x740f])));
+    assert_eq!(info.pci_address, Some([0, 0x41 + super::gpu(target) as u32, 0, 0]));
+    let limits = &info.limits;
+    assert_eq!((limits.max_buffer_size, limits.max_workgroup_memory), (4 << 30, 64 << 10));
+    assert_eq!((limits.max_workgroup_invocations, limits.max_groups), (1024, [u32::MAX / 1024; 3]));
+    assert_eq!([costs.host_bandwidth, costs.peer_bandwidth, costs.local_bandwidth], [32e9, 50e9, 819.2e9]);
+    let coarse = |owner| agent.pools.iter().find(|pool| (pool.owner, pool.kind) == (owner, PoolKind::Coarse));
+    assert_eq!(
+        [PoolOwner::Own, PoolOwner::Peer].map(|owner| coarse(owner).map(|pool| pool.bandwidth)),
+        [Some(None), Some(Some(50e9))]
+    );
+    Ok(())
+}
+
+fn heap_usage_follows_allocations(target: &Target) -> Verdict {
+    let device = emulator().and_then(|_| target.open())?;
+    let before = device.adapter().heap_usage()?;
+    let buffer = device.allocate(100 * MIB, Memory::Device)?;
+    let during = device.adapter().heap_usage()?;
+    assert!(
+        during.used >= before.used + 100 * MIB && during.used + during.free == 4 << 30,
+        "{before:?} {during:?}"
+    );
+    drop(buffer);
+    device.trim();
+    assert_eq!(device.adapter().heap_usage()?, before);
+    Ok(())
+}
+
+fn a_runtime_with_no_gpu_is_unavailable(target: &Target) -> Verdict {
+    let opened = emulator().map(|_| target.registry().open(target.selector(), &DeviceDesc::new()))?;
+    fails(opened, ErrorKind::Unavailable, &["no GPU", "ROCR_VISIBLE_DEVICES"]);
+    Ok(())
+}
+
+fn a_runtime_that_does_not_start_is_unavailable(target: &Target) -> Verdict {
+    emulator()?.fail(Scope::Process, Some("hsaKmtOpenKFD"), 1, 20);
+    fails(
+        target.registry().open(target.selector(), &DeviceDesc::new()),
+        ErrorKind::Unavailable,
+        &["/dev/kfd"],
+    );
+    Modelled::noise(&target.open()?, 100, Memory::Device, 1)?.verify("once the runtime starts")
+}
+
+fn the_runtime_stops_with_its_last_object(target: &Target) -> Verdict {
+    let running = || emulator().is_ok_and(|emulator| emulator.live().get("runtime references") > 0);
+    let model = emulator().and_then(|_| Modelled::noise(&target.open()?, 100, Memory::Device, 1))?;
+    drop(target.open()?);
+    assert!(running());
+    model.verify("after another device has gone")?;
+    drop(model);
+    eventually("ROCr shuts down", || !running());
+    Ok(())
+}
+
+fn another_backends_device_is_refused(target: &Target) -> Verdict {
+    let cpu = target.registry().open("cpu", &DeviceDesc::new())?;
+    refused(hsa::agent_info(&cpu), &["another backend"]);
+    refused(hsa::device_handles(&cpu), &["another backend"]);
+    refused(hsa::masked_stream(&cpu, &StreamDesc::new(), [0, 1]), &["another backend"]);
+    refused(hsa::stream_handle(&cpu.stream()?), &["another backend"]);
+    refused(hsa::release(&cpu.stream()?, &[]), &["another backend"]);
+    // SAFETY: each call is refused.
+    unsafe {
+        refused(hsa::Module::load(&cpu, super::NATIVE[1]), &["another backend"]);
+        refused(hsa::wrap(&cpu, hsa::WrapDesc::new(4096, 16)), &["another backend"]);
+        refused(hsa::acquire(&cpu.stream()?, &[], 4096), &["another backend"]);
+        refused(hsa::record(&mut cpu.command_list(), &[], |_| {}), &["another backend"]);
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Sub-allocation, locked memory, and grants to peers.
+
+use crossrhi::{BufferDesc, ErrorKind, HandleKind, HostBuffer, Memory, Pinned, Route, copy, copy_via, plan};
+use sim_hsa_control::{NO_MEMORY, Scope};
+
+use super::{calls, emulator, gpu};
+use crate::check::{KIB, MEMORIES, MIB, Modelled, fails, holds, noise, same_bytes};
+use crate::{Case, Pair, Target, TestKernel, Verdict, cases, groups_for, require};
+
+pub(super) fn cases() -> Vec<Case> {
+    cases!["hsa":
+        device(small_buffers_share_a_few_allocations),
+        device(a_refused_allocation_or_grant_is_out_of_memory),
+        device(exportable_buffers_share_no_dma_buf),
+        pair(memory_is_locked_once_and_seen_at_the_agents_address),
+        pair(a_peers_grant_keeps_the_earlier_ones),
+        pair(gpus_with_no_link_copy_through_the_host).environment(&[("SIM_HSA_PEER", "0")]),
+    ]
+}
+
+fn small_buffers_share_a_few_allocations(target: &Target) -> Verdict {
+    let (device, mut buffers) = (target.open()?, Vec::new());
+    let counts = calls(|| {
+        for memory in MEMORIES.into_iter().cycle().take(4000) {
+            buffers.push(device.allocate(1000, memory)?);
+        }
+        Ok(())
+    })?;
+    // One block on the GPU, and one on the host.
+    assert_eq!(counts.get("hsaKmtAllocMemory"), 2, "{counts:?}");
+    drop(buffers);
+    let counts = calls(|| {
+        device.trim();
+        Ok(())
+    })?;
+    assert_eq!(counts.get("hsaKmtFreeMemory"), 2, "{counts:?}");
+    Ok(())
+}
+
+fn a_refused_allocation_or_grant_is_out_of_memory(target: &Target) -> Verdict {
+    let (emulator, device) = (emulator()?, target.open()?);
+    let most = device.allocate(3 << 30, Memory::Device)?;
+    fails(
+        device.allocate(2 << 30, Memory::Device),
+        ErrorKind::OutOfMemory,
+        &["hsa_amd_memory_pool_allocate"],
+    );
+    drop(most);
+    let before = emulator.live();
+    (1..=4).for_each(|nth| emulator.fail(Scope::Process, Some("hsaKmtMapMemoryToGPUNodes"), nth, NO_MEMORY));
+    fails(device.allocate(8 * MIB, Memory::Shared), ErrorKind::OutOfMemory, &["hsa_amd_agents_allow_access"]);
+    emulator.disarm();
+    assert_eq!(emulator.live().since(&before).total(), 0);
+    Modelled::noise(&device, 8 * MIB, Memory::Shared, 1)?.verify("afterwards")
+}
+
+fn exportable_buffers_share_no_dma_buf(target: &Target) -> Verdict {
+    let device = target.open()?;
+    require(device.info().features.exports.contains(HandleKind::DmaBuf), "ROCr exports memory from 5.6 on")?;
+    let mut imports = Vec::new();
+    for value in 1..=3u8 {
+        let buffer = device.allocate_with(&BufferDesc::new(64, Memory::Device).exportable())?;
+        buffer.upload(0, &[value; 64])?;
+        device.wait_idle()?;
+        // SAFETY: the buffer is idle, and is dropped before the import is used.
+        unsafe {
+            let memory = buffer.export(HandleKind::DmaBuf)?;
+            assert_eq!(memory.offset, 0);
+            imports.push(device.import(memory)?);
+        }
+    }
+    (1..)
+        .zip(&imports)
+        .try_for_each(|(value, import)| holds(import, &[value; 64], "after its exporter has gone"))
+}
+
+fn memory_is_locked_once_and_seen_at_the_agents_address(pair: &Pair) -> Verdict {
+    let (emulator, (first, second)) = (emulator()?, pair.open()?);
+    let mut host = HostBuffer::new(8 * KIB)?;
+    host.copy_from_slice(bytemuck::cast_slice(&[1u32; 2048]));
+    let (start, locks) = (host.as_ptr().addr() as u64, emulator.live().get("locks"));
+    let pinned = Pinned::new(host, &[&first, &second])?;
+    assert_eq!(emulator.live().get("locks"), locks + 1);
+    for (target, device) in [(&pair.src, &first), (&pair.dst, &second)] {
+        let (kernel, buffer) = (target.kernel(device, TestKernel::Affine)?, pinned.buffer(device)?);
+        assert_ne!(buffer.address()?, start);
+        let mut list = device.command_list();
+        list.dispatch(&kernel, &[buffer.slice(..)], bytemuck::bytes_of(&[3u32, 1]), groups_for(2048))?;
+        device.stream()?.submit(&list)?;
+    }
+    same_bytes(&pinned.unpin()?, bytemuck::cast_slice(&[13u32; 2048]), "after both kernels");
+    assert_eq!(emulator.live().get("locks"), locks);
+    Ok(())
+}
+
+fn a_peers_grant_keeps_the_earlier_ones(pair: &Pair) -> Verdict {
+    require(gpu(&pair.src) != gpu(&pair.dst), "both ends are one GPU")?;
+    let (owner, peer) = emulator().and_then(|_| pair.open())?;
+    for memory in [Memory::Device, Memory::Shared] {
+        let (model, seen) = (Modelled::noise(&owner, KIB, memory, 1)?, peer.allocate(KIB, Memory::Device)?);
+        let (neighbour, kept) =
+            (Modelled::noise(&owner, KIB, memory, 2)?, owner.allocate(KIB, Memory::Device)?);
+        copy(&model.buffer.share(&peer)?, &seen)?;
+        holds(&seen, &model.bytes, "what the peer has read")?;
+        let counts = calls(|| Ok(neighbour.buffer.share(&peer).map(drop)?))?;
+        assert_eq!(counts.get("hsaKmtMapMemoryToGPUNodes"), 0, "the block is granted once");
+        copy(&neighbour.buffer, &kept)?;
+        holds(&kept, &neighbour.bytes, "what the owner has read since")?;
+    }
+    Ok(())
+}
+
+fn gpus_with_no_link_copy_through_the_host(pair: &Pair) -> Verdict {
+    require(gpu(&pair.src) != gpu(&pair.dst), "both ends are one GPU")?;
+    let ((from, to), bytes) = (emulator().and_then(|_| pair.open())?, noise(1, MIB + 3));
+    let (src, dst) = (from.buffer_from(&bytes, Memory::Device)?, to.allocate(MIB + 3, Memory::Device)?);
+    fails(copy_via(&src, &dst, Route::Direct), ErrorKind::Unsupported, &["no link"]);
+    assert_eq!(plan(&src, &dst)?.route(), Route::Staging);
+    copy(&src, &dst)?;
+    holds(&dst, &bytes, "the copy")
+}

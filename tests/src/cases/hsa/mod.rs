@@ -1,0 +1,90 @@
+//! What only the HSA backend has. The cases that need the emulator are unsupported on hardware.
+
+mod agents;
+mod application;
+mod copies;
+mod embed;
+mod errors;
+mod images;
+mod kernels;
+mod memory;
+mod steady;
+mod streams;
+
+use crossrhi::hsa::{KernelDesc, Module};
+use crossrhi::{Device, Kernel};
+use sim_hsa_control::{Counts, Emulator, Scope};
+
+use crate::case::Body;
+use crate::{Case, Stop, Target, Verdict};
+
+pub(crate) fn cases() -> Vec<Case> {
+    let all = [
+        agents::cases(),
+        memory::cases(),
+        copies::cases(),
+        streams::cases(),
+        steady::cases(),
+        images::cases(),
+        kernels::cases(),
+        errors::cases(),
+        embed::cases(),
+    ];
+    let once_for_each_model =
+        |case: Case| if matches!(case.body, Body::Device(_)) { case.per_model() } else { case };
+    all.into_iter().flatten().map(|case| once_for_each_model(case.only("hsa"))).collect()
+}
+
+macro_rules! image {
+    ($name:literal) => {
+        include_bytes!(concat!("../../../kernels/", $name)).as_slice()
+    };
+}
+use image;
+
+/// `native.c`, as code objects of versions 4 and 5.
+const NATIVE: [&[u8]; 2] = [image!("native-v4.hsaco"), image!("native-v5.hsaco")];
+
+/// The number of the target's GPU, as the emulator counts.
+fn gpu(target: &Target) -> usize {
+    target.selector().trim_start_matches("hsa:").parse().unwrap_or_default()
+}
+
+fn emulator() -> Verdict<&'static Emulator> {
+    Emulator::find().ok_or_else(|| Stop::unsupported("only the emulated GPU can show this"))
+}
+
+/// What the target's GPU is given while `work` runs.
+fn activity(target: &Target, work: impl FnOnce() -> Verdict) -> Verdict<Counts> {
+    let (emulator, gpu) = (emulator()?, gpu(target));
+    let before = emulator.activity(gpu);
+    work().map(|()| emulator.activity(gpu).since(&before))
+}
+
+/// ROCr's calls to the kernel's driver while `work` runs.
+fn calls(work: impl FnOnce() -> Verdict) -> Verdict<Counts> {
+    let emulator = emulator()?;
+    let before = emulator.calls(Scope::Process);
+    work().map(|()| emulator.calls(Scope::Process).since(&before))
+}
+
+/// Loads one of the images in `tests/kernels`, which are for gfx90a.
+#[track_caller]
+fn load(device: &Device, image: &[u8]) -> Verdict<Module> {
+    crate::require(
+        crossrhi::hsa::agent_info(device)?.targets[0].starts_with("gfx90a"),
+        "the image is for gfx90a",
+    )?;
+    // SAFETY: clang built it.
+    Ok(unsafe { Module::load(device, image)? })
+}
+
+/// A kernel of `native.c`.
+///
+/// # Safety
+/// As for [`Module::kernel`].
+#[track_caller]
+unsafe fn native(device: &Device, desc: &KernelDesc<'_>) -> Verdict<Kernel> {
+    // SAFETY: the caller's promise is passed on.
+    Ok(unsafe { load(device, NATIVE[1])?.kernel(desc)? })
+}
