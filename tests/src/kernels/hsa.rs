@@ -1,4 +1,4 @@
-//! The test kernels as one code object, built from `suite.c` by `cargo xtask kernels`.
+//! The test kernels as a bundle for the common AMD GPUs, built from `suite.c` by `cargo xtask kernels`.
 
 use crossrhi::Access::{Read, ReadWrite};
 use crossrhi::hsa::{KernelDesc, Module};
@@ -17,10 +17,14 @@ pub(crate) fn load(device: &Device, which: TestKernel) -> Option<Result<Kernel>>
         TestKernel::Histogram => across("histogram"),
         TestKernel::Follow => across("follow").value::<u32>(),
     };
-    // SAFETY: clang built the image. Its kernels stay inside their slices, but for `follow`, whose
-    // dispatches declare what it reaches.
-    Some(unsafe {
-        Module::load(device, include_bytes!("../../kernels/suite.hsaco"))
-            .and_then(|module| module.kernel(&desc))
-    })
+    // SAFETY: clang built the image.
+    let module = unsafe { Module::load(device, include_bytes!("../../kernels/suite.hipfb")) };
+    // SAFETY: the kernels stay inside their slices, but for `follow`, whose dispatches declare what it reaches.
+    (!is_for_other_gpus(&module)).then(|| unsafe { module?.kernel(&desc) })
+}
+
+/// Whether a test image has no code for a real GPU, which is no fault of the backend's.
+pub(crate) fn is_for_other_gpus(loaded: &Result<Module>) -> bool {
+    let mismatch = loaded.as_ref().is_err_and(|error| error.to_string().contains("and the GPU runs"));
+    mismatch && sim_hsa_control::Emulator::find().is_none()
 }

@@ -28,16 +28,32 @@ const BUILDS: &[(&str, &str, &[&str])] = &[
     ("saxpy_image-xnack.hipfb", "saxpy_image.hip", &[HIP, "--offload-arch=gfx90a:xnack+,gfx90a:xnack-"]),
 ];
 
+/// The sources that are also bundled for each of [`GPUS`], so that the suite runs on real machines.
+const PORTABLE: [&str; 2] = ["suite.c", "native.c"];
+const GPUS: &str = "gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100 gfx1101 gfx1102 gfx1200 gfx1201";
+
 /// Compiles into `scratch`, and returns the new files' names.
 pub(super) fn build(scratch: &Path) -> Result<Vec<PathBuf>> {
     let clang = process::find("clang-19").context(
         "clang-19 is not on PATH; Debian has what is needed in the packages clang-19, clang-tools-19 and lld-19",
     )?;
-    let compile = |&(name, source, options): &(&str, &str, &[&str])| {
+    let compile = |&(name, source, options): &(&str, &str, &[&str])| -> Result<PathBuf> {
         let mut command = Command::new(&clang);
         command.current_dir(super::folder()).args(["-nogpulib", "-O2", "-Wall", "-Werror"]);
         command.args(options.iter().flat_map(|words| words.split(' ')));
         process::capture(command.arg(source).arg("-o").arg(scratch.join(name))).map(|_| name.into())
     };
-    BUILDS.iter().map(compile).collect()
+    let bundle = |source: &str| {
+        let (name, mut bundler) =
+            (Path::new(source).with_extension("hipfb"), Command::new("clang-offload-bundler-19"));
+        let mut targets = "--targets=host-x86_64-unknown-linux".to_owned();
+        bundler.current_dir(scratch).args(["--type=o", "--input=/dev/null", "--output"]).arg(&name);
+        for gpu in GPUS.split(' ') {
+            let options = format!("-target amdgcn-amd-amdhsa -mcpu={gpu}");
+            bundler.arg("--input").arg(compile(&(gpu, source, &[&options]))?);
+            targets += &format!(",hipv4-amdgcn-amd-amdhsa--{gpu}");
+        }
+        process::capture(bundler.arg(targets)).map(|_| name)
+    };
+    BUILDS.iter().map(compile).chain(PORTABLE.map(bundle)).collect()
 }

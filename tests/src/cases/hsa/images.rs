@@ -5,7 +5,7 @@ use crossrhi::Access::{Read, ReadWrite};
 use crossrhi::hsa::{KernelDesc, Module};
 use crossrhi::{Device, ErrorKind, Memory, Result};
 
-use super::{NATIVE, calls, image, load};
+use super::{NATIVE, PORTABLE, calls, image, load};
 use crate::cases::gate::submit;
 use crate::check::{fails, noise};
 use crate::{Case, Target, Verdict, cases};
@@ -81,7 +81,7 @@ fn a_truncated_or_foreign_file_never_reaches_the_runtime(target: &Target) -> Ver
 }
 
 fn a_missing_symbol_is_named(target: &Target) -> Verdict {
-    let module = load(&target.open()?, NATIVE[1])?;
+    let module = load(&target.open()?, PORTABLE)?;
     for name in ["daxpy", "saxpy.kd", "counter", "", "saxpy\0"] {
         // SAFETY: there is no such kernel.
         fails(

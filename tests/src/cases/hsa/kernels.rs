@@ -5,7 +5,7 @@ use crossrhi::Access::{Read, ReadWrite};
 use crossrhi::hsa::{KernelDesc, Module};
 use crossrhi::{Buffer, BufferSet, Device, Dispatch, Kernel, Memory};
 
-use super::{NATIVE, image, load};
+use super::{NATIVE, PORTABLE, image, load, versions};
 use crate::cases::gate::submit;
 use crate::check::{noise, refused};
 use crate::{Case, Target, Verdict, cases};
@@ -25,7 +25,7 @@ pub(super) fn cases() -> Vec<Case> {
 /// Runs `check` on `native.c` in each version.
 fn in_each_version(target: &Target, check: impl Fn(&Device, &Module) -> Verdict) -> Verdict {
     let device = target.open()?;
-    NATIVE.into_iter().try_for_each(|image| check(&device, &load(&device, image)?))
+    versions(&device).iter().try_for_each(|image| check(&device, &load(&device, image)?))
 }
 
 #[track_caller]
@@ -178,13 +178,13 @@ fn private_memory_and_stacks_are_provided(target: &Target) -> Verdict {
         );
         Ok(())
     })?;
-    refused(kernel(&load(&target.open()?, NATIVE[1])?, fibonacci()), &["KernelDesc::stack"]);
+    refused(kernel(&load(&target.open()?, PORTABLE)?, fibonacci()), &["KernelDesc::stack"]);
     Ok(())
 }
 
 fn variables_are_buffers_in_the_order(target: &Target) -> Verdict {
     let device = target.open()?;
-    for image in NATIVE {
+    for image in versions(&device) {
         let module = load(&device, image)?;
         let (counter, table) = (module.variable("counter")?, module.variable("table")?);
         assert_eq!((counter.to_vec::<u32>()?, table.to_vec::<u32>()?), (vec![0], vec![10, 20, 30, 40]));

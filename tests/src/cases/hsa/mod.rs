@@ -16,7 +16,8 @@ use crossrhi::{Device, Kernel};
 use sim_hsa_control::{Counts, Emulator, Scope};
 
 use crate::case::Body;
-use crate::{Case, Stop, Target, Verdict};
+use crate::kernels::hsa::is_for_other_gpus;
+use crate::{Case, Stop, Target, Verdict, require};
 
 pub(crate) fn cases() -> Vec<Case> {
     let all = [
@@ -44,6 +45,8 @@ use image;
 
 /// `native.c`, as code objects of versions 4 and 5.
 const NATIVE: [&[u8]; 2] = [image!("native-v4.hsaco"), image!("native-v5.hsaco")];
+/// The same in version 5, for the common GPUs.
+const PORTABLE: &[u8] = image!("native.hipfb");
 
 /// The number of the target's GPU, as the emulator counts.
 fn gpu(target: &Target) -> usize {
@@ -68,15 +71,18 @@ fn calls(work: impl FnOnce() -> Verdict) -> Verdict<Counts> {
     work().map(|()| emulator.calls(Scope::Process).since(&before))
 }
 
-/// Loads one of the images in `tests/kernels`, which are for gfx90a.
+/// Loads one of the images in `tests/kernels`. Most are for gfx90a alone.
 #[track_caller]
 fn load(device: &Device, image: &[u8]) -> Verdict<Module> {
-    crate::require(
-        crossrhi::hsa::agent_info(device)?.targets[0].starts_with("gfx90a"),
-        "the image is for gfx90a",
-    )?;
     // SAFETY: clang built it.
-    Ok(unsafe { Module::load(device, image)? })
+    let module = unsafe { Module::load(device, image) };
+    require(!is_for_other_gpus(&module), "the test image has no code for this GPU")?;
+    Ok(module?)
+}
+
+/// `native.c` in each version that there is for `device`.
+fn versions(device: &Device) -> &'static [&'static [u8]] {
+    if device.info().name.ends_with("(gfx90a)") { &NATIVE } else { &[PORTABLE] }
 }
 
 /// A kernel of `native.c`.
@@ -86,5 +92,5 @@ fn load(device: &Device, image: &[u8]) -> Verdict<Module> {
 #[track_caller]
 unsafe fn native(device: &Device, desc: &KernelDesc<'_>) -> Verdict<Kernel> {
     // SAFETY: the caller's promise is passed on.
-    Ok(unsafe { load(device, NATIVE[1])?.kernel(desc)? })
+    Ok(unsafe { load(device, PORTABLE)?.kernel(desc)? })
 }
