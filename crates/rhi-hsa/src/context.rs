@@ -31,7 +31,7 @@ pub(crate) struct Context {
 struct Rings {
     /// Each further reference is a stream.
     shared: Vec<Arc<Ring>>,
-    exclusive: Vec<Weak<Ring>>,
+    masked: Vec<Weak<Ring>>,
 }
 
 impl Context {
@@ -56,9 +56,9 @@ impl Context {
     /// deadlock, because a packet waits only for work that was published before it.
     pub(crate) fn share_ring(&self, priority: Priority) -> Result<Arc<Ring>> {
         let shared = &mut self.rings.lock().shared;
-        let alike = || shared.iter().filter(|ring| ring.priority == priority);
+        let alike = || shared.iter().filter(|ring| ring.priority() == priority);
         if alike().count() < MAX_SHARED_RINGS && alike().all(|ring| Arc::strong_count(ring) > 1) {
-            match Ring::new(self, priority) {
+            match Ring::new(self, priority, None) {
                 Ok(ring) => shared.push(Arc::new(ring)),
                 Err(error) if error.kind() == ErrorKind::OutOfMemory && !shared.is_empty() => {
                     tracing::debug!("streams share hardware queues: {error}");
@@ -66,24 +66,24 @@ impl Context {
                 Err(error) => return Err(error),
             }
         }
-        let best = shared.iter().min_by_key(|ring| (ring.priority != priority, Arc::strong_count(ring)));
+        let best = shared.iter().min_by_key(|ring| (ring.priority() != priority, Arc::strong_count(ring)));
         Ok(best.expect("there is a queue by now").clone())
     }
 
-    /// A hardware queue that goes with its stream.
-    pub(crate) fn exclusive_ring(&self, priority: Priority) -> Result<Arc<Ring>> {
-        let (ring, exclusive) = (Arc::new(Ring::new(self, priority)?), &mut self.rings.lock().exclusive);
-        exclusive.retain(|ring| ring.strong_count() > 0);
-        exclusive.push(Arc::downgrade(&ring));
+    /// A hardware queue for one stream, which uses only the compute units in `mask`.
+    pub(crate) fn masked_ring(&self, priority: Priority, mask: &[u32]) -> Result<Arc<Ring>> {
+        let (ring, masked) =
+            (Arc::new(Ring::new(self, priority, Some(mask))?), &mut self.rings.lock().masked);
+        masked.retain(|ring| ring.strong_count() > 0);
+        masked.push(Arc::downgrade(&ring));
         Ok(ring)
     }
 
     /// Stops all kernels of a lost device, and returns when that was first done.
     pub(crate) fn halt(&self) -> Instant {
         *self.halted.get_or_init(|| {
-            let Rings { shared, exclusive } = &*self.rings.lock();
-            let all: Vec<_> =
-                shared.iter().cloned().chain(exclusive.iter().filter_map(Weak::upgrade)).collect();
+            let Rings { shared, masked } = &*self.rings.lock();
+            let all: Vec<_> = shared.iter().cloned().chain(masked.iter().filter_map(Weak::upgrade)).collect();
             // All must have stopped before any signal is forced, or a waiting kernel would start.
             all.iter().for_each(|ring| ring.stop());
             all.iter().for_each(|ring| ring.force_signals());

@@ -2,9 +2,10 @@
 //! of the work concerned never change, so every wait also looks here.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use rhi_core::{Result, error};
 
 use crate::runtime::{Runtime, call};
@@ -78,9 +79,14 @@ impl Drop for Health {
     }
 }
 
+/// The device that is using a queue.
+pub(crate) type Listener = Mutex<Option<Arc<Health>>>;
+
 /// # Safety
-/// `health` points to a live [`Health`].
-pub(crate) unsafe extern "C" fn on_queue_error(status: Status, _: *mut hsa_queue_t, health: *mut c_void) {
+/// `listener` points to a live [`Listener`].
+pub(crate) unsafe extern "C" fn on_queue_error(status: Status, _: *mut hsa_queue_t, listener: *mut c_void) {
     // SAFETY: the caller vouches for the pointer.
-    unsafe { &*health.cast::<Health>() }.queue_error.get_or_init(|| status);
+    if let Some(health) = &*unsafe { &*listener.cast::<Listener>() }.lock() {
+        health.queue_error.get_or_init(|| status);
+    }
 }

@@ -23,6 +23,7 @@ mod memory;
 mod module;
 mod packet;
 mod pool;
+mod queue;
 mod ring;
 mod runtime;
 mod sharing;

@@ -2,23 +2,21 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::{mem, thread};
+use std::thread;
 
 use parking_lot::Mutex;
-use rhi_core::{Priority, Result, ensure};
+use rhi_core::{Priority, Result};
 
 use crate::agent::Gpu;
 use crate::context::Context;
-use crate::fault::{self, Health};
+use crate::fault::Health;
 use crate::memory::Block;
 use crate::packet::{PACKET_SIZE, Packet};
-use crate::runtime::{Handle, call, fetch, log, pointer};
+use crate::queue::Queue;
+use crate::runtime::{Handle, pointer};
 use crate::signal::{SLICE, Signal};
-use crate::sys::{
-    HSA_STATUS_CU_MASK_REDUCED, hsa_amd_queue_priority_t, hsa_queue_t, hsa_queue_type_t, hsa_signal_t,
-};
+use crate::sys::{hsa_queue_t, hsa_signal_t};
 
-const PACKETS: u32 = 4096;
 const ARGUMENT_BYTES: u64 = 2 << 20;
 /// A run's arguments start at a multiple of this.
 pub(crate) const ARGUMENT_ALIGNMENT: u64 = 256;
@@ -31,14 +29,12 @@ pub(crate) struct Run {
 }
 
 pub(crate) struct Ring {
-    raw: Handle<*mut hsa_queue_t>,
+    queue: Queue,
     slots: Handle<*mut u8>,
     size: u64,
     doorbell: hsa_signal_t,
-    pub(crate) priority: Priority,
     state: Mutex<State>,
     arguments: Block,
-    /// The queue's error callback points to this.
     health: Arc<Health>,
     gpu: Arc<Gpu>,
 }
@@ -58,60 +54,23 @@ struct Published {
 }
 
 impl Ring {
-    pub(crate) fn new(context: &Context, priority: Priority) -> Result<Self> {
-        let (gpu, runtime, health) = (&context.gpu, &context.gpu.runtime, context.health.clone());
-        let arguments = Block::new(gpu, gpu.kernarg, ARGUMENT_BYTES)?;
-        let (size, kind) = (PACKETS.min(gpu.max_queue_size), hsa_queue_type_t::HSA_QUEUE_TYPE_MULTI.0);
-        let (data, unknown) = (Arc::as_ptr(&health).cast_mut().cast(), u32::MAX);
-        // SAFETY: the ring keeps `health` until the queue is destroyed, and the answer points to the queue.
-        let (raw, queue): (*mut hsa_queue_t, _) = unsafe {
-            let raw: *mut hsa_queue_t = fetch!(
-                runtime,
-                hsa_queue_create(gpu.raw, size, kind, Some(fault::on_queue_error), data, unknown, unknown)
-            )?;
-            (raw, *raw)
-        };
-        let ring = Self {
-            raw: Handle(raw),
-            slots: Handle(queue.base_address.cast()),
-            size: queue.size.into(),
-            doorbell: queue.doorbell_signal,
-            state: Mutex::default(),
-            gpu: gpu.clone(),
-            priority,
-            arguments,
-            health,
-        };
-        // SAFETY: the queue is alive.
-        unsafe {
-            // The hardware may not notice if this is set later. It only stamps packets that have a signal.
-            call!(runtime, hsa_amd_profiling_set_profiler_enabled(raw, 1))?;
-            if priority == Priority::High {
-                call!(
-                    runtime,
-                    hsa_amd_queue_set_priority(raw, hsa_amd_queue_priority_t::HSA_AMD_QUEUE_PRIORITY_HIGH)
-                )?;
-            }
-        }
-        Ok(ring)
+    /// `mask` is as for [`Queue::lease`].
+    pub(crate) fn new(context: &Context, priority: Priority, mask: Option<&[u32]>) -> Result<Self> {
+        let (gpu, health) = (context.gpu.clone(), context.health.clone());
+        let arguments = Block::new(&gpu, gpu.kernarg, ARGUMENT_BYTES)?;
+        let queue = Queue::lease(&gpu, &health, priority, mask)?;
+        // SAFETY: the queue is alive, and ROCr never changes these fields.
+        let hsa_queue_t { base_address, size, doorbell_signal: doorbell, .. } = unsafe { *queue.raw() };
+        let (slots, size) = (Handle(base_address.cast()), size.into());
+        Ok(Self { queue, slots, size, doorbell, state: Mutex::default(), arguments, health, gpu })
     }
 
     pub(crate) fn raw(&self) -> *mut hsa_queue_t {
-        self.raw.0
+        self.queue.raw()
     }
 
-    /// Has the queue use only the compute units whose bits are set.
-    pub(crate) fn restrict(&self, mask: &[u32]) -> Result<()> {
-        let runtime = &self.gpu.runtime;
-        // SAFETY: the queue is alive, and the mask has that many bits.
-        let status =
-            unsafe { (runtime.hsa_amd_queue_cu_set_mask)(self.raw(), 32 * mask.len() as u32, mask.as_ptr()) };
-        ensure!(
-            status.0 != HSA_STATUS_CU_MASK_REDUCED,
-            Unsupported,
-            "HSA_CU_MASK withholds some of these compute units"
-        );
-        runtime.check("hsa_amd_queue_cu_set_mask", status)
+    pub(crate) fn priority(&self) -> Priority {
+        self.queue.priority
     }
 
     /// Whether `run` should be published before it grows. With half of a ring each, one run is written while
@@ -177,24 +136,12 @@ impl Ring {
     /// Takes the queue of a lost device off the GPU.
     pub(crate) fn stop(&self) {
         let _no_publishing = self.state.lock();
-        // SAFETY: the queue is alive.
-        log(unsafe { call!(self.gpu.runtime, hsa_queue_inactivate(self.raw())) });
+        self.queue.stop();
     }
 
     /// Ends the runs of a stopped queue. A copy that waited for one for ever would block its engine, which
     /// the whole process shares.
     pub(crate) fn force_signals(&self) {
         self.state.lock().unfinished.iter().for_each(|run| run.ended.force());
-    }
-}
-
-impl Drop for Ring {
-    fn drop(&mut self) {
-        if fault::check_process().is_err() {
-            // ROCr would wait for ever for the error handler of a queue that has faulted.
-            return mem::forget(self.health.clone());
-        }
-        // SAFETY: the queue's work has ended, or it has been stopped.
-        log(unsafe { call!(self.gpu.runtime, hsa_queue_destroy(self.raw())) });
     }
 }

@@ -5,13 +5,14 @@ use std::ffi::{CStr, c_void};
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Weak};
-use std::{env, ptr};
+use std::{env, mem, ptr};
 
 use libloading::Library;
 use parking_lot::Mutex;
 use rhi_core::{Error, ErrorKind, Result, ensure, error};
 
 use crate::fault;
+use crate::queue::Queues;
 use crate::sys::{Rocr, RocrExport, hsa_status_t as Status, hsa_system_info_t as SystemInfo};
 
 const LIBRARY: &str = "libhsa-runtime64.so.1";
@@ -53,7 +54,7 @@ pub(crate) use list;
 /// All zeros are a `T`, and so is what `ask` writes.
 pub(crate) unsafe fn answer<T>(ask: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
     // SAFETY: the caller vouches for the type.
-    let mut answer = unsafe { std::mem::zeroed() };
+    let mut answer = unsafe { mem::zeroed() };
     ask(&raw mut answer).map(|()| answer)
 }
 
@@ -125,6 +126,7 @@ pub(crate) struct Runtime {
     functions: &'static Functions,
     /// Bytes that we hold in each pool, by its handle.
     pub(crate) held: Mutex<BTreeMap<u64, u64>>,
+    pub(crate) queues: Queues,
 }
 
 static RUNNING: Mutex<Weak<Runtime>> = Mutex::new(Weak::new());
@@ -147,8 +149,12 @@ impl Runtime {
              this user may open /dev/kfd",
             status.0
         );
-        let runtime = Arc::new(Self { functions, held: Mutex::default() });
+        let runtime = Arc::new(Self { functions, held: Mutex::default(), queues: Queues::default() });
         fault::watch_process(&runtime)?;
+        if runtime.extension_version().is_ok() {
+            // While it shuts down, ROCr from 6.1 on locks a mutex that it has freed. So it stays running.
+            mem::forget(runtime.clone());
+        }
         *running = Arc::downgrade(&runtime);
         Ok(runtime)
     }
@@ -161,21 +167,27 @@ impl Runtime {
         self.functions.export.as_ref().filter(|_| supported.is_ok_and(|supported| supported != 0))
     }
 
-    /// ROCr does not know which ROCm it is part of, and before 6.0 it tells only the standard's version.
+    /// ROCr does not know which ROCm it is part of.
     pub(crate) fn version(&self) -> Result<String> {
-        // SAFETY: each of these attributes is a 16-bit number.
-        let number = |attribute| -> Result<u16> { unsafe { query!(self, hsa_system_get_info(attribute)) } };
-        let pair = |major, minor| Ok::<_, Error>(format!("{}.{}", number(major)?, number(minor)?));
-        let standard =
-            pair(SystemInfo::HSA_SYSTEM_INFO_VERSION_MAJOR, SystemInfo::HSA_SYSTEM_INFO_VERSION_MINOR)?;
-        let extensions = pair(
+        let standard = self
+            .dotted([SystemInfo::HSA_SYSTEM_INFO_VERSION_MAJOR, SystemInfo::HSA_SYSTEM_INFO_VERSION_MINOR])?;
+        let extensions = self.extension_version().map(|version| format!(", AMD extensions {version}"));
+        Ok(format!("ROCr {standard}{}", extensions.unwrap_or_default()))
+    }
+
+    /// An error before ROCr 6.1.
+    fn extension_version(&self) -> Result<String> {
+        self.dotted([
             SystemInfo::HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR,
             SystemInfo::HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR,
-        );
-        Ok(format!(
-            "ROCr {standard}{}",
-            extensions.map(|version| format!(", AMD extensions {version}")).unwrap_or_default()
-        ))
+        ])
+    }
+
+    fn dotted(&self, attributes: [SystemInfo; 2]) -> Result<String> {
+        // SAFETY: each part of a version is a 16-bit number.
+        let [major, minor]: [Result<u16>; 2] =
+            attributes.map(|attribute| unsafe { query!(self, hsa_system_get_info(attribute)) });
+        Ok(format!("{}.{}", major?, minor?))
     }
 
     #[inline]
@@ -230,10 +242,14 @@ impl Deref for Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        // After a fault, ROCr would wait for ever for its own queues.
-        if fault::check_process().is_ok() {
-            // SAFETY: this gives back the reference that `get` took, and none of our handles is left.
-            log(unsafe { call!(self, hsa_shut_down()) });
+        if fault::check_process().is_err() {
+            // ROCr would wait for ever for the queues that have faulted, whose listeners must stay too.
+            return mem::forget(mem::take(&mut self.queues));
+        }
+        // SAFETY: every lease holds a reference to this. None of our handles is left after the queues.
+        unsafe {
+            self.queues.destroy(self);
+            log(call!(self, hsa_shut_down()));
         }
     }
 }

@@ -1,9 +1,11 @@
 //! Holding each case to what the simulated drivers saw.
 
 use std::env;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rhi_core::backend::{Backend, NativeAdapter};
 use sim_cuda_control::Simulator;
 use sim_hsa_control::{Control, Counts, Emulator};
 
@@ -21,6 +23,8 @@ pub(crate) struct Standin {
     /// The variable that asks for the simulator, and its one value.
     demand: [&'static str; 2],
     find: fn() -> Option<&'static Control>,
+    /// Which of the objects that a case has left are leaks.
+    leaks: fn(Counts) -> Counts,
 }
 
 static STANDINS: [Standin; 2] = [
@@ -29,14 +33,30 @@ static STANDINS: [Standin; 2] = [
         library: "libcuda.so",
         demand: [EXPECT_CUDA, "simulated"],
         find: || Simulator::find().map(|simulator| &**simulator),
+        leaks: |left| left,
     },
     Standin {
         backend: "hsa",
         library: "libhsakmt.so.1",
         demand: ["RHI_EXPECT_HSA", "emulated"],
         find: || Emulator::find().map(|emulator| &**emulator),
+        leaks: hsa_leaks,
     },
 ];
+
+/// Whether the backend leaves this process's ROCr running, as it does from version 6.1 on.
+pub(crate) fn rocr_stays() -> bool {
+    let is_recent = |adapter: &Arc<dyn NativeAdapter>| adapter.info().driver.contains("AMD extensions");
+    crossrhi::hsa::Hsa.adapters().is_ok_and(|adapters| adapters.iter().flatten().any(is_recent))
+}
+
+/// A running ROCr has queues, events and memory of its own, which the emulator cannot tell from ours.
+fn hsa_leaks(left: Counts) -> Counts {
+    if left.total() == 0 || !rocr_stays() {
+        return left;
+    }
+    ["locks", "imports", "host allocations"].into_iter().map(|kind| (kind.into(), left.get(kind))).collect()
+}
 
 impl Standin {
     pub(crate) fn of(backend: &str) -> Option<&'static Self> {
@@ -75,7 +95,8 @@ impl Audit {
 
     /// What the case did wrong, if anything: misuse of the driver, or objects that it left behind.
     pub(super) fn end(self, may_leak: bool) -> Option<String> {
-        let (deadline, left) = (Instant::now() + GRACE, || self.control.live().since(&self.live));
+        let (deadline, left) =
+            (Instant::now() + GRACE, || (self.standin.leaks)(self.control.live().since(&self.live)));
         while !may_leak && left().total() > 0 && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
         }

@@ -49,8 +49,7 @@ impl HsaQueue {
 
     /// Gives a new stream a hardware queue of its own, which uses only the compute units in `mask`.
     pub(crate) fn restrict(&self, mask: &[u32]) -> Result<()> {
-        let ring = self.context.exclusive_ring(self.priority)?;
-        ring.restrict(mask)?;
+        let ring = self.context.masked_ring(self.priority, mask)?;
         self.ring.set(ring).map_err(|_| error!(InvalidUsage, "the stream is in use already"))
     }
 

@@ -7,6 +7,7 @@ use sim_hsa_control::Scope;
 
 use super::emulator;
 use crate::check::{MIB, Modelled, eventually, fails, refused};
+use crate::run::rocr_stays;
 use crate::{Case, Target, Verdict, cases};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -14,9 +15,9 @@ pub(super) fn cases() -> Vec<Case> {
         device(an_agent_has_a_target_and_each_kind_of_pool),
         device(limits_and_costs_are_those_of_the_topology),
         device(heap_usage_follows_allocations),
-        device(a_runtime_with_no_gpu_is_unavailable).environment(&[("SIM_HSA_DEVICES", "0")]),
+        device(a_runtime_with_no_gpu_is_unavailable).environment(&[("SIM_HSA_DEVICES", "0")]).leaks(),
         device(a_runtime_that_does_not_start_is_unavailable).alone(),
-        device(the_runtime_stops_with_its_last_object).alone(),
+        device(the_runtime_stops_with_its_last_object_where_that_is_safe).alone(),
         device(another_backends_device_is_refused),
     ]
 }
@@ -90,14 +91,15 @@ fn a_runtime_that_does_not_start_is_unavailable(target: &Target) -> Verdict {
     Modelled::noise(&target.open()?, 100, Memory::Device, 1)?.verify("once the runtime starts")
 }
 
-fn the_runtime_stops_with_its_last_object(target: &Target) -> Verdict {
+fn the_runtime_stops_with_its_last_object_where_that_is_safe(target: &Target) -> Verdict {
     let running = || emulator().is_ok_and(|emulator| emulator.live().get("runtime references") > 0);
     let model = emulator().and_then(|_| Modelled::noise(&target.open()?, 100, Memory::Device, 1))?;
     drop(target.open()?);
     assert!(running());
     model.verify("after another device has gone")?;
     drop(model);
-    eventually("ROCr shuts down", || !running());
+    let stays = rocr_stays();
+    eventually("ROCr 5 shuts down, and ROCr 6.1 does not", || running() == stays);
     Ok(())
 }
 

@@ -92,12 +92,17 @@ fn an_adopted_agent_works_on_the_applications_memory(target: &Target) -> Verdict
         double(target, &mut list, &buffer)?;
         let (gate, stream) = (Event::new(), device.new_stream()?);
         let queue = hsa::stream_handle(&stream)?.cast::<hsa_queue_t>();
+        let first = application.rocr.hsa_queue_add_write_index_relaxed(queue, 0);
         let fence = stream.submit_after(&list, &[gate.fence()])?;
         drop((list, buffer, device));
         assert_eq!(releases.count(), 0, "pending work keeps both");
         gate.signal();
         fence.wait()?;
-        assert_eq!(application.rocr.hsa_queue_add_write_index_relaxed(queue, 0), 1, "the packet went there");
+        assert_eq!(
+            application.rocr.hsa_queue_add_write_index_relaxed(queue, 0),
+            first + 1,
+            "the packet went there"
+        );
         drop(stream);
         eventually("both are released", || releases.count() == 2);
         application.copy(heap, host, 512, None, back);

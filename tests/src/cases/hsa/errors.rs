@@ -17,7 +17,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_queue_error_frees_a_caller_that_waits_for_room).alone(),
         device(a_wild_write_loses_the_device_and_spares_the_process).leaks(),
         pair(a_memory_fault_ends_every_device).leaks(),
-        device(a_list_that_fails_half_way_leaves_nothing_running),
+        device(a_list_that_fails_half_way_leaves_nothing_running).alone(),
     ]
 }
 

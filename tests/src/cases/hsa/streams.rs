@@ -18,9 +18,9 @@ pub(super) fn cases() -> Vec<Case> {
         device(arguments_stay_until_their_kernel_has_run),
         device(a_long_list_of_copies_holds_the_caller_back),
         device(streams_wait_for_each_other_on_the_gpu),
-        device(many_streams_share_four_queues),
+        device(many_streams_share_four_queues).alone(),
         device(more_streams_than_the_gpu_has_queues_work).environment(&[("SIM_HSA_QUEUES", "3")]),
-        device(a_stream_has_its_priority_and_its_compute_units),
+        device(a_stream_has_its_priority_and_its_compute_units).alone(),
         device(a_bad_mask_is_refused).environment(&[("HSA_CU_MASK", "0-7:0-1")]),
     ]
 }
@@ -170,7 +170,11 @@ fn a_stream_has_its_priority_and_its_compute_units(target: &Target) -> Verdict {
         || emulator.queues(gpu(target)).into_iter().map(|queue| (queue.priority, queue.compute_units));
     assert_eq!(queues().collect::<Vec<_>>(), [(3, 0x0f), (0, 0xff), (3, 0xff)]);
     drop(streams);
-    eventually("the masked queue goes with its stream", || queues().count() == 2);
+    eventually("the masked queue is as new", || queues().next() == Some((0, 0xff)));
+    let mut next = Chain::new(target, &target.open()?)?;
+    next.word.device().stream()?.submit(&next.list(1)?)?;
+    next.verify()?;
+    assert_eq!(queues().count(), 3, "another device has taken the spare queue");
     Ok(())
 }
 

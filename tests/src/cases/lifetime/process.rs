@@ -51,6 +51,12 @@ impl Census {
     }
 }
 
+/// The threads of a process that has found the device and given it no work. A driver may keep one for good.
+fn idle_threads(target: &Target) -> Verdict<usize> {
+    drop(target.open()?);
+    Ok(Census::take()?.threads)
+}
+
 /// Starts every kind of thread that a device has, and touches each kind of memory that it keeps.
 fn exercise(target: &Target, peer: &Device, data: &[u8]) -> Verdict {
     let device = target.open()?;
@@ -80,7 +86,7 @@ fn fifty_devices_leave_no_thread_descriptor_or_memory(target: &Target) -> Verdic
         let peer = target.open()?;
         (0..count).try_for_each(|_| exercise(target, &peer, &data))
     };
-    let threads = Census::take()?.threads;
+    let threads = idle_threads(target)?;
     // A driver loads libraries and fills caches when it is first used.
     rounds(3)?;
     let before = Census { threads, ..Census::take()? };
@@ -91,7 +97,7 @@ fn fifty_devices_leave_no_thread_descriptor_or_memory(target: &Target) -> Verdic
 
 fn a_thousand_imports_good_and_refused_leave_nothing(target: &Target) -> Verdict {
     const SIZE: u64 = 256 * KIB;
-    let threads = Census::take()?.threads;
+    let threads = idle_threads(target)?;
     let (device, faults) = faulty::open(target)?;
     require(device.info().features.pinning, "the device cannot import host memory")?;
     let src = Modelled::noise(&device, SIZE, Memory::Device, 1)?;
