@@ -4,6 +4,7 @@
 
 mod contenders;
 mod cuda_rows;
+mod hsa_rows;
 mod race;
 mod relay;
 mod rows;
@@ -21,7 +22,7 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 #[derive(Parser)]
 struct Arguments {
     /// The backend whose rows run
-    #[arg(long, value_name = "NAME", default_value = "vulkan", value_parser = ["vulkan", "cuda"])]
+    #[arg(long, value_name = "NAME", default_value = "vulkan", value_parser = ["vulkan", "cuda", "hsa"])]
     backend: String,
     /// The `rhi` program, without which the relay row is not run
     #[arg(long, value_name = "FILE")]
@@ -36,7 +37,11 @@ struct Arguments {
 
 fn main() -> Result<()> {
     let Arguments { backend, rhi, json, filter } = Arguments::parse();
-    let all: &[_] = if backend == "cuda" { &cuda_rows::ALL } else { &rows::ALL };
+    let all: &[_] = match &backend[..] {
+        "cuda" => &cuda_rows::ALL,
+        "hsa" => &hsa_rows::ALL,
+        _ => &rows::ALL,
+    };
     let chosen: Vec<_> = all.iter().filter(|(name, _)| name.contains(&filter)).collect();
     let names = all.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     ensure!(!chosen.is_empty(), "no row matches `{filter}`; the rows are {names}");

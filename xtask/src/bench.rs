@@ -1,5 +1,5 @@
 //! `cargo xtask bench`: builds the benchmark, which is a workspace of its own, and runs it on each
-//! Vulkan and CUDA lane.
+//! Vulkan, CUDA and HSA lane.
 
 use std::process::Command;
 
@@ -13,22 +13,25 @@ pub(crate) struct Options {
     /// Run only on this lane
     #[arg(long, value_name = "NAME")]
     lane: Option<String>,
-    /// Run only the rows whose name contains this; for the CUDA rows, it has `cuda` in it
+    /// Run only the rows whose name contains this; for the CUDA or HSA rows, it has `cuda` or `hsa` in it
     filter: Option<String>,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let mut lanes: Vec<_> =
-        LANES.iter().filter(|lane| ["vulkan", "cuda"].contains(&lane.backend) && lane.runs_suite()).collect();
+    let mut lanes: Vec<_> = LANES
+        .iter()
+        .filter(|lane| ["vulkan", "cuda", "hsa"].contains(&lane.backend) && lane.runs_suite())
+        .collect();
     if let Some(name) = &options.lane {
         let known = lanes.iter().map(|lane| lane.name).collect::<Vec<_>>().join(", ");
         lanes.retain(|lane| lane.name == name);
         ensure!(!lanes.is_empty(), "`{name}` is none of the benchmark's lanes: {known}");
     } else {
         // A simulated driver gives no figures, and a filter is for the rows of one backend.
-        let cuda = options.filter.as_ref().map(|filter| filter.contains("cuda"));
+        let named = |filter: &String| ["cuda", "hsa"].into_iter().find(|name| filter.contains(name));
+        let backend = options.filter.as_ref().map(|filter| named(filter).unwrap_or("vulkan"));
         lanes.retain(|lane| {
-            lane.driver != Driver::Emulated && cuda.is_none_or(|cuda| cuda == (lane.backend == "cuda"))
+            lane.driver != Driver::Emulated && backend.is_none_or(|backend| backend == lane.backend)
         });
     }
     let mut ready = Vec::new();

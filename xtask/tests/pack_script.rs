@@ -43,6 +43,13 @@ fn the_report_tells_a_pass_from_a_failure_a_cut_and_no_device() {
     assert_eq!((status, report["outcome"].as_str()), (0, Some("passed")), "{report}");
     assert_eq!(step(&report, "suite-cuda")["results"]["results"][0], 1);
     assert_eq!(step(&report, "suite-vulkan")["outcome"], "not-run");
+    assert_eq!(step(&report, "suite-hsa")["outcome"], "not-run");
+
+    let (status, report, _) = run("8", &ONE_CARD.replace("cuda", "hsa"), r#"echo "\"$5\"" >"$3""#);
+    assert_eq!((status, step(&report, "suite-hsa")["results"].as_str()), (0, Some("hsa")), "{report}");
+    let outcomes =
+        ["bench-hsa", "suite-pairs", "suite-cuda"].map(|name| step(&report, name)["outcome"].clone());
+    assert_eq!(outcomes, ["passed", "passed", "not-run"]);
 
     let (status, report, text) =
         run("8", ONE_CARD, "echo 'FAILED copy::a [cuda:0]'; echo '    byte 5'; exit 1");

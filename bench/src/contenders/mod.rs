@@ -4,6 +4,7 @@ pub mod ours;
 pub mod ours_cuda;
 pub mod plain_ash;
 pub mod plain_cuda;
+pub mod plain_hsa;
 pub mod webgpu;
 
 use std::hint::black_box;
@@ -14,6 +15,8 @@ use crate::race::Contender;
 
 /// The kernel `affine`, which sets each word to `word * m + c`. With these constants it counts its launches.
 const AFFINE: &str = include_str!("../../../tests/kernels/affine.ptx");
+/// The same kernel among others, as a bundle for AMD's GPUs.
+pub const HSA_SUITE: &[u8] = include_bytes!("../../../tests/kernels/suite.hipfb");
 const ADD_ONE: [u32; 2] = [1, 1];
 /// The words that one launch covers.
 pub const BLOCK: u32 = 64;

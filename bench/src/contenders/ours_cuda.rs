@@ -1,4 +1,4 @@
-//! CrossRHI, at the jobs that only the CUDA rows have.
+//! CrossRHI, at the jobs that the CUDA rows have, and the HSA rows after them.
 
 use anyhow::Result;
 use crossrhi::cuda::{KernelDesc, Module};
@@ -54,7 +54,12 @@ impl Dispatches {
         let desc =
             KernelDesc::new("affine", [BLOCK, 1, 1]).slice(Access::ReadWrite).value::<u32>().value::<u32>();
         // SAFETY: the description fits the source, which checks its index against the slice.
-        let kernel = unsafe { Module::load(device, AFFINE.as_bytes())?.kernel(&desc)? };
+        Self::of(unsafe { Module::load(device, AFFINE.as_bytes())?.kernel(&desc)? }, batch)
+    }
+
+    /// `kernel` is any backend's `affine`.
+    pub fn of(kernel: Kernel, batch: Batch) -> Result<Self> {
+        let device = &kernel.device().clone();
         let (data, list) = (allocate(device, 4 * BLOCK as usize)?, device.command_list());
         Ok(Self { kernel, data, list, stream: device.stream()?, batch, launched: 0 })
     }
