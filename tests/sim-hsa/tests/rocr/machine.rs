@@ -37,8 +37,11 @@ tests! {
         assert_eq!(link(rig.gpus[0], rig.pool(rig.gpus[1], COARSE)), Some((4, 50_000)));
     }
 
-    fn the_settings_take_gpus_and_links_away() {
+    fn a_setting_takes_the_gpus_away() {
         assert_eq!(Rig::with(&[("SIM_HSA_DEVICES", 0)]).gpus, []);
+    }
+
+    fn a_setting_takes_the_link_away() {
         let rig = Rig::with(&[("SIM_HSA_PEER", 0)]);
         assert_eq!(link(rig.gpus[0], rig.pool(rig.gpus[1], COARSE)), None);
         assert_eq!(status!(hsa_amd_agents_allow_access(1, at(&rig.gpus[0]), 0, rig.device(1, 64))), OUT_OF_RESOURCES);
@@ -93,7 +96,7 @@ tests! {
     }
 
     fn shutting_down_leaves_only_what_was_leaked() {
-        let _rig = Rig::new();
+        Rig::new();
         ok!(hsa_shut_down());
         eventually(|| naps().is_none());
         let (before, mut locked) = (emulator().live(), [0u8; 64]);
@@ -102,8 +105,6 @@ tests! {
         assert_eq!(emulator().live().since(&before).get("runtime references"), 1);
         ok!(hsa_shut_down());
         assert_eq!(emulator().live().since(&before).iter().collect::<Vec<_>>(), [("locks", 1)]);
-        ok!(hsa_init());
-        ok!(hsa_amd_memory_unlock(&raw mut locked));
     }
 
     fn the_nth_call_fails_and_no_other() {

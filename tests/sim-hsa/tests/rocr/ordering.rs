@@ -19,17 +19,14 @@ fn produce_and_consume(rig: &Rig, producer: u32, consumer: u32) -> u8 {
 }
 
 tests! {
-    fn a_missing_barrier_is_a_race_in_either_order_and_the_seed_picks_which() {
-        let outcome = |seed| {
-            let rig = Rig::with(&[("SIM_HSA_SEED", seed)]);
+    fn a_missing_barrier_is_a_race_in_either_order_and_both_happen() {
+        let (rig, mut outcomes) = (Rig::new(), BTreeSet::new());
+        for _ in 0..32 {
             assert_eq!(produce_and_consume(&rig, FENCED, ORDERED), 3);
             caught(&[]);
-            let word = produce_and_consume(&rig, FENCED, FENCED);
+            outcomes.insert(produce_and_consume(&rig, FENCED, FENCED));
             caught(&["race"]);
-            word
-        };
-        let mut outcomes = BTreeSet::new();
-        (0..64).find(|&seed| outcomes.insert(outcome(seed)) && outcomes.len() == 2);
+        }
         assert_eq!(outcomes, BTreeSet::from([3, POISON + 1]));
     }
 

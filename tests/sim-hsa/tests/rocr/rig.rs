@@ -1,8 +1,9 @@
-//! Gives each test a ROCr of its own, and shortens the common calls. Handles and addresses are all `u64`.
+//! Gives each test a process of its own, and shortens the common calls. Handles and addresses are all `u64`.
 
+use std::process::Command;
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, slice, thread};
 
@@ -43,8 +44,29 @@ macro_rules! tests {
     ($(fn $name:ident() $body:block)+) => {$(
         #[test]
         #[ignore = "needs ROCr and the stand-in: `cargo xtask test` runs it"]
-        fn $name() $body
+        fn $name() {
+            $crate::rig::alone(|| $body);
+        }
     )+};
+}
+
+/// Runs the calling test in a child process, where it must leave no misuse that it has not [`caught`]. One
+/// process will not do for all: ROCr 6.1 uses freed memory when it shuts down after a queue has existed.
+pub(crate) fn alone(body: fn()) {
+    const CHILD: &str = "SIM_HSA_TEST_CHILD";
+    if env::var_os(CHILD).is_some() {
+        body();
+        caught(&[]);
+        return;
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    child.args(["--ignored", "--exact", "--nocapture", thread::current().name().unwrap()]).env(CHILD, "1");
+    for name in ["SIM_HSA_DEVICES", "SIM_HSA_PEER", "SIM_HSA_QUEUES", "HSA_FORCE_SDMA_SIZE"] {
+        child.env_remove(name);
+    }
+    let output = child.output().unwrap();
+    let [out, error] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(output.status.success() && out.contains(" 1 passed"), "{}\n{out}\n{error}", output.status);
 }
 
 /// The address of a value, as an argument.
@@ -96,13 +118,8 @@ pub(crate) fn pause() {
     thread::sleep(Duration::from_millis(20));
 }
 
-static SIGNALS: Mutex<Vec<u64>> = Mutex::new(Vec::new());
-
-/// A signal that lives as long as the [`Rig`].
 pub(crate) fn signal(value: i64) -> u64 {
-    let signal = get!(hsa_signal_create(value, 0, 0));
-    SIGNALS.lock().unwrap().push(signal);
-    signal
+    get!(hsa_signal_create(value, 0, 0))
 }
 
 pub(crate) fn load(signal: u64) -> i32 {
@@ -146,11 +163,10 @@ extern "C" fn on_fault(&[_, agent, address]: &[u64; 3]) -> u32 {
     0
 }
 
-/// ROCr, from `hsa_init` to `hsa_shut_down`. No misuse may be left that was not [`caught`].
+/// ROCr, started, with a handler for memory faults.
 pub(crate) struct Rig {
     pub(crate) cpu: u64,
     pub(crate) gpus: Vec<u64>,
-    _turn: MutexGuard<'static, ()>,
 }
 
 impl Rig {
@@ -159,28 +175,15 @@ impl Rig {
     }
 
     pub(crate) fn with(settings: &[(&str, u64)]) -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        emulator().take_misuse();
-        for name in [
-            "SIM_HSA_SEED",
-            "SIM_HSA_DEVICES",
-            "SIM_HSA_PEER",
-            "SIM_HSA_QUEUES",
-            "SIM_HSA_DELAY",
-            "HSA_FORCE_SDMA_SIZE",
-        ] {
-            let value =
-                settings.iter().find(|setting| setting.0 == name).map(|setting| setting.1.to_string());
-            // SAFETY: only ROCr reads the environment from C, and it is not running.
-            unsafe { value.map_or_else(|| env::remove_var(name), |value| env::set_var(name, value)) };
+        for (name, value) in settings {
+            // SAFETY: the process has one test, and ROCr is not running yet.
+            unsafe { env::set_var(name, value.to_string()) };
         }
         ok!(hsa_init());
-        FAULT[0].store(0, SeqCst);
         ok!(hsa_amd_register_system_event_handler(on_fault as *const (), 0));
         let mut agents = Vec::<u64>::new();
         ok!(hsa_iterate_agents(push as *const (), &raw mut agents));
-        Self { cpu: agents.remove(0), gpus: agents, _turn: turn }
+        Self { cpu: agents.remove(0), gpus: agents }
     }
 
     /// Waits for a memory fault, and returns its agent and address.
@@ -233,18 +236,5 @@ impl Rig {
         let host = self.host(&vec![0; size]);
         wait(self.copy((self.gpus[gpu], address), (self.cpu, host), size, after));
         bytes(host, size).to_vec()
-    }
-}
-
-impl Drop for Rig {
-    fn drop(&mut self) {
-        for signal in SIGNALS.lock().unwrap().drain(..) {
-            status!(hsa_signal_destroy(signal));
-        }
-        let status = status!(hsa_shut_down());
-        if !thread::panicking() {
-            assert_eq!(status, 0);
-            caught(&[]);
-        }
     }
 }
