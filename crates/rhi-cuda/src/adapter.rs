@@ -1,7 +1,7 @@
 //! Finding the cards, and asking what they can do.
 
 use std::ffi::{CStr, c_int};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use rhi_core::backend::{Backend, Compiler, NativeAdapter, NativeDevice, Options};
 use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, Result, ensure};
@@ -9,6 +9,7 @@ use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, Result, ensure};
 use crate::context::Context;
 use crate::device::CudaDevice;
 use crate::driver::{CUdevice, CUdevice_attribute as Attribute, CUuuid, Driver, call, dotted};
+use crate::external::DESCRIPTORS;
 use crate::kernel::{MAX_BINDINGS, MAX_CONSTANTS};
 
 /// `CU_COMPUTEMODE_PROHIBITED`.
@@ -24,19 +25,12 @@ impl Backend for Cuda {
     }
 
     fn adapters(&self) -> Result<Vec<Result<Arc<dyn NativeAdapter>>>> {
-        let ((driver, version), mut count) = (Driver::get()?, 0);
-        // SAFETY: the pointer is to a local.
-        unsafe { call!(driver, cuDeviceGetCount(&mut count))? };
-        let handle = |ordinal: c_int| {
-            let mut device = 0;
-            // SAFETY: the pointer is to a local.
-            unsafe { call!(driver, cuDeviceGet(&mut device, ordinal)) }.map(|()| device)
-        };
-        let devices: Vec<CUdevice> = (0..count).map(handle).collect::<Result<_>>()?;
+        let (driver, version) = Driver::get()?;
+        let devices = all_cards(driver)?;
         let adapter = |&device: &CUdevice| -> Result<Arc<dyn NativeAdapter>> {
             let card = Card::query(driver, version, device, &devices)
                 .map_err(|error| error.context(format_args!("card {device}")))?;
-            Ok(Arc::new(CudaAdapter(Arc::new(card))))
+            Ok(Arc::new(CudaAdapter { card: Arc::new(card), adopted: Weak::new() }))
         };
         Ok(devices.iter().map(adapter).collect())
     }
@@ -44,6 +38,18 @@ impl Backend for Cuda {
     fn compiler(&self, target: &str) -> Option<Result<Arc<dyn Compiler>>> {
         crate::compiler::named(target)
     }
+}
+
+pub(crate) fn all_cards(driver: &Driver) -> Result<Vec<CUdevice>> {
+    let mut count = 0;
+    // SAFETY: the pointer is to a local.
+    unsafe { call!(driver, cuDeviceGetCount(&mut count))? };
+    let handle = |ordinal: c_int| {
+        let mut device = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(driver, cuDeviceGet(&mut device, ordinal)) }.map(|()| device)
+    };
+    (0..count).map(handle).collect()
 }
 
 /// What is known of a card without a context.
@@ -59,10 +65,11 @@ pub(crate) struct Card {
     pub(crate) max_shared_memory: u32,
     /// The cards whose memory this one can be given access to.
     pub(crate) peers: Vec<CUdevice>,
+    pub(crate) imports_semaphores: bool,
 }
 
 impl Card {
-    fn query(
+    pub(crate) fn query(
         driver: &'static Driver,
         driver_version: c_int,
         device: CUdevice,
@@ -101,6 +108,13 @@ impl Card {
         } else {
             AdapterKind::Discrete
         };
+        // The driver tells no function number, and a GPU is its device's first.
+        info.pci_address = Some([
+            get(Attribute::CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?,
+            0,
+        ]);
 
         let features = &mut info.features;
         (features.timestamps, features.buffer_addresses) = (true, true);
@@ -111,6 +125,14 @@ impl Card {
         features.priorities = has(Attribute::CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)?;
         // Without concurrent access, the host could not touch one buffer while a kernel uses another.
         features.managed_memory = has(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?;
+        if cfg!(unix) {
+            features.imports = DESCRIPTORS;
+            if has(Attribute::CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED)?
+                && has(Attribute::CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)?
+            {
+                features.exports = DESCRIPTORS;
+            }
+        }
 
         let limits = &mut info.limits;
         (limits.max_buffer_size, limits.max_binding_size) = (memory as u64, memory as u64);
@@ -143,6 +165,8 @@ impl Card {
             max_pitch: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)?.into(),
             max_shared_memory: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
                 .max(get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?),
+            imports_semaphores: cfg!(unix)
+                && has(Attribute::CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED)?,
             driver,
             driver_version,
             device,
@@ -152,20 +176,30 @@ impl Card {
     }
 }
 
-struct CudaAdapter(Arc<Card>);
+pub(crate) struct CudaAdapter {
+    card: Arc<Card>,
+    /// The application's context, while we have it. Asking there spares the card a second one.
+    adopted: Weak<Context>,
+}
+
+impl CudaAdapter {
+    pub(crate) fn adopted(context: &Arc<Context>) -> Self {
+        Self { card: context.card.clone(), adopted: Arc::downgrade(context) }
+    }
+}
 
 // SAFETY: the limits are the driver's own, or lower.
 unsafe impl NativeAdapter for CudaAdapter {
     fn info(&self) -> &AdapterInfo {
-        &self.0.info
+        &self.card.info
     }
 
     /// Only a context can tell, so this is slow while the card has none.
     fn heap_usage(&self) -> Result<HeapUsage> {
-        Context::retain(&self.0)?.heap_usage()
+        self.adopted.upgrade().map_or_else(|| Context::retain(&self.card), Ok)?.heap_usage()
     }
 
     fn open(&self, _: &Options) -> Result<Box<dyn NativeDevice>> {
-        Ok(Box::new(CudaDevice::new(Context::retain(&self.0)?)))
+        Ok(Box::new(CudaDevice::new(Context::retain(&self.card)?)))
     }
 }

@@ -1,24 +1,27 @@
-//! A card's primary context, and being inside it.
+//! A card's primary context or the application's own, and being inside it.
 
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Arc;
 
+use rhi_core::backend::Release;
 use rhi_core::{Error, ErrorKind, HeapUsage, Result, error};
 
-use crate::adapter::Card;
-use crate::driver::{CUcontext, Driver, Handle, call};
+use crate::adapter::{Card, all_cards};
+use crate::driver::{CUcontext, Driver, Handle, bad_handle, call};
 
-/// One reference to the primary context. Every driver object keeps one alive.
+/// One reference to a context. Every driver object keeps one alive.
 pub(crate) struct Context {
     pub(crate) driver: &'static Driver,
     pub(crate) card: Arc<Card>,
     raw: Handle<CUcontext>,
+    /// Set if the application has lent the context.
+    loan: Option<Release>,
 }
 
 /// The context is current on this thread until this is dropped.
 pub(crate) struct Current<'a> {
-    context: &'a Context,
+    driver: &'a Driver,
     _same_thread: PhantomData<*const ()>,
 }
 
@@ -27,7 +30,21 @@ impl Context {
         let (driver, mut raw) = (card.driver, ptr::null_mut());
         // SAFETY: the pointer is to a local.
         unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut raw, card.device))? };
-        Ok(Arc::new(Self { driver, card: card.clone(), raw: Handle(raw) }))
+        Ok(Arc::new(Self { driver, card: card.clone(), raw: Handle(raw), loan: None }))
+    }
+
+    /// # Safety
+    /// `raw` is a context, which lives until `loan` is dropped.
+    pub(crate) unsafe fn adopt(raw: CUcontext, loan: Release) -> Result<Arc<Self>> {
+        let ((driver, version), mut device) = (Driver::get()?, 0);
+        // SAFETY: the caller vouches for the context.
+        let current =
+            unsafe { Current::push(driver, raw) }.map_err(|error| bad_handle(error, "a context"))?;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(driver, cuCtxGetDevice(&mut device))? };
+        drop(current);
+        let card = Arc::new(Card::query(driver, version, device, &all_cards(driver)?)?);
+        Ok(Arc::new(Self { driver, card, raw: Handle(raw), loan: Some(loan) }))
     }
 
     pub(crate) fn raw(&self) -> CUcontext {
@@ -35,9 +52,8 @@ impl Context {
     }
 
     pub(crate) fn enter(&self) -> Result<Current<'_>> {
-        // SAFETY: the context is retained.
-        unsafe { call!(self.driver, cuCtxPushCurrent_v2(self.raw()))? };
-        Ok(Current { context: self, _same_thread: PhantomData })
+        // SAFETY: the context is retained or lent.
+        unsafe { Current::push(self.driver, self.raw()) }
     }
 
     /// Runs `destroy` inside the context, for a destructor, which can only log a failure.
@@ -70,17 +86,29 @@ fn log(result: Result<()>) {
     }
 }
 
+impl<'a> Current<'a> {
+    /// # Safety
+    /// `context` is alive.
+    unsafe fn push(driver: &'a Driver, context: CUcontext) -> Result<Self> {
+        // SAFETY: the caller vouches for the context.
+        unsafe { call!(driver, cuCtxPushCurrent_v2(context))? };
+        Ok(Self { driver, _same_thread: PhantomData })
+    }
+}
+
 impl Drop for Current<'_> {
     fn drop(&mut self) {
         let mut popped = ptr::null_mut();
-        // SAFETY: `enter` pushed the context on this thread, and the pointer is to a local.
-        log(unsafe { call!(self.context.driver, cuCtxPopCurrent_v2(&mut popped)) });
+        // SAFETY: the context was pushed on this thread, and the pointer is to a local.
+        log(unsafe { call!(self.driver, cuCtxPopCurrent_v2(&mut popped)) });
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: this gives back the reference that `retain` took.
-        log(unsafe { call!(self.driver, cuDevicePrimaryCtxRelease_v2(self.card.device)) });
+        if self.loan.is_none() {
+            // SAFETY: this gives back the reference that `retain` took.
+            log(unsafe { call!(self.driver, cuDevicePrimaryCtxRelease_v2(self.card.device)) });
+        }
     }
 }

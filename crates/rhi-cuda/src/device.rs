@@ -4,20 +4,21 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use rhi_core::backend::{
-    AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, Profile, QueueRequest,
-    Toolchain, downcast,
+    AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, NativeSemaphore,
+    Profile, QueueRequest, SemaphoreHandle, Toolchain, downcast,
 };
-use rhi_core::{AdapterKind, HostBuffer, Result};
+use rhi_core::{AdapterKind, ExternalMemory, HostBuffer, Result};
 
 use crate::context::Context;
 use crate::event::Clock;
+use crate::external::{self, Semaphore};
 use crate::memory::Allocator;
 use crate::sharing;
-use crate::stream::CudaQueue;
+use crate::stream::{CudaQueue, RawStream};
 
 pub(crate) struct CudaDevice {
     pub(crate) allocator: Allocator,
-    clock: Arc<Clock>,
+    pub(crate) clock: Arc<Clock>,
     pub(crate) context: Arc<Context>,
 }
 
@@ -31,7 +32,8 @@ impl CudaDevice {
 unsafe impl NativeDevice for CudaDevice {
     fn profile(&self) -> Profile {
         let (info, mut profile) = (&self.context.card.info, Profile::default());
-        profile.native_waits = true;
+        (profile.native_waits, profile.prefers_to_import) = (true, true);
+        profile.imports_semaphores = self.context.card.imports_semaphores;
         profile.host_import = info.features.pinning.then(|| HostImport::ordinary(HostBuffer::page_size()));
         profile.costs =
             if info.kind == AdapterKind::Integrated { Costs::INTEGRATED } else { Costs::DISCRETE };
@@ -43,7 +45,7 @@ unsafe impl NativeDevice for CudaDevice {
     }
 
     fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
-        Ok(Box::new(CudaQueue::new(&self.context, &self.clock, request.priority)?))
+        Ok(Box::new(CudaQueue::new(RawStream::new(&self.context, request.priority)?, &self.clock)))
     }
 
     unsafe fn import_host(&self, start: NonNull<u8>, size: u64) -> Result<Box<dyn NativeAllocation>> {
@@ -61,6 +63,16 @@ unsafe impl NativeDevice for CudaDevice {
 
     fn toolchain(&self) -> Option<&dyn Toolchain> {
         Some(self)
+    }
+
+    unsafe fn import(&self, memory: ExternalMemory) -> Result<Box<dyn NativeAllocation>> {
+        // SAFETY: the caller's promise is passed on.
+        Ok(Box::new(unsafe { external::import(&self.context, memory) }?))
+    }
+
+    unsafe fn import_semaphore(&self, handle: SemaphoreHandle) -> Result<Box<dyn NativeSemaphore>> {
+        // SAFETY: the caller's promise is passed on.
+        Ok(Box::new(unsafe { Semaphore::import(&self.context, handle) }?))
     }
 
     fn trim(&self) {

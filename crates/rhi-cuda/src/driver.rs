@@ -81,6 +81,7 @@ functions! {
     cuDevicePrimaryCtxRelease_v2(CUdevice);
     cuCtxPushCurrent_v2(CUcontext);
     cuCtxPopCurrent_v2(*mut CUcontext);
+    cuCtxGetDevice(*mut CUdevice);
     cuCtxGetStreamPriorityRange(*mut c_int, *mut c_int);
     cuCtxEnablePeerAccess(CUcontext, c_uint);
     cuMemGetInfo_v2(*mut usize, *mut usize);
@@ -93,6 +94,25 @@ functions! {
     cuMemHostUnregister(*mut c_void);
     cuMemHostGetDevicePointer_v2(*mut CUdeviceptr, *mut c_void, c_uint);
     cuMemGetAddressRange_v2(*mut CUdeviceptr, *mut usize, CUdeviceptr);
+    cuPointerGetAttributes(c_uint, *mut sys::CUpointer_attribute, *mut *mut c_void, CUdeviceptr);
+    cuMemGetAllocationGranularity(*mut usize, *const sys::CUmemAllocationProp, sys::CUmemAllocationGranularity_flags);
+    cuMemCreate(*mut sys::CUmemGenericAllocationHandle, usize, *const sys::CUmemAllocationProp, u64);
+    cuMemRelease(sys::CUmemGenericAllocationHandle);
+    cuMemExportToShareableHandle(*mut c_void, sys::CUmemGenericAllocationHandle, sys::CUmemAllocationHandleType, u64);
+    cuMemImportFromShareableHandle(*mut sys::CUmemGenericAllocationHandle, *mut c_void, sys::CUmemAllocationHandleType);
+    cuMemGetAllocationPropertiesFromHandle(*mut sys::CUmemAllocationProp, sys::CUmemGenericAllocationHandle);
+    cuMemAddressReserve(*mut CUdeviceptr, usize, usize, CUdeviceptr, u64);
+    cuMemAddressFree(CUdeviceptr, usize);
+    cuMemMap(CUdeviceptr, usize, usize, sys::CUmemGenericAllocationHandle, u64);
+    cuMemUnmap(CUdeviceptr, usize);
+    cuMemSetAccess(CUdeviceptr, usize, *const sys::CUmemAccessDesc, usize);
+    cuImportExternalMemory(*mut sys::CUexternalMemory, *const sys::CUDA_EXTERNAL_MEMORY_HANDLE_DESC);
+    cuExternalMemoryGetMappedBuffer(*mut CUdeviceptr, sys::CUexternalMemory, *const sys::CUDA_EXTERNAL_MEMORY_BUFFER_DESC);
+    cuDestroyExternalMemory(sys::CUexternalMemory);
+    cuImportExternalSemaphore(*mut sys::CUexternalSemaphore, *const sys::CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC);
+    cuWaitExternalSemaphoresAsync(*const sys::CUexternalSemaphore, *const sys::CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, c_uint, CUstream);
+    cuSignalExternalSemaphoresAsync(*const sys::CUexternalSemaphore, *const sys::CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, c_uint, CUstream);
+    cuDestroyExternalSemaphore(sys::CUexternalSemaphore);
     cuMemPrefetchAsync(CUdeviceptr, usize, CUdevice, CUstream);
     cuMemAdvise(CUdeviceptr, usize, CUmem_advise, CUdevice);
     cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
@@ -105,6 +125,7 @@ functions! {
     cuMemsetD2D32Async(CUdeviceptr, usize, c_uint, usize, usize, CUstream);
     cuStreamCreateWithPriority(*mut CUstream, c_uint, c_int);
     cuStreamDestroy_v2(CUstream);
+    cuStreamGetCtx(CUstream, *mut CUcontext);
     cuStreamSynchronize(CUstream);
     cuStreamWaitEvent(CUstream, CUevent, c_uint);
     cuStreamAttachMemAsync(CUstream, CUdeviceptr, usize, c_uint);
@@ -211,6 +232,15 @@ impl Driver {
                 code.0
             ),
         )
+    }
+}
+
+/// Blames the caller where the driver has refused the caller's handle, which is not `what` it should be.
+pub(crate) fn bad_handle(error: Error, what: &str) -> Error {
+    if error.kind() == ErrorKind::Driver {
+        error!(InvalidUsage, "this is not {what}: {error}")
+    } else {
+        error
     }
 }
 

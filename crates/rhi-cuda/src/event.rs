@@ -15,6 +15,8 @@ const FIRST_MARK: u64 = 3_600_000_000_000;
 /// The driver gives times as 32-bit milliseconds, which within this many nanoseconds are exact to a
 /// tenth of a microsecond.
 const MAX_ANCHOR_AGE: u64 = 1_000_000_000;
+/// Events of each sort that are kept for reuse: as many as core lets be in flight.
+const MAX_SPARE: usize = 1024;
 
 pub(crate) struct Event {
     raw: Handle<CUevent>,
@@ -23,7 +25,7 @@ pub(crate) struct Event {
 
 impl Event {
     /// An event that is not `timed` is cheaper to record.
-    pub(crate) fn new(context: &Arc<Context>, _: &Current<'_>, timed: bool) -> Result<Arc<Self>> {
+    fn new(context: &Arc<Context>, _: &Current<'_>, timed: bool) -> Result<Arc<Self>> {
         let flags =
             if timed { CUevent_flags::CU_EVENT_DEFAULT } else { CUevent_flags::CU_EVENT_DISABLE_TIMING };
         let mut raw = ptr::null_mut();
@@ -41,6 +43,15 @@ impl Event {
     pub(crate) unsafe fn record(&self, stream: CUstream) -> Result<()> {
         // SAFETY: the caller vouches for the stream.
         unsafe { call!(self.context.driver, cuEventRecord(self.raw(), stream)) }
+    }
+
+    /// Has the later work of `stream` wait for what the event has captured now.
+    ///
+    /// # Safety
+    /// `stream` is alive, and a context is current.
+    pub(crate) unsafe fn precede(&self, stream: CUstream) -> Result<()> {
+        // SAFETY: the caller vouches for the stream.
+        unsafe { call!(self.context.driver, cuStreamWaitEvent(stream, self.raw(), 0)) }
     }
 
     pub(crate) fn is_done(&self, _: &Current<'_>) -> Result<bool> {
@@ -66,6 +77,34 @@ impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: the driver keeps an event that is still pending until it is done.
         self.context.release(|driver| unsafe { call!(driver, cuEventDestroy_v2(self.raw())) });
+    }
+}
+
+/// Events of one sort, kept for reuse.
+pub(crate) struct Spares {
+    events: Mutex<Vec<Arc<Event>>>,
+    timed: bool,
+}
+
+impl Spares {
+    pub(crate) fn new(timed: bool) -> Self {
+        Self { events: Mutex::default(), timed }
+    }
+
+    /// A spare event, or a new one. One that is still held elsewhere is passed over.
+    pub(crate) fn take(&self, context: &Arc<Context>, current: &Current<'_>) -> Result<Arc<Event>> {
+        let mut events = self.events.lock();
+        let index = events.iter().rposition(|event| Arc::strong_count(event) == 1);
+        let spare = index.map(|index| events.swap_remove(index));
+        drop(events);
+        spare.map_or_else(|| Event::new(context, current, self.timed), Ok)
+    }
+
+    pub(crate) fn put(&self, event: Arc<Event>) {
+        let mut events = self.events.lock();
+        if events.len() < MAX_SPARE {
+            events.push(event);
+        }
     }
 }
 

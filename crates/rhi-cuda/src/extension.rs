@@ -7,6 +7,7 @@ use cudarc::driver::sys::CUmemAttach_flags;
 use rhi_core::backend::{native_allocation, native_device, native_queue, observe};
 use rhi_core::{Buffer, Device, Result, Stream, ensure};
 
+use crate::context::Context;
 use crate::device::CudaDevice;
 use crate::driver::{Code, call};
 use crate::memory::{CudaAllocation, Kind};
@@ -18,18 +19,20 @@ use crate::stream::CudaQueue;
 /// rounded up from its size. For any other device memory, it is the driver's answer.
 pub fn allocation_at(device: &Device, address: u64) -> Result<Range<u64>> {
     let CudaDevice { allocator, context, .. } = native_device(device)?;
-    let ask_driver = || {
-        let (_current, mut base, mut size) = (context.enter()?, 0, 0);
-        // SAFETY: the results go to locals, and the driver only looks the address up.
-        let code = unsafe { (context.driver.cuMemGetAddressRange_v2)(&mut base, &mut size, address) };
-        ensure!(
-            ![Code::NOT_FOUND, Code::INVALID_VALUE].contains(&code),
-            InvalidUsage,
-            "{address:#x} lies in no CUDA allocation"
-        );
-        context.driver.check("cuMemGetAddressRange_v2", code).map(|()| base..base + size as u64)
-    };
-    observe(device, allocator.find(address).map_or_else(ask_driver, Ok))
+    observe(device, allocator.find(address).map_or_else(|| mapped_range(context, address), Ok))
+}
+
+/// The driver's allocation or mapping that `address` lies in.
+pub(crate) fn mapped_range(context: &Context, address: u64) -> Result<Range<u64>> {
+    let (_current, mut base, mut size) = (context.enter()?, 0, 0);
+    // SAFETY: the results go to locals, and the driver only looks the address up.
+    let code = unsafe { (context.driver.cuMemGetAddressRange_v2)(&mut base, &mut size, address) };
+    ensure!(
+        ![Code::NOT_FOUND, Code::INVALID_VALUE].contains(&code),
+        InvalidUsage,
+        "{address:#x} lies in no CUDA allocation"
+    );
+    context.driver.check("cuMemGetAddressRange_v2", code).map(|()| base..base + size as u64)
 }
 
 /// Tells the driver that the device uses a buffer of managed memory only in `stream`, or, given `None`,

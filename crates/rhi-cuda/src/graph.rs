@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::{mem, ptr};
 
 use parking_lot::Mutex;
-use rhi_core::Result;
 use rhi_core::backend::{Command, Program};
+use rhi_core::{Result, error};
 
 use crate::context::Context;
 use crate::driver::{
@@ -34,9 +34,11 @@ struct Builder<'a> {
 impl Graph {
     /// `None` if the program is better off in a stream, or the driver refuses the graph. The context is current.
     pub(crate) fn build(context: &Arc<Context>, program: &Program) -> Option<Self> {
-        // One command launches quicker by itself. Scopes need events of each submission's own, and no
-        // node prefetches.
-        let fits = |command: &Command| !matches!(command, Command::BeginScope(_) | Command::Prefetch { .. });
+        // One command launches quicker by itself. Scopes need events of each submission's own, no
+        // node prefetches, and the application's commands are given to a stream.
+        let fits = |command: &Command| {
+            !matches!(command, Command::BeginScope(_) | Command::Prefetch { .. } | Command::Native(_))
+        };
         if program.commands().len() < 2 || !program.commands().iter().all(fits) {
             return None;
         }
@@ -83,6 +85,7 @@ impl<'a> Builder<'a> {
         unsafe {
             match operation {
                 Operation::Barrier | Operation::Mark | Operation::Prefetch { .. } => return self.join(),
+                Operation::Native(_) => return Err(error!(Unsupported, "no node holds a native command")),
                 Operation::Copy(copy) => call!(
                     driver,
                     cuGraphAddMemcpyNode(&mut node, graph, after, count, &as_3d(&copy), context)

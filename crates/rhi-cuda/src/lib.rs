@@ -4,6 +4,9 @@
 //! calling thread's current context as it was. Buffers, copies, streams and timing go through the common
 //! API. What only CUDA has is here: kernels from a [`Module`], [`allocation_at`] and [`attach`].
 //!
+//! To work inside an application that uses CUDA itself, [`adopt`] its context and [its stream](adopt_stream),
+//! [`wrap`] its memory, take turns with it by [`acquire`] and [`release`], and [`record`] its calls in a list.
+//!
 //! This backend has been tested on a simulated driver only.
 
 mod adapter;
@@ -11,8 +14,10 @@ mod compiler;
 mod context;
 mod device;
 mod driver;
+mod embed;
 mod event;
 mod extension;
+mod external;
 mod graph;
 mod kernel;
 mod lower;
@@ -23,6 +28,10 @@ mod sharing;
 mod stream;
 
 pub use adapter::Cuda;
+pub use embed::{
+    AdoptDesc, AdoptStreamDesc, DeviceHandles, Signal, WrapDesc, acquire, adopt, adopt_stream,
+    device_handles, record, release, stream_handle, wrap,
+};
 pub use extension::{allocation_at, attach};
 pub use kernel::KernelDesc;
 pub use module::Module;

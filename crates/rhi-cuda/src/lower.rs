@@ -8,8 +8,9 @@ use rhi_core::{Result, error};
 
 use crate::context::Context;
 use crate::driver::{CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUmemorytype};
+use crate::embed::Native;
 use crate::kernel::{CudaKernel, Launch};
-use crate::memory::{CudaAllocation, Kind};
+use crate::memory::{CudaAllocation, Gate, Kind};
 
 /// How much of an 8-byte fill is set in columns, which write half of every word at a time. The rest is
 /// copied from that, in runs that double.
@@ -28,6 +29,7 @@ pub(crate) enum Operation<'a> {
     },
     /// The start or the end of a scope.
     Mark,
+    Native(&'a Native),
 }
 
 /// Rows of bytes. The pitches are within the card's limit, or there is one row.
@@ -44,7 +46,7 @@ pub(crate) struct End {
     pub(crate) address: CUdeviceptr,
     /// The host's address, if the copy is to treat this end as host memory. Otherwise null.
     pub(crate) host: *mut c_void,
-    /// The context of device memory.
+    /// The context of device memory that peer access covers.
     pub(crate) context: Option<CUcontext>,
     pub(crate) pitch: usize,
 }
@@ -121,6 +123,7 @@ pub(crate) fn lower(
                 emit(Operation::Prefetch { address: address(span)?, len: span.len as usize, to })?;
             }
             Command::Prefetch { .. } => {}
+            Command::Native(index) => emit(Operation::Native(downcast(program.native(*index))?))?,
             other => return Err(error!(Unsupported, "the CUDA backend cannot run {other:?}")),
         }
     }
@@ -130,10 +133,11 @@ pub(crate) fn lower(
 impl End {
     fn new(allocation: &CudaAllocation, pitch: u64) -> Self {
         let pinned = allocation.view.filter(|_| matches!(allocation.kind, Kind::Pinned { .. }));
+        let is_plain = allocation.kind == Kind::Device && matches!(allocation.gate, Gate::PeerAccess);
         Self {
             address: allocation.address,
             host: pinned.map_or(ptr::null_mut(), |view| view.start.as_ptr().cast()),
-            context: (allocation.kind == Kind::Device).then(|| allocation.home.raw()),
+            context: is_plain.then(|| allocation.home.raw()),
             pitch: pitch as usize,
         }
     }

@@ -15,10 +15,11 @@ use cudarc::driver::sys::{
 };
 use parking_lot::Mutex;
 use rhi_core::backend::{AllocationRequest, Arena, HostView, NativeAllocation};
-use rhi_core::{Advice, Memory, Result, Side, ensure, error};
+use rhi_core::{Advice, ExternalMemory, HandleKind, HandleKinds, Memory, Result, Side, ensure, error};
 
 use crate::context::Context;
 use crate::driver::{CUdevice, CUdeviceptr, CUmem_advise, call};
+use crate::external::{DESCRIPTORS, Mapping};
 
 const DEVICE_BLOCK: u64 = 32 << 20;
 /// Pinning takes about a millisecond a mebibyte.
@@ -35,6 +36,17 @@ pub(crate) enum Kind {
     Pinned {
         write_combined: bool,
     },
+}
+
+/// What lets another context reach an allocation.
+#[derive(Clone)]
+pub(crate) enum Gate {
+    /// Peer access, if it is device memory. The other kinds are open already.
+    PeerAccess,
+    /// Access for that context's card. Such memory belongs to no context, and peer access passes it over.
+    Mapping(Arc<Mapping>),
+    /// Nothing that the driver promises, since we did not allocate it.
+    Closed,
 }
 
 /// One of the driver's allocations.
@@ -127,6 +139,7 @@ impl Allocator {
 
     pub(crate) fn allocate(&self, request: &AllocationRequest) -> Result<CudaAllocation> {
         let (kind, arena) = match request.memory {
+            Memory::Device if request.exportable => return self.allocate_exportable(request),
             Memory::Device => (Kind::Device, &self.device),
             Memory::Upload => (Kind::Pinned { write_combined: true }, &self.upload),
             Memory::Shared if self.context.card.info.features.managed_memory => {
@@ -152,6 +165,14 @@ impl Allocator {
         Ok(self.place(&block, 0, request, block.clone()))
     }
 
+    /// A descriptor gives away a whole allocation, so nothing is shared. A mapping is aligned to its granularity.
+    fn allocate_exportable(&self, request: &AllocationRequest) -> Result<CudaAllocation> {
+        let mapping = Mapping::create(&self.context, request.size)?;
+        let listing = self.list(mapping.address(), request.size, mapping.clone());
+        let allocation = CudaAllocation::new(mapping.address(), None, Kind::Device, &self.context, listing);
+        Ok(CudaAllocation { gate: Gate::Mapping(mapping), ..allocation })
+    }
+
     fn place(
         &self,
         block: &Block,
@@ -165,12 +186,16 @@ impl Allocator {
             // SAFETY: the piece has room for the alignment, so the address lies in the block.
             view.start = unsafe { view.start.add((address - block.address) as usize) };
         }
-        self.directory.lock().insert(address, request.size);
-        let listing = Listing { address, directory: self.directory.clone(), _owner: owner };
+        let listing = self.list(address, request.size, owner);
         CudaAllocation {
             base: block.address,
-            ..CudaAllocation::new(address, view, block.kind, &self.context, Arc::new(listing))
+            ..CudaAllocation::new(address, view, block.kind, &self.context, listing)
         }
+    }
+
+    fn list(&self, address: CUdeviceptr, size: u64, owner: Arc<dyn Send + Sync>) -> Arc<Listing> {
+        self.directory.lock().insert(address, size);
+        Arc::new(Listing { address, directory: self.directory.clone(), _owner: owner })
     }
 
     /// The allocation of this device's that `address` lies in.
@@ -203,7 +228,8 @@ pub(crate) struct CudaAllocation {
     pub(crate) base: CUdeviceptr,
     pub(crate) view: Option<HostView>,
     pub(crate) kind: Kind,
-    /// It has been advised on or attached, which the next buffer must not inherit.
+    pub(crate) gate: Gate,
+    /// It has been advised on, attached or exported, which the next buffer must not inherit.
     pub(crate) marked: AtomicBool,
     pub(crate) owner: Arc<dyn Send + Sync>,
     /// The context that the memory belongs to, which is not the importer's for a peer's memory.
@@ -218,7 +244,8 @@ impl CudaAllocation {
         home: &Arc<Context>,
         owner: Arc<dyn Send + Sync>,
     ) -> Self {
-        Self { address, base: address, view, kind, marked: AtomicBool::new(false), owner, home: home.clone() }
+        let (gate, marked) = (Gate::PeerAccess, AtomicBool::new(false));
+        Self { address, base: address, view, kind, gate, marked, owner, home: home.clone() }
     }
 
     /// The driver's number for one side of managed memory.
@@ -257,6 +284,21 @@ unsafe impl NativeAllocation for CudaAllocation {
         settings.iter().try_for_each(|&setting| unsafe {
             call!(self.home.driver, cuMemAdvise(start, len, setting, location))
         })
+    }
+
+    fn export_kinds(&self) -> HandleKinds {
+        match &self.gate {
+            Gate::Mapping(mapping) if mapping.is_exportable() => DESCRIPTORS,
+            _ => HandleKinds::NONE,
+        }
+    }
+
+    fn export(&self, kind: HandleKind) -> Result<ExternalMemory> {
+        let Gate::Mapping(mapping) = &self.gate else {
+            return Err(error!(Unsupported, "the memory gives no {kind}"));
+        };
+        self.marked.store(true, Ordering::Relaxed);
+        mapping.export()
     }
 
     fn is_reusable(&self) -> bool {

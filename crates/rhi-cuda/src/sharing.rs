@@ -1,4 +1,4 @@
-//! Reaching memory that the device did not allocate: the host's, and other cards'.
+//! Reaching memory that the device did not allocate: the host's, and other contexts'.
 
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
@@ -11,7 +11,7 @@ use rhi_core::{Result, ensure};
 
 use crate::context::Context;
 use crate::driver::{Code, Handle, call};
-use crate::memory::{CudaAllocation, Kind, device_pointer};
+use crate::memory::{CudaAllocation, Gate, Kind, device_pointer};
 
 /// The driver registers a page once for the whole process, however many devices import it. An entry
 /// lasts only while its memory is lent to us, so an address is never taken for an earlier tenant's.
@@ -81,11 +81,23 @@ impl Drop for Share {
 }
 
 pub(crate) fn check_peer(context: &Context, peer: &CudaAllocation) -> Result<()> {
+    if context.raw() == peer.home.raw() {
+        return Ok(());
+    }
+    ensure!(
+        !matches!(peer.gate, Gate::Closed),
+        Unsupported,
+        "the memory was wrapped or imported in another context, and peer access may not cover it"
+    );
     let (ours, theirs) = (&context.card, &peer.home.card);
     let reachable = match peer.kind {
-        _ if ours.device == theirs.device => true,
         Kind::Pinned { .. } => true,
         Kind::Managed => ours.info.features.managed_memory,
+        Kind::Device if ours.device == theirs.device => {
+            let is_mapped = matches!(peer.gate, Gate::Mapping(_));
+            ensure!(is_mapped, Unsupported, "the memory is another context's, and was not made exportable");
+            true
+        }
         Kind::Device => ours.peers.contains(&theirs.device),
     };
     ensure!(reachable, Unsupported, "card {} has no peer access to card {}", ours.device, theirs.device);
@@ -95,12 +107,13 @@ pub(crate) fn check_peer(context: &Context, peer: &CudaAllocation) -> Result<()>
 /// `context`'s view of an allocation that [`check_peer`] has accepted.
 pub(crate) fn import_peer(context: &Context, peer: &CudaAllocation) -> Result<CudaAllocation> {
     let mut address = peer.address;
-    match (peer.kind, peer.view) {
+    match (peer.kind, peer.view, &peer.gate) {
         _ if context.raw() == peer.home.raw() => {}
-        (Kind::Pinned { .. }, Some(view)) => address = device_pointer(context, view.start)?,
-        (Kind::Device, _) => {
+        (Kind::Pinned { .. }, Some(view), _) => address = device_pointer(context, view.start)?,
+        (.., Gate::Mapping(mapping)) => mapping.admit(context).map_err(|error| context.blame(error))?,
+        (Kind::Device, ..) => {
             let _current = context.enter()?;
-            // SAFETY: both contexts are retained. Access is never disabled: the application may share them.
+            // SAFETY: both contexts are alive. Access is never disabled: the application may share them.
             match unsafe { (context.driver.cuCtxEnablePeerAccess)(peer.home.raw(), 0) } {
                 Code::PEER_ACCESS_ALREADY_ENABLED => {}
                 code => context
@@ -111,5 +124,6 @@ pub(crate) fn import_peer(context: &Context, peer: &CudaAllocation) -> Result<Cu
         }
         _ => {}
     }
-    Ok(CudaAllocation::new(address, peer.view, peer.kind, &peer.home, peer.owner.clone()))
+    let view = CudaAllocation::new(address, peer.view, peer.kind, &peer.home, peer.owner.clone());
+    Ok(CudaAllocation { gate: peer.gate.clone(), ..view })
 }

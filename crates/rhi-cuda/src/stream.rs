@@ -1,4 +1,4 @@
-//! A queue: one non-blocking stream, with an event after each submission.
+//! A queue: one stream, with an event after each submission.
 
 use std::collections::VecDeque;
 use std::ptr;
@@ -7,12 +7,14 @@ use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::CUstream_flags;
 use parking_lot::Mutex;
-use rhi_core::backend::{NativeQueue, Submission, downcast};
+use rhi_core::backend::{NativeQueue, Release, Submission, downcast};
 use rhi_core::{Priority, Result, error};
 
 use crate::context::{Context, Current};
 use crate::driver::{CUstream, Code, Handle, call};
-use crate::event::{Clock, Event};
+use crate::embed::Handover;
+use crate::event::{Clock, Event, Spares};
+use crate::external::Semaphore;
 use crate::graph::Graph;
 use crate::lower::{Copy, Operation, Set, lower};
 
@@ -20,14 +22,23 @@ use crate::lower::{Copy, Operation, Set, lower};
 /// with naps of 1/64 of the time so far, up to `MAX_NAP`.
 const SPIN: Duration = Duration::from_micros(200);
 const MAX_NAP: Duration = Duration::from_millis(1);
-/// Events of each sort that are kept for reuse: as many as core lets be in flight.
-const MAX_SPARE: usize = 1024;
+
+/// A non-blocking stream of ours, or the application's.
+pub(crate) struct RawStream {
+    raw: Handle<CUstream>,
+    /// Set if the application has lent the stream.
+    loan: Option<Release>,
+    context: Arc<Context>,
+}
 
 pub(crate) struct CudaQueue {
-    raw: Handle<CUstream>,
     state: Mutex<State>,
+    ends: Spares,
+    marks: Spares,
+    pub(crate) handover: Handover,
     clock: Arc<Clock>,
     pub(crate) context: Arc<Context>,
+    stream: RawStream,
 }
 
 #[derive(Default)]
@@ -37,8 +48,6 @@ struct State {
     pending: VecDeque<Arc<Event>>,
     /// The scope marks that core has not asked for yet, by value.
     marks: VecDeque<(u64, Vec<Arc<Event>>)>,
-    /// Untimed events, and timed ones.
-    spare: [Vec<Arc<Event>>; 2],
 }
 
 impl State {
@@ -46,17 +55,10 @@ impl State {
     fn event_of(&self, value: u64) -> Option<Arc<Event>> {
         self.pending.get(value.checked_sub(self.reached + 1)? as usize).cloned()
     }
-
-    fn recycle(&mut self, event: Arc<Event>, timed: bool) {
-        let spare = &mut self.spare[usize::from(timed)];
-        if spare.len() < MAX_SPARE {
-            spare.push(event);
-        }
-    }
 }
 
-impl CudaQueue {
-    pub(crate) fn new(context: &Arc<Context>, clock: &Arc<Clock>, priority: Priority) -> Result<Self> {
+impl RawStream {
+    pub(crate) fn new(context: &Arc<Context>, priority: Priority) -> Result<Self> {
         let (driver, _current) = (context.driver, context.enter()?);
         let (mut raw, mut least, mut level) = (ptr::null_mut(), 0, 0);
         // SAFETY: the pointers are to locals.
@@ -69,23 +71,48 @@ impl CudaQueue {
                 cuStreamCreateWithPriority(&mut raw, CUstream_flags::CU_STREAM_NON_BLOCKING as u32, level)
             )?;
         }
-        Ok(Self { raw: Handle(raw), state: Mutex::default(), clock: clock.clone(), context: context.clone() })
+        Ok(Self { raw: Handle(raw), loan: None, context: context.clone() })
+    }
+
+    /// # Safety
+    /// `raw` is a stream of `context`, which lives until `loan` is dropped.
+    pub(crate) unsafe fn lent(context: &Arc<Context>, raw: CUstream, loan: Release) -> Self {
+        Self { raw: Handle(raw), loan: Some(loan), context: context.clone() }
     }
 
     pub(crate) fn raw(&self) -> CUstream {
         self.raw.0
     }
+}
 
-    /// Records a spare event, or a new one. One that a waiter or the clock still holds is passed over.
-    fn mark(&self, current: &Current<'_>, timed: bool) -> Result<Arc<Event>> {
-        let mut state = self.state.lock();
-        let spare = &mut state.spare[usize::from(timed)];
-        let free = spare
-            .iter()
-            .rposition(|event| Arc::strong_count(event) == 1)
-            .map(|index| spare.swap_remove(index));
-        drop(state);
-        let event = free.map_or_else(|| Event::new(&self.context, current, timed), Ok)?;
+impl Drop for RawStream {
+    fn drop(&mut self) {
+        if self.loan.is_none() {
+            // SAFETY: the stream is ours, and the driver keeps it until its work has ended.
+            self.context.release(|driver| unsafe { call!(driver, cuStreamDestroy_v2(self.raw())) });
+        }
+    }
+}
+
+impl CudaQueue {
+    pub(crate) fn new(stream: RawStream, clock: &Arc<Clock>) -> Self {
+        Self {
+            state: Mutex::default(),
+            ends: Spares::new(false),
+            marks: Spares::new(true),
+            handover: Handover::new(),
+            clock: clock.clone(),
+            context: stream.context.clone(),
+            stream,
+        }
+    }
+
+    pub(crate) fn raw(&self) -> CUstream {
+        self.stream.raw()
+    }
+
+    fn mark(&self, current: &Current<'_>, spares: &Spares) -> Result<Arc<Event>> {
+        let event = spares.take(&self.context, current)?;
         // SAFETY: the stream is this context's.
         unsafe { event.record(self.raw()) }.map(|()| event)
     }
@@ -93,25 +120,33 @@ impl CudaQueue {
     /// # Safety
     /// As for [`NativeQueue::submit`].
     unsafe fn enqueue(&self, submission: &Submission<'_>, current: &Current<'_>) -> Result<()> {
-        let (program, driver) = (submission.program, self.context.driver);
+        let program = submission.program;
         for &(queue, value) in submission.waits {
             let event = downcast::<Self>(queue)?.state.lock().event_of(value);
             if let Some(event) = event {
                 // SAFETY: both are alive, and while it is held the event is not recorded again.
-                unsafe { call!(driver, cuStreamWaitEvent(self.raw(), event.raw(), 0))? };
+                unsafe { event.precede(self.raw())? };
             }
+        }
+        for &(semaphore, value) in submission.semaphore_waits {
+            // SAFETY: both are this context's, and core keeps the semaphore until the work has ended.
+            unsafe { downcast::<Semaphore>(semaphore)?.wait(value, self.raw())? };
         }
         let mut marks = Vec::new();
         match program.retained(|| Graph::build(&self.context, program)) {
             // SAFETY: the stream is this context's, and the program keeps what the graph uses alive.
             Some(Some(graph)) => unsafe { graph.launch(self.raw())? },
             _ => lower(&self.context, program, &mut |operation| match operation {
-                Operation::Mark => self.mark(current, true).map(|mark| marks.push(mark)),
+                Operation::Mark => self.mark(current, &self.marks).map(|mark| marks.push(mark)),
                 // SAFETY: core keeps the program's memory and kernels alive, and free of other uses.
                 operation => unsafe { self.issue(operation) },
             })?,
         }
-        let end = self.mark(current, false)?;
+        if let Some((semaphore, value)) = submission.semaphore_signal {
+            // SAFETY: as for the waits.
+            unsafe { downcast::<Semaphore>(semaphore)?.signal(value, self.raw())? };
+        }
+        let end = self.mark(current, &self.ends)?;
         let mut state = self.state.lock();
         state.pending.push_back(end);
         if !marks.is_empty() {
@@ -130,6 +165,7 @@ impl CudaQueue {
                 // A stream runs its work in order.
                 Operation::Barrier | Operation::Mark => Ok(()),
                 Operation::Copy(copy) => self.copy(copy),
+                Operation::Native(native) => native.issue(&self.context, stream),
                 Operation::Set(Set { address, value, element_size: 1, width, .. }) => {
                     call!(driver, cuMemsetD8Async(address, value as u8, width, stream))
                 }
@@ -229,7 +265,7 @@ unsafe impl NativeQueue for CudaQueue {
             && let Some(event) = state.pending.pop_front()
         {
             state.reached += 1;
-            state.recycle(event, false);
+            self.ends.put(event);
         }
         Ok(state.reached)
     }
@@ -239,15 +275,7 @@ unsafe impl NativeQueue for CudaQueue {
             return Ok(Vec::new());
         };
         let times = self.context.enter().and_then(|current| self.clock.read(&marks, &current));
-        let mut state = self.state.lock();
-        marks.into_iter().for_each(|mark| state.recycle(mark, true));
+        marks.into_iter().for_each(|mark| self.marks.put(mark));
         times
-    }
-}
-
-impl Drop for CudaQueue {
-    fn drop(&mut self) {
-        // SAFETY: core drops a queue once its work has ended.
-        self.context.release(|driver| unsafe { call!(driver, cuStreamDestroy_v2(self.raw())) });
     }
 }

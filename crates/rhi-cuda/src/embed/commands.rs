@@ -1,0 +1,145 @@
+//! Taking turns with the application's own work, and running its calls inside a list.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use rhi_core::backend::{self, call_application, native_device, native_queue, observe};
+use rhi_core::{Access, Buffer, BufferSlice, CommandList, Fence, Priority, Released, Result, Stream, ensure};
+
+use super::handles::{from_handle, to_handle};
+use crate::context::{Context, Current};
+use crate::device::CudaDevice;
+use crate::driver::{CUstream, bad_handle, call};
+use crate::event::{Event, Spares};
+use crate::stream::{CudaQueue, RawStream};
+
+/// The payload of a native command.
+pub(crate) enum Native {
+    Wait(Arc<Event>),
+    /// Work that fails ends after all that it follows. So the event needs no record then: whatever it
+    /// captured last, if anything, ends by itself.
+    Signal(Arc<Event>),
+    Record(Box<dyn Fn(u64) + Send + Sync>),
+}
+
+impl Native {
+    /// # Safety
+    /// `context` is current, and `stream` is one of its streams.
+    pub(crate) unsafe fn issue(&self, context: &Context, stream: CUstream) -> Result<()> {
+        match self {
+            // SAFETY: the caller vouches for the stream.
+            Self::Wait(event) => unsafe { event.precede(stream) },
+            // SAFETY: as above.
+            Self::Signal(event) => unsafe { event.record(stream) },
+            Self::Record(calls) => {
+                // The application may set another context, which replaces the top of the stack.
+                let _current = context.enter()?;
+                call_application(|| calls(to_handle(stream)))
+            }
+        }
+    }
+}
+
+/// What a queue needs for taking turns.
+pub(crate) struct Handover {
+    /// It only waits for the application's events, so an event of ours can capture what they have now.
+    side_stream: OnceLock<RawStream>,
+    events: Spares,
+}
+
+impl Handover {
+    pub(crate) fn new() -> Self {
+        Self { side_stream: OnceLock::new(), events: Spares::new(false) }
+    }
+
+    /// An event, which is spare again once the caller and its heirs have let go.
+    fn event(&self, context: &Arc<Context>, current: &Current<'_>) -> Result<Arc<Event>> {
+        self.events.take(context, current).inspect(|event| self.events.put(event.clone()))
+    }
+
+    /// # Safety
+    /// `theirs` is an event.
+    unsafe fn capture(&self, context: &Arc<Context>, theirs: u64) -> Result<Arc<Event>> {
+        let current = context.enter()?;
+        let side = match self.side_stream.get() {
+            Some(side) => side.raw(),
+            None => {
+                let new = RawStream::new(context, Priority::Normal)?;
+                self.side_stream.get_or_init(|| new).raw()
+            }
+        };
+        let ours = self.event(context, &current)?;
+        // SAFETY: the caller vouches for its event, and the stream is this context's.
+        unsafe {
+            call!(context.driver, cuStreamWaitEvent(side, from_handle(theirs), 0))
+                .map_err(|error| bad_handle(context.blame(error), "an event"))?;
+            ours.record(side)?;
+        }
+        Ok(ours)
+    }
+}
+
+/// Takes `buffers` over from the application: all later uses of them follow the work that the `CUevent`
+/// has captured by now. It does not block, and the event may be recorded again or destroyed at once.
+///
+/// # Safety
+/// `event` is an event of any context, and has captured all of the application's uses of the buffers.
+pub unsafe fn acquire(stream: &Stream, buffers: &[&Buffer], event: u64) -> Result<Fence> {
+    let capture = || {
+        let queue: &CudaQueue = native_queue(stream)?;
+        ensure!(event != 0, InvalidUsage, "the handle is null");
+        // SAFETY: the caller vouches for the event.
+        observe(stream.device(), unsafe { queue.handover.capture(&queue.context, event) })
+    };
+    let ours =
+        capture().map_err(|error| error.context(format_args!("acquire after the event {event:#x}")))?;
+    // SAFETY: the stream is this backend's, and a wait touches no memory.
+    unsafe { backend::acquire(stream, buffers, Arc::new(Native::Wait(ours))) }
+}
+
+/// An event of CrossRHI's, for the application's streams to wait for.
+pub struct Signal(Arc<Event>);
+
+impl Signal {
+    /// The `CUevent`, which is valid while this lives. A wait that has been enqueued outlasts it.
+    pub fn event(&self) -> u64 {
+        to_handle(self.0.raw())
+    }
+}
+
+impl fmt::Debug for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Signal").field(&self.0.raw()).finish()
+    }
+}
+
+/// Gives `buffers` back to the application: the signal follows all earlier uses of them, on any stream or
+/// device. It does not block.
+///
+/// CUDA takes an event that has not been recorded for done, so wait for it only once
+/// [`Released::submitted`] has ended.
+pub fn release(stream: &Stream, buffers: &[&Buffer]) -> Result<Released<Signal>> {
+    let CudaQueue { context, handover, .. } = native_queue(stream)?;
+    let event = context.enter().and_then(|current| handover.event(context, &current));
+    let event = observe(stream.device(), event)?;
+    // SAFETY: the stream is this backend's, and recording an event touches no memory.
+    unsafe { backend::release(stream, buffers, Arc::new(Native::Signal(event.clone())), Signal(event)) }
+}
+
+/// Adds the application's own driver calls to `list`, ordered with all other work by `uses`.
+///
+/// At each submission, `calls` gets the `CUstream` to enqueue on, with the device's context current. It may
+/// run on any thread, and must not block. If it panics, the work fails. Such a list never becomes a graph.
+///
+/// # Safety
+/// The work goes to that stream, or is joined to it before `calls` returns. It touches none of CrossRHI's
+/// memory but as `uses` declare, and the thread's stack of contexts keeps its depth.
+pub unsafe fn record(
+    list: &mut CommandList,
+    uses: &[(BufferSlice<'_>, Access)],
+    calls: impl Fn(u64) + Send + Sync + 'static,
+) -> Result<()> {
+    native_device::<CudaDevice>(list.device())?;
+    // SAFETY: the list is this backend's, and the caller vouches for the uses.
+    unsafe { backend::record_native(list, uses, Arc::new(Native::Record(Box::new(calls)))) }
+}

@@ -1,0 +1,12 @@
+//! Working inside an application that uses CUDA itself. Its handles cross as integers.
+
+mod adopt;
+mod commands;
+mod handles;
+mod wrap;
+
+pub use adopt::{AdoptDesc, AdoptStreamDesc, adopt, adopt_stream};
+pub(crate) use commands::{Handover, Native};
+pub use commands::{Signal, acquire, record, release};
+pub use handles::{DeviceHandles, device_handles, stream_handle};
+pub use wrap::{WrapDesc, wrap};
