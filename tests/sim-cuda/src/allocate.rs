@@ -1,5 +1,7 @@
 //! Device memory.
 
+use std::sync::Weak;
+
 use cudarc::driver::sys::{CUdeviceptr, CUresult};
 use sim_model::poison::Poisoned;
 
@@ -17,7 +19,13 @@ const OVERHEAD: usize = 64 << 20;
 
 impl Driver {
     pub(crate) fn free_bytes(&self, card: usize) -> usize {
-        MEMORY - OVERHEAD - self.memory.bytes(|a| a.card == card && (a.is_device() || a.is_managed()))
+        let device = self.contexts[card].device;
+        let is_own = |a: &Allocation| matches!(a.storage, Storage::Device(_) | Storage::Managed { .. });
+        let allocated = self.memory.bytes(|a| self.contexts[a.card].device == device && is_own(a));
+        let created =
+            self.shared.iter().filter_map(Weak::upgrade).filter(|shared| shared.creator == Some(device));
+        (MEMORY - OVERHEAD)
+            .saturating_sub(allocated + created.map(|shared| shared.bytes.size()).sum::<usize>())
     }
 
     fn allocate(&mut self, size: usize, alignment: u64) -> Result<u64> {
@@ -63,7 +71,7 @@ export! {
 
     fn cuMemFree_v2(driver, address: CUdeviceptr) {
         driver.current()?;
-        let fits = |allocation: &Allocation| allocation.is_device() || allocation.is_managed();
+        let fits = |a: &Allocation| (a.is_device() && !a.is_virtual()) || a.is_managed();
         let id = driver.memory.starting_at(address, fits, "a device or managed allocation")?;
         let owner = driver.memory.get(id)?.card;
         driver.require_current(owner, "the allocation")?;

@@ -7,11 +7,13 @@ pub(crate) struct Config {
     pub(crate) devices: usize,
     pub(crate) peer: bool,
     pub(crate) concurrent_managed: bool,
+    /// That of card 0, which is then the card of other drivers' memory.
+    pub(crate) uuid: Option<[u8; 16]>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { seed: 0, devices: 2, peer: true, concurrent_managed: true }
+        Self { seed: 0, devices: 2, peer: true, concurrent_managed: true, uuid: None }
     }
 }
 
@@ -27,6 +29,15 @@ impl Config {
                 u8::from(default.concurrent_managed),
                 1,
             )? == 1,
+            uuid: uuid("SIM_CUDA_UUID")?,
         })
     }
+}
+
+fn uuid(name: &str) -> Result<Option<[u8; 16]>, String> {
+    let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
+    let digits =
+        text.to_str().filter(|text| text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let value = digits.and_then(|digits| u128::from_str_radix(digits, 16).ok()).map(u128::to_be_bytes);
+    value.map(Some).ok_or_else(|| format!("{name} is {text:?}, not 32 hexadecimal digits"))
 }

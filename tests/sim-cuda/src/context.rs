@@ -1,15 +1,21 @@
-//! Primary contexts, and each thread's stack of them. A card's index stands for its context throughout.
+//! Contexts, and each thread's stack of them.
+//!
+//! A card's index stands for its primary context throughout. A created context counts as one more card,
+//! numbered after the real ones, which has the identity and the memory of its [`Context::device`].
 
-use cudarc::driver::sys::{CUcontext, CUdevice, CUresult};
+use cudarc::driver::sys::{CUcontext, CUctx_flags, CUdevice, CUexecAffinityParam, CUresult};
 use sim_model::clock::Clock;
 
 use crate::driver::Driver;
 use crate::error::{Failure, Misuse, Result, require};
-use crate::export::{export, put};
+use crate::export::{export, not_null, put};
 
 const FIRST_HANDLE: usize = 0x100;
+const ALL_FLAGS: u32 = CUctx_flags::CU_CTX_FLAGS_MASK as u32;
 
 pub(crate) struct Context {
+    /// The real card that it is on.
+    pub(crate) device: usize,
     pub(crate) references: u64,
     /// The error that ended it.
     pub(crate) sticky: Option<u32>,
@@ -26,13 +32,22 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(legacy: usize) -> Self {
+    pub(crate) fn new(device: usize, legacy: usize) -> Self {
         let (blocking, kernels) = Default::default();
-        Self { references: 0, sticky: None, peers: Vec::new(), legacy, blocking, kernels, patience: 1 }
+        Self {
+            device,
+            references: 0,
+            sticky: None,
+            peers: Vec::new(),
+            legacy,
+            blocking,
+            kernels,
+            patience: 1,
+        }
     }
 }
 
-fn handle(card: usize) -> CUcontext {
+pub(crate) fn handle(card: usize) -> CUcontext {
     (FIRST_HANDLE + card) as CUcontext
 }
 
@@ -77,6 +92,15 @@ impl Driver {
         Ok(())
     }
 
+    fn create_context(&mut self, flags: u32, device: CUdevice) -> Result<CUcontext> {
+        let (device, card) = (self.card(device)?, self.contexts.len());
+        require!(flags <= ALL_FLAGS, Argument, "unknown flags in {flags:#x}");
+        let context = Context::new(device, self.scheduler.open(card));
+        self.contexts.push(Context { references: 1, ..context });
+        self.thread().contexts.push(card);
+        Ok(handle(card))
+    }
+
     /// Ends a context with a sticky error.
     pub(crate) fn kill(&mut self, card: usize, code: u32) {
         self.contexts[card].sticky.get_or_insert(code);
@@ -91,7 +115,13 @@ impl Driver {
         let allocations = self.memory.owned_by(card);
         allocations.iter().for_each(|&allocation| self.free(allocation));
         self.functions.take(|function| function.card == card);
+        let externals = self.externals.take(|external| external.card == card);
+        externals.iter().for_each(|external| self.close_descriptor(external.descriptor));
+        let semaphores = self.semaphores.take(|semaphore| semaphore.card == card);
+        semaphores.iter().for_each(|semaphore| self.close_descriptor(semaphore.descriptor));
         let left = [
+            (externals.len(), "external memories"),
+            (semaphores.len(), "external semaphores"),
             (allocations.len(), "allocations and registrations"),
             (streams.len(), "streams"),
             (self.events.take(|event| event.card == card).len(), "events"),
@@ -104,7 +134,7 @@ impl Driver {
         if !left.is_empty() && self.contexts[card].sticky.is_none() {
             self.report(self.call, Misuse::Leak, &format!("card {card} still had {}", left.join(", ")));
         }
-        self.contexts[card] = Context::new(self.contexts[card].legacy);
+        self.contexts[card] = Context::new(self.contexts[card].device, self.contexts[card].legacy);
         self.contexts.iter_mut().for_each(|context| context.peers.retain(|&peer| peer != card));
     }
 }
@@ -136,6 +166,33 @@ export! {
         put(flags, 0)
     }
 
+    fn cuCtxCreate_v2(driver, out: *mut CUcontext, flags: u32, device: CUdevice) {
+        not_null(out)?;
+        put(out, driver.create_context(flags, device)?)
+    }
+
+    fn cuCtxCreate_v3(
+        driver,
+        out: *mut CUcontext,
+        _affinities: *mut CUexecAffinityParam,
+        count: i32,
+        flags: u32,
+        device: CUdevice,
+    ) {
+        not_null(out)?;
+        require!(count == 0, Unsupported, "execution affinity is not simulated");
+        put(out, driver.create_context(flags, device)?)
+    }
+
+    fn cuCtxDestroy_v2(driver, context: CUcontext) {
+        let card = driver.card_of(context)?;
+        require!(card >= driver.config.devices, Context, "a primary context cannot be destroyed");
+        require!(driver.contexts[card].references > 0, Context, "{context:?} is destroyed already");
+        driver.reset(card);
+        driver.thread().contexts.pop_if(|top| *top == card);
+        Ok(())
+    }
+
     fn cuCtxGetCurrent(driver, out: *mut CUcontext) {
         put(out, driver.thread().contexts.last().map_or(std::ptr::null_mut(), |&card| handle(card)))
     }
@@ -162,7 +219,8 @@ export! {
 
     fn cuCtxGetDevice(driver, out: *mut CUdevice) {
         // Programs ask this to learn whether there is a context, so having none is no misuse.
-        put(out, driver.top().map_err(|failure| Failure::raw(failure.code))? as CUdevice)
+        let card = driver.top().map_err(|failure| Failure::raw(failure.code))?;
+        put(out, driver.contexts[card].device as CUdevice)
     }
 
     fn cuCtxSynchronize(driver) {
@@ -174,7 +232,7 @@ export! {
         let (card, peer) = (driver.current()?, driver.named(peer)?);
         require!(flags == 0, Argument, "the flags are {flags:#x}, not 0");
         require!(card != peer, Context, "a context cannot be its own peer");
-        if !driver.config.peer {
+        if !driver.config.peer || driver.contexts[card].device == driver.contexts[peer].device {
             return Err(CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED.into());
         }
         if driver.contexts[card].peers.contains(&peer) {

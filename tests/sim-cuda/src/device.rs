@@ -20,8 +20,14 @@ pub(crate) const SHARED_OPT_IN: usize = 227 << 10;
 impl Driver {
     /// Checks a device ordinal.
     pub(crate) fn card(&self, device: CUdevice) -> Result<usize> {
-        let card = usize::try_from(device).ok().filter(|&card| card < self.contexts.len());
+        let card = usize::try_from(device).ok().filter(|&card| card < self.config.devices);
         card.ok_or(CUresult::CUDA_ERROR_INVALID_DEVICE.into())
+    }
+
+    fn uuid(&self, card: usize) -> CUuuid {
+        let mut own = *b"simulated-cuda-\0";
+        own[15] = card as u8;
+        CUuuid { bytes: self.config.uuid.filter(|_| card == 0).unwrap_or(own).map(|byte| byte as c_char) }
     }
 
     fn attribute(&self, attribute: u32, card: usize) -> Result<i32> {
@@ -61,6 +67,9 @@ impl Driver {
             (CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 1),
             (CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 1),
             (CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, 1),
+            (CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED, 1),
+            (CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 1),
+            (CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED, 1),
             (CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, 1),
             (CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, self.config.concurrent_managed.into()),
         ];
@@ -80,7 +89,7 @@ fn room(len: i32) -> Result<usize> {
 
 export! {
     fn cuDeviceGetCount(driver, out: *mut i32) {
-        put(out, driver.contexts.len() as i32)
+        put(out, driver.config.devices as i32)
     }
 
     fn cuDeviceGet(driver, out: *mut CUdevice, ordinal: i32) {
@@ -96,11 +105,11 @@ export! {
     }
 
     fn cuDeviceGetUuid(driver, out: *mut CUuuid, device: CUdevice) {
-        put(out, uuid(driver.card(device)?))
+        put(out, driver.uuid(driver.card(device)?))
     }
 
     fn cuDeviceGetUuid_v2(driver, out: *mut CUuuid, device: CUdevice) {
-        put(out, uuid(driver.card(device)?))
+        put(out, driver.uuid(driver.card(device)?))
     }
 
     fn cuDeviceTotalMem_v2(driver, out: *mut usize, device: CUdevice) {
@@ -115,10 +124,4 @@ export! {
     fn cuDeviceCanAccessPeer(driver, out: *mut i32, device: CUdevice, peer: CUdevice) {
         put(out, (driver.card(device)? != driver.card(peer)? && driver.config.peer).into())
     }
-}
-
-fn uuid(card: usize) -> CUuuid {
-    let mut bytes = b"simulated-cuda-\0".map(|byte| byte as c_char);
-    bytes[15] = card as c_char;
-    CUuuid { bytes }
 }

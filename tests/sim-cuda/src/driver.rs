@@ -1,25 +1,33 @@
 //! The driver's state, and what every call passes through.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Weak};
+use std::time::Duration;
 
 use cudarc::driver::sys::CUresult;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
+use sim_model::clock::Clock;
 use sim_model::inject::Injector;
 
 use crate::config::Config;
 use crate::context::Context;
+use crate::descriptor::Taken;
 use crate::error::{Failure, Misuse, Result, require};
 use crate::event::Event;
 use crate::export::{export, put};
+use crate::external::External;
 use crate::graph::{Executable, Graph};
 use crate::handles::{self, Table};
 use crate::memory::Memory;
 use crate::module::{Function, Module};
 use crate::schedule::Scheduler;
+use crate::semaphore::Semaphore;
+use crate::shared::Shared;
 use crate::stream::Stream;
+use crate::virtual_memory::Physical;
 use crate::work::Job;
 
 /// CUDA 12.0, the oldest driver that CrossRHI supports.
@@ -28,11 +36,14 @@ const VERSION: i32 = 12_000;
 /// The calls that work before `cuInit`.
 const EARLY: [&str; 4] = ["cuInit", "cuDriverGetVersion", "cuGetErrorName", "cuGetErrorString"];
 
+/// How often a call that waits for a semaphore looks at it.
+const NAP: Duration = Duration::from_micros(200);
+
 pub(crate) static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(|| Mutex::new(Driver::new()));
 
 #[derive(Default)]
 pub(crate) struct Thread {
-    /// Cards, whose primary contexts make the thread's stack.
+    /// Cards, whose contexts make the thread's stack.
     pub(crate) contexts: Vec<usize>,
     pub(crate) calls: FxHashMap<&'static str, u64>,
 }
@@ -40,7 +51,7 @@ pub(crate) struct Thread {
 pub(crate) struct Driver {
     pub(crate) config: Config,
     pub(crate) rng: fastrand::Rng,
-    /// One for each card, and none before `cuInit` succeeds.
+    /// One for each card and then the created ones, and none before `cuInit` succeeds.
     pub(crate) contexts: Vec<Context>,
     pub(crate) scheduler: Scheduler<Job>,
     pub(crate) memory: Memory,
@@ -50,6 +61,17 @@ pub(crate) struct Driver {
     pub(crate) functions: Table<Function>,
     pub(crate) graphs: Table<Graph>,
     pub(crate) executables: Table<Executable>,
+    pub(crate) externals: Table<External>,
+    pub(crate) semaphores: Table<Semaphore>,
+    pub(crate) physicals: Table<Physical>,
+    /// Reserved addresses, from the first to their number.
+    pub(crate) reservations: BTreeMap<u64, usize>,
+    pub(crate) shared: Vec<Weak<Shared>>,
+    pub(crate) descriptors: Vec<Taken>,
+    /// The signals of external semaphores so far.
+    pub(crate) signalled: Clock,
+    /// The card and the work that the present call is to wait for, which a semaphore holds up.
+    pub(crate) held_up: Option<(usize, Clock)>,
     pub(crate) threads: FxHashMap<u64, Thread>,
     pub(crate) injector: Injector,
     pub(crate) misuse: Vec<String>,
@@ -73,17 +95,22 @@ pub(crate) fn say(line: &str) {
 
 /// Counts a call, fails it if a test asked for that, and otherwise runs it.
 pub(crate) fn call(name: &'static str, body: impl FnOnce(&mut Driver) -> Result) -> u32 {
-    let driver = &mut *DRIVER.lock();
+    let mut driver = DRIVER.lock();
     driver.call = name;
     *driver.thread().calls.entry(name).or_default() += 1;
     if let Some(code) = driver.injector.intercept(name, thread_id()) {
         return code;
     }
-    let result = if driver.contexts.is_empty() && !EARLY.contains(&name) {
+    let mut result = if driver.contexts.is_empty() && !EARLY.contains(&name) {
         Err(Misuse::Context.because("cuInit has not succeeded").code(CUresult::CUDA_ERROR_NOT_INITIALIZED))
     } else {
-        body(driver)
+        body(&mut driver)
     };
+    while let Some((card, goal)) = driver.held_up.take() {
+        MutexGuard::unlocked(&mut driver, || std::thread::sleep(NAP));
+        driver.call = name;
+        result = result.and_then(|()| driver.finish(card, &goal));
+    }
     driver.guard_managed();
     result.map_or_else(|failure| driver.settle(name, failure), |()| 0)
 }
@@ -102,6 +129,14 @@ impl Driver {
             functions: Table::new("function"),
             graphs: Table::new("graph"),
             executables: Table::new("executable graph"),
+            externals: Table::new("external memory"),
+            semaphores: Table::new("external semaphore"),
+            physicals: Table::new("allocation handle"),
+            reservations: BTreeMap::new(),
+            shared: Vec::new(),
+            descriptors: Vec::new(),
+            signalled: Clock::default(),
+            held_up: None,
             threads: FxHashMap::default(),
             injector: Injector::default(),
             misuse: Vec::new(),
@@ -136,7 +171,7 @@ impl Driver {
         self.rng.seed(self.config.seed);
         self.scheduler = Scheduler::new(self.rng.u64(..));
         self.contexts =
-            (0..self.config.devices).map(|card| Context::new(self.scheduler.open(card))).collect();
+            (0..self.config.devices).map(|card| Context::new(card, self.scheduler.open(card))).collect();
         Ok(())
     }
 }

@@ -41,6 +41,14 @@ impl<T> Table<T> {
         self.objects.extract_if(|_, object| doomed(object)).map(|(_, object)| object).collect()
     }
 
+    pub(crate) fn contains(&self, handle: usize) -> bool {
+        self.objects.contains_key(&handle)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+        self.objects.values()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.objects.len()
     }

@@ -12,6 +12,7 @@
 //! | `SIM_CUDA_DEVICES` | 2 | The number of cards, up to 16. With 0, `cuInit` finds no device |
 //! | `SIM_CUDA_PEER` | 1 | With 0, the cards have no peer access |
 //! | `SIM_CUDA_CONCURRENT_MANAGED` | 1 | With 0, the host faults on managed memory while kernels are due |
+//! | `SIM_CUDA_UUID` | | 32 hexadecimal digits for card 0's UUID. With them, that card imports lavapipe's memory |
 //!
 //! # What it does that a card might not
 //!
@@ -23,6 +24,9 @@
 //! - A 2D copy inside one card fails unless both pitches are multiples of 512.
 //! - A synchronous copy from pageable memory returns before the data arrives.
 //! - Freeing does not synchronise. The last release of a context destroys all that it holds.
+//! - An import keeps its descriptor open until it is destroyed, and notices if the program has closed it.
+//! - Only the virtual memory calls import what they exported, and only the external memory calls what
+//!   lavapipe did. Peer access covers neither, and two contexts of one card cannot be peers.
 //!
 //! # Misuse
 //!
@@ -36,8 +40,11 @@
 //! # Limits
 //!
 //! - It presents itself as CUDA 12.0, with 4 GiB cards of compute capability 9.0. It has no memory pools,
-//!   stream capture, arrays, host functions, external memory or `cuGetProcAddress`, so the CUDA runtime
-//!   cannot use it.
+//!   stream capture, arrays, host functions or `cuGetProcAddress`, so the CUDA runtime cannot use it.
+//! - Its only external semaphores are `sim_model::timeline`'s. A signal too happens only once the host waits or
+//!   polls for it, and a wait follows all signals that were enqueued before it.
+//! - Lavapipe refuses its descriptors. It cannot tell whether lavapipe's memory is dedicated, sees no race
+//!   with another driver or process, and lets no copy or fill span two mappings.
 //! - Kernels are interpreted from PTX, one at a time, while other calls wait. A kernel that waits for the
 //!   host or for another kernel never ends, and neither does a host that spins on mapped memory.
 //! - An atomic counts as a read and a write, so unordered kernels that share a counter are reported as a
@@ -51,11 +58,13 @@ mod context;
 mod control;
 mod copy;
 mod dag;
+mod descriptor;
 mod device;
 mod driver;
 mod error;
 mod event;
 mod export;
+mod external;
 mod fill;
 mod global;
 mod graph;
@@ -65,8 +74,12 @@ mod launch;
 mod managed;
 mod memory;
 mod module;
+mod pointer;
 mod region;
 mod schedule;
 mod seal;
+mod semaphore;
+mod shared;
 mod stream;
+mod virtual_memory;
 mod work;

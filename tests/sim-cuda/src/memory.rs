@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use sim_model::clock::Clock;
+use sim_model::clock::{Clock, Stamp};
 use sim_model::pages::Pages;
 use sim_model::poison::Poisoned;
-use sim_model::race::History;
+use sim_model::race::{History, Touch};
 use sim_model::space::{Space, Window};
 
 use crate::driver::Driver;
 use crate::error::{Misuse, Result};
 use crate::handles;
 use crate::managed::Attachment;
+use crate::shared::Part;
 
 /// How many freed allocations keep their addresses, so that a later use can be named for what it is.
 const QUARANTINE: usize = 2048;
@@ -27,6 +28,16 @@ pub(crate) enum Storage {
     Pinned(Pages),
     /// The program's own memory.
     Registered,
+    /// A buffer that is mapped onto the external memory with the handle `object`.
+    External {
+        part: Part,
+        object: usize,
+    },
+    /// A mapping of created memory, with the real cards that have been given access.
+    Virtual {
+        part: Part,
+        admitted: Vec<usize>,
+    },
 }
 
 pub(crate) struct Allocation {
@@ -54,7 +65,25 @@ impl Allocation {
     }
 
     pub(crate) fn is_device(&self) -> bool {
-        matches!(self.storage, Storage::Device(_))
+        matches!(self.storage, Storage::Device(_)) || self.part().is_some()
+    }
+
+    pub(crate) fn is_virtual(&self) -> bool {
+        matches!(self.storage, Storage::Virtual { .. })
+    }
+
+    pub(crate) fn part(&self) -> Option<&Part> {
+        match &self.storage {
+            Storage::External { part, .. } | Storage::Virtual { part, .. } => Some(part),
+            _ => None,
+        }
+    }
+
+    /// As [`History::record`].
+    pub(crate) fn record(&mut self, touch: &Touch, by: Stamp, after: &Clock) -> Option<Range<usize>> {
+        let Some(Part { whole, offset }) = self.part() else { return self.history.record(touch, by, after) };
+        let moved = Touch { range: touch.range.start + offset..touch.range.end + offset, ..*touch };
+        whole.history.lock().record(&moved, by, after).map(|race| race.start - offset..race.end - offset)
     }
 
     pub(crate) fn is_managed(&self) -> bool {
@@ -78,6 +107,9 @@ impl Allocation {
                 pages.start().wrapping_add(range.start)
             }
             Storage::Registered => (self.host.unwrap_or(0) as *mut u8).wrapping_add(range.start),
+            Storage::External { part, .. } | Storage::Virtual { part, .. } => {
+                part.whole.bytes.start().wrapping_add(part.offset + range.start)
+            }
         }
     }
 
@@ -87,6 +119,8 @@ impl Allocation {
             Storage::Managed { .. } => "managed allocation",
             Storage::Pinned(_) => "pinned allocation",
             Storage::Registered => "registration",
+            Storage::External { .. } => "external buffer",
+            Storage::Virtual { .. } => "mapping",
         };
         format!("the {noun} of {} bytes at {:#x}", self.size, self.host.or(self.device).unwrap_or(0))
     }
@@ -131,7 +165,11 @@ impl Memory {
     }
 
     pub(crate) fn owned_by(&self, card: usize) -> Vec<u64> {
-        self.live.iter().filter(|(_, allocation)| allocation.card == card).map(|(&id, _)| id).collect()
+        self.live
+            .iter()
+            .filter(|(_, allocation)| allocation.card == card && !allocation.is_virtual())
+            .map(|(&id, _)| id)
+            .collect()
     }
 
     /// The size of the allocations that `counts` picks.
@@ -146,7 +184,9 @@ impl Memory {
                 pages.retire();
                 Some(pages)
             }
-            Storage::Device(_) | Storage::Registered => {
+            // The addresses may be mapped again.
+            Storage::Virtual { .. } => return device.into_iter().for_each(|start| self.space.remove(start)),
+            Storage::Device(_) | Storage::External { .. } | Storage::Registered => {
                 // What was registered is ordinary memory again.
                 host.take().into_iter().for_each(|start| self.space.remove(start));
                 None

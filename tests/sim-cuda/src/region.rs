@@ -9,7 +9,7 @@ use crate::device::MAX_PITCH;
 use crate::driver::Driver;
 use crate::error::{Misuse, Result, require};
 use crate::host::PORTABLE;
-use crate::memory::{Allocation, Memory};
+use crate::memory::{Allocation, Memory, Storage};
 
 /// What the program says an address is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,17 +135,36 @@ impl Driver {
             require!(host, Context, "{} is not portable, and belongs to card {}", what(), allocation.card);
             return Ok(pageable);
         }
-        self.usable(allocation.card).map(drop).or_else(|lost| if host { Ok(()) } else { Err(lost) })?;
+        if allocation.part().is_some() {
+            self.require_reach(card, allocation)?;
+        } else if !host {
+            self.usable(allocation.card)?;
+        }
         let host = side == Side::Host || (side == Side::Unified && host && !allocation.is_managed());
         Ok(Region { allocation: Some(window.allocation), start, shape, host })
     }
 
-    /// Requires that the cores of `card` can reach an allocation. Copies need no such access.
+    /// Requires that the cores of `card` can reach an allocation. Copies need that only of shared memory.
     pub(crate) fn require_reach(&self, card: usize, allocation: &Allocation) -> Result {
         let owner = allocation.card;
         let refuse = |kind: Misuse, why| {
             Err(kind.because(format!("{} is card {owner}'s, and {why}", allocation.describe())))
         };
+        match &allocation.storage {
+            Storage::Virtual { admitted, .. } if admitted.contains(&self.contexts[card].device) => {
+                return Ok(());
+            }
+            Storage::Virtual { .. } => {
+                return refuse(Misuse::Peer, "this card has not been given access to it");
+            }
+            Storage::External { object, .. } if !self.externals.contains(*object) => {
+                return refuse(Misuse::UseAfterFree, "its memory object was destroyed");
+            }
+            Storage::External { .. } if owner != card => {
+                return refuse(Misuse::Peer, "peer access does not cover it");
+            }
+            _ => {}
+        }
         if owner != card && allocation.is_device() && !self.contexts[card].peers.contains(&owner) {
             return refuse(Misuse::Peer, "peer access to it is not enabled");
         }

@@ -78,7 +78,7 @@ impl<W> Scheduler<W> {
     }
 
     /// Takes a task that `goal` needs and that may start. The caller runs it before asking again.
-    pub(crate) fn next(&mut self, goal: &Clock) -> Option<Task<W>> {
+    pub(crate) fn next(&mut self, goal: &Clock, is_ready: impl Fn(&W) -> bool) -> Option<Task<W>> {
         let mut needed = goal.clone();
         for (index, queue) in self.queues.iter().enumerate() {
             let count = queue.pending.partition_point(|task| task.stamp.number <= goal.count(index));
@@ -87,13 +87,19 @@ impl<W> Scheduler<W> {
             }
         }
         let may_start = |task: &Task<W>| {
-            task.stamp.number <= needed.count(task.stamp.queue) && self.ran.covers(&task.after)
+            task.stamp.number <= needed.count(task.stamp.queue)
+                && self.ran.covers(&task.after)
+                && is_ready(&task.work)
         };
         let heads = self.queues.iter().filter_map(|queue| queue.pending.front());
         let ready: Vec<usize> = heads.filter(|task| may_start(task)).map(|task| task.stamp.queue).collect();
         let task = self.queues[self.rng.choice(ready)?].pending.pop_front()?;
         self.ran.add(task.stamp);
         Some(task)
+    }
+
+    pub(crate) fn has_run(&self, tasks: &Clock) -> bool {
+        self.ran.covers(tasks)
     }
 
     /// Notes that the host has been told that these tasks are over.

@@ -1,8 +1,9 @@
 //! Streams, and the ways in which the host learns that work is over.
 
-use cudarc::driver::sys::{CUresult, CUstream};
+use cudarc::driver::sys::{CUcontext, CUresult, CUstream};
 use sim_model::clock::Clock;
 
+use crate::context::handle;
 use crate::driver::Driver;
 use crate::error::{Result, require};
 use crate::export::{export, not_null, put};
@@ -77,11 +78,16 @@ impl Driver {
         contents
     }
 
-    /// Runs `goal` and tells the host so, unless the context of `card` ends on the way.
+    /// Runs `goal` and tells the host so, unless the context of `card` ends on the way. If a semaphore
+    /// holds it up, the call waits for that before it returns.
     pub(crate) fn finish(&mut self, card: usize, goal: &Clock) -> Result {
         self.run(goal);
         self.usable(card)?;
-        self.scheduler.observe(goal);
+        if self.scheduler.has_run(goal) {
+            self.scheduler.observe(goal);
+        } else {
+            self.held_up = Some((card, goal.clone()));
+        }
         Ok(())
     }
 
@@ -103,7 +109,8 @@ impl Driver {
             return Err(CUresult::CUDA_ERROR_NOT_READY.into());
         }
         *patience = self.new_patience();
-        self.finish(card, goal)
+        self.finish(card, goal)?;
+        self.held_up.take().map_or(Ok(()), |_| Err(CUresult::CUDA_ERROR_NOT_READY.into()))
     }
 
     fn patience(&mut self, route: Route) -> Result<&mut u8> {
@@ -151,6 +158,10 @@ export! {
             Some(handle) => put(out, driver.streams.get(handle)?.priority),
             None => put(out, LEAST_PRIORITY),
         }
+    }
+
+    fn cuStreamGetCtx(driver, stream: CUstream, out: *mut CUcontext) {
+        put(out, handle(driver.route(stream)?.card))
     }
 
     fn cuStreamGetFlags(driver, stream: CUstream, out: *mut u32) {

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use sim_model::clock::{Clock, Stamp};
 use sim_model::race::Touch;
+use sim_model::timeline::Timeline;
 
 use crate::copy::Transfer;
 use crate::driver::Driver;
@@ -29,6 +30,8 @@ pub(crate) enum Work {
     Prefetch(u64),
     Attach(u64, Attachment),
     Graph(Arc<Nodes>),
+    Wait(Arc<Timeline>, u64),
+    Signal(Arc<Timeline>, u64),
 }
 
 impl Work {
@@ -47,7 +50,7 @@ impl Work {
             Work::Fill(fill) => fill.dst.allocation.into_iter().collect(),
             Work::Kernel(dispatch) => dispatch.allocations.clone(),
             &Work::Prefetch(allocation) | &Work::Attach(allocation, _) => vec![allocation],
-            Work::Nothing | Work::Mark(_) | Work::Graph(_) => Vec::new(),
+            Work::Nothing | Work::Mark(_) | Work::Graph(_) | Work::Wait(..) | Work::Signal(..) => Vec::new(),
         }
     }
 }
@@ -99,7 +102,21 @@ impl Driver {
 
     /// Runs what `goal` needs, and nothing else. Work that fails ends its context.
     pub(crate) fn run(&mut self, goal: &Clock) {
-        while let Some(Task { stamp, after, work: job }) = self.scheduler.next(goal) {
+        let is_ready =
+            |job: &Job| !matches!(&job.work, Work::Wait(timeline, value) if timeline.value() < *value);
+        while let Some(Task { stamp, after, work: job }) = self.scheduler.next(goal, is_ready) {
+            if let Work::Signal(timeline, value) = &job.work {
+                // From now on, another driver may tell the host that the work before it is over.
+                self.scheduler.observe(&after);
+                let before = timeline.raise(*value);
+                if before >= *value {
+                    self.report(
+                        job.call,
+                        Misuse::Argument,
+                        &format!("it signals {value} on a timeline at {before}"),
+                    );
+                }
+            }
             if let Some(message) = job.seals.iter().find_map(|seal| seal.broken(&mut self.memory)) {
                 self.report(job.call, Misuse::SourceChanged, &message);
             }
@@ -117,7 +134,7 @@ impl Driver {
 
     pub(crate) fn execute(&mut self, route: Route, work: &Work, touches: &mut Vec<Touch>) -> Result {
         match work {
-            Work::Nothing | Work::Prefetch(_) => {}
+            Work::Nothing | Work::Prefetch(_) | Work::Wait(..) | Work::Signal(..) => {}
             Work::Mark(reached) => drop(reached.get_or_init(Instant::now)),
             Work::Copy(copy) => copy.run(&mut self.memory, touches)?,
             Work::Fill(fill) => fill.run(&mut self.memory, touches)?,
@@ -139,7 +156,7 @@ impl Driver {
             let Some(allocation) = self.memory.live.get_mut(&touch.allocation) else { continue };
             allocation.uses.add(stamp);
             allocation.version += u64::from(touch.write);
-            if let Some(bytes) = allocation.history.record(touch, stamp, after) {
+            if let Some(bytes) = allocation.record(touch, stamp, after) {
                 let verb = if touch.write { "writes" } else { "reads" };
                 first.get_or_insert_with(|| {
                     let what = allocation.describe();

@@ -3,6 +3,7 @@
 //! Such a file is anonymous and sealed against shrinking. Its first 64-bit word is its size, and its second
 //! the offset of the data, which run to its end.
 
+use std::ffi::CStr;
 use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
@@ -34,30 +35,14 @@ pub struct Exported {
 impl Exported {
     /// Maps the memory behind `fd`, which stays the caller's.
     pub fn import(fd: RawFd) -> Result<Self, Refusal> {
-        let path = format!("/proc/self/fd/{fd}");
-        let name = fs::read_link(&path).map_err(|_| Refusal::Closed)?;
-        if !name.to_string_lossy().starts_with("/memfd:") {
-            return Err(Refusal::Foreign);
-        }
-        let file = OpenOptions::new().read(true).write(true).open(path);
-        file.and_then(|file| Self::map(&file)).map_err(|_| Refusal::Foreign)
+        Self::map(&reopen(fd)?).map_err(|_| Refusal::Foreign)
     }
 
     /// Makes `size` zero bytes, and the descriptor that stands for them. Only a simulator can import it.
     pub fn create(size: usize) -> io::Result<(Self, OwnedFd)> {
-        let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-        // SAFETY: the name ends in a NUL, and a new descriptor has no other owner.
-        let file = unsafe {
-            match libc::memfd_create(c"simulated device memory".as_ptr(), flags) {
-                -1 => return Err(io::Error::last_os_error()),
-                fd => File::from_raw_fd(fd),
-            }
-        };
         let length = PAGE + size as u64;
-        file.set_len(length)?;
+        let file = sealed(c"simulated device memory", length)?;
         file.write_all_at([length, PAGE].map(u64::to_ne_bytes).as_flattened(), 0)?;
-        // SAFETY: changes only the seals of an open file. `map` notices a failure.
-        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK | libc::F_SEAL_GROW) };
         Ok((Self::map(&file)?, file.into()))
     }
 
@@ -65,10 +50,7 @@ impl Exported {
         let mut words = [[0; 8]; 2];
         file.read_exact_at(words.as_flattened_mut(), 0)?;
         let ([size, offset], metadata) = (words.map(u64::from_ne_bytes), file.metadata()?);
-        // SAFETY: only asks about an open file.
-        let seals = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GET_SEALS) };
-        let sealed = seals != -1 && seals & libc::F_SEAL_SHRINK != 0;
-        if !sealed || size != metadata.len() || !(HEADER..size).contains(&offset) {
+        if size != metadata.len() || !(HEADER..size).contains(&offset) {
             return Err(io::ErrorKind::InvalidData.into());
         }
         Ok(Self { map: MmapRaw::map_raw(file)?, offset: offset as usize, identity: metadata.ino() })
@@ -88,6 +70,37 @@ impl Exported {
     pub fn identity(&self) -> u64 {
         self.identity
     }
+}
+
+/// Makes an anonymous file of `length` zeros, whose length cannot change.
+pub(crate) fn sealed(name: &CStr, length: u64) -> io::Result<File> {
+    // SAFETY: the name ends in a NUL, and a new descriptor has no other owner.
+    let file = unsafe {
+        match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) {
+            -1 => return Err(io::Error::last_os_error()),
+            fd => File::from_raw_fd(fd),
+        }
+    };
+    file.set_len(length)?;
+    // SAFETY: changes only the seals of an open file.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK | libc::F_SEAL_GROW) }
+    {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(file),
+    }
+}
+
+/// Opens the file behind `fd` again, if it is anonymous and cannot shrink.
+pub(crate) fn reopen(fd: RawFd) -> Result<File, Refusal> {
+    let path = format!("/proc/self/fd/{fd}");
+    let name = fs::read_link(&path).map_err(|_| Refusal::Closed)?;
+    if !name.to_string_lossy().starts_with("/memfd:") {
+        return Err(Refusal::Foreign);
+    }
+    let file = OpenOptions::new().read(true).write(true).open(path).map_err(|_| Refusal::Foreign)?;
+    // SAFETY: only asks about an open file.
+    let seals = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GET_SEALS) };
+    if seals != -1 && seals & libc::F_SEAL_SHRINK != 0 { Ok(file) } else { Err(Refusal::Foreign) }
 }
 
 #[cfg(test)]

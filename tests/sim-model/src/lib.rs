@@ -12,3 +12,5 @@ pub mod poison;
 pub mod race;
 pub mod setting;
 pub mod space;
+#[cfg(target_os = "linux")]
+pub mod timeline;

@@ -20,7 +20,9 @@
 //! `use-after-free`, `in-use`, `race`, `source-changed`, `peer`, `managed`, `leak` and `unsupported`.
 //!
 //! [`Control::live`] counts, on all cards: `context references`, `device allocations`, `managed allocations`,
-//! `pinned allocations`, `registrations`, `streams`, `events`, `modules`, `graphs` and `executable graphs`.
+//! `pinned allocations`, `registrations`, `external memories`, `dedicated external memories`,
+//! `external semaphores`, `allocation handles`, `reservations`, `streams`, `events`, `modules`, `graphs` and
+//! `executable graphs`. Mappings count as device allocations, and a created context as one reference.
 
 use std::ops::Deref;
 use std::sync::OnceLock;

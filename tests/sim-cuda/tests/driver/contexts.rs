@@ -121,3 +121,26 @@ fn peer_copies_work_without_peer_access() {
         assert_eq!(read(target, 4), [1, 2, 3, POISON]);
     });
 }
+
+#[test]
+fn a_created_context_shares_its_card_and_nothing_else() {
+    simulate(|| {
+        let (primary, theirs) = (enter(1), device(4));
+        let created = get!(cuCtxCreate_v2(0, 1));
+        assert_eq!(
+            (get!(cuCtxGetCurrent()), get!(cuCtxGetDevice()), get!(cuDeviceGetCount())),
+            (created, 1, 2)
+        );
+        let stream = stream();
+        assert_eq!(get!(cuStreamGetCtx(stream)), created);
+        refused!(cuMemsetD8Async(theirs, 0, 4, stream), CUDA_ERROR_INVALID_VALUE, "peer");
+        assert_eq!(cu!(cuCtxEnablePeerAccess(primary, 0)), CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+        refused!(cuCtxDestroy_v2(primary), CUDA_ERROR_INVALID_CONTEXT, "context");
+        ok!(cuCtxDestroy_v2(created));
+        caught(&["leak"]);
+        assert_eq!(get!(cuCtxGetCurrent()), primary);
+        refused!(cuCtxDestroy_v2(created), CUDA_ERROR_INVALID_CONTEXT, "context");
+        ok!(cuCtxPushCurrent_v2(created));
+        refused!(cuMemAlloc_v2(&mut 0, 4), CUDA_ERROR_CONTEXT_IS_DESTROYED, "context");
+    });
+}

@@ -72,7 +72,7 @@ pub(crate) fn spawn(environments: &[&[(&str, &str)]], body: impl FnOnce()) -> Op
     let run = |variables: &&[(&str, &str)]| {
         let mut child = Command::new(std::env::current_exe().unwrap());
         child.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
-        for name in ["SIM_CUDA_DEVICES", "SIM_CUDA_PEER", "SIM_CUDA_CONCURRENT_MANAGED"] {
+        for name in ["SIM_CUDA_DEVICES", "SIM_CUDA_PEER", "SIM_CUDA_CONCURRENT_MANAGED", "SIM_CUDA_UUID"] {
             child.env_remove(name);
         }
         child
@@ -173,4 +173,8 @@ pub(crate) fn filled(bytes: &[u8]) -> u64 {
 pub(crate) fn pages(count: usize) -> *mut c_void {
     let spare = vec![0u8; (count + 1) * 4096].leak().as_mut_ptr();
     spare.wrapping_add(spare.align_offset(4096)).cast()
+}
+
+pub(crate) fn is_open(fd: i32) -> bool {
+    cu!(libc::fcntl(fd, libc::F_GETFD)) != -1
 }
