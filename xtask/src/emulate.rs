@@ -27,6 +27,9 @@ pub(crate) struct Options {
 pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let mut command = Command::new(&options.command[0]);
     let mut environment = cuda::with_simulator(Environment::default())?;
+    if env::var_os(cuda::UUID).is_none() {
+        environment = cuda::on_lavapipes_card(environment)?;
+    }
     if hsa::CAN_EMULATE || options.rocr.is_some() {
         environment = hsa::with_emulator(environment, options.rocr.or_else(Rocr::installed))?;
     }

@@ -5,18 +5,27 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::{Environment, Presence, links, vulkan};
+use super::{Environment, Presence, links, probe, vulkan};
 use crate::cargo;
 use crate::setup::nvidia;
 
 /// The names that programs open the driver by.
 pub(super) const NAMES: [&str; 2] = ["libcuda.so", "libcuda.so.1"];
 const NVRTC: &str = "RHI_NVRTC";
+pub(crate) const UUID: &str = "SIM_CUDA_UUID";
 const ONLY_LINUX: &str = "the simulated CUDA driver needs Linux";
 
 /// The simulated cards, paired with the system's lavapipe if it is installed.
 pub(super) fn simulated() -> Result<Presence> {
-    simulation("two simulated cards", beside(vulkan::debian))
+    simulation("two simulated cards", on_lavapipes_card(beside(vulkan::debian))?)
+}
+
+/// Gives simulated card 0 the UUID of the lavapipe that `environment` shows, if any. Card 1 stays another.
+pub(crate) fn on_lavapipes_card(environment: Environment) -> Result<Environment> {
+    Ok(match probe::ask(&environment)?.devices.iter().find(|device| device.software) {
+        Some(device) => environment.with(UUID, format!("{:032x}", u128::from_be_bytes(device.uuid))),
+        None => environment,
+    })
 }
 
 pub(super) fn simulated_basic() -> Result<Presence> {

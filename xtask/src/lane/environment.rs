@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::Result;
 
 /// Variables of the user's that would change which driver, layer or device a program gets.
-const OVERRIDES: [&str; 16] = [
+const OVERRIDES: [&str; 17] = [
     "RHI_DEVICE",
     "RHI_EXPECT_CUDA",
     "RHI_EXPECT_HSA",
@@ -16,6 +16,7 @@ const OVERRIDES: [&str; 16] = [
     "SIM_CUDA_CONCURRENT_MANAGED",
     "SIM_CUDA_DEVICES",
     "SIM_CUDA_PEER",
+    "SIM_CUDA_UUID",
     "SIM_HSA_DEVICES",
     "SIM_HSA_PEER",
     "SIM_HSA_QUEUES",

@@ -30,6 +30,7 @@ pub(super) struct Offer {
 pub(super) struct Device {
     pub(super) description: String,
     pub(super) software: bool,
+    pub(super) uuid: [u8; 16],
 }
 
 /// What a program that runs in `environment` is offered.
@@ -88,13 +89,15 @@ fn describe(instance: &ash::Instance, device: vk::PhysicalDevice) -> Option<Devi
         return None;
     }
     let mut driver = vk::PhysicalDeviceDriverProperties::default();
-    let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
-    // SAFETY: as above, and the chained structure is part of Vulkan 1.2.
+    let mut identity = vk::PhysicalDeviceIDProperties::default();
+    let mut properties =
+        vk::PhysicalDeviceProperties2::default().push_next(&mut driver).push_next(&mut identity);
+    // SAFETY: as above, and the chained structures are part of Vulkan 1.2.
     unsafe { instance.get_physical_device_properties2(device, &mut properties) };
     let name = basics.device_name_as_c_str().unwrap_or_default().to_string_lossy();
     let driver = driver.driver_info_as_c_str().unwrap_or_default().to_string_lossy();
     let software = basics.device_type == vk::PhysicalDeviceType::CPU;
-    Some(Device { description: format!("{name}, {driver}"), software })
+    Some(Device { description: format!("{name}, {driver}"), software, uuid: identity.device_uuid })
 }
 
 fn version(packed: u32) -> String {

@@ -129,7 +129,7 @@ mod tests {
 
     fn origin(libraries: &[&str]) -> Result<(), String> {
         let offer = Offer {
-            devices: vec![probe::Device { description: "llvmpipe".into(), software: true }],
+            devices: vec![probe::Device { description: "llvmpipe".into(), software: true, uuid: [0; 16] }],
             libraries: libraries.iter().map(PathBuf::from).collect(),
             ..Offer::default()
         };
