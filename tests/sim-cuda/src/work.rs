@@ -134,7 +134,9 @@ impl Driver {
 
     pub(crate) fn execute(&mut self, route: Route, work: &Work, touches: &mut Vec<Touch>) -> Result {
         match work {
-            Work::Nothing | Work::Prefetch(_) | Work::Wait(..) | Work::Signal(..) => {}
+            Work::Nothing | Work::Prefetch(_) | Work::Signal(..) => {}
+            // The other driver's work may have written to host memory, which is no fault of the host's.
+            Work::Wait(..) => self.memory.live.values_mut().for_each(|allocation| allocation.version += 1),
             Work::Mark(reached) => drop(reached.get_or_init(Instant::now)),
             Work::Copy(copy) => copy.run(&mut self.memory, touches)?,
             Work::Fill(fill) => fill.run(&mut self.memory, touches)?,

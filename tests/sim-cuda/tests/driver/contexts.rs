@@ -132,7 +132,9 @@ fn a_created_context_shares_its_card_and_nothing_else() {
             (created, 1, 2)
         );
         let stream = stream();
-        assert_eq!(get!(cuStreamGetCtx(stream)), created);
+        let mut owner = null_mut();
+        ok!(cuStreamGetCtx(stream, &mut owner));
+        assert_eq!(owner, created);
         refused!(cuMemsetD8Async(theirs, 0, 4, stream), CUDA_ERROR_INVALID_VALUE, "peer");
         assert_eq!(cu!(cuCtxEnablePeerAccess(primary, 0)), CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
         refused!(cuCtxDestroy_v2(primary), CUDA_ERROR_INVALID_CONTEXT, "context");
