@@ -3,7 +3,8 @@
 //! A bridge leads from one queue to another device. A side queue of the first device waits for a value,
 //! and signals the semaphore with it. So the queue itself pays nothing while nobody waits for it.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
@@ -15,9 +16,17 @@ use crate::{Error, Fence, Priority, Result};
 
 pub(crate) struct Bridge {
     side_queue: Arc<Queue>,
-    /// The highest value that the driver has been told to signal.
-    signalled: Mutex<u64>,
+    signals: Mutex<Signals>,
     ends: Arc<Ends>,
+}
+
+/// What the source's driver has been told to signal.
+#[derive(Default)]
+struct Signals {
+    highest: u64,
+    pending: Vec<(u64, Weak<Signal>)>,
+    /// It has refused one, and may have given it all the same. So no value is known to be free any more.
+    refused: bool,
 }
 
 /// The semaphore as each device sees it.
@@ -32,6 +41,8 @@ struct Ends {
 pub(crate) struct Signal {
     ends: Arc<Ends>,
     value: u64,
+    /// The driver took it, so work may be waiting for it.
+    issued: AtomicBool,
 }
 
 /// A queue's or a device's share in its bridges. Dropping either share takes a bridge down.
@@ -49,18 +60,31 @@ impl Bridge {
         let queue = point.queue.upgrade()?;
         let source = queue.device()?;
         let bridge = queue.bridges.find_or_build(&source, target)?;
-        let signal = Arc::new(Signal { ends: bridge.ends.clone(), value: point.value });
-        let mut signalled = bridge.signalled.lock();
-        if *signalled < point.value {
-            let (program, after) = (Program::signalling(&signal), [Dependency::new(fence, Reason::Hazard)]);
-            let issued =
-                bridge.side_queue.issue(&Fence::new(Hold::Nothing, None), &program, None, after.iter());
-            issued.inspect_err(|error| tracing::debug!("the host will wait instead: {error}")).ok()?;
-            *signalled = point.value;
-            source.roster.add_signal(&signal);
+        bridge.signal(fence, point.value, &source.roster).then_some(bridge)
+    }
+
+    /// Whether the semaphore reaches `value` as soon as the work of `fence` has ended.
+    fn signal(&self, fence: &Fence, value: u64, source: &Roster) -> bool {
+        let mut signals = self.signals.lock();
+        signals.pending.retain(|(_, signal)| signal.strong_count() > 0);
+        if signals.refused || value <= signals.highest {
+            // A timeline only rises, and a higher value's signal would hold the waiter for later work.
+            return signals.pending.iter().any(|(pending, _)| *pending == value);
         }
-        drop(signalled);
-        Some(bridge)
+        let signal = Arc::new(Signal { ends: self.ends.clone(), value, issued: AtomicBool::new(false) });
+        let (program, after) = (Program::signalling(&signal), [Dependency::new(fence, Reason::Hazard)]);
+        if let Err(error) =
+            self.side_queue.issue(&Fence::new(Hold::Nothing, None), &program, None, after.iter())
+        {
+            tracing::debug!("the host will wait instead: {error}");
+            signals.refused = true;
+            return false;
+        }
+        signal.issued.store(true, Ordering::Relaxed);
+        signals.highest = value;
+        signals.pending.push((value, Arc::downgrade(&signal)));
+        source.add_signal(&signal);
+        true
     }
 
     fn build(source: &Arc<Scheduler>, target: &Scheduler) -> Result<Arc<Self>> {
@@ -74,7 +98,7 @@ impl Bridge {
             QueueRequest { label: Some("signals"), priority: Priority::Normal, transfer_only: true };
         Ok(Arc::new(Self {
             side_queue: source.create_queue(&request)?,
-            signalled: Mutex::new(0),
+            signals: Mutex::default(),
             ends: Arc::new(Ends {
                 source: (ours, source.roster.clone()),
                 target: (theirs, target.roster.clone()),
@@ -117,7 +141,7 @@ impl Drop for Signal {
     /// Lets go of the target's work once a lost source has stopped.
     fn drop(&mut self) {
         let Ends { source, target, made_by_source } = &*self.ends;
-        if source.1.check_alive().is_err() && target.1.check_alive().is_err() {
+        if *self.issued.get_mut() && source.1.check_alive().is_err() && target.1.check_alive().is_err() {
             let maker = if *made_by_source { &source.0 } else { &target.0 };
             if let Err(error) = maker.signal(self.value) {
                 tracing::warn!("work may wait for a lost device for ever: {error}");
@@ -152,6 +176,10 @@ impl Bridges {
 
 impl Drop for Bridges {
     fn drop(&mut self) {
-        self.0.get_mut().drain(..).for_each(|(_, slot)| drop(slot.lock().take()));
+        for (_, slot) in self.0.get_mut().drain(..) {
+            // Not under the lock: a release callback may run, and drop the other share.
+            let bridge = slot.lock().take();
+            drop(bridge);
+        }
     }
 }

@@ -162,7 +162,10 @@ impl Queue {
     /// Whether the work needs a barrier, and what else it must wait for.
     fn resolve<'a>(&self, after: impl Iterator<Item = &'a Dependency>) -> (bool, Awaited) {
         let (mut barrier, mut awaited) = (false, Awaited::default());
-        for dependency in after.filter(|dependency| !dependency.fence.has_ended()) {
+        // Another device's loss may have ended its work before it reaches this one. The bridge still tells.
+        let counts =
+            |d: &&Dependency| !d.fence.has_ended() || (d.bridge.is_some() && d.fence.error().is_some());
+        for dependency in after.filter(counts) {
             let Some(point) = dependency.fence.point() else {
                 continue;
             };
