@@ -25,6 +25,8 @@ mod poison;
 mod registered;
 mod scope;
 mod strided;
+#[cfg(target_os = "linux")]
+mod timelines;
 mod transfer;
 mod vulkan;
 
@@ -56,6 +58,8 @@ pub(crate) fn all() -> Vec<Case> {
         interop::cases(),
         mirror::cases(),
         model::cases(),
+        #[cfg(target_os = "linux")]
+        timelines::cases(),
         faults::cases(),
         lifetime::cases(),
     ]

@@ -2,6 +2,8 @@
 
 mod incoherent;
 mod switches;
+#[cfg(target_os = "linux")]
+pub(crate) mod twin;
 mod wrapper;
 
 use std::sync::Arc;

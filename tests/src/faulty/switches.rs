@@ -20,6 +20,8 @@ pub(crate) enum Call {
     Allocate,
     CreateQueue,
     Import,
+    #[cfg(target_os = "linux")]
+    Semaphore,
     Submit,
     Wait,
     Report,
@@ -72,6 +74,11 @@ impl Faults {
     pub(crate) fn lose(&self) {
         self.state.lock().lost = true;
         self.changed.notify_all();
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(super) fn is_lost(&self) -> bool {
+        self.state.lock().lost
     }
 
     pub(crate) fn stall(self: &Arc<Self>) -> Stall {

@@ -1,7 +1,10 @@
 //! What only the CUDA backend has. The cases that need the simulated driver are unsupported on a card.
 
+mod adoption;
 mod context;
 mod copies;
+mod descriptors;
+mod engine;
 mod errors;
 mod graphs;
 mod images;
@@ -10,6 +13,10 @@ mod memory;
 mod raw;
 mod steady;
 mod streams;
+#[cfg(target_os = "linux")]
+mod timelines;
+mod turns;
+mod vulkan;
 
 use crossrhi::cuda::{KernelDesc, Module};
 use crossrhi::{Device, Kernel};
@@ -28,6 +35,12 @@ pub(crate) fn cases() -> Vec<Case> {
         steady::cases(),
         context::cases(),
         errors::cases(),
+        adoption::cases(),
+        turns::cases(),
+        descriptors::cases(),
+        vulkan::cases(),
+        #[cfg(target_os = "linux")]
+        timelines::cases(),
     ];
     all.into_iter().flatten().map(|case| case.only("cuda")).collect()
 }

@@ -8,7 +8,7 @@ use libloading::Library;
 
 use crate::Target;
 
-static DRIVER: LazyLock<Library> = LazyLock::new(|| {
+pub(super) static DRIVER: LazyLock<Library> = LazyLock::new(|| {
     // SAFETY: loading the driver runs only its own initialisers. This is the order that the backend tries.
     let load = |name| unsafe { Library::new(name) }.ok();
     ["libcuda.so", "libcuda.so.1", "nvcuda.dll"]
@@ -20,9 +20,35 @@ static DRIVER: LazyLock<Library> = LazyLock::new(|| {
 /// Calls a function, and asserts that it succeeds. It needs an `unsafe` block around it.
 macro_rules! call {
     ($name:ident($($argument:expr => $kind:ty),*)) => {{
-        let function = DRIVER.get::<unsafe extern "C" fn($($kind),*) -> u32>(stringify!($name));
+        let function = $crate::cases::cuda::raw::DRIVER.get::<unsafe extern "C" fn($($kind),*) -> u32>(stringify!($name));
         assert_eq!(function.expect("the driver has the function")($($argument),*), 0, stringify!($name));
     }};
+}
+pub(super) use call;
+
+/// Calls the function `name`, and returns its code.
+///
+/// # Safety
+/// It takes one handle, and `handle` is fit for it.
+pub(super) unsafe fn with_handle(name: &str, handle: u64) -> u32 {
+    // SAFETY: the caller vouches for the type and the handle.
+    unsafe {
+        DRIVER.get::<unsafe extern "C" fn(u64) -> u32>(name).expect("the driver has the function")(handle)
+    }
+}
+
+/// The card's place on the bus, as `DOMAIN:BUS:DEVICE.FUNCTION`.
+pub(super) fn bus_id(card: i32) -> String {
+    let mut text = [0u8; 32];
+    // SAFETY: the text has the room.
+    unsafe { call!(cuDeviceGetPCIBusId(text.as_mut_ptr() => *mut u8, 31 => i32, card => i32)) };
+    String::from_utf8_lossy(&text).trim_end_matches('\0').to_uppercase()
+}
+
+/// Replaces the calling thread's context.
+pub(super) fn set_current(context: u64) {
+    // SAFETY: the cases pass a live context.
+    unsafe { call!(cuCtxSetCurrent(context => u64)) }
 }
 
 /// The calling thread's context, or 0.
