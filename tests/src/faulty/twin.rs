@@ -68,6 +68,7 @@ type Point = (Arc<Timeline>, u64);
 struct Job {
     waits: Vec<Point>,
     /// A submission, and the program that it borrows. `None` for a gate.
+    #[expect(clippy::redundant_allocation, reason = "the inner pointer is borrowed, and must not move")]
     work: Option<(Submission<'static>, Arc<Arc<Program>>)>,
     signals: Vec<Point>,
 }
