@@ -25,6 +25,8 @@ pub enum Stop {
     Failed(String),
     /// The device has declared that it lacks something that the case needs.
     Unsupported(String),
+    /// The backend has the feature, but this machine's driver cannot exercise it.
+    NotRun(String),
 }
 
 impl Stop {
@@ -37,6 +39,11 @@ impl Stop {
     /// Excuses the device from the case.
     pub fn unsupported(reason: impl fmt::Display) -> Self {
         Self::Unsupported(reason.to_string())
+    }
+
+    /// Leaves the case to a machine whose driver can run it.
+    pub fn not_run(reason: impl fmt::Display) -> Self {
+        Self::NotRun(reason.to_string())
     }
 }
 

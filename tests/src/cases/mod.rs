@@ -24,6 +24,7 @@ mod pinning;
 mod poison;
 mod registered;
 mod scope;
+mod sharing;
 mod strided;
 #[cfg(target_os = "linux")]
 mod timelines;
@@ -57,6 +58,7 @@ pub(crate) fn all() -> Vec<Case> {
         vulkan::cases(),
         interop::cases(),
         mirror::cases(),
+        sharing::cases(),
         model::cases(),
         #[cfg(target_os = "linux")]
         timelines::cases(),

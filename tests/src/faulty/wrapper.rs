@@ -99,6 +99,12 @@ unsafe impl NativeDevice for FaultyDevice {
         self.inner.import_peer(allocation)
     }
 
+    unsafe fn import(&self, memory: crossrhi::ExternalMemory) -> Result<Box<dyn NativeAllocation>> {
+        self.live.0.enter(Call::Import)?;
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.inner.import(memory) }
+    }
+
     fn trim(&self) {
         self.inner.trim();
     }

@@ -50,6 +50,7 @@ impl From<Verdict> for Ending {
         match verdict {
             Ok(()) => Self { outcome: Outcome::Passed, reason: String::new() },
             Err(Stop::Failed(reason)) => Self::failed(reason),
+            Err(Stop::NotRun(reason)) => Self { outcome: Outcome::NotRun, reason },
             Err(Stop::Unsupported(reason)) => Self { outcome: Outcome::Unsupported, reason },
         }
     }

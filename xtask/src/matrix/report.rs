@@ -58,9 +58,12 @@ impl Report {
             self.fail(lane, "runs to its end", format!("the suite ended abnormally ({})", ending.status));
         }
         rows.retain(|row| row.uses(lane.backend) || row.outcome == Outcome::Failed);
+        // The suite lists an absent backend's cases under hardware.
+        let is_absent =
+            |row: &&Row| row.outcome == Outcome::NotRun && row.driver.as_deref() == Some("hardware");
         // The lane's driver was found, so the backend must find it too, unless it is a card to decline.
         if lane.driver != Driver::Hardware
-            && let Some(row) = rows.iter().find(|row| row.outcome == Outcome::NotRun)
+            && let Some(row) = rows.iter().find(is_absent)
         {
             self.fail(lane, "gets its own driver", format!("{row} found none: {}", row.reason()));
         }
@@ -232,7 +235,14 @@ pub(super) mod tests {
 
     #[test]
     fn a_backend_that_misses_an_installed_driver_fails_the_lane() {
-        let report = report_of(LANE, &[row("copy", "vulkan:0", "not-run")]);
+        let mut not_run = row("copy", "vulkan:0", "not-run");
+        assert_eq!(
+            failures(&report_of(LANE, &[not_run.clone()])),
+            [""; 0],
+            "a case may leave itself to another driver"
+        );
+        not_run["driver"] = "hardware".into();
+        let report = report_of(LANE, &[not_run]);
         assert_eq!(failures(&report), ["lavapipe-debian: gets its own driver"]);
     }
 

@@ -141,6 +141,8 @@ impl Device {
     /// the memory with this buffer's, not even those of a second import. The caller does.
     pub unsafe fn import(&self, memory: ExternalMemory) -> Result<Buffer> {
         let import = || {
+            #[cfg(unix)]
+            let memory = super::unix::check_memory(memory)?;
             self.check_alive()?;
             memory.check(self)?;
             let (offset, size) = (memory.offset, memory.size);
@@ -148,10 +150,7 @@ impl Device {
                 // SAFETY: the caller vouches for the allocation, and the buffer has been checked to lie in it.
                 return unsafe { self.import_pointer(pointer, offset, size, memory.allocation_size) };
             }
-            #[cfg(unix)]
-            if let MemoryHandle::OpaqueFd(fd) | MemoryHandle::DmaBuf(fd) = &memory.handle {
-                super::unix::check_memory(fd, memory.handle.kind(), memory.allocation_size)?;
-            }
+
             // SAFETY: the caller vouches for the description.
             let native = self.0.importer.counting(|| unsafe { self.native().import(memory) });
             // SAFETY: the allocation is this device's, of `size` bytes, and has no other user here.

@@ -9,26 +9,39 @@ use std::task::{Wake, Waker};
 
 use parking_lot::Mutex;
 
-use super::HandleKind;
+use super::{ExternalMemory, HandleKind, MemoryHandle};
 use crate::backend::Thread;
 use crate::fence::Hold;
 use crate::{Error, Fence, Result, ensure, error};
 
+/// The same on every Unix.
+const EBADF: i32 = 9;
 /// What a pipe carries for work that has ended well. Anything else is the text of a failure.
 const SUCCESS: &[u8] = &[0];
 /// The least `PIPE_BUF`, so that a message is written in one piece and never blocks.
 const MAX_MESSAGE: usize = 512;
 
-fn inspect(fd: &OwnedFd) -> Result<(File, Metadata)> {
-    let file = fd.try_clone().map(File::from);
-    let inspected = file.and_then(|file| file.metadata().map(|metadata| (file, metadata)));
-    inspected.map_err(|cause| error!(InvalidUsage, "the descriptor is not usable: {cause}"))
+/// Looks at the `clone` of a descriptor of `owner`. If that is not open, the owner is forgotten: closing it
+/// would abort a debug build.
+fn inspect<T>(owner: T, clone: io::Result<OwnedFd>) -> Result<(T, File, Metadata)> {
+    match clone.map(File::from).and_then(|file| file.metadata().map(|metadata| (file, metadata))) {
+        Ok((file, metadata)) => Ok((owner, file, metadata)),
+        Err(cause) if cause.raw_os_error() == Some(EBADF) => {
+            std::mem::forget(owner);
+            Err(error!(InvalidUsage, "the descriptor is not usable: {cause}"))
+        }
+        Err(cause) => Err(error!(OutOfMemory, "the descriptor cannot be inspected: {cause}")),
+    }
 }
 
-/// Refuses what cannot be `size` bytes of memory, since drivers may crash on that.
-pub(super) fn check_memory(fd: &OwnedFd, kind: HandleKind, size: u64) -> Result<()> {
-    let (mut file, metadata) = inspect(fd)?;
-    let sort = metadata.file_type();
+/// Refuses a descriptor that cannot be the memory that it is said to be, since drivers may crash on that.
+pub(super) fn check_memory(memory: ExternalMemory) -> Result<ExternalMemory> {
+    let clone = match &memory.handle {
+        MemoryHandle::OpaqueFd(fd) | MemoryHandle::DmaBuf(fd) => fd.try_clone(),
+        MemoryHandle::HostPointer(_) => return Ok(memory),
+    };
+    let (memory, mut file, metadata) = inspect(memory, clone)?;
+    let (kind, size, sort) = (memory.handle.kind(), memory.allocation_size, metadata.file_type());
     ensure!(
         !(sort.is_dir() || sort.is_fifo() || sort.is_socket()),
         InvalidUsage,
@@ -41,7 +54,7 @@ pub(super) fn check_memory(fd: &OwnedFd, kind: HandleKind, size: u64) -> Result<
     };
     let known = known.unwrap_or(u64::MAX);
     ensure!(size <= known, InvalidUsage, "the descriptor has {known} bytes behind it, not {size}");
-    Ok(())
+    Ok(memory)
 }
 
 /// Writes the fence's outcome to a pipe, once it has one. The fence holds this, as its waker.
@@ -78,7 +91,8 @@ pub(super) fn export_fence(fence: &Fence) -> Result<OwnedFd> {
 }
 
 pub(super) fn import_fence(fd: OwnedFd) -> Result<Fence> {
-    let (mut pipe, metadata) = inspect(&fd).map_err(|error| error.context("import a fence"))?;
+    let clone = fd.try_clone();
+    let (_, mut pipe, metadata) = inspect(fd, clone).map_err(|error| error.context("import a fence"))?;
     ensure!(metadata.file_type().is_fifo(), InvalidUsage, "import a fence: the descriptor is not a pipe");
     let fence = Fence::new(Hold::User, None);
     let ended = fence.clone();

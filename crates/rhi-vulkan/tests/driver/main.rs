@@ -3,6 +3,8 @@
 
 mod absence;
 mod commands;
+mod embedding;
+mod engine;
 mod kernels;
 mod memory;
 mod messages;
@@ -41,6 +43,11 @@ fn main() -> ExitCode {
         commands::streams_wait_for_each_other_and_can_be_dropped_meanwhile,
         commands::short_lived_streams_can_follow_each_other,
         commands::each_submission_keeps_its_own_timestamps,
+        embedding::an_adopted_device_uses_only_what_is_on_and_destroys_nothing,
+        embedding::bad_adoptions_and_wrappings_are_refused_and_released,
+        embedding::a_wrapped_buffer_goes_to_another_device_and_back_with_no_wait,
+        embedding::a_release_that_fails_still_signals_in_its_turn,
+        embedding::native_commands_take_their_place_in_a_list,
         kernels::bindings_and_constants_change_between_dispatches,
         kernels::an_empty_binding_never_reaches_the_driver,
         kernels::a_capability_that_is_off_is_refused,

@@ -26,6 +26,11 @@ pub(crate) fn install() {
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Collector)).unwrap();
 }
 
+/// Forgets the warnings about failed work, in a test that makes work fail.
+pub(crate) fn excuse_failed_work() {
+    SEEN.lock().retain(|message| !message.contains("rhi_core::order::poison"));
+}
+
 /// All that has been logged since the last call.
 pub(crate) fn take() -> Vec<String> {
     std::mem::take(&mut SEEN.lock())

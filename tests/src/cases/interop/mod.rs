@@ -1,5 +1,6 @@
 //! Copies between devices, on every pair and route.
 
+mod batch;
 mod bytes;
 mod lending;
 mod order;
@@ -11,7 +12,8 @@ use crossrhi::{BufferSlice, CopyDesc, Fence, Result, Route, Schedule};
 use crate::Case;
 
 pub(crate) fn cases() -> Vec<Case> {
-    [bytes::cases(), planning::cases(), order::cases(), staging::cases(), lending::cases()].concat()
+    [bytes::cases(), batch::cases(), planning::cases(), order::cases(), staging::cases(), lending::cases()]
+        .concat()
 }
 
 /// A copy on `route` that starts after `fence`.

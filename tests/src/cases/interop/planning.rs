@@ -2,19 +2,20 @@
 
 use std::ops::Bound;
 
-use crossrhi::{BufferDesc, Capabilities, ErrorKind, Memory, Route, copy, copy_via, plan};
+use crossrhi::{BufferDesc, Capabilities, ErrorKind, Memory, Route, calibrate, copy, copy_via, plan};
 
 use crate::check::{MIB, Modelled, fails, holds, refused};
 use crate::{Case, Pair, Verdict};
 
 pub(super) fn cases() -> Vec<Case> {
     crate::cases!["interop":
-        pair(the_matrix_the_plan_and_a_forced_copy_agree),
-        pair(a_plan_takes_the_cheapest_route_explains_the_rest_and_does_nothing),
-        route(bad_ranges_are_refused_and_change_nothing),
-        pair(a_copy_that_conflicts_with_a_guard_is_refused),
-        route(a_repeated_copy_imports_nothing_again),
-    ]
+            pair(the_matrix_the_plan_and_a_forced_copy_agree),
+            pair(a_plan_takes_the_cheapest_route_explains_the_rest_and_does_nothing),
+            route(bad_ranges_are_refused_and_change_nothing),
+            pair(a_copy_that_conflicts_with_a_guard_is_refused),
+            route(a_repeated_copy_imports_nothing_again),
+    pair(a_calibration_changes_the_estimates_of_its_own_pair_only).per_model(),
+        ]
 }
 
 fn the_matrix_the_plan_and_a_forced_copy_agree(pair: &Pair) -> Verdict {
@@ -48,7 +49,8 @@ fn a_plan_takes_the_cheapest_route_explains_the_rest_and_does_nothing(pair: &Pai
     for len in [1, MIB, 32 * MIB] {
         let plan = plan(src.slice(..len), dst.slice(..len))?;
         let (candidates, text) = (plan.candidates(), plan.to_string());
-        assert_eq!(Some(plan.estimate()), candidates.iter().filter_map(|one| one.estimate).min(), "{text}");
+        let rivals = candidates.iter().filter(|one| !one.reason.contains("detour"));
+        assert_eq!(Some(plan.estimate()), rivals.filter_map(|one| one.estimate).min(), "{text}");
         assert_eq!(candidates.len(), Route::ALL.len(), "{text}");
         for &route in Route::ALL {
             let candidate =
@@ -61,6 +63,26 @@ fn a_plan_takes_the_cheapest_route_explains_the_rest_and_does_nothing(pair: &Pai
     assert!(estimates.is_sorted_by(|a, b| a < b), "more bytes should cost more: {estimates:?}");
     assert_eq!([a.counters(), b.counters()], before);
     Ok(())
+}
+
+fn a_calibration_changes_the_estimates_of_its_own_pair_only(pair: &Pair) -> Verdict {
+    let (a, b) = pair.open()?;
+    let (src, dst) = (Modelled::noise(&a, MIB, Memory::Device, 1)?, b.allocate(MIB, Memory::Device)?);
+    let plans = || Ok::<_, crossrhi::Error>([plan(&src.buffer, &dst)?, plan(&dst, &src.buffer)?]);
+    let [there, back] = plans()?;
+    calibrate(&a, &b)?;
+    let [measured, still] = plans()?;
+    for (guess, measured) in there.candidates().iter().zip(measured.candidates()) {
+        assert_eq!(
+            guess.estimate.is_some(),
+            guess.estimate != measured.estimate,
+            "{guess:?} became {measured:?}"
+        );
+    }
+    assert_eq!(Some(measured.estimate()), measured.candidates().iter().filter_map(|one| one.estimate).min());
+    assert_eq!(back.candidates(), still.candidates());
+    copy(&src.buffer, &dst)?;
+    holds(&dst, &src.bytes, "a copy by the calibrated plan")
 }
 
 fn bad_ranges_are_refused_and_change_nothing(pair: &Pair, route: Route) -> Verdict {

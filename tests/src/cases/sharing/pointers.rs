@@ -1,0 +1,105 @@
+//! Host memory as a handle.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use crossrhi::{ErrorKind, ExternalMemory, HandleKind, HostBuffer, HostPointer, Memory, MemoryHandle};
+
+use crate::cases::gate::hold;
+use crate::check::{KIB, Modelled, eventually, fails, holds, noise, refused, same_bytes};
+use crate::{Case, Target, Verdict, require};
+
+pub(super) fn cases() -> Vec<Case> {
+    crate::cases!["sharing":
+        device(imported_host_memory_keeps_its_bytes_and_is_released_after_its_work),
+        device(a_bad_host_pointer_is_refused_and_released),
+        device(an_exported_pointer_sees_pending_uploads_and_keeps_the_memory),
+        device(a_view_that_needs_more_alignment_than_imported_memory_has_is_refused).only("cpu").per_model(),
+    ]
+}
+
+const SIZE: u64 = 64 * KIB;
+
+/// Pages of noise from `shift` on, and a token that has another owner until they are released.
+fn pages(shift: usize) -> Verdict<(ExternalMemory, Arc<()>)> {
+    let (mut pages, token) = (HostBuffer::new(SIZE)?, Arc::new(()));
+    pages.copy_from_slice(&noise(1, SIZE));
+    let (start, held) = (NonNull::from(&mut pages[shift..]).cast(), token.clone());
+    let pointer = HostPointer::new(start, move || drop((pages, held)));
+    Ok((ExternalMemory::new(MemoryHandle::HostPointer(pointer), SIZE - shift as u64), token))
+}
+
+fn imported_host_memory_keeps_its_bytes_and_is_released_after_its_work(target: &Target) -> Verdict {
+    let (device, (mut memory, token), page) = (target.open()?, pages(0)?, HostBuffer::page_size());
+    require(device.info().features.pinning, "the device cannot pin memory")?;
+    (memory.offset, memory.size) = (page, 1000);
+    // SAFETY: the pages are the handle's, and nothing else uses them.
+    let imported = unsafe { device.import(memory) }?;
+    assert_eq!((imported.memory(), imported.size()), (Memory::Shared, 1000));
+    let copied = device.allocate(1000, Memory::Device)?;
+    let (event, _) = hold(&device, |list| list.copy(&imported, &copied))?;
+    drop(imported);
+    assert_eq!(Arc::strong_count(&token), 2, "released while work still needs it");
+    event.signal();
+    holds(&copied, &noise(1, SIZE)[page as usize..][..1000], "a copy of the imported bytes")?;
+    eventually("the release", || Arc::strong_count(&token) == 1);
+    Ok(())
+}
+
+fn a_bad_host_pointer_is_refused_and_released(target: &Target) -> Verdict {
+    let device = target.open()?;
+    require(device.info().features.pinning, "the device cannot pin memory")?;
+    for (shift, offset, size, words) in [
+        (1, 0, 100, &["no multiple"][..]),
+        (0, 8, 100, &["offset 8", "16"]),
+        (0, 0, SIZE + 1, &["65537", "65536"]),
+        (0, u64::MAX - 15, 32, &["outside"]),
+        (0, 0, 0, &["no bytes"]),
+    ] {
+        let (mut memory, token) = pages(shift)?;
+        (memory.offset, memory.size) = (offset, size);
+        // SAFETY: the allocation's size is true, and the rest is checked.
+        refused(unsafe { device.import(memory) }, words);
+        assert_eq!(Arc::strong_count(&token), 1, "{words:?}: not released");
+    }
+    Modelled::noise(&device, 100, Memory::Device, 2)?.verify("after refused imports")
+}
+
+fn an_exported_pointer_sees_pending_uploads_and_keeps_the_memory(target: &Target) -> Verdict {
+    let device = target.open()?;
+    drop(Modelled::noise(&device, SIZE, Memory::Readback, 1)?);
+    let mut modelled = Modelled::zeros(&device, SIZE, Memory::Readback)?;
+    modelled.upload(9, &[1, 2, 3])?;
+    let is_coherent = modelled.buffer.granularity() == 1;
+    assert_eq!(modelled.buffer.export_kinds().contains(HandleKind::HostPointer), is_coherent);
+    // SAFETY: no work is submitted after this.
+    let exported = unsafe { modelled.buffer.export(HandleKind::HostPointer) };
+    if !is_coherent {
+        fails(exported, ErrorKind::Unsupported, &["host-pointer"]);
+        return Ok(());
+    }
+    let (exported, Modelled { buffer, bytes }) = (exported?, modelled);
+    drop(buffer);
+    let _successor = Modelled::noise(&device, SIZE, Memory::Readback, 2)?;
+    let MemoryHandle::HostPointer(pointer) = &exported.handle else { panic!("{exported:?}") };
+    // SAFETY: the handle keeps that many bytes alive, and nothing else uses them.
+    let seen = unsafe { std::slice::from_raw_parts(pointer.start().as_ptr(), exported.size as usize) };
+    same_bytes(seen, &bytes, "the exported memory");
+    Ok(())
+}
+
+fn a_view_that_needs_more_alignment_than_imported_memory_has_is_refused(target: &Target) -> Verdict {
+    #[derive(Clone, Copy)]
+    #[repr(C, align(64))]
+    struct Line([u8; 64]);
+    // SAFETY: it is 64 plain bytes.
+    unsafe impl bytemuck::Zeroable for Line {}
+    // SAFETY: as above.
+    unsafe impl bytemuck::Pod for Line {}
+
+    // SAFETY: the pages are the handle's, and nothing else uses them.
+    let imported = unsafe { target.open()?.import(pages(16)?.0) }?;
+    refused(imported.slice(..64).map::<Line>(), &["16", "64"]);
+    same_bytes(bytemuck::cast_slice(&imported.slice(..64).map::<u128>()?), &noise(1, SIZE)[16..80], "a view");
+    Ok(())
+}
