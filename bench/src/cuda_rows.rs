@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use crossrhi::Memory;
+use crossrhi::{Memory, Route};
 use sim_cuda_control::Simulator;
 
 use crate::contenders::plain_cuda::{self, Card, Direction};
@@ -12,8 +12,12 @@ use crate::race::Race;
 use crate::rows::{Context, Row};
 use crate::table::{self, Figure, Line, Target};
 
-pub const ALL: [(&str, Row); 3] =
-    [("cuda-pinned", pinned), ("cuda-ordinary", ordinary), ("cuda-dispatch", dispatch)];
+pub const ALL: [(&str, Row); 4] = [
+    ("cuda-pinned", pinned),
+    ("cuda-ordinary", ordinary),
+    ("cuda-dispatch", dispatch),
+    ("cuda-from-vulkan", from_vulkan),
+];
 
 /// The card that [`Card`] opens.
 const DEVICE: &str = "cuda:0";
@@ -70,6 +74,24 @@ fn dispatch(_: &Context) -> Result<Vec<Line>> {
         line(Figure { work, time, bytes: None }, "`cuLaunchKernel`", plain, target)
     });
     lines.collect()
+}
+
+fn from_vulkan(_: &Context) -> Result<Vec<Line>> {
+    let (cuda, race) = (crossrhi::open(DEVICE)?, large_race());
+    let work = format!("Copy {} MiB, `vulkan` to `cuda` on one card", race.bytes >> 20);
+    let is_twin = |adapter: &crossrhi::Adapter| {
+        adapter.info().backend == "vulkan" && adapter.info().uuid == cuda.info().uuid
+    };
+    let Some(twin) = crossrhi::adapters().into_iter().find(is_twin) else {
+        return Ok(vec![table::not_run(&work, "no Vulkan adapter has the card's UUID")]);
+    };
+    let vulkan = crossrhi::open(&format!("{}+staged", twin.selector()))?;
+    let [time, within] = race.medians([
+        &mut ours::Transfer::shared(&vulkan, &cuda, race.bytes)?,
+        &mut ours::Transfer::new(&cuda, &cuda, Route::Direct, race.bytes)?,
+    ])?;
+    let figure = Figure { work, time, bytes: Some(race.bytes) };
+    Ok(vec![line(figure, "a copy within `cuda`", within, Target::Speed(0.9))?])
 }
 
 fn simulated() -> bool {

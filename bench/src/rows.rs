@@ -112,10 +112,19 @@ fn routes(_: &Context) -> Result<Vec<Line>> {
                     lines.push(table::not_run(&work, capabilities.reason(route)));
                     continue;
                 }
-                let [time, memcpy] = Race { rounds: 9, ..LARGE_RACE }
+                let [time, memcpy] = Race { rounds: 15, ..LARGE_RACE }
                     .medians([&mut ours::Transfer::new(&src, &dst, route, LARGE)?, &mut Memcpy::new(LARGE)])
                     .context(work.clone())?;
-                lines.push(Figure { work, time, bytes: Some(LARGE) }.beside(MEMCPY, memcpy, Target::None));
+                let target = match route {
+                    Route::Direct => 0.9,
+                    Route::Staging => 0.6,
+                    _ => 0.4,
+                };
+                lines.push(Figure { work, time, bytes: Some(LARGE) }.beside(
+                    MEMCPY,
+                    memcpy,
+                    Target::Speed(target),
+                ));
             }
         }
     }

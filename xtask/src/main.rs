@@ -6,6 +6,7 @@ mod bench;
 mod bindgen;
 mod cargo;
 mod emulate;
+mod examples;
 mod kernels;
 mod lane;
 mod matrix;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::lane::{self, Environment, Lane, Presence, Work};
 use crate::matrix::{self, Report, Requirement, SUITE_TARGET};
-use crate::{cargo, process, setup};
+use crate::{cargo, examples, process, setup};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -38,6 +38,7 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
     cargo_test(&mut report, &lane::CPU, &bare, &[&runs[..], &[&absent_cases]].concat())?;
     for (lane, presence) in &lanes {
         let Ok(Presence::Ready(environment)) = presence else { continue };
+        examples::run(lane, environment).iter().for_each(|check| report.add(lane, check));
         match lane.work {
             Work::SuiteAndTests => cargo_test(&mut report, lane, environment, &runs)?,
             Work::SuiteAnd(tests) => cargo_test(&mut report, lane, environment, &[tests])?,

@@ -109,6 +109,12 @@ impl Transfer {
     pub fn new(src: &Device, dst: &Device, route: Route, bytes: usize) -> Result<Self> {
         Ok(Self { src: allocate(src, bytes)?, dst: allocate(dst, bytes)?, route })
     }
+
+    /// From an exportable buffer, so that another device on the card can read it in place.
+    pub fn shared(src: &Device, dst: &Device, bytes: usize) -> Result<Self> {
+        let src = src.allocate_with(&crossrhi::BufferDesc::new(bytes as u64, Memory::Device).exportable())?;
+        Ok(Self { src, dst: allocate(dst, bytes)?, route: Route::Direct })
+    }
 }
 
 impl Contender for Transfer {

@@ -27,7 +27,8 @@
 //! | move it to and from the host | [`Buffer::upload`], [`Buffer::readback`], [`Upload`], [`Readback`], [`Ticket`] |
 //! | work on it | [`CommandList`], [`Kernel`], [`Stream`] |
 //! | write one kernel for every device | [`compile`], [`CompileDesc`] |
-//! | move it between devices | [`copy`], [`plan`], [`Route`] |
+//! | move it between devices | [`copy`], [`CopyBatch`], [`plan`], [`Route`] |
+//! | share it with no copy | [`Buffer::share`], [`Buffer::export`], [`Device::import`] |
 //! | keep one array on several of them | [`Mirror`] |
 //! | wait | [`Fence`], [`Event`], [`Schedule`] |
 //!
@@ -101,5 +102,6 @@ pub fn compile_for(target: &str, desc: &CompileDesc<'_>) -> Result<Compiled> {
 #[cfg(all(doctest, feature = "cpu"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/guide.md")]
+#[doc = include_str!("../../../docs/sharing.md")]
 #[doc = include_str!("../../../docs/mirror.md")]
 struct Manual;

@@ -58,9 +58,12 @@ fn describe(adapter: &Adapter) -> Result<String> {
         ("driver", Some(info.driver.clone())),
         ("uuid", uuid(info)),
         ("pci id", pci_id(info)),
+        ("pci address", pci_address(info)),
         ("memory", Some(memory(adapter))),
         ("options", Some(options.collect::<Vec<_>>().join(" "))),
         ("features", Some(features.collect::<Vec<_>>().join(" "))),
+        ("exports", Some(names(info.features.exports).join(" "))),
+        ("imports", Some(names(info.features.imports).join(" "))),
     ];
     let mut text = format!("{}: {}\n", adapter.selector(), info.name);
     for (name, value) in identity {
@@ -89,9 +92,21 @@ fn to_json(adapter: &Adapter) -> Value {
             Err(error) => json!({"error": error.to_string()}),
         },
         "options": info.options,
+        "pci_address": pci_address(info),
+        "exports": names(info.features.exports),
+        "imports": names(info.features.imports),
         "features": Value::from_iter(features(info)),
         "limits": Value::from_iter(limits(info)),
     })
+}
+
+fn names(kinds: crossrhi::HandleKinds) -> Vec<String> {
+    kinds.iter().map(|kind| kind.to_string()).collect()
+}
+
+fn pci_address(info: &AdapterInfo) -> Option<String> {
+    info.pci_address
+        .map(|[domain, bus, device, function]| format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}"))
 }
 
 fn kind(info: &AdapterInfo) -> String {

@@ -33,17 +33,7 @@ enum Command {
     },
     /// Copy between every ordered pair of devices, check the bytes and time it
     #[command(after_help = SELECTORS)]
-    Matrix {
-        /// The devices to pair [default: every adapter, plain and +staged]
-        #[arg(value_name = "SELECTOR")]
-        selectors: Vec<String>,
-        /// Bytes in each copy: 4096, 64KiB, 1GB
-        #[arg(long, default_value_t = matrix::DEFAULT_SIZE, value_parser = matrix::parse_size)]
-        size: u64,
-        /// Print JSON, and nothing else, on standard output
-        #[arg(long)]
-        json: bool,
-    },
+    Matrix(matrix::Options),
     /// Stream a file through a chain of devices, and check what comes out
     #[command(after_help = SELECTORS)]
     Relay {
@@ -71,10 +61,10 @@ fn run(command: Option<Command>) -> Result<ExitCode> {
     match command {
         None => {
             info::print_summary()?;
-            matrix::run(&[], matrix::DEFAULT_SIZE, false)?;
+            matrix::run(&matrix::Options::default())?;
         }
         Some(Command::Info { json }) => info::run(json)?,
-        Some(Command::Matrix { selectors, size, json }) => matrix::run(&selectors, size, json)?,
+        Some(Command::Matrix(options)) => matrix::run(&options)?,
         Some(Command::Relay { file, selectors, out }) => return relay::run(&file, &selectors, &out),
     }
     Ok(ExitCode::SUCCESS)

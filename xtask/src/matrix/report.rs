@@ -28,7 +28,7 @@ impl Report {
         self.rows.push(Row::about(lane, "every case", Outcome::NotRun, reason.into()));
     }
 
-    pub(super) fn add(&mut self, lane: &Lane, check: &Check) {
+    pub(crate) fn add(&mut self, lane: &Lane, check: &Check) {
         let mut row = match &check.result {
             Ok(()) => Row::about(lane, &check.case, Outcome::Passed, String::new()),
             Err(error) => Row::about(lane, &check.case, Outcome::Failed, format!("{error:#}")),

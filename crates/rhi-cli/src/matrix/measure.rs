@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use crossrhi::{Buffer, Device, Memory, Route};
+use crossrhi::{Buffer, BufferDesc, Candidate, Device, Route};
 use fastrand::Rng;
 
 const TIMED_COPIES: usize = 3;
@@ -13,12 +13,13 @@ const PIECE: u64 = 1 << 20;
 /// A copy whose bytes all arrived.
 pub(super) struct Measured {
     pub(super) route: Route,
+    pub(super) candidates: Vec<Candidate>,
     pub(super) bytes: u64,
     pub(super) best: Duration,
 }
 
-pub(super) fn copy(from: &Device, to: &Device, size: u64, seed: u64) -> Result<Measured> {
-    let (src, dst) = (from.allocate(size, Memory::Device)?, to.allocate(size, Memory::Device)?);
+pub(super) fn copy(from: &Device, to: &Device, desc: &BufferDesc<'_>, seed: u64) -> Result<Measured> {
+    let (src, dst) = (from.allocate_with(desc)?, to.allocate_with(desc)?);
     write_noise(&src, seed)?;
 
     // The first copy pays for imports and page faults, and finds out which routes the drivers refuse.
@@ -29,14 +30,15 @@ pub(super) fn copy(from: &Device, to: &Device, size: u64, seed: u64) -> Result<M
     to.stream()?.submit_and_wait(&wipe)?;
 
     // Forcing the planned route makes sure that the route in the report is the one that was timed.
-    let route = crossrhi::plan(&src, &dst)?.route();
+    let plan = crossrhi::plan(&src, &dst)?;
+    let (route, candidates) = (plan.route(), plan.candidates().to_vec());
     let mut best = Duration::MAX;
     for _ in 0..TIMED_COPIES {
         let start = Instant::now();
         crossrhi::copy_via(&src, &dst, route)?.wait()?;
         best = best.min(start.elapsed());
     }
-    Ok(Measured { route, bytes: check_noise(&dst, seed)?, best })
+    Ok(Measured { route, candidates, bytes: check_noise(&dst, seed)?, best })
 }
 
 /// `size` bytes that `seed` determines, as pieces with their offsets. No byte is zero, so even a copy
@@ -82,7 +84,7 @@ mod tests {
     #[test]
     fn one_wrong_byte_is_found_and_named() {
         let size = 2 * PIECE + 3;
-        let buffer = crossrhi::open("cpu").unwrap().allocate(size, Memory::Device).unwrap();
+        let buffer = crossrhi::open("cpu").unwrap().allocate(size, crossrhi::Memory::Device).unwrap();
         for at in [0, PIECE, size - 1] {
             write_noise(&buffer, 7).unwrap();
             assert_eq!(check_noise(&buffer, 7).unwrap(), size);

@@ -15,6 +15,9 @@ pub(super) struct Report {
     pub(super) unopened: Vec<Unopened>,
     /// Row by row: all destinations of the first source, then those of the second.
     pub(super) pairs: Vec<Pair>,
+    /// The table shows each pair's candidates. The JSON always has them.
+    #[serde(skip)]
+    pub(super) explain: bool,
 }
 
 #[derive(Serialize)]
@@ -31,8 +34,24 @@ pub(super) struct Pair {
     verified: bool,
     bytes: u64,
     gb_per_s: Option<f64>,
+    candidates: Vec<Candidate>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
+}
+
+/// How one route fared in a pair's plan.
+#[derive(Serialize)]
+struct Candidate {
+    route: &'static str,
+    estimated_seconds: Option<f64>,
+    reason: String,
+}
+
+impl Candidate {
+    fn new(planned: &crossrhi::Candidate) -> Self {
+        let estimated_seconds = planned.estimate.map(|time| time.as_secs_f64());
+        Self { route: planned.route.name(), estimated_seconds, reason: planned.reason.clone() }
+    }
 }
 
 impl Pair {
@@ -45,6 +64,7 @@ impl Pair {
             verified: measured.is_some(),
             bytes: measured.map_or(0, |m| m.bytes),
             gb_per_s: measured.map(|m| m.bytes as f64 / m.best.as_secs_f64() / 1e9),
+            candidates: measured.iter().flat_map(|m| &m.candidates).map(Candidate::new).collect(),
             error: outcome.err().map(|error| format!("{error:#}")),
         }
     }
@@ -78,6 +98,15 @@ impl fmt::Display for Report {
                 None => writeln!(f, "-\tFAILED\t      -")?,
             }
         }
+        for pair in self.pairs.iter().filter(|pair| self.explain && pair.verified) {
+            writeln!(f, "\n{} to {}", pair.src, pair.dst)?;
+            for Candidate { route, estimated_seconds, reason } in &pair.candidates {
+                let mark = if pair.route == Some(route) { '*' } else { ' ' };
+                let estimate =
+                    estimated_seconds.map_or("closed".into(), |time| format!("{:.3} ms", time * 1e3));
+                writeln!(f, "  {mark} {route:<11} {estimate:>11}  {reason}")?;
+            }
+        }
         let (verified, all) = (self.pairs.iter().filter(|pair| pair.verified).count(), self.pairs.len());
         writeln!(f, "\n{verified} of {all} pairs verified. A selector paired with itself is two devices.")
     }
@@ -91,10 +120,15 @@ mod tests {
 
     #[test]
     fn one_failed_pair_fails_the_run_and_shows_in_both_formats() {
-        let good =
-            Measured { route: crossrhi::Route::Staging, bytes: 1 << 30, best: Duration::from_millis(500) };
+        let good = Measured {
+            route: crossrhi::Route::Staging,
+            candidates: Vec::new(),
+            bytes: 1 << 30,
+            best: Duration::from_millis(500),
+        };
         let pairs = vec![Pair::new("a", "b", Ok(good)), Pair::new("b", "a", Err(anyhow::anyhow!("byte 3")))];
-        let report = Report { size: 1 << 30, devices: Vec::new(), unopened: Vec::new(), pairs };
+        let report =
+            Report { size: 1 << 30, devices: Vec::new(), unopened: Vec::new(), pairs, explain: false };
 
         assert_eq!(report.verdict().unwrap_err().to_string(), "1 of 2 pairs failed:\n  b -> a: byte 3");
         let (table, json) = (report.to_string(), serde_json::to_value(&report).unwrap());

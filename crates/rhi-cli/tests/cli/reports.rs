@@ -139,3 +139,28 @@ fn closed_streams_do_not_change_the_status() {
         assert_eq!(found.code(), Some(status), "{arguments}");
     }
 }
+
+#[test]
+fn explain_says_why_each_route_won_or_lost() {
+    let sandbox = Sandbox::new();
+    let text = sandbox.rhi("matrix cpu+staged --size 64KiB --explain").succeeds();
+    for (start, reason) in [
+        ("  direct", "cannot reach"),
+        ("* staging", "both devices copy"),
+        ("  host-bounce", "slower than staging"),
+    ] {
+        assert!(
+            text.lines().any(|line| line.starts_with(&format!("  {start}")) && line.contains(reason)),
+            "{start}:\n{text}"
+        );
+    }
+    assert!(!sandbox.rhi("matrix cpu+staged --size 64KiB").succeeds().contains("cannot reach"));
+
+    let report = parse(&mut sandbox.rhi("matrix cpu+staged --size 64KiB --calibrate --exportable --json"));
+    let candidates = &report["pairs"][0]["candidates"];
+    assert_eq!(column(candidates, "route"), ["direct", "staging", "host-bounce"]);
+    assert!(
+        candidates[0]["estimated_seconds"].is_null()
+            && candidates[1]["estimated_seconds"].as_f64() > Some(0.0)
+    );
+}

@@ -160,7 +160,7 @@ pub(crate) fn a_release_that_fails_still_signals_in_its_turn() -> Result<()> {
     // SAFETY: the value has been reached.
     unsafe { acquire(&stream, &[&doomed], engine.point(0)) }?;
     assert_eq!(doomed.to_vec::<u8>()?.len(), 100, "what the engine hands back is not poisoned");
-messages::excuse_failed_work();
+    messages::excuse_failed_work();
     Ok(())
 }
 
@@ -198,6 +198,6 @@ pub(crate) fn native_commands_take_their_place_in_a_list() -> Result<()> {
     let error = device.stream()?.submit(&list)?.wait().unwrap_err();
     assert!(error.to_string().contains("planted"), "{error}");
     assert_eq!((b.to_vec::<u8>(), a.to_vec::<u8>()), (Err(error), Ok(vec![7; 64])));
-messages::excuse_failed_work();
+    messages::excuse_failed_work();
     Ok(())
 }
