@@ -12,6 +12,9 @@ const RUNS: &[(&str, &[&str], &str)] = &[
     ("frames", &[], "cpu"),
     ("two_processes", &["vulkan+validate"], "lavapipe-debian"),
     ("two_processes", &["vulkan+validate"], "lavapipe-conda"),
+    ("two_processes", &["cuda"], "cuda-simulated"),
+    ("inside_ash", &[], "cuda-simulated"),
+    ("beside_cudarc", &[], "cuda-simulated"),
 ];
 
 /// Runs those that belong to `lane`.

@@ -152,9 +152,10 @@ mod tests {
         let (arena, live) = (Arena::new(4096, 8192), Arc::new(()));
         let blocks = || Arc::strong_count(&live) - 1;
         let take = |size| {
-            arena.take(&AllocationRequest { size, memory: Memory::Device, alignment: 256 }, |_| {
-                Ok(live.clone())
-            })
+            arena.take(
+                &AllocationRequest { size, memory: Memory::Device, alignment: 256, exportable: false },
+                |_| Ok(live.clone()),
+            )
         };
 
         let pieces: Vec<_> = (0..16).map(|_| take(1000).unwrap()).collect();
