@@ -51,16 +51,22 @@ fn serve(suite: &Suite) -> Result<(), String> {
         let (suite, messages) = (suite.clone(), messages.clone());
         running = Some(thread::spawn(move || answer(&supervise(&suite, &job, &messages))));
     }
+    drop(cards);
     messages.take().map_or(Ok(()), Err)
 }
 
-/// A real card's context takes tenths of a second to make, and would go with each case's last device.
+/// A Vulkan instance or a real card's context takes longer to make than most cases do to run, and would go
+/// with each case's last device.
 fn keep_cards_open(suite: &Suite, job: &Job, cards: &mut BTreeMap<String, Option<Device>>) {
     for selector in &job.selectors {
-        let is_real = Standin::of(backend_of(selector)).is_some_and(|standin| !standin.is_in_place());
+        let backend = backend_of(selector);
+        let is_real =
+            backend == "vulkan" || Standin::of(backend).is_some_and(|standin| !standin.is_in_place());
         if is_real && !suite.cases[job.case].alone {
             // If it does not open, the case says why.
-            cards.entry(selector.clone()).or_insert_with(|| suite.target(selector).open().ok());
+            cards
+                .entry(selector.split('+').take(1).collect())
+                .or_insert_with(|| suite.target(selector).open().ok());
         }
     }
 }

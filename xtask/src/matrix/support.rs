@@ -1,6 +1,6 @@
 //! The support table, which says only what a run has shown.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Report;
 use super::row::{Outcome, Row};
@@ -34,20 +34,32 @@ pub(super) fn page(report: &Report) -> String {
             found.map_or(String::new(), |(_, text)| text.clone()),
         ]
     });
-    let reasons = |outcome| {
-        report.reasons(outcome).into_iter().map(|((lane, reason), rows)| {
-            let count = if rows[0].is_about_lane() { "all".into() } else { rows.len().to_string() };
-            vec![lane.into(), count, reason.into()]
-        })
-    };
     [
         format!("{INTRODUCTION}\n"),
         section("Results", &header, results),
         section("Drivers", &["Lane", "Kind", "Driver"], drivers),
-        section("Unsupported", &["Lane", "Cases", "Reason"], reasons(Outcome::Unsupported)),
-        section("Not run", &["Lane", "Cases", "Reason"], reasons(Outcome::NotRun)),
+        section("Not run", &["Lanes", "Cases", "Reason"], reasons(report, Outcome::NotRun)),
+        section("Unsupported", &["Lanes", "Cases", "Reason"], reasons(report, Outcome::Unsupported)),
     ]
     .concat()
+}
+
+/// A row for each cause. That is the reason less what names one pair of devices, of which there are hundreds.
+fn reasons(report: &Report, outcome: Outcome) -> impl Iterator<Item = Vec<String>> {
+    let mut causes: BTreeMap<&str, Vec<&Row>> = BTreeMap::new();
+    for row in report.with(outcome) {
+        let first = row.reason().split("; ").next().unwrap_or_default();
+        let cause = first
+            .rsplit_once(": ")
+            .filter(|(about, _)| about.contains("cannot"))
+            .map_or(first, |(_, cause)| cause);
+        causes.entry(cause).or_default().push(row);
+    }
+    causes.into_iter().map(|(cause, rows)| {
+        let lanes: BTreeSet<&str> = rows.iter().map(|row| row.lane.as_str()).collect();
+        let count = if rows[0].is_about_lane() { "all".into() } else { rows.len().to_string() };
+        vec![Vec::from_iter(lanes).join(", "), count, cause.into()]
+    })
 }
 
 fn tally(rows: Vec<&Row>) -> String {
