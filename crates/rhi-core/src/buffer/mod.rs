@@ -44,11 +44,19 @@ struct Handle {
     resource: Arc<Resource>,
     memory: Memory,
     device: Device,
+    /// For an alias: the buffer that was shared, so that whoever lent its memory sees that it is still in use.
+    shared: Option<Buffer>,
 }
 
 impl Buffer {
     pub(crate) fn new(device: &Device, resource: Arc<Resource>, memory: Memory) -> Self {
-        Self(Arc::new(Handle { resource, memory, device: device.clone() }))
+        Self(Arc::new(Handle { resource, memory, device: device.clone(), shared: None }))
+    }
+
+    /// A buffer of `device` for its view of this one's memory.
+    pub(crate) fn alias(&self, device: &Device, resource: Arc<Resource>) -> Self {
+        let shared = Some(self.0.shared.as_ref().unwrap_or(self).clone());
+        Self(Arc::new(Handle { resource, memory: self.memory(), device: device.clone(), shared }))
     }
 
     /// The size in bytes.

@@ -72,7 +72,7 @@ impl<O: AsMut<[u8]> + Send + 'static> Pinned<O> {
 
     /// Waits for the work on the memory, and gives the owner back.
     ///
-    /// It is refused while a clone of one of the buffers, or a list, set or guard that holds one, exists,
+    /// It is refused while a clone, alias or export of one of the buffers, or a list, set or guard that holds one, exists,
     /// and while any of the bytes are poisoned.
     pub fn unpin(self) -> Result<O, Refused<Self>> {
         self.take_back(true)
@@ -95,7 +95,7 @@ impl<O: AsMut<[u8]> + Send + 'static> Pinned<O> {
         ensure!(
             alone,
             InvalidUsage,
-            "unpin: a clone of the buffer, or a list, set or guard that holds it, still exists"
+            "unpin: a clone, alias or export of the buffer, or a list, set or guard that holds it, still exists"
         );
         if let Some(buffer) = self.buffers.first() {
             let users = buffer.resource().users();

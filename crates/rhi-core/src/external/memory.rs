@@ -93,7 +93,7 @@ impl Buffer {
         let view = view_on(device, self.resource())?;
         self.resource().users().iter().for_each(Fence::send);
         order::settle(self.resource(), None);
-        Ok(Buffer::new(device, view, self.memory()))
+        Ok(self.alias(device, view))
     }
 
     /// The kinds of handle that [`export`](Self::export) can give.
@@ -117,7 +117,7 @@ impl Buffer {
             self.prepare_for_others("an export")?;
             match origin.host.filter(|_| kind == HandleKind::HostPointer) {
                 Some(view) => {
-                    let handle = MemoryHandle::HostPointer(HostPointer::of(view, origin.clone()));
+                    let handle = MemoryHandle::HostPointer(HostPointer::of(view, Arc::new(self.clone())));
                     let mut memory = ExternalMemory::new(handle, self.size());
                     memory.allocation_size = view.ordinary_bytes.unwrap_or(memory.size);
                     Ok(memory)

@@ -3,7 +3,9 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use crossrhi::{ErrorKind, ExternalMemory, HandleKind, HostBuffer, HostPointer, Memory, MemoryHandle};
+use crossrhi::{
+    ErrorKind, ExternalMemory, HandleKind, HostBuffer, HostPointer, Memory, MemoryHandle, Pinned,
+};
 
 use crate::cases::gate::hold;
 use crate::check::{KIB, Modelled, eventually, fails, holds, noise, refused, same_bytes};
@@ -11,11 +13,12 @@ use crate::{Case, Target, Verdict, require};
 
 pub(super) fn cases() -> Vec<Case> {
     crate::cases!["sharing":
-        device(imported_host_memory_keeps_its_bytes_and_is_released_after_its_work),
-        device(a_bad_host_pointer_is_refused_and_released),
-        device(an_exported_pointer_sees_pending_uploads_and_keeps_the_memory),
-        device(a_view_that_needs_more_alignment_than_imported_memory_has_is_refused).only("cpu").per_model(),
-    ]
+            device(imported_host_memory_keeps_its_bytes_and_is_released_after_its_work),
+            device(a_bad_host_pointer_is_refused_and_released),
+    device(memory_is_not_unpinned_while_an_alias_or_a_handle_has_it).per_model(),
+            device(an_exported_pointer_sees_pending_uploads_and_keeps_the_memory),
+            device(a_view_that_needs_more_alignment_than_imported_memory_has_is_refused).only("cpu").per_model(),
+        ]
 }
 
 const SIZE: u64 = 64 * KIB;
@@ -63,6 +66,22 @@ fn a_bad_host_pointer_is_refused_and_released(target: &Target) -> Verdict {
         assert_eq!(Arc::strong_count(&token), 1, "{words:?}: not released");
     }
     Modelled::noise(&device, 100, Memory::Device, 2)?.verify("after refused imports")
+}
+
+fn memory_is_not_unpinned_while_an_alias_or_a_handle_has_it(target: &Target) -> Verdict {
+    let (a, b) = (target.open()?, target.open()?);
+    require(a.info().features.pinning, "the device cannot pin memory")?;
+    let pinned = Pinned::new(HostBuffer::new(SIZE)?, &[&a])?;
+    let alias = pinned.buffer(&a)?.share(&b)?.share(&a)?;
+    let pinned = pinned.unpin().expect_err("an alias has it").into_inner();
+    // SAFETY: nothing uses the handle's bytes.
+    let handle = unsafe { alias.export(HandleKind::HostPointer) }?;
+    alias.upload(0, &[5u8; 3])?;
+    drop(alias);
+    let pinned = pinned.unpin().expect_err("a handle has it").into_inner();
+    drop(handle);
+    same_bytes(&pinned.unpin()?[..4], &[5, 5, 5, 0], "the owner");
+    Ok(())
 }
 
 fn an_exported_pointer_sees_pending_uploads_and_keeps_the_memory(target: &Target) -> Verdict {
