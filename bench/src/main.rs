@@ -5,6 +5,7 @@
 mod contenders;
 mod cuda_rows;
 mod hsa_rows;
+mod kernels;
 mod race;
 mod relay;
 mod rows;

@@ -7,8 +7,8 @@ use crossrhi::{Capabilities, Route};
 
 use crate::contenders::{Memcpy, ours, plain_ash, webgpu};
 use crate::race::Race;
-use crate::relay;
 use crate::table::{self, Figure, Line, Target};
+use crate::{kernels, relay};
 
 pub struct Context {
     /// The name of the device that every contender must use.
@@ -19,13 +19,14 @@ pub struct Context {
 pub type Row = fn(&Context) -> Result<Vec<Line>>;
 
 /// The relay comes first: Linux counts a child's peak memory from its parent's at the start.
-pub const ALL: [(&str, Row); 6] = [
+pub const ALL: [(&str, Row); 7] = [
     ("relay", relay_memory),
     ("large-upload", large_upload),
     ("readback", readback),
     ("small-uploads", small_uploads),
     ("submit", submit),
     ("routes", routes),
+    ("cpu-wgsl", kernels::cpu_kernels),
 ];
 
 const LARGE: usize = 64 << 20;

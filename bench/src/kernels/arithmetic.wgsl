@@ -1,0 +1,18 @@
+// 64 steps of arithmetic for each element, each of which needs the last.
+
+@group(0) @binding(0) var<storage> x: array<f32>;
+@group(0) @binding(1) var<storage, read_write> y: array<f32>;
+var<immediate> a: f32;
+
+@compute @workgroup_size(256)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= arrayLength(&y) {
+        return;
+    }
+    let start = x[id.x];
+    var value = start;
+    for (var step = 0; step < 64; step++) {
+        value = value * a + start;
+    }
+    y[id.x] = value;
+}

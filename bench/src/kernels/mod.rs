@@ -1,0 +1,159 @@
+//! WGSL kernels on the CPU backend, beside the same kernels on a software Vulkan driver and beside rayon.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use crossrhi::{AdapterKind, Buffer, CommandList, Memory, Stream};
+use rayon::prelude::*;
+
+use crate::race::{Contender, Race};
+use crate::rows::Context;
+use crate::table::{self, Figure, Line, Target};
+
+const FLOATS: usize = 4 << 20;
+const WORKGROUP: usize = 256;
+/// Each kernel's constant. Products with it are exact, so fusing them with a sum changes no result.
+const A: f32 = 0.5;
+/// Each byte of a round's data is one float.
+const RACE: Race = Race { bytes: FLOATS, rounds: 15, runs: 1 };
+
+/// A kernel that reads `x` and writes `y`, which starts as a copy of `x`.
+struct Work {
+    title: &'static str,
+    wgsl: &'static str,
+    /// The same work in Rust.
+    model: fn(&[f32], &mut [f32]),
+}
+
+const SAXPY: Work = Work {
+    title: "saxpy",
+    wgsl: include_str!("saxpy.wgsl"),
+    model: |x, y| y.iter_mut().zip(x).for_each(|(y, x)| *y += A * x),
+};
+
+const REDUCTION: Work = Work {
+    title: "reduction with barriers",
+    wgsl: include_str!("reduction.wgsl"),
+    model: |x, y| y.iter_mut().zip(x.chunks(WORKGROUP)).for_each(|(y, x)| *y = A * x.iter().sum::<f32>()),
+};
+
+const ARITHMETIC: Work = Work {
+    title: "64-step arithmetic loop",
+    wgsl: include_str!("arithmetic.wgsl"),
+    model: |x, y| y.iter_mut().zip(x).for_each(|(y, &x)| *y = (0..64).fold(x, |value, _| value * A + x)),
+};
+
+pub fn cpu_kernels(context: &Context) -> Result<Vec<Line>> {
+    const RAYON: &str = "hand-written rayon";
+    const DRIVER: &str = "the same WGSL on `vulkan`";
+    if crossrhi::open("vulkan")?.info().kind != AdapterKind::Software {
+        return Ok(vec![table::not_run(
+            "cpu-wgsl",
+            &format!("{} is not a software driver", context.adapter),
+        )]);
+    }
+    let figure = |work: &Work, time: Duration| Figure {
+        work: format!("WGSL {}, 4 Mi floats, `cpu`", work.title),
+        time,
+        bytes: None,
+    };
+    let [ours, rayon, driver] = RACE.medians([
+        &mut Wgsl::new("cpu", &SAXPY)?,
+        &mut Rayon::new()?,
+        &mut Wgsl::new("vulkan", &SAXPY)?,
+    ])?;
+    let saxpy = figure(&SAXPY, ours);
+    let mut lines =
+        vec![saxpy.beside(RAYON, rayon, Target::Time(1.3)), saxpy.beside(DRIVER, driver, Target::Speed(3.0))];
+    for (work, target) in [(&REDUCTION, Target::Speed(3.0)), (&ARITHMETIC, Target::None)] {
+        let [ours, driver] = RACE.medians([&mut Wgsl::new("cpu", work)?, &mut Wgsl::new("vulkan", work)?])?;
+        lines.push(figure(work, ours).beside(DRIVER, driver, target));
+    }
+    Ok(lines)
+}
+
+fn floats(data: &[u8]) -> Vec<f32> {
+    data.iter().copied().map(f32::from).collect()
+}
+
+/// The data that `x` was made from, if `y` is what the work makes of it.
+fn checked(work: &Work, x: &[f32], y: &[f32]) -> Result<Vec<u8>> {
+    let mut expected = x.to_vec();
+    (work.model)(x, &mut expected);
+    ensure!(y == expected, "the {} has wrong results", work.title);
+    Ok(x.iter().map(|&x| x as u8).collect())
+}
+
+struct Wgsl {
+    work: &'static Work,
+    x: Buffer,
+    y: Buffer,
+    list: CommandList,
+    stream: Stream,
+}
+
+impl Wgsl {
+    fn new(selector: &str, work: &'static Work) -> Result<Self> {
+        let device = crossrhi::open(selector)?;
+        let (kernel, size) =
+            (crossrhi::compile(&device, work.wgsl, "main")?, size_of::<[f32; FLOATS]>() as u64);
+        let (x, y) = (device.allocate(size, Memory::Device)?, device.allocate(size, Memory::Device)?);
+        let mut list = device.command_list();
+        list.dispatch(
+            &kernel,
+            &[x.slice(..), y.slice(..)],
+            &A.to_ne_bytes(),
+            [(FLOATS / WORKGROUP) as u32, 1, 1],
+        )?;
+        Ok(Self { work, x, y, list, stream: device.new_stream()? })
+    }
+}
+
+impl Contender for Wgsl {
+    fn prepare(&mut self, data: &[u8]) -> Result<()> {
+        let floats = floats(data);
+        self.x.upload(0, &floats)?;
+        self.y.upload(0, &floats)?;
+        Ok(self.x.device().wait_idle()?)
+    }
+
+    fn run(&mut self, _: &[u8]) -> Result<()> {
+        Ok(self.stream.submit(&self.list)?.wait()?)
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        checked(self.work, &self.x.to_vec()?, &self.y.to_vec()?)
+    }
+}
+
+/// Its memory is a device's, so that both sides have the same kind of pages.
+struct Rayon {
+    x: Buffer,
+    y: Buffer,
+}
+
+impl Rayon {
+    fn new() -> Result<Self> {
+        let (device, size) = (crossrhi::open("cpu")?, size_of::<[f32; FLOATS]>() as u64);
+        Ok(Self { x: device.allocate(size, Memory::Shared)?, y: device.allocate(size, Memory::Shared)? })
+    }
+}
+
+impl Contender for Rayon {
+    fn prepare(&mut self, data: &[u8]) -> Result<()> {
+        let floats = floats(data);
+        self.x.upload(0, &floats)?;
+        Ok(self.y.upload(0, &floats)?)
+    }
+
+    fn run(&mut self, _: &[u8]) -> Result<()> {
+        const CHUNK: usize = 16 << 10;
+        let (x, mut y) = (self.x.map::<f32>()?, self.y.map_mut::<f32>()?);
+        y.par_chunks_mut(CHUNK).zip(x.par_chunks(CHUNK)).for_each(|(y, x)| (SAXPY.model)(x, y));
+        Ok(())
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        checked(&SAXPY, &self.x.to_vec()?, &self.y.to_vec()?)
+    }
+}
