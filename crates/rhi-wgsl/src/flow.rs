@@ -21,7 +21,10 @@ pub(crate) fn prune(program: &mut Program) {
 pub(crate) fn pin_racy_loads(program: &mut Program) {
     let checked = sources(program, |stmt| match stmt {
         Stmt::If(condition, ..) => vec![*condition],
-        Stmt::Let(reg, Op::Call("div" | "rem", operands)) if !program.regs[*reg].ty.is_float() => {
+        // A compiler may turn a chain of comparisons into a table too.
+        Stmt::Let(_, Op::Call("div" | "rem" | "eq" | "ne" | "lt" | "le", operands))
+            if !program.regs[operands[0]].ty.is_float() =>
+        {
             operands.clone()
         }
         _ => stmt

@@ -17,6 +17,7 @@ fn a_racy_value_is_read_once_where_a_check_depends_on_it() {
         "out[out[0]] = 1;",
         "out[0] = input[near[lane] + 1];",
         "out[0] = n / out[1];",
+        "out[0] = vec4(1u, 5, 7, n)[out[1]];",
         "switch out[0] { case 1 { out[1] = 1; } default {} }",
         "var a: array<u32, 4>; a[n] = out[0]; out[a[lane]] = 1;",
         "var i = 0u; for (var k = 0u; k < n; k++) { out[i] = 1; i = near[k]; }",
