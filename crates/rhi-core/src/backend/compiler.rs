@@ -19,7 +19,7 @@ pub const ENTRY: &str = "rhi_main";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Language {
-    /// SPIR-V 1.3 for Vulkan. Buffer `i` is at set 0, binding `i`, and the constants are push constants.
+    /// SPIR-V 1.4 for Vulkan. Buffer `i` is at set 0, binding `i`, and the constants are push constants.
     Spirv,
     /// GNU C11 for the host, which may call the C library's mathematics. It defines:
     ///

@@ -1,6 +1,7 @@
 //! SPIR-V for Vulkan, which naga writes.
 
 mod harden;
+mod unlayout;
 mod zero;
 
 use naga::Span;
@@ -37,7 +38,8 @@ pub(crate) fn emit(shader: Shader) -> Result<Vec<u8>> {
         shader.buffers().into_iter().filter_map(|buffer| shader.module.global_variables[buffer].binding);
     let clamp = BoundsCheckPolicy::Restrict;
     let options = Options {
-        lang_version: (1, 3),
+        // The first with `OpCopyLogical`, and the last to allow offsets in the types of local variables.
+        lang_version: (1, 4),
         flags: WriterFlags::empty(),
         fake_missing_bindings: false,
         binding_map: bindings
@@ -73,5 +75,5 @@ pub(crate) fn emit(shader: Shader) -> Result<Vec<u8>> {
     let words = spv::write_vec(&module, &info, &options, None).map_err(|error| {
         fault!(Unsupported, Span::UNDEFINED, "the kernel cannot be written as SPIR-V: {error}")
     })?;
-    Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
+    Ok(unlayout::unlayout(&words).into_iter().flat_map(u32::to_le_bytes).collect())
 }
