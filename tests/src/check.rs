@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -79,6 +81,23 @@ pub fn eventually(what: impl Display, mut happened: impl FnMut() -> bool) {
     while !happened() {
         assert!(Instant::now() < deadline, "this never came true: {what}");
         thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Counts the calls of release callbacks.
+#[derive(Clone, Debug, Default)]
+pub struct Releases(Arc<AtomicU32>);
+
+impl Releases {
+    /// One more callback.
+    pub fn callback(&self) -> impl FnOnce() + Send + 'static {
+        let count = self.0.clone();
+        move || _ = count.fetch_add(1, Ordering::SeqCst)
+    }
+
+    /// How many have been called.
+    pub fn count(&self) -> u32 {
+        self.0.load(Ordering::SeqCst)
     }
 }
 

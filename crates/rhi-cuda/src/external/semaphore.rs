@@ -39,7 +39,7 @@ impl Semaphore {
         // SAFETY: the pointers are to locals, and the caller vouches for the descriptor.
         unsafe { call!(context.driver, cuImportExternalSemaphore(&mut raw, &desc))? };
         // The descriptor is the driver's now.
-        mem::forget(handle);
+        _ = mem::ManuallyDrop::new(handle);
         Ok(Self { raw: Handle(raw), context: context.clone() })
     }
 

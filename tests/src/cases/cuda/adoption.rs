@@ -1,15 +1,12 @@
 //! Working in an application's own context and streams, and on its memory.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
-
 use crossrhi::cuda::{self, AdoptDesc, AdoptStreamDesc, WrapDesc};
 use crossrhi::{Buffer, BufferDesc, Device, ErrorKind, Memory, Result, Route, copy, plan};
 
 use super::engine::{self, Engine};
 use super::{expect_calls, raw};
 use crate::cases::gate::{hold, submit};
-use crate::check::{MIB, Modelled, eventually, fails, holds, noise, refused, same_bytes};
+use crate::check::{MIB, Modelled, Releases, eventually, fails, holds, noise, refused, same_bytes};
 use crate::{Case, Pair, Target, TestKernel, Verdict, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -23,21 +20,6 @@ pub(super) fn cases() -> Vec<Case> {
         pair(wrapped_memory_belongs_to_one_context_and_reaches_any),
         device(two_contexts_of_one_card_exchange_memory_on_the_card),
     ]
-}
-
-/// Counts the calls of its callbacks.
-#[derive(Default)]
-struct Returns(Arc<AtomicU32>);
-
-impl Returns {
-    fn callback(&self) -> impl FnOnce() + Send + 'static {
-        let count = self.0.clone();
-        move || _ = count.fetch_add(1, Ordering::SeqCst)
-    }
-
-    fn count(&self) -> u32 {
-        self.0.load(Ordering::SeqCst)
-    }
 }
 
 pub(super) fn wrap(device: &Device, desc: WrapDesc<'_>) -> Result<Buffer> {
@@ -79,8 +61,8 @@ fn an_adopted_context_is_given_back_after_its_last_object(target: &Target) -> Ve
 fn an_adopted_stream_takes_work_in_the_applications_order(target: &Target) -> Verdict {
     let engine = Engine::new(raw::card(target), false);
     for theirs in [engine.stream(), 0] {
-        let (device, returns, address) = (engine.adopt()?, Returns::default(), engine.memory(&[0; 32]));
-        let desc = AdoptStreamDesc::new(theirs).label("theirs").on_release(returns.callback());
+        let (device, releases, address) = (engine.adopt()?, Releases::default(), engine.memory(&[0; 32]));
+        let desc = AdoptStreamDesc::new(theirs).label("theirs").on_release(releases.callback());
         // SAFETY: the engine outlives the device.
         let stream = unsafe { cuda::adopt_stream(&device, desc) }?;
         assert_eq!((cuda::stream_handle(&stream)?, stream.label()), (theirs, Some("theirs")));
@@ -92,46 +74,46 @@ fn an_adopted_stream_takes_work_in_the_applications_order(target: &Target) -> Ve
             assert_eq!(engine.read(address, 32, theirs), [byte; 32]);
             fence.wait()?;
         }
-        assert_eq!(returns.count(), 0);
+        assert_eq!(releases.count(), 0);
         drop(stream);
-        eventually("the stream is given back", || returns.count() == 1);
+        eventually("the stream is given back", || releases.count() == 1);
         assert_eq!(engine.read(address, 1, theirs), [3]);
     }
     Ok(())
 }
 
 fn a_wrong_context_or_stream_is_refused_and_given_back(target: &Target) -> Verdict {
-    let (engine, device, returns) =
-        (Engine::new(raw::card(target), false), target.open()?, Returns::default());
+    let (engine, device, releases) =
+        (Engine::new(raw::card(target), false), target.open()?, Releases::default());
     let cpu = crossrhi::open("cpu")?;
     let adopt = |device: &Device, stream: u64| {
         // SAFETY: each is refused.
-        unsafe { cuda::adopt_stream(device, AdoptStreamDesc::new(stream).on_release(returns.callback())) }
+        unsafe { cuda::adopt_stream(device, AdoptStreamDesc::new(stream).on_release(releases.callback())) }
     };
     refused(adopt(&device, engine.stream()), &["another context", &format!("{:#x}", engine.context)]);
     refused(adopt(&device, 2), &["per-thread"]);
     refused(adopt(&cpu, 0), &["another backend"]);
     // SAFETY: it is refused.
-    refused(unsafe { cuda::adopt(AdoptDesc::new(0).on_release(returns.callback())) }, &["null"]);
-    assert_eq!(returns.count(), 4);
+    refused(unsafe { cuda::adopt(AdoptDesc::new(0).on_release(releases.callback())) }, &["null"]);
+    assert_eq!(releases.count(), 4);
     refused(cuda::device_handles(&cpu), &["another backend"]);
     refused(cuda::stream_handle(&cpu.stream()?), &["another backend"]);
     Ok(())
 }
 
 fn wrapped_memory_keeps_its_bytes_and_is_given_back_after_its_work(target: &Target) -> Verdict {
-    let (engine, returns, mut bytes) =
-        (Engine::new(raw::card(target), true), Returns::default(), noise(1, 1000));
+    let (engine, releases, mut bytes) =
+        (Engine::new(raw::card(target), true), Releases::default(), noise(1, 1000));
     let (device, address) = (target.open()?, engine.memory(&bytes));
-    let buffer = wrap(&device, WrapDesc::new(address + 48, 900).on_release(returns.callback()))?;
+    let buffer = wrap(&device, WrapDesc::new(address + 48, 900).on_release(releases.callback()))?;
     assert_eq!((buffer.address()?, buffer.size(), buffer.memory()), (address + 48, 900, Memory::Device));
     holds(&buffer, &bytes[48..948], "what the application had written")?;
     let (event, fence) = hold(&device, |list| list.fill(buffer.slice(890..), 7u8))?;
     drop(buffer);
-    assert_eq!(returns.count(), 0, "work still needs the memory");
+    assert_eq!(releases.count(), 0, "work still needs the memory");
     event.signal();
     fence.wait()?;
-    eventually("the memory is given back", || returns.count() == 1);
+    eventually("the memory is given back", || releases.count() == 1);
     bytes[938..948].fill(7);
     same_bytes(&engine.read(address, 1000, 0), &bytes, "the application's memory");
     Ok(())
@@ -154,7 +136,7 @@ fn wrapped_pinned_and_managed_memory_is_shared(target: &Target) -> Verdict {
 }
 
 fn a_bad_pointer_is_refused_and_given_back(target: &Target) -> Verdict {
-    let (engine, returns, on_host) = (Engine::new(raw::card(target), true), Returns::default(), [0u128; 4]);
+    let (engine, releases, on_host) = (Engine::new(raw::card(target), true), Releases::default(), [0u128; 4]);
     let (device, address) = (engine.adopt()?, engine.memory(&[1; 1024]));
     let bad = [
         (0, 16, "no CUDA allocation"),
@@ -165,10 +147,10 @@ fn a_bad_pointer_is_refused_and_given_back(target: &Target) -> Verdict {
         (address, 0, "no bytes"),
     ];
     for (start, size, why) in bad {
-        let desc = WrapDesc::new(start, size).label("theirs").on_release(returns.callback());
+        let desc = WrapDesc::new(start, size).label("theirs").on_release(releases.callback());
         refused(wrap(&device, desc), &["\"theirs\"", &format!("{start:#x}"), why]);
     }
-    assert_eq!(returns.count() as usize, bad.len());
+    assert_eq!(releases.count() as usize, bad.len());
     holds(&wrap(&device, WrapDesc::new(address + 16, 1008))?, &[1; 1008], "the rest of the allocation")
 }
 

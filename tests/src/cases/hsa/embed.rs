@@ -1,7 +1,6 @@
 //! Working inside an application that has its own agent, memory and signals.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::{ptr, slice};
 
 use bytemuck::bytes_of;
@@ -13,7 +12,7 @@ use crossrhi::{Buffer, CommandList, ErrorKind, Event, HostBuffer, Memory, Route,
 use super::application::{Application, ok, pointer};
 use super::{emulator, gpu};
 use crate::cases::gate::{hold, submit};
-use crate::check::{eventually, fails, refused};
+use crate::check::{Releases, eventually, fails, refused};
 use crate::{Case, Pair, Target, TestKernel, Verdict, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -27,21 +26,6 @@ pub(super) fn cases() -> Vec<Case> {
         device(native_work_takes_its_place_in_a_list),
         device(a_panic_in_native_work_fails_only_that_list),
     ]
-}
-
-/// Counts the calls of release callbacks.
-#[derive(Clone, Default)]
-struct Releases(Arc<AtomicU32>);
-
-impl Releases {
-    fn callback(&self) -> impl FnOnce() + Send + 'static {
-        let count = self.0.clone();
-        move || _ = count.fetch_add(1, Ordering::SeqCst)
-    }
-
-    fn count(&self) -> u32 {
-        self.0.load(Ordering::SeqCst)
-    }
 }
 
 fn start(target: &Target) -> Verdict<(Arc<Application>, crossrhi::Device)> {
