@@ -90,17 +90,20 @@ pub(crate) fn sealed(name: &CStr, length: u64) -> io::Result<File> {
     }
 }
 
-/// Opens the file behind `fd` again, if it is anonymous and cannot shrink.
+/// Opens the file behind `fd` again, if it is anonymous and cannot shrink, or is Mesa's.
 pub(crate) fn reopen(fd: RawFd) -> Result<File, Refusal> {
     let path = format!("/proc/self/fd/{fd}");
     let name = fs::read_link(&path).map_err(|_| Refusal::Closed)?;
-    if !name.to_string_lossy().starts_with("/memfd:") {
+    let name = name.to_string_lossy();
+    // Built without `memfd_create`, as on conda-forge, Mesa unlinks an ordinary file, which takes no seals.
+    let mesas = name.contains("/mesa-shared-") && name.ends_with(" (deleted)");
+    if !mesas && !name.starts_with("/memfd:") {
         return Err(Refusal::Foreign);
     }
     let file = OpenOptions::new().read(true).write(true).open(path).map_err(|_| Refusal::Foreign)?;
     // SAFETY: only asks about an open file.
     let seals = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GET_SEALS) };
-    if seals != -1 && seals & libc::F_SEAL_SHRINK != 0 { Ok(file) } else { Err(Refusal::Foreign) }
+    if mesas || (seals != -1 && seals & libc::F_SEAL_SHRINK != 0) { Ok(file) } else { Err(Refusal::Foreign) }
 }
 
 #[cfg(test)]
@@ -119,6 +122,18 @@ mod tests {
             first.start().add(4999).write_volatile(7);
             assert_eq!(second.start().add(4999).read_volatile(), 7);
         }
+    }
+
+    #[test]
+    fn an_unlinked_file_is_taken_only_if_it_is_mesas() {
+        let size = |name: &str| {
+            let path = std::env::temp_dir().join(format!("{name}-{}", std::process::id()));
+            fs::write(&path, [96, 32].map(u64::to_ne_bytes).concat().repeat(6)).unwrap();
+            let file = File::open(&path).unwrap();
+            fs::remove_file(path).unwrap();
+            Exported::import(file.as_raw_fd()).map(|memory| memory.size())
+        };
+        assert_eq!(["mesa-shared-memory", "other"].map(size), [Ok(64), Err(Refusal::Foreign)]);
     }
 
     #[test]
