@@ -116,6 +116,8 @@ KERNEL hidden(GLOBAL u32 *out, u32 words) {
 }
 
 __attribute__((visibility("protected"))) GLOBAL u32 counter;
+// It follows `counter`, so it starts at no multiple of 16.
+__attribute__((visibility("protected"))) GLOBAL u32 unaligned;
 __attribute__((visibility("protected"))) GLOBAL u32 table[4] = {10, 20, 30, 40};
 
 // Each work-item adds 1 to `counter`, and copies an element of `table`.

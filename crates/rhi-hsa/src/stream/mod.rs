@@ -76,6 +76,8 @@ unsafe impl NativeQueue for HsaQueue {
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<()> {
         // SAFETY: the caller's promise is passed on.
         let encoded = self.context.check_alive().and_then(|()| unsafe { Encoder::encode(self, submission) });
+        // A waiter that met a loss meanwhile has not waited for these steps.
+        let encoded = encoded.and_then(|marks| self.context.check_alive().map(|()| marks));
         let marks = encoded.map_err(|error| self.retract(submission, error))?;
         if !marks.is_empty() {
             self.marks.lock().push_back((submission.value, marks));

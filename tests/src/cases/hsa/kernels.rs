@@ -19,6 +19,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(dynamic_group_memory_follows_the_static),
         device(private_memory_and_stacks_are_provided),
         device(variables_are_buffers_in_the_order),
+        device(only_an_aligned_variable_can_be_bound),
     ]
 }
 
@@ -204,5 +205,19 @@ fn variables_are_buffers_in_the_order(target: &Target) -> Verdict {
         drop((module, uses, variables, table));
         assert_eq!(counter.to_vec::<u32>()?, [108]);
     }
+    Ok(())
+}
+
+fn only_an_aligned_variable_can_be_bound(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let module = load(&device, PORTABLE)?;
+    let coordinates = kernel(&module, KernelDesc::new("coordinates", [1; 3]).pointer(ReadWrite))?;
+    let table = module.variable("table")?;
+    assert_eq!(run::<u32>(Dispatch::new(&coordinates, [2, 1, 1]), &table)?, [0, 1, 30, 40]);
+    let (unaligned, mut list) = (module.variable("unaligned")?, device.command_list());
+    unaligned.upload(0, &[9u32])?;
+    assert_eq!((unaligned.address()? % 16, unaligned.to_vec::<u32>()?), (4, vec![9]));
+    list.dispatch(&coordinates, &[unaligned.slice(..)], &[], [1; 3])?;
+    refused(device.stream()?.submit_and_wait(&list), &["not aligned to 16"]);
     Ok(())
 }
