@@ -146,6 +146,7 @@ impl Device {
             self.check_alive()?;
             memory.check(self)?;
             let (offset, size) = (memory.offset, memory.size);
+            #[cfg_attr(not(unix), expect(irrefutable_let_patterns, reason = "there are no descriptors"))]
             if let MemoryHandle::HostPointer(pointer) = memory.handle {
                 // SAFETY: the caller vouches for the allocation, and the buffer has been checked to lie in it.
                 return unsafe { self.import_pointer(pointer, offset, size, memory.allocation_size) };
