@@ -97,7 +97,9 @@ export! {
     }
 
     fn cuDeviceGetName(driver, out: *mut c_char, len: i32, device: CUdevice) {
-        put_text(out, room(len)?, &format!("Simulated CUDA card {}", driver.card(device)?)).map(drop)
+        driver.card(device)?;
+        // As with real cards of one model, only their UUIDs tell them apart.
+        put_text(out, room(len)?, "Simulated CUDA card").map(drop)
     }
 
     fn cuDeviceGetPCIBusId(driver, out: *mut c_char, len: i32, device: CUdevice) {

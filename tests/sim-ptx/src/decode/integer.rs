@@ -94,6 +94,20 @@ fn multiply(d: &mut Decoder<'_, '_, '_>, t: Type) -> Decoded {
     }
 }
 
+/// `dp4a`, whose two types say which operands' bytes have a sign.
+pub(super) fn dot_of_bytes(d: &mut Decoder<'_, '_, '_>) -> Decoded {
+    let (right, left) = (d.ty()?, d.ty()?);
+    if [left, right].iter().any(|t| t.bits != 32 || !matches!(t.kind, Signed | Unsigned)) {
+        return Err(unknown());
+    }
+    let byte = |t: Type, word: u64, index: u32| Type { bits: 8, ..t }.extend(word >> (8 * index));
+    d.compute(U32, &[left, right, U32], move |a, b, c, _| {
+        (0..4)
+            .map(|index| byte(left, a, index).wrapping_mul(byte(right, b, index)))
+            .fold(c, u64::wrapping_add)
+    })
+}
+
 fn funnel_shift(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     let left = d.one_of(&["l", "r"]).ok_or_else(unknown)? == "l";
     let clamp = d.one_of(&["clamp", "wrap"]).ok_or_else(unknown)? == "clamp";

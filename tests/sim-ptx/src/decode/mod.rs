@@ -60,6 +60,7 @@ fn operation(d: &mut Decoder<'_, '_, '_>) -> Decoded {
         "cvta" => movement::convert_address(d),
         "cvt" => convert::convert(d),
         "setp" | "set" => compare::compare(d),
+        "dp4a" => integer::dot_of_bytes(d),
         "selp" => compare::select(d),
         "bar" | "barrier" => sync::barrier(d),
         "vote" => sync::vote(d),

@@ -8,9 +8,6 @@ use crate::program::{self, Reg, Space, WARP_SIZE};
 use crate::types::Type;
 use crate::{Kernel, POISON, Param};
 
-/// The maths library keeps its tables in global variables with this prefix, and never writes them.
-const LIBRARY_TABLE: &str = "__cudart_";
-
 #[derive(Clone, Copy)]
 pub(crate) enum Symbol {
     Register(Reg, Type),
@@ -141,8 +138,12 @@ impl<'a, 'm> Scope<'a, 'm> {
                 kernel.params.push(Param { offset, size: end - offset });
                 offset as u64
             }
-            Space::Global if !variable.name.starts_with(LIBRARY_TABLE) => {
-                return Err(format!("`{}` is a global variable, and those are not supported", variable.name));
+            // PTX does not mark a constant table as one. Any variable with a value is taken for one, and cannot be written.
+            Space::Global if variable.initial.is_empty() => {
+                return Err(format!(
+                    "`{}` is a global variable with no value, and only tables are supported",
+                    variable.name
+                ));
             }
             space => {
                 let mut end = kernel.tables.len();

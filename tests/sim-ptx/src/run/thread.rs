@@ -136,7 +136,7 @@ fn locate(access: &Access, registers: &[u64]) -> Result<Place, Fault> {
     }
     let windows: &[Space] = match access.space {
         Space::Generic => &[Space::Shared, Space::Local, Space::Const, Space::Param],
-        // The maths library's tables are read as global memory.
+        // Tables are read as global memory.
         Space::Global => &[Space::Const],
         space => return Ok((space, address)),
     };

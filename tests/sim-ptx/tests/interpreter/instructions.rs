@@ -27,6 +27,8 @@ fn integer_arithmetic() {
         ("mul.hi.u64 %d0, -1, -1", u64::MAX - 1),
         ("mul.wide.s16 %r0, 0x8000, 2", 0xffff_0000),
         ("mad.wide.u32 %d0, -1, 2, 0x100000000", 0x2_ffff_fffe),
+        ("dp4a.s32.s32 %r0, 0x80ff0102, 0x80020304, 1", 0x400a),
+        ("dp4a.u32.s32 %r0, 0xff, 0xff, 0", 0xffff_ff01),
         ("div.s32 %r0, -7, 2", 0xffff_fffd),
         ("rem.s32 %r0, -7, 2", 0xffff_ffff),
         ("div.s64 %d0, 0x8000000000000000, -1", 1 << 63),
