@@ -30,6 +30,7 @@ mod strided;
 mod timelines;
 mod transfer;
 mod vulkan;
+mod wgsl;
 
 use crate::Case;
 
@@ -56,6 +57,7 @@ pub(crate) fn all() -> Vec<Case> {
         cuda::cases(),
         hsa::cases(),
         vulkan::cases(),
+        wgsl::cases(),
         interop::cases(),
         mirror::cases(),
         sharing::cases(),
