@@ -137,7 +137,11 @@ macro_rules! named {
 }
 
 fn features(info: &AdapterInfo) -> Vec<(&'static str, bool)> {
-    named!(info.features, bool::from: timestamps, buffer_addresses, pinning, transfer_queue)
+    named!(
+        info.features, bool::from:
+        timestamps, buffer_addresses, pinning, transfer_queue, managed_memory, priorities,
+        float16, float64, int64, int64_atomics, subgroups
+    )
 }
 
 fn limits(info: &AdapterInfo) -> Vec<(&'static str, Value)> {
@@ -145,6 +149,6 @@ fn limits(info: &AdapterInfo) -> Vec<(&'static str, Value)> {
         info.limits, Value::from:
         max_buffer_size, max_buffer_alignment, max_copy_rows, binding_alignment, max_binding_size,
         max_inline_binding_size, max_bindings, max_constants_size, max_groups, max_workgroup_size,
-        max_workgroup_invocations, max_busy_ranges
+        max_workgroup_invocations, max_workgroup_memory, max_busy_ranges
     )
 }

@@ -1,7 +1,10 @@
-//! The `rhi` program: lists devices, checks copies between them and relays files through them.
+//! The `rhi` program: lists devices, checks copies and kernels on them, relays files and compiles WGSL.
 
+mod compile;
 mod console;
+mod files;
 mod info;
+mod kernel_check;
 mod matrix;
 mod relay;
 
@@ -13,9 +16,10 @@ use clap::{Parser, Subcommand};
 
 const SELECTORS: &str = "A selector is auto, or BACKEND[:INDEX][+OPTION...]: cpu, vulkan:1, vulkan:0+staged.";
 
-/// Lists this machine's devices, and moves checked data between them.
+/// Lists this machine's devices, moves checked data between them, and compiles kernels.
 ///
-/// With no command, prints the devices, why each absent backend is absent, and the copy matrix.
+/// With no command, prints the devices, why each absent backend is absent, the copy matrix, and
+/// whether a WGSL kernel gives the right results on each device.
 #[derive(Parser)]
 #[command(name = "rhi", version, after_help = SELECTORS)]
 struct Arguments {
@@ -46,6 +50,8 @@ enum Command {
         #[arg(short, long, value_name = "FILE")]
         out: PathBuf,
     },
+    /// Check a WGSL kernel, and write it as SPIR-V, C, PTX or a card's machine code
+    Compile(compile::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -61,11 +67,13 @@ fn run(command: Option<Command>) -> Result<ExitCode> {
     match command {
         None => {
             info::print_summary()?;
-            matrix::run(&matrix::Options::default())?;
+            let copies = matrix::run(&matrix::Options::default());
+            copies.and(kernel_check::run())?;
         }
         Some(Command::Info { json }) => info::run(json)?,
         Some(Command::Matrix(options)) => matrix::run(&options)?,
         Some(Command::Relay { file, selectors, out }) => return relay::run(&file, &selectors, &out),
+        Some(Command::Compile(arguments)) => return compile::run(&arguments),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,14 +1,8 @@
 //! `rhi relay`: a file, streamed through a chain of devices and checked.
 
 mod chain;
-mod input;
-mod output;
 mod pipeline;
-#[cfg_attr(unix, path = "system/unix.rs")]
-#[cfg_attr(windows, path = "system/windows.rs")]
-mod system;
 
-use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -17,12 +11,8 @@ use anyhow::Result;
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::console;
+use crate::files::{Input, Output, READER_GONE, is_broken_pipe};
 use chain::Chain;
-use input::Input;
-use output::Output;
-
-/// What a shell reports for a filter that SIGPIPE has ended.
-const READER_GONE: u8 = 141;
 
 pub(crate) fn run(file: &Path, selectors: &[String], out: &Path) -> Result<ExitCode> {
     // Opening a pipe can block, so the selectors are checked first.
@@ -67,8 +57,4 @@ fn progress_bar(size: Option<u64>) -> Result<ProgressBar> {
     };
     let style = ProgressStyle::with_template(template)?;
     Ok(bar.with_style(style).with_message("relaying").with_finish(ProgressFinish::AndClear))
-}
-
-fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
 }

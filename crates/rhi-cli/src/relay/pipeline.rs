@@ -8,35 +8,9 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::ProgressBar;
-use xxhash_rust::xxh3::Xxh3Default;
 
 use super::chain::{Chain, Lane};
-use super::input::Input;
-use super::output::Output;
-
-/// Sums up a stream from its first byte.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Digest {
-    pub(super) bytes: u64,
-    pub(super) hash: u128,
-}
-
-#[derive(Default)]
-pub(super) struct Digester {
-    bytes: u64,
-    hasher: Xxh3Default,
-}
-
-impl Digester {
-    pub(super) fn add(&mut self, chunk: &[u8]) {
-        self.bytes += chunk.len() as u64;
-        self.hasher.update(chunk);
-    }
-
-    pub(super) fn digest(&self) -> Digest {
-        Digest { bytes: self.bytes, hash: self.hasher.digest128() }
-    }
-}
+use crate::files::{Digest, Digester, Input, Output};
 
 struct Chunk {
     lane: Lane,

@@ -1,4 +1,4 @@
-//! Where a relay writes. A regular file is replaced in one step, or not at all.
+//! Where a command writes. A regular file is replaced in one step, or not at all.
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, Write};
@@ -8,14 +8,12 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use tempfile::NamedTempFile;
 
-use super::input::Input;
-use super::pipeline::{Digest, Digester};
-use super::system;
+use super::{Digest, Digester, Input, system};
 
 /// As many symbolic links as Linux follows.
 const MAX_LINKS: usize = 40;
 
-pub(super) struct Output {
+pub(crate) struct Output {
     sink: Sink,
     name: String,
 }
@@ -30,7 +28,7 @@ enum Sink {
 }
 
 impl Output {
-    pub(super) fn open(path: &Path, input: &Input) -> Result<Self> {
+    pub(crate) fn open(path: &Path, input: &Input) -> Result<Self> {
         let (name, sink) = if path.as_os_str() == "-" {
             ("standard output".to_owned(), Sink::stdout(input))
         } else {
@@ -39,15 +37,15 @@ impl Output {
         Ok(Self { sink: sink.with_context(|| format!("cannot write {name}"))?, name })
     }
 
-    pub(super) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 
-    pub(super) fn is_stdout(&self) -> bool {
+    pub(crate) fn is_stdout(&self) -> bool {
         matches!(self.sink, Sink::Stdout(_))
     }
 
-    pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let file = match &mut self.sink {
             Sink::Draft { draft, .. } => draft.as_file_mut(),
             Sink::InPlace(file) | Sink::Stdout(file) => file,
@@ -56,7 +54,7 @@ impl Output {
     }
 
     /// Reads a draft back, and puts it in its place if it has the digest of the input.
-    pub(super) fn commit(self, input: Digest, bar: &ProgressBar) -> Result<()> {
+    pub(crate) fn commit(self, input: Digest, bar: &ProgressBar) -> Result<()> {
         let Sink::Draft { draft, target } = self.sink else { return Ok(()) };
         let replace = || -> Result<()> {
             bar.set_message("checking");

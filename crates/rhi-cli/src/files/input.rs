@@ -1,4 +1,4 @@
-//! Where a relay reads.
+//! Where a command reads.
 
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read};
@@ -8,14 +8,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::system;
 
-pub(super) struct Input {
+pub(crate) struct Input {
     file: File,
     metadata: Metadata,
     name: String,
 }
 
 impl Input {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let (name, file) = if path.as_os_str() == "-" {
             ("standard input".to_owned(), system::duplicate(io::stdin()))
         } else {
@@ -27,21 +27,21 @@ impl Input {
         Ok(Self { file, metadata, name })
     }
 
-    pub(super) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 
-    pub(super) fn metadata(&self) -> &Metadata {
+    pub(crate) fn metadata(&self) -> &Metadata {
         &self.metadata
     }
 
     /// The size of a regular file. It is only a hint: files grow, and those in `/proc` claim to be empty.
-    pub(super) fn size(&self) -> Option<u64> {
+    pub(crate) fn size(&self) -> Option<u64> {
         self.metadata.is_file().then_some(self.metadata.len())
     }
 
     /// Reads until `chunk` is full or the input ends, and returns the number of bytes.
-    pub(super) fn fill(&mut self, chunk: &mut [u8]) -> Result<usize> {
+    pub(crate) fn fill(&mut self, chunk: &mut [u8]) -> Result<usize> {
         let mut len = 0;
         while len < chunk.len() {
             match self.file.read(&mut chunk[len..]) {

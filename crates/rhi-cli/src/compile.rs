@@ -1,0 +1,101 @@
+//! `rhi compile`: checks a WGSL kernel, and builds it for a target that need not be on this machine.
+
+use std::fmt::Write;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use crossrhi::{Access, CompileDesc, Compiled};
+use indicatif::ProgressBar;
+
+use crate::console;
+use crate::files::{Digester, Input, Output, READER_GONE, is_broken_pipe};
+
+/// Far more than the compiler takes, so that its limit is the one that users meet. This one is for endless input.
+const MOST_BYTES: usize = 16 << 20;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The WGSL to read, or - for standard input
+    file: PathBuf,
+    /// What to write: spirv, c, cuda-c, amdgcn-c, ptx, or a card such as sm_90 or gfx90a [default: only check]
+    #[arg(short, long)]
+    target: Option<String>,
+    /// The file to write [default: standard output]. A failure leaves an existing file as it was
+    #[arg(short, long, value_name = "FILE", requires = "target")]
+    out: Option<PathBuf>,
+    /// The entry point, if there are several
+    #[arg(short, long, value_name = "NAME")]
+    entry: Option<String>,
+    /// Give an override, by its name or its @id, a number, true or false; may be repeated
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = parse_override)]
+    overrides: Vec<(String, f64)>,
+}
+
+fn parse_override(text: &str) -> Result<(String, f64)> {
+    let (name, value) = text.split_once('=').context("it has no =")?;
+    let value = value.trim();
+    let number = value.parse::<bool>().map(f64::from).or_else(|_| value.parse());
+    Ok((name.trim().into(), number.map_err(|_| anyhow!("{value:?} is not a number, true or false"))?))
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let Arguments { file, target, out, entry, overrides } = arguments;
+    let mut input = Input::open(file)?;
+    let source = read(&mut input).with_context(|| format!("cannot read {}", input.name()))?;
+    let label = if file.as_os_str() == "-" { "stdin".into() } else { file.to_string_lossy() };
+    let desc = entry.iter().fold(CompileDesc::new(&source).label(&label), |desc, entry| desc.entry(entry));
+    let desc = overrides.iter().fold(desc, |desc, (name, value)| desc.set_override(name, *value));
+    let compiled = crossrhi::compile_for(target.as_deref().unwrap_or("spirv"), &desc)?;
+    if target.is_none() {
+        return console::print(&describe(&compiled)?).map(|()| ExitCode::SUCCESS);
+    }
+
+    let mut output = Output::open(out.as_deref().unwrap_or("-".as_ref()), &input)?;
+    ensure!(
+        !(output.is_stdout() && io::stdout().is_terminal() && compiled.code.contains(&0)),
+        "the code is binary, and standard output is a terminal; name a file with --out"
+    );
+    match output.write(&compiled.code) {
+        Err(error) if output.is_stdout() && is_broken_pipe(&error) => return Ok(ExitCode::from(READER_GONE)),
+        outcome => outcome?,
+    }
+    let mut written = Digester::default();
+    written.add(&compiled.code);
+    output.commit(written.digest(), &ProgressBar::hidden())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// WGSL is UTF-8. Windows tools also save text as UTF-16, with a mark that leaves no doubt.
+fn read(input: &mut Input) -> Result<String> {
+    let mut bytes = vec![0; MOST_BYTES + 1];
+    let len = input.fill(&mut bytes)?;
+    ensure!(len <= MOST_BYTES, "it exceeds the limit of {MOST_BYTES} bytes");
+    let bytes = &bytes[..len];
+    let unit = match bytes {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => {
+            return str::from_utf8(bytes).map(String::from).map_err(|cause| {
+                let line = bytes[..cause.valid_up_to()].split(|&byte| byte == b'\n').count();
+                anyhow!("line {line} is not UTF-8; save the file in that encoding")
+            });
+        }
+    };
+    let (units, rest) = bytes.as_chunks();
+    let text = char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<String, _>>().ok();
+    text.filter(|text| rest.is_empty() && !text.contains('\0'))
+        .context("it starts as UTF-16 and is not; save it as UTF-8")
+}
+
+/// What a dispatch must pass.
+fn describe(Compiled { layout, .. }: &Compiled) -> Result<String> {
+    let [x, y, z] = layout.workgroup_size;
+    let mut text = format!("workgroup size: {x} x {y} x {z}\nconstants: {} bytes\n", layout.constants_size);
+    for (index, binding) in layout.bindings.iter().enumerate() {
+        let access = if binding.access == Access::Read { "read" } else { "read and written" };
+        writeln!(text, "buffer {index}: {access}, at least {} bytes", binding.min_size)?;
+    }
+    Ok(text)
+}
