@@ -9,6 +9,8 @@ use crate::{cargo, process};
 
 /// An example with its arguments, and a lane to run it on.
 const RUNS: &[(&str, &[&str], &str)] = &[
+    ("every_device", &[], "cuda-simulated"),
+    ("every_device", &[], "rocr-debian"),
     ("frames", &[], "cpu"),
     ("two_processes", &["vulkan+validate"], "lavapipe-debian"),
     ("two_processes", &["vulkan+validate"], "lavapipe-conda"),
