@@ -3,20 +3,22 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use crossrhi::{Memory, Route};
+use crossrhi::{ErrorKind, Memory, Route};
 use sim_cuda_control::Simulator;
 
+use crate::contenders::card_kernels::{Language, Matmul, Saxpy};
 use crate::contenders::plain_cuda::{self, Card, Direction};
 use crate::contenders::{BLOCK, Batch, ours, ours_cuda};
 use crate::race::Race;
 use crate::rows::{Context, Row};
 use crate::table::{self, Figure, Line, Target};
 
-pub const ALL: [(&str, Row); 4] = [
+pub const ALL: [(&str, Row); 5] = [
     ("cuda-pinned", pinned),
     ("cuda-ordinary", ordinary),
     ("cuda-dispatch", dispatch),
     ("cuda-from-vulkan", from_vulkan),
+    ("cuda-wgsl", wgsl),
 ];
 
 /// The card that [`Card`] opens.
@@ -92,6 +94,33 @@ fn from_vulkan(_: &Context) -> Result<Vec<Line>> {
     ])?;
     let figure = Figure { work, time, bytes: Some(race.bytes) };
     Ok(vec![line(figure, "a copy within `cuda`", within, Target::Speed(0.9))?])
+}
+
+fn wgsl(_: &Context) -> Result<Vec<Line>> {
+    let device = crossrhi::open(DEVICE)?;
+    if let Err(error) = crossrhi::cuda::compile(&device, "", &[])
+        && error.kind() == ErrorKind::Unavailable
+    {
+        return Ok(vec![table::not_run("cuda-wgsl", &error.to_string())]);
+    }
+    let (count, side, launches, rounds) =
+        if simulated() { (1000, 20, 2, 1) } else { (32 << 20, 2048, 20, 7) };
+    let race = |bytes: u32| Race { bytes: bytes as usize, rounds, runs: 3 };
+    let saxpy = race(count).medians([
+        &mut Saxpy::new(&device, Language::Wgsl, count, launches)?,
+        &mut Saxpy::new(&device, Language::CudaC, count, launches)?,
+    ])?;
+    let matmul = race(side * side).medians([
+        &mut Matmul::new(&device, Language::Wgsl, side, launches)?,
+        &mut Matmul::new(&device, Language::CudaC, side, launches)?,
+    ])?;
+    let jobs =
+        [(format!("Saxpy on {count} floats"), saxpy), (format!("Tiled matmul, {side} by {side}"), matmul)];
+    let lines = jobs.into_iter().map(|(work, [time, plain])| {
+        let figure = Figure { work: format!("{work}, in WGSL, `cuda`"), time: time / launches, bytes: None };
+        line(figure, "CUDA C", plain / launches, Target::Time(1.15))
+    });
+    lines.collect()
 }
 
 fn simulated() -> bool {

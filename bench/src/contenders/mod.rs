@@ -1,5 +1,6 @@
 //! Each job, as each library would do it.
 
+pub mod card_kernels;
 pub mod ours;
 pub mod ours_cuda;
 pub mod plain_ash;
