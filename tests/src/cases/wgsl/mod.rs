@@ -2,6 +2,7 @@
 //! cards that need not be here.
 
 mod algorithms;
+mod control_flow;
 mod conversions;
 mod cooperation;
 mod floats;

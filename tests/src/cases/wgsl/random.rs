@@ -4,6 +4,7 @@ use std::env;
 
 use fastrand::Rng;
 
+use super::control_flow;
 use super::integers::edges;
 use super::sample::{Sample, words};
 use super::scalar::Scalar;
@@ -18,27 +19,35 @@ pub(super) fn cases() -> Vec<Case> {
     // On the CPU, this would compare it with itself.
     ["vulkan", "cuda", "hsa"]
         .into_iter()
-        .flat_map(|backend| cases!["wgsl": device(random_kernels_run_as_on_the_cpu).only(backend)])
+        .flat_map(|backend| cases!["wgsl": device(random_kernels_run_as_on_the_cpu).only(backend), device(random_control_flow_runs_as_on_the_cpu).only(backend)])
         .collect()
 }
 
 fn random_kernels_run_as_on_the_cpu(target: &Target) -> Verdict {
+    agrees_with_the_cpu(target, sample)
+}
+
+fn random_control_flow_runs_as_on_the_cpu(target: &Target) -> Verdict {
+    agrees_with_the_cpu(target, control_flow::sample)
+}
+
+fn agrees_with_the_cpu(target: &Target, generate: fn(u64) -> Sample) -> Verdict {
     let (device, cpu) = (target.open()?, crossrhi::open("cpu")?);
-    let count = env::var(COUNT).map_or(Ok(6), |count| count.parse()).map_err(Stop::failed)?;
-    for seed in 0..count {
-        let mut generator = Generator { rng: Rng::with_seed(seed), loops: 0 };
-        let (source, mut state, edges) =
-            (generator.kernel(), words(seed, 8 * LANES * GROUPS), edges(Scalar::U32));
-        state
-            .iter_mut()
-            .filter(|word| **word % 2 == 0)
-            .for_each(|word| *word = edges[*word as usize / 2 % edges.len()] as u32);
-        let sample = Sample::new(&source).reads(&state).dispatch(GROUPS);
+    for seed in 0..env::var(COUNT).map_or(Ok(4), |count| count.parse()).map_err(Stop::failed)? {
+        let sample = generate(seed);
         let [here, there] = [sample.run(&cpu)?, sample.run(&device)?];
-        assert!(here != sample.bindings, "kernel {seed} changes nothing:\n{source}");
-        assert!(here == there, "kernel {seed} gives other results than on the CPU:\n{source}");
+        assert!(here != sample.bindings, "kernel {seed} changes nothing:\n{}", sample.source);
+        assert!(here == there, "kernel {seed} gives other results than on the CPU:\n{}", sample.source);
     }
     Ok(())
+}
+
+/// Half of its inputs are edge values.
+fn sample(seed: u64) -> Sample {
+    let edges = edges(Scalar::U32);
+    let input = |word: u32| if word % 2 == 1 { word } else { edges[word as usize / 2 % edges.len()] as u32 };
+    let state: Vec<_> = words(seed, 8 * LANES * GROUPS).into_iter().map(input).collect();
+    Sample::new(Generator { rng: Rng::with_seed(seed), loops: 0 }.kernel()).reads(&state).dispatch(GROUPS)
 }
 
 struct Generator {

@@ -31,7 +31,7 @@ type Check = Box<dyn Fn(&[u8], &str)>;
 
 #[must_use]
 pub(super) struct Sample {
-    source: String,
+    pub(super) source: String,
     overrides: Vec<(&'static str, f64)>,
     scalars: Vec<Scalar>,
     /// What each binding starts with.
