@@ -1,6 +1,6 @@
 // Each kind of loop, and each way to leave one.
 
-@group(0) @binding(0) var<storage, read_write> out: array<array<u32, 5>>;
+@group(0) @binding(0) var<storage, read_write> out: array<array<u32, 6>>;
 
 fn collatz_steps(start: u32) -> u32 {
     var n = start;
@@ -71,8 +71,23 @@ fn stale_condition(limit: u32) -> u32 {
     return i;
 }
 
+// NVRTC 12.0 crashes on this, unless the sum is hidden from it.
+fn first_even_sum(limit: u32) -> u32 {
+    var sum = 1u;
+    for (var k = 0u; k < limit; k++) {
+        sum += k;
+        if sum % 2 == 0 {
+            break;
+        }
+    }
+    return sum;
+}
+
 @compute @workgroup_size(40)
 fn main(@builtin(global_invocation_id) id: vec3u) {
     let n = id.x;
-    out[n] = array(collatz_steps(n + 1), odd_squares(n), smallest_factors(n), fresh_variables(n), stale_condition(n));
+    out[n] = array(
+        collatz_steps(n + 1), odd_squares(n), smallest_factors(n), fresh_variables(n), stale_condition(n),
+        first_even_sum(n),
+    );
 }

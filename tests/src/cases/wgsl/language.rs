@@ -30,6 +30,7 @@ pub(super) fn loops() -> Sample {
             (2..n).find(|a| n % a == 0).map_or(0, |a| 100 * a + n / a),
             (0..n).map(|i| 2 * i + 8).sum(),
             n.next_multiple_of(2) + 2,
+            1 + u32::from(n > 1),
         ]
     });
     sample!("loops").writes(&out).dispatch(2)
