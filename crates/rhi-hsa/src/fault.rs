@@ -24,7 +24,7 @@ pub(crate) fn check_process() -> Result<()> {
 
 /// Keeps ROCr from aborting the process at a fault.
 pub(crate) fn watch_process(runtime: &Runtime) -> Result<()> {
-    // SAFETY: the handler uses only statics, so it may outlive us, as it does if others keep ROCr running.
+    // SAFETY: the handler uses only statics, so it may be called at any time.
     unsafe {
         call!(runtime, hsa_amd_register_system_event_handler(Some(on_system_event), std::ptr::null_mut()))
     }

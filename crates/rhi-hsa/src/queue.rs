@@ -1,5 +1,5 @@
-//! ROCr's queues. One is made when none is spare, and lives until ROCr shuts down: making one takes
-//! milliseconds, and ROCr 6.1 reads every queue that it has ever made, destroyed or not, when memory runs out.
+//! ROCr's queues. One is made when none is spare, and never destroyed: making one takes milliseconds, ROCr 5.2
+//! can hang while it destroys one, and 6.1 reads every queue that it has ever made when memory runs out.
 
 use std::ptr;
 use std::sync::Arc;
@@ -61,15 +61,6 @@ impl Queues {
     fn give_back(&self, raw: Handle<*mut hsa_queue_t>, is_sound: bool) {
         if let Some(entry) = self.0.lock().iter_mut().find(|entry| entry.raw == raw) {
             (entry.is_spare, *entry.listener.lock()) = (is_sound, None);
-        }
-    }
-
-    /// # Safety
-    /// No queue is leased.
-    pub(crate) unsafe fn destroy(&self, runtime: &Runtime) {
-        for entry in self.0.lock().drain(..) {
-            // SAFETY: the queue is idle or stopped.
-            log(unsafe { call!(runtime, hsa_queue_destroy(entry.raw.0)) });
         }
     }
 }

@@ -1,11 +1,11 @@
-//! Loading ROCr, starting and stopping it, and what its status codes mean.
+//! Loading ROCr, starting it, and what its status codes mean.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
 use std::ops::Deref;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, Weak};
-use std::{env, mem, ptr};
+use std::sync::{Arc, LazyLock};
+use std::{env, ptr};
 
 use libloading::Library;
 use parking_lot::Mutex;
@@ -120,8 +120,9 @@ fn reason(error: &libloading::Error) -> String {
     std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
 }
 
-/// One of the references that ROCr counts. With the last one go its threads and all handles, so every
-/// object keeps this alive.
+/// Our one reference to ROCr, which is never given back, because no release shuts down reliably. In 5.2,
+/// destroying a queue can lose a wake-up to ROCr's own thread and wait for ever. In 6.1, `hsa_shut_down`
+/// locks a mutex that it has freed.
 pub(crate) struct Runtime {
     functions: &'static Functions,
     /// Bytes that we hold in each pool, by its handle.
@@ -129,7 +130,7 @@ pub(crate) struct Runtime {
     pub(crate) queues: Queues,
 }
 
-static RUNNING: Mutex<Weak<Runtime>> = Mutex::new(Weak::new());
+static RUNNING: Mutex<Option<Arc<Runtime>>> = Mutex::new(None);
 
 impl Runtime {
     pub(crate) fn get() -> Result<Arc<Self>> {
@@ -137,8 +138,8 @@ impl Runtime {
         let functions = FUNCTIONS.as_ref().map_err(Error::clone)?;
         fault::check_process().map_err(|cause| error!(Unavailable, "{cause}"))?;
         let mut running = RUNNING.lock();
-        if let Some(runtime) = running.upgrade() {
-            return Ok(runtime);
+        if let Some(runtime) = &*running {
+            return Ok(runtime.clone());
         }
         // SAFETY: it takes no argument, and may be called any number of times.
         let status = unsafe { (functions.required.hsa_init)() };
@@ -151,12 +152,7 @@ impl Runtime {
         );
         let runtime = Arc::new(Self { functions, held: Mutex::default(), queues: Queues::default() });
         fault::watch_process(&runtime)?;
-        if runtime.extension_version().is_ok() {
-            // While it shuts down, ROCr from 6.1 on locks a mutex that it has freed. So it stays running.
-            mem::forget(runtime.clone());
-        }
-        *running = Arc::downgrade(&runtime);
-        Ok(runtime)
+        Ok(running.insert(runtime).clone())
     }
 
     /// The functions that give out dma-bufs, if this ROCr and the kernel have them.
@@ -237,20 +233,6 @@ impl Deref for Runtime {
 
     fn deref(&self) -> &Rocr {
         &self.functions.required
-    }
-}
-
-impl Drop for Runtime {
-    fn drop(&mut self) {
-        if fault::check_process().is_err() {
-            // ROCr would wait for ever for the queues that have faulted, whose listeners must stay too.
-            return mem::forget(mem::take(&mut self.queues));
-        }
-        // SAFETY: every lease holds a reference to this. None of our handles is left after the queues.
-        unsafe {
-            self.queues.destroy(self);
-            log(call!(self, hsa_shut_down()));
-        }
     }
 }
 

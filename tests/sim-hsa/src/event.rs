@@ -15,7 +15,9 @@ use crate::ledger::{Out, Result, Status, export, put};
 /// The kernel's limit for one process. Past it, ROCr's waits spin.
 const LIMIT: u32 = 4096;
 const MEMORY_EVENT: u32 = 8;
-const FOREVER: u32 = u32::MAX;
+/// ROCr takes a wait that ends early for a spurious wake-up. That frees 5.2 where it would hang on a real
+/// kernel: its own thread can take the event that `hsa_queue_destroy` is about to wait for.
+const MAX_WAIT: Duration = Duration::from_secs(5);
 
 /// The GPU address of the words that a copy engine writes before it raises an event.
 pub(crate) const MAILBOXES: u64 = 0x8fff_0000_0000;
@@ -101,13 +103,10 @@ fn wait(ids: &[u32], milliseconds: u32, ages: &mut [u64]) -> Result {
         for id in ids {
             events.entry(*id).and_modify(|event| event.waiters.push(waiter.clone()));
         }
-        match milliseconds {
-            FOREVER => waiter.wait(&mut events),
-            _ => {
-                _ = waiter
-                    .wait_until(&mut events, Instant::now() + Duration::from_millis(milliseconds.into()))
-            }
-        }
+        waiter.wait_until(
+            &mut events,
+            Instant::now() + MAX_WAIT.min(Duration::from_millis(milliseconds.into())),
+        );
     }
     for (index, id) in ids.iter().enumerate() {
         let event = events.get_mut(id).ok_or(Status::InvalidHandle)?;

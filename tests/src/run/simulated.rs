@@ -1,11 +1,11 @@
 //! Holding each case to what the simulated drivers saw.
 
 use std::env;
-use std::sync::Arc;
+
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rhi_core::backend::{Backend, NativeAdapter};
+use rhi_core::backend::Backend;
 use sim_cuda_control::Simulator;
 use sim_hsa_control::{Control, Counts, Emulator};
 
@@ -44,18 +44,18 @@ static STANDINS: [Standin; 2] = [
     },
 ];
 
-/// Whether the backend leaves this process's ROCr running, as it does from version 6.1 on.
-pub(crate) fn rocr_stays() -> bool {
-    let is_recent = |adapter: &Arc<dyn NativeAdapter>| adapter.info().driver.contains("AMD extensions");
-    crossrhi::hsa::Hsa.adapters().is_ok_and(|adapters| adapters.iter().flatten().any(is_recent))
-}
-
-/// A running ROCr has queues, events and memory of its own, which the emulator cannot tell from ours.
+/// ROCr stays running, with queues, events and device memory of its own, which the emulator cannot tell from
+/// ours. But where ROCr cannot tell what is free, an adapter reports the device memory that the backend holds.
 fn hsa_leaks(left: Counts) -> Counts {
-    if left.total() == 0 || !rocr_stays() {
-        return left;
-    }
-    ["locks", "imports", "host allocations"].into_iter().map(|kind| (kind.into(), left.get(kind))).collect()
+    let adapters = crossrhi::hsa::Hsa.adapters().into_iter().flatten().flatten();
+    let old = adapters.filter(|adapter| !adapter.info().driver.contains("AMD extensions"));
+    let held = old.filter_map(|adapter| adapter.heap_usage().ok()).map(|usage| usage.used).sum();
+    let counted = ["locks", "imports", "host allocations"].map(|kind| (kind, left.get(kind)));
+    counted
+        .into_iter()
+        .chain([("bytes of device memory", held)])
+        .map(|(kind, count)| (kind.into(), count))
+        .collect()
 }
 
 impl Standin {

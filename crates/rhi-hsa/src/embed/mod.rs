@@ -47,8 +47,8 @@ impl AdoptDesc {
     }
 }
 
-/// Makes a device on the application's agent. It holds a reference of its own to ROCr, so the two may shut
-/// down in any order.
+/// Makes a device on the application's agent. It holds a reference of its own to ROCr, so the application
+/// may shut down its own at any time.
 ///
 /// # Safety
 /// The application has loaded the same `libhsa-runtime64.so.1`, and calls `hsa_shut_down` no more often than

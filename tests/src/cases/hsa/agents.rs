@@ -6,8 +6,8 @@ use rhi_core::backend::profile;
 use sim_hsa_control::Scope;
 
 use super::emulator;
-use crate::check::{MIB, Modelled, eventually, fails, refused};
-use crate::run::rocr_stays;
+use crate::check::{MIB, Modelled, fails, refused};
+
 use crate::{Case, Target, Verdict, cases};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -17,7 +17,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(heap_usage_follows_allocations),
         device(a_runtime_with_no_gpu_is_unavailable).environment(&[("SIM_HSA_DEVICES", "0")]).leaks(),
         device(a_runtime_that_does_not_start_is_unavailable).alone(),
-        device(the_runtime_stops_with_its_last_object_where_that_is_safe).alone(),
+        device(the_runtime_and_its_queues_outlast_the_devices).alone(),
         device(another_backends_device_is_refused),
     ]
 }
@@ -91,15 +91,21 @@ fn a_runtime_that_does_not_start_is_unavailable(target: &Target) -> Verdict {
     Modelled::noise(&target.open()?, 100, Memory::Device, 1)?.verify("once the runtime starts")
 }
 
-fn the_runtime_stops_with_its_last_object_where_that_is_safe(target: &Target) -> Verdict {
-    let running = || emulator().is_ok_and(|emulator| emulator.live().get("runtime references") > 0);
-    let model = emulator().and_then(|_| Modelled::noise(&target.open()?, 100, Memory::Device, 1))?;
-    drop(target.open()?);
-    assert!(running());
-    model.verify("after another device has gone")?;
-    drop(model);
-    let stays = rocr_stays();
-    eventually("ROCr 5 shuts down, and ROCr 6.1 does not", || running() == stays);
+fn the_runtime_and_its_queues_outlast_the_devices(target: &Target) -> Verdict {
+    let emulator = emulator()?;
+    let use_a_queue = || -> Verdict {
+        let device = target.open()?;
+        let mut list = device.command_list();
+        list.begin_scope("needs a packet");
+        list.end_scope()?;
+        Ok(device.new_stream()?.submit_and_wait(&list)?)
+    };
+    use_a_queue()?;
+    let counts = || ["runtime references", "queues"].map(|kind| emulator.live().get(kind));
+    let first = counts();
+    assert!(first.iter().all(|&count| count > 0), "{:?}", emulator.live());
+    use_a_queue()?;
+    assert_eq!(counts(), first);
     Ok(())
 }
 
