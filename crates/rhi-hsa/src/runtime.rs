@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_void};
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
-use std::{env, ptr};
+use std::{env, mem, ptr};
 
 use libloading::Library;
 use parking_lot::Mutex;
