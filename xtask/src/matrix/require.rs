@@ -108,6 +108,6 @@ mod tests {
     #[test]
     fn an_unknown_name_is_refused_with_the_choices() {
         let message = "metal".parse::<Requirement>().unwrap_err();
-        assert!(message.contains("all, cpu, vulkan, cuda, hsa, lavapipe-debian"), "{message}");
+        assert!(message.contains("all, cpu, vulkan, cuda, hsa, tiny, lavapipe-debian"), "{message}");
     }
 }
