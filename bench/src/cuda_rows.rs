@@ -32,7 +32,7 @@ fn pinned(_: &Context) -> Result<Vec<Line>> {
     ];
     let lines = jobs.into_iter().map(|(direction, from, to, word, peer)| {
         let [time, plain] = race.medians([
-            &mut ours_cuda::Transfer::new(&device, from, to, race.bytes)?,
+            &mut ours::Submit::new(&device, from, to, race.bytes)?,
             &mut plain_cuda::PinnedTransfer::new(&card, direction, race.bytes)?,
         ])?;
         line(transfer(&race, &format!("{word} pinned"), time), peer, plain, Target::Speed(0.95))

@@ -22,7 +22,7 @@ fn pool(_: &Context) -> Result<Vec<Line>> {
     let (device, bytes) = (crossrhi::open(DEVICE)?, large());
     let gpu = Gpu::new(&device)?;
     let line = |(from, to, work)| {
-        let ours = &mut ours_cuda::Transfer::new(&device, from, to, bytes)?;
+        let ours = &mut ours::Submit::new(&device, from, to, bytes)?;
         let plain = &mut PoolTransfer::new(&gpu, to == Memory::Device, bytes)?;
         transfer(work, [ours, plain], "`hsa_amd_memory_async_copy`", Target::Speed(0.95))
     };

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use crossrhi::{Capabilities, Route};
+use crossrhi::{Capabilities, Memory, Route};
 
 use crate::contenders::{Memcpy, ours, plain_ash, webgpu};
 use crate::race::Race;
@@ -92,7 +92,7 @@ fn small_uploads(context: &Context) -> Result<Vec<Line>> {
 
 fn submit(context: &Context) -> Result<Vec<Line>> {
     let [time, ash, wgpu] = Race { bytes: SMALL, rounds: 101, runs: 50 }.medians([
-        &mut ours::Submit::new("vulkan", SMALL)?,
+        &mut ours::Submit::new(&crossrhi::open("vulkan")?, Memory::Device, Memory::Device, SMALL)?,
         &mut plain_ash::Submit::new(&context.adapter, SMALL)?,
         &mut webgpu::Submit::new(&webgpu::Gpu::open(&context.adapter)?, SMALL),
     ])?;

@@ -75,9 +75,8 @@ pub struct Submit {
 }
 
 impl Submit {
-    pub fn new(selector: &str, bytes: usize) -> Result<Self> {
-        let device = crossrhi::open(selector)?;
-        let (src, dst) = (allocate(&device, bytes)?, allocate(&device, bytes)?);
+    pub fn new(device: &Device, from: Memory, to: Memory, bytes: usize) -> Result<Self> {
+        let (src, dst) = (device.allocate(bytes as u64, from)?, device.allocate(bytes as u64, to)?);
         Ok(Self { src, dst, list: device.command_list(), stream: device.stream()? })
     }
 }

@@ -2,42 +2,11 @@
 
 use anyhow::Result;
 use crossrhi::cuda::{KernelDesc, Module};
-use crossrhi::{Access, Buffer, CommandList, Device, Dispatch, Kernel, Memory, Stream};
+use crossrhi::{Access, Buffer, CommandList, Device, Dispatch, Kernel, Stream};
 
 use super::ours::{allocate, store};
 use super::{ADD_ONE, AFFINE, BLOCK, Batch, before_launches};
 use crate::race::Contender;
-
-/// A copy between two kinds of one device's memory, recorded anew each time.
-pub struct Transfer {
-    src: Buffer,
-    dst: Buffer,
-    list: CommandList,
-    stream: Stream,
-}
-
-impl Transfer {
-    pub fn new(device: &Device, from: Memory, to: Memory, bytes: usize) -> Result<Self> {
-        let (src, dst) = (device.allocate(bytes as u64, from)?, device.allocate(bytes as u64, to)?);
-        Ok(Self { src, dst, list: device.command_list(), stream: device.stream()? })
-    }
-}
-
-impl Contender for Transfer {
-    fn prepare(&mut self, data: &[u8]) -> Result<()> {
-        store(data, &self.src)
-    }
-
-    fn run(&mut self, _: &[u8]) -> Result<()> {
-        self.list.clear();
-        self.list.copy(&self.src, &self.dst)?;
-        Ok(self.stream.submit(&self.list)?.wait()?)
-    }
-
-    fn result(&mut self) -> Result<Vec<u8>> {
-        Ok(self.dst.to_vec()?)
-    }
-}
 
 /// Records and submits each dispatch by itself, so that no graph helps.
 pub struct Dispatches {
