@@ -9,7 +9,7 @@ use crate::lane::{LANES, Lane};
 const INTRODUCTION: &str = "\
 # What is supported
 
-`cargo xtask matrix --support docs/support.md` writes this page from a run of the conformance suite.
+`cargo xtask test --support docs/support.md` writes this page from a run of the conformance suite.
 A case counts once for each device, or pair of devices and route, that it ran on. [Testing](testing.md)
 says what each lane proves.";
 
