@@ -1,5 +1,6 @@
 //! Measured costs of the ways from one device to another.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -16,9 +17,10 @@ const ROUNDS: usize = 3;
 
 /// What has been measured from one device.
 #[derive(Default)]
-struct Measured(Mutex<Vec<Link>>);
+struct Measured(Mutex<Vec<Arc<Link>>>);
 
-struct Link {
+/// The times of the ways to one destination.
+pub(crate) struct Link {
     /// The destination's selector and UUID: devices that agree in those cost the same.
     to: (String, Option<[u8; 16]>),
     ways: Vec<(Way, Curve)>,
@@ -55,26 +57,23 @@ pub fn calibrate(src: &Device, dst: &Device) -> Result<()> {
     let measured = annex::<Measured>(src);
     let mut links = measured.0.lock();
     links.retain(|link| !link.leads_to(dst));
-    links.push(Link { to: (dst.selector().into(), dst.info().uuid), ways });
+    links.push(Arc::new(Link { to: (dst.selector().into(), dst.info().uuid), ways }));
     Ok(())
 }
 
-pub(crate) fn exists(ends: Ends<'_>) -> bool {
-    with_link(ends, |_| Some(())).is_some()
-}
-
-/// The time of `len` bytes on `way`, if that has been measured for such buffers.
-pub(crate) fn seconds(way: Way, ends: Ends<'_>, len: u64) -> Option<f64> {
-    with_link(ends, |link| link.ways.iter().find(|(known, _)| *known == way).map(|(_, curve)| curve.at(len)))
-}
-
-fn with_link<T>(Ends { src, dst }: Ends<'_>, read: impl FnOnce(&Link) -> Option<T>) -> Option<T> {
+/// What has been measured for such buffers, if anything has.
+pub(crate) fn find(Ends { src, dst }: Ends<'_>) -> Option<Arc<Link>> {
     let is_measured = |buffer: &Buffer| buffer.memory() == Memory::Device;
     let measured = (is_measured(src) && is_measured(dst)).then(|| annex::<Measured>(src.device()))?;
-    measured.0.lock().iter().find(|link| link.leads_to(dst.device())).and_then(read)
+    measured.0.lock().iter().find(|link| link.leads_to(dst.device())).cloned()
 }
 
 impl Link {
+    /// The time of `len` bytes on `way`, unless a driver refused that.
+    pub(crate) fn seconds(&self, way: Way, len: u64) -> Option<f64> {
+        self.ways.iter().find(|(known, _)| *known == way).map(|(_, curve)| curve.at(len))
+    }
+
     fn leads_to(&self, device: &Device) -> bool {
         (self.to.0.as_str(), self.to.1) == (device.selector(), device.info().uuid)
     }

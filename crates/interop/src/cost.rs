@@ -3,7 +3,7 @@
 use rhi_core::backend::{Reach, host_view, is_same_card, profile, reach};
 use rhi_core::{Buffer, Device, Memory};
 
-use crate::calibration;
+use crate::calibration::Link;
 use crate::pipeline::chunk_size;
 use crate::way::{Ends, Way};
 
@@ -66,9 +66,10 @@ impl Leg {
 
 /// Seconds that an open way takes for `len` bytes in all, between each of `pairs`, of which there is one
 /// or more. They are of the same two devices.
-pub(crate) fn seconds(way: Way, pairs: &[Ends<'_>], len: u64) -> f64 {
+pub(crate) fn seconds(way: Way, pairs: &[Ends<'_>], len: u64, measured: Option<&Link>) -> f64 {
     let set_up: f64 = pairs.iter().map(|&ends| set_up(way, ends)).sum();
-    set_up / REUSES + calibration::seconds(way, pairs[0], len).unwrap_or_else(|| modelled(way, pairs[0], len))
+    set_up / REUSES
+        + measured.and_then(|link| link.seconds(way, len)).unwrap_or_else(|| modelled(way, pairs[0], len))
 }
 
 fn set_up(way: Way, ends: Ends<'_>) -> f64 {

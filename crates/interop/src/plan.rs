@@ -41,13 +41,15 @@ pub fn plan<'a>(src: impl Into<BufferSlice<'a>>, dst: impl Into<BufferSlice<'a>>
 /// The ways that are open to each of `pairs`, with their seconds, best first. `pairs` is as for
 /// [`cost::seconds`].
 pub(crate) fn rank(pairs: &[Ends<'_>], len: u64) -> Vec<(Way, f64)> {
+    let measured = calibration::find(pairs[0]);
     let open = Way::ALL.into_iter().filter(|way| pairs.iter().all(|&ends| way.check(ends).is_ok()));
-    let mut ways: Vec<(Way, f64)> = open.map(|way| (way, cost::seconds(way, pairs, len))).collect();
+    let mut ways: Vec<(Way, f64)> =
+        open.map(|way| (way, cost::seconds(way, pairs, len, measured.as_deref()))).collect();
     // Where the bytes need not leave the device or the card, they do not, whatever the estimates say.
     let (ends, on_card) = (pairs[0], ways.iter().any(|(way, _)| *way == Way::Card));
     let is_detour = |way: Way| match ends.src.device() == ends.dst.device() {
         true => way != Way::Push,
-        false => on_card && way.stages_on_host() && !calibration::exists(ends),
+        false => on_card && way.stages_on_host() && measured.is_none(),
     };
     ways.sort_by(|a, b| is_detour(a.0).cmp(&is_detour(b.0)).then(a.1.total_cmp(&b.1)));
     ways
