@@ -52,15 +52,14 @@ pub(crate) unsafe fn encode(
     }
     // What the engine hands over is this queue family's before, and what it is handed stays so after.
     let handover = Native::handover(program);
-    if !matches!(handover, Some(Native::Acquire(_))) {
-        encoder.transfer_ownership(Transfer::ToQueue)?;
-    }
+    let may_share =
+        matches!(handover, Some(Native::Acquire(_))) || encoder.transfer_ownership(Transfer::ToQueue)?;
     program.commands().iter().try_for_each(|command| encoder.command(command))?;
     encoder.flush_copies();
     if program.writes_host_memory() {
         encoder.host_barrier();
     }
-    if !matches!(handover, Some(Native::Release(_))) {
+    if may_share && !matches!(handover, Some(Native::Release(_))) {
         encoder.transfer_ownership(Transfer::ToOthers)?;
     }
     if label.is_some() {
@@ -261,7 +260,8 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    fn transfer_ownership(&mut self, transfer: Transfer) -> Result<()> {
+    /// Returns whether the program has any shared buffer.
+    fn transfer_ownership(&mut self, transfer: Transfer) -> Result<bool> {
         let (family, barriers) = (self.recording.family, &mut self.recording.scratch.transfers);
         ownership_barriers(&self.device, family, self.program, transfer, barriers)?;
         if !barriers.is_empty() {
@@ -279,7 +279,7 @@ impl<'a> Encoder<'a> {
                 )
             };
         }
-        Ok(())
+        Ok(!barriers.is_empty())
     }
 
     /// Orders all that follows after all that the queue has been given, and shows it those writes.
