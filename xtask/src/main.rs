@@ -7,6 +7,7 @@ mod bindgen;
 mod cargo;
 mod emulate;
 mod examples;
+mod fuzz;
 mod kernels;
 mod lane;
 mod matrix;
@@ -30,6 +31,8 @@ enum Task {
     Matrix(matrix::Options),
     /// Time CrossRHI beside wgpu, plain driver calls and memcpy
     Bench(bench::Options),
+    /// Search for input that makes a parser or the safe API misbehave
+    Fuzz(fuzz::Options),
     /// Run a program with two simulated CUDA cards and two emulated AMD GPUs visible
     Emulate(emulate::Options),
     /// Make an archive that runs the suite and the benchmark on a GPU machine with no Rust
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
         Task::Test(options) => test::run(&options).map(|report| report.exit_code()),
         Task::Matrix(options) => matrix::run(&options).map(|report| report.exit_code()),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Fuzz(options) => fuzz::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Emulate(options) => emulate::run(&options),
         Task::Pack(options) => pack::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),
