@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::{Command, ExitCode};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use crate::lane::{Environment, cuda, hsa};
+use crate::lane::{Environment, Presence, cuda, hsa, vulkan};
 use crate::setup::amd::Rocr;
 
 /// What `cargo run` has set to describe this program, and would mislead the next.
@@ -18,6 +18,9 @@ pub(crate) struct Options {
     /// The ROCr to run on the AMD GPUs [default: the first that is installed, or else the program's own]
     #[arg(long, value_name = "WHICH")]
     rocr: Option<Rocr>,
+    /// Show the simulated discrete card as the only Vulkan device
+    #[arg(long)]
+    discrete: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -26,7 +29,12 @@ pub(crate) struct Options {
 /// Returns only if the program cannot be started, with the status that a shell has for that.
 pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     let mut command = Command::new(&options.command[0]);
-    let mut environment = cuda::with_simulator(Environment::default())?;
+    let mut environment =
+        cuda::with_simulator(match options.discrete.then(vulkan::discrete).transpose()? {
+            Some(Presence::Ready(card)) => card,
+            Some(Presence::Absent(reason)) => bail!(reason),
+            None => Environment::default(),
+        })?;
     if env::var_os(cuda::UUID).is_none() {
         environment = cuda::on_lavapipes_card(environment)?;
     }

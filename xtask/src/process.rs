@@ -19,7 +19,7 @@ const VALIDATION_MARKS: [&str; 7] = [
 ];
 
 /// What the simulated drivers start a complaint with.
-const MISUSE_MARKS: [&str; 2] = ["sim-cuda: misuse:", "sim-hsa: misuse:"];
+const MISUSE_MARKS: [&str; 3] = ["sim-cuda: misuse:", "sim-hsa: misuse:", "sim-vulkan: misuse:"];
 
 pub(crate) fn tells_of_misuse(output: &str) -> bool {
     MISUSE_MARKS.iter().any(|mark| output.contains(mark))

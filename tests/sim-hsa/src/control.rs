@@ -87,10 +87,8 @@ visit! {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn simHsaFail(name: *const u8, len: usize, nth: u64, code: u32, this_thread: bool) {
     // SAFETY: the caller passes `len` readable bytes.
-    let name =
-        (len > 0).then(|| String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(name, len) }).into());
-    let thread = this_thread.then(thread_id);
-    LEDGER.lock().injector.arm(Injection { name, thread, skip: nth.saturating_sub(1), code });
+    let injection = unsafe { Injection::from_raw(name, len, nth, code, this_thread.then(thread_id)) };
+    LEDGER.lock().injector.arm(injection);
 }
 
 #[unsafe(no_mangle)]

@@ -1,5 +1,8 @@
 //! Makes chosen calls fail.
 
+/// In place of a code: the device that the call is for is lost just before it.
+pub const LOSE: u32 = u32::from_be_bytes(*b"LOSE");
+
 /// A failure that waits for its call.
 #[derive(Debug)]
 pub struct Injection {
@@ -11,6 +14,20 @@ pub struct Injection {
     pub skip: u64,
     /// What the call returns.
     pub code: u32,
+}
+
+impl Injection {
+    /// The simulator's end of [`Control::fail`](crate::control::Control::fail).
+    ///
+    /// # Safety
+    ///
+    /// `name` has `len` readable bytes.
+    pub unsafe fn from_raw(name: *const u8, len: usize, nth: u64, code: u32, thread: Option<u64>) -> Self {
+        // SAFETY: the caller's promise.
+        let name = (len > 0).then(|| unsafe { std::slice::from_raw_parts(name, len) });
+        let name = name.map(|name| String::from_utf8_lossy(name).into());
+        Self { name, thread, skip: nth.saturating_sub(1), code }
+    }
 }
 
 /// The failures that have not happened yet.

@@ -29,6 +29,9 @@ struct Arguments {
     /// Run only on this device; may be repeated
     #[arg(long = "device", value_name = "SELECTOR")]
     devices: Vec<String>,
+    /// Leave out the rows whose title has this text; may be repeated
+    #[arg(long = "skip", value_name = "TEXT")]
+    skips: Vec<String>,
     /// Print every result and its time, not only the failures
     #[arg(long, short)]
     verbose: bool,
@@ -38,7 +41,7 @@ struct Arguments {
 }
 
 impl Suite {
-    /// The `main` of a program that takes `[--json FILE] [--backend NAME]... [--device SELECTOR]... [FILTER]...`.
+    /// The `main` of a program that takes `[--json FILE] [--backend NAME]... [--device SELECTOR]... [--skip TEXT]... [FILTER]...`.
     /// It exits with 1 if a case fails, and with 2 if it cannot do what the arguments ask.
     pub fn run_program(self) -> ExitCode {
         worker::serve_if_asked(&self).unwrap_or_else(|| match run(self, &Arguments::parse()) {
@@ -106,7 +109,9 @@ fn select(mut entries: Vec<Entry>, arguments: &Arguments) -> Result<Vec<Entry>, 
         |device: &String| backends.is_empty() || backends.iter().any(|name| name == backend_of(device));
     let filters = &arguments.filters;
     entries.retain(|entry| {
-        entry.devices.iter().all(wanted) && filters.iter().all(|text| entry.title().contains(text))
+        let title = entry.title();
+        let has = |text: &String| title.contains(text);
+        entry.devices.iter().all(wanted) && filters.iter().all(has) && !arguments.skips.iter().any(has)
     });
     let quoted: Vec<_> = filters.iter().map(|text| format!("{text:?}")).collect();
     if entries.is_empty() { Err(format!("no case matches {}", quoted.join(" and "))) } else { Ok(entries) }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use rhi_core::backend::Backend;
 use sim_cuda_control::Simulator;
 use sim_hsa_control::{Control, Counts, Emulator};
+use sim_vulkan_control::Card;
 
 /// Set to `simulated`, this fails the CUDA cases under any other driver, and where NVRTC is missing.
 pub(crate) const EXPECT_CUDA: &str = "RHI_EXPECT_CUDA";
@@ -27,7 +28,14 @@ pub(crate) struct Standin {
     leaks: fn(Counts) -> Counts,
 }
 
-static STANDINS: [Standin; 2] = [
+static STANDINS: [Standin; 3] = [
+    Standin {
+        backend: "vulkan",
+        library: "libsim_vulkan.so",
+        demand: ["RHI_EXPECT_VULKAN", "simulated"],
+        find: || Card::find().map(|card| &**card),
+        leaks: |left| left,
+    },
     Standin {
         backend: "cuda",
         library: "libcuda.so",

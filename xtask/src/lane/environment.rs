@@ -8,10 +8,11 @@ use std::process::Command;
 use anyhow::Result;
 
 /// Variables of the user's that would change which driver, layer or device a program gets.
-const OVERRIDES: [&str; 17] = [
+const OVERRIDES: [&str; 18] = [
     "RHI_DEVICE",
     "RHI_EXPECT_CUDA",
     "RHI_EXPECT_HSA",
+    "RHI_EXPECT_VULKAN",
     "RHI_VALIDATE",
     "SIM_CUDA_CONCURRENT_MANAGED",
     "SIM_CUDA_DEVICES",

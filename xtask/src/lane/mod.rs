@@ -9,7 +9,7 @@ pub(crate) mod hsa;
 mod links;
 mod no_card;
 pub(crate) mod probe;
-mod vulkan;
+pub(crate) mod vulkan;
 
 use anyhow::Result;
 pub(crate) use environment::Environment;
@@ -106,6 +106,15 @@ pub(crate) const LANES: &[Lane] = &[
         install: Some(|| setup::conda::install(&vulkan::CONDA, &[])),
         find: vulkan::conda,
         work: Work::SuiteAndTests,
+    },
+    Lane {
+        name: "vulkan-discrete",
+        backend: "vulkan",
+        peers: &["cpu"],
+        driver: Driver::Emulated,
+        install: Some(vulkan::install_debian),
+        find: vulkan::discrete,
+        work: Work::SuiteAnd(vulkan::OWN_TESTS),
     },
     Lane {
         name: "vulkan-hardware",

@@ -7,13 +7,19 @@ use anyhow::{Context, Result, ensure};
 
 use super::environment::VULKAN_DRIVER_LISTS;
 use super::probe::{self, Offer};
-use super::{Environment, Presence};
+use super::{Environment, Presence, links};
+use crate::cargo;
 use crate::setup::{Bundle, REMEDY, apt};
 
 /// Unlike Debian 12's, this layer also finds hazards between submissions.
 pub(super) const CONDA: Bundle =
     Bundle { name: "lavapipe", packages: &["mesa-lavapipe=26.2", "vulkan-validation-layers=1.4.341"] };
 
+/// The simulated card's own tests.
+pub(super) const OWN_TESTS: &[&str] = &["--test", "card", "--", "--ignored"];
+
+const CARD: &str = "libsim_vulkan.so";
+const LAVAPIPE: &str = "libvulkan_lvp.so";
 const SYSTEM: &str = "/usr";
 const LAYERS: &str = "share/vulkan/explicit_layer.d";
 
@@ -37,6 +43,29 @@ pub(super) fn conda() -> Result<Presence> {
     };
     // The layer's manifest names its library without a folder.
     lavapipe(&prefix, Environment::default().with_libraries(&prefix.join("lib"))?)
+}
+
+/// The simulated card over conda-forge's lavapipe, whose layer sees hazards between queues, or else Debian's.
+pub(crate) fn discrete() -> Result<Presence> {
+    if !cfg!(target_os = "linux") {
+        return Ok(Presence::Absent("the simulated Vulkan card needs Linux".into()));
+    }
+    let beneath = if CONDA.installed().is_some() { conda() } else { debian() };
+    let Presence::Ready(environment) = beneath? else { return debian() };
+    let lavapipe = probe::ask(&environment)?.libraries.into_iter().find(|path| path.ends_with(LAVAPIPE));
+    // Naming the workspace makes cargo choose the features that `cargo test` builds with.
+    let card = cargo::build_example("discrete", &["--workspace", "--quiet"])?;
+    let folder = links::folder("vulkan-discrete", [(CARD, &*card)])?;
+    let manifest = folder.join("card.json");
+    let driver = serde_json::json!({"library_path": CARD, "api_version": "1.4.0"});
+    fs::write(&manifest, serde_json::json!({"file_format_version": "1.0.0", "ICD": driver}).to_string())?;
+
+    let environment = (environment.with_libraries(&folder)?.with_vulkan_drivers(manifest))
+        .with("SIM_VULKAN_LAVAPIPE", lavapipe.context("lavapipe was not loaded")?)
+        .with("RHI_EXPECT_VULKAN", "simulated");
+    let offer = probe::ask(&environment)?;
+    ensure!(offer.devices.iter().any(|device| !device.software), "the simulated card offers no device");
+    Ok(ready(environment, &offer))
 }
 
 pub(super) fn hardware() -> Result<Presence> {
@@ -73,7 +102,7 @@ fn lavapipe(prefix: &Path, environment: Environment) -> Result<Presence> {
 /// The driver and the layer that were loaded must be those in `folder`, or in a sibling such as `lib64`.
 fn check_origin(offer: &Offer, folder: &Path) -> Result<()> {
     ensure!(!offer.devices.is_empty(), "the lavapipe in {} offers no Vulkan 1.2 device", folder.display());
-    for name in ["libvulkan_lvp.so", "libVkLayer_khronos_validation.so"] {
+    for name in [LAVAPIPE, "libVkLayer_khronos_validation.so"] {
         let loaded = offer.libraries.iter().find(|path| path.ends_with(name));
         let loaded = loaded.with_context(|| format!("{name} was not loaded"))?;
         ensure!(

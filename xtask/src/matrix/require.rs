@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn all_is_every_lane_that_needs_no_gpu() {
-        let lanes = "cpu lavapipe-conda cuda-simulated cuda-sim-basic cuda-no-card ptxas \
+        let lanes = "cpu lavapipe-conda vulkan-discrete cuda-simulated cuda-sim-basic cuda-no-card ptxas \
                      rocr-debian rocr-conda rocr-interop hsa-no-gpu tiny";
         let expected: Vec<_> = lanes.split(' ').map(|lane| format!("{lane}: is required")).collect();
         assert_eq!(unmet("all", "vulkan:0", "passed"), expected);

@@ -1,0 +1,104 @@
+//! Inspects the simulated discrete Vulkan card and makes it fail.
+//!
+//! This crate does not link the driver. It opens `libsim_vulkan.so`, which is only on the library path where
+//! the card is in use. The card's state belongs to the process: tests that share one must take turns.
+//!
+//! | Kind of [`Misuse`] | Meaning |
+//! | --- | --- |
+//! | `map` | Mapping memory that is not host-visible, or that is mapped already |
+//! | `range` | Flushing or invalidating what is not mapped, or not whole atoms |
+//! | `bind` | Binding to a memory type, an offset or a size that the requirements rule out |
+//! | `queue` | A command that the transfer family lacks, or a command buffer on another family's queue |
+//! | `ownership` | Reading an exclusive buffer or image that another family used last and did not hand over |
+//! | `in-use` | Resetting or destroying what pending work needs |
+//! | `timeline` | Signalling a value that is not above the semaphore's |
+//! | `handle` | Destroying what does not exist |
+//! | `leak` | Destroying a device before its objects |
+//!
+//! [`Control::calls`] and [`Control::fail`] cover the calls that return a `VkResult`. [`Control::live`] counts
+//! objects by their type's name, such as `VkBuffer`.
+
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+pub use sim_model::control::{Control, Counts, Misuse, Scope};
+
+/// The version of the control functions that this crate speaks.
+const INTERFACE: u32 = 1;
+
+/// `VK_ERROR_OUT_OF_HOST_MEMORY`, which any call may return, for [`Control::fail`].
+pub const NO_MEMORY: u32 = -1i32 as u32;
+/// `VK_ERROR_UNKNOWN`, which any call may return.
+pub const UNKNOWN: u32 = -13i32 as u32;
+/// `VK_ERROR_DEVICE_LOST`. The call's device is lost, and every call that may say so does from then on.
+/// With [`LOSE`](sim_model::inject::LOSE) in its place, waits succeed, as the specification also allows.
+pub const DEVICE_LOST: u32 = -4i32 as u32;
+
+/// One of the card's heaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Heap {
+    /// The card's memory that the host cannot map.
+    Local,
+    /// The host's memory.
+    Host,
+    /// The card's memory that the host can map.
+    Window,
+}
+
+/// The simulated card of this process.
+#[derive(Debug)]
+pub struct Card {
+    control: Control,
+    used: extern "C" fn(usize) -> u64,
+    limit: extern "C" fn(usize, u64),
+}
+
+impl Card {
+    /// Returns the card, or `None` if the process has another driver.
+    pub fn find() -> Option<&'static Self> {
+        static FOUND: OnceLock<Option<Card>> = OnceLock::new();
+        FOUND.get_or_init(Self::load).as_ref()
+    }
+
+    fn load() -> Option<Self> {
+        let control = Control::load("libsim_vulkan.so", "simVulkan", INTERFACE)?;
+        let library = control.library();
+        // SAFETY: the types are those of the interface version, and `control` keeps the library loaded.
+        let (used, limit) =
+            unsafe { (*library.get("simVulkanUsed").ok()?, *library.get("simVulkanLimit").ok()?) };
+        Some(Self { control, used, limit })
+    }
+
+    /// The bytes that are allocated in a heap.
+    pub fn used(&self, heap: Heap) -> u64 {
+        (self.used)(heap as usize)
+    }
+
+    /// Lets a heap give only `room` more bytes than it has now, as if another program had taken the rest.
+    pub fn crowd(&self, heap: Heap, room: u64) -> Crowd<'_> {
+        (self.limit)(heap as usize, self.used(heap) + room);
+        Crowd { card: self, heap }
+    }
+}
+
+impl Deref for Card {
+    type Target = Control;
+
+    fn deref(&self) -> &Control {
+        &self.control
+    }
+}
+
+/// Keeps a heap small while it lives.
+#[derive(Debug)]
+#[must_use = "the heap has its whole size again as soon as this is dropped"]
+pub struct Crowd<'a> {
+    card: &'a Card,
+    heap: Heap,
+}
+
+impl Drop for Crowd<'_> {
+    fn drop(&mut self) {
+        (self.card.limit)(self.heap as usize, u64::MAX);
+    }
+}

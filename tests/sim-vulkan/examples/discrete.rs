@@ -1,0 +1,3 @@
+//! The simulated card, linked as a Vulkan driver.
+
+extern crate sim_vulkan;
