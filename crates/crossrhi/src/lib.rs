@@ -30,6 +30,8 @@
 //! | move it between devices | [`copy`], [`CopyBatch`], [`plan`], [`Route`] |
 //! | share it with no copy | [`Buffer::share`], [`Buffer::export`], [`Device::import`] |
 //! | keep one array on several of them | [`Mirror`] |
+//! | hold texels | [`Device::create_image`], [`Image`], [`Format`], [`copy_image`] |
+//! | draw | [`RasterPipeline`], [`ResourceSet`], [`RenderPass`] |
 //! | wait | [`Fence`], [`Event`], [`Schedule`] |
 //!
 //! Arguments go source first. Sizes and offsets are in bytes.
@@ -66,6 +68,14 @@ pub use rhi_core::{
     MemoryUsage, Missing, Pattern, Pinned, Priority, Readback, ReadbackData, Refused, Registered, Registry,
     Released, Result, Schedule, Side, Stream, StreamDesc, Ticket, Timing, Upload,
 };
+pub use rhi_core::{
+    AddressMode, Aspect, Attachment, Attribute, Blend, BlendFactor, BlendOp, Border, ClearValue, ColorState,
+    Compare, Cull, DepthBias, DepthState, Filter, Format, FormatSupport, Image, ImageDesc, ImageInfo,
+    ImageKind, ImageLayout, ImageSlice, IndexFormat, Location, PassDesc, PolygonMode, RasterDesc,
+    RasterPipeline, RenderPass, ResourceKind, ResourceLayout, ResourceSet, ResourceSetDesc, Sampler,
+    SamplerDesc, Scalar, Shader, ShaderLayout, Stage, StencilOp, StencilState, Topology, Varying,
+    VertexLayout, ViewKind, ViewLayout, Winding,
+};
 #[cfg(feature = "cpu")]
 #[doc(inline)]
 pub use rhi_cpu as cpu;
@@ -77,7 +87,7 @@ pub use rhi_cuda as cuda;
 pub use rhi_hsa as hsa;
 pub use rhi_interop::{
     Candidate, Capabilities, CopyBatch, CopyDesc, HostRef, Loan, Mirror, MirrorDesc, Place, Plan, Route,
-    calibrate, copy, copy_via, copy_with, plan,
+    calibrate, copy, copy_image, copy_via, copy_with, plan,
 };
 #[cfg(feature = "vulkan")]
 #[doc(inline)]

@@ -1,7 +1,9 @@
 //! Many copies that take one place in the order.
 
-use rhi_core::backend::{Composite, Strided, Window, check_copy};
-use rhi_core::{BufferSlice, Device, ErrorKind, Fence, Layout, Result, Schedule};
+use std::cmp::Reverse;
+
+use rhi_core::backend::{Composite, ImageBytes, Strided, Window, check_copy, check_image_copy};
+use rhi_core::{BufferSlice, Device, Error, ErrorKind, Fence, ImageSlice, Layout, Result, Schedule};
 
 use crate::Route;
 use crate::plan::choose;
@@ -18,12 +20,15 @@ use crate::way::{Ends, Way};
 pub struct CopyBatch<'a> {
     copies: Vec<Item<'a>>,
     route: Option<Route>,
+    refusal: Option<Error>,
 }
 
 #[derive(Clone, Debug)]
 struct Item<'a> {
     src: (BufferSlice<'a>, Option<Strided>),
     dsts: Vec<(BufferSlice<'a>, Option<Strided>)>,
+    /// It can be cut only at multiples of this power of two, which divides its length.
+    unit: u32,
 }
 
 /// One claimed copy.
@@ -31,6 +36,7 @@ struct Claimed<'a> {
     ends: Ends<'a>,
     src: Window,
     dst: Window,
+    unit: u32,
 }
 
 impl<'a> CopyBatch<'a> {
@@ -55,7 +61,22 @@ impl<'a> CopyBatch<'a> {
         extent: [u64; 3],
     ) -> Self {
         let (src, dst) = ((src.into(), Some((src_layout, extent))), (dst.into(), Some((dst_layout, extent))));
-        self.copies.push(Item { src, dsts: vec![dst] });
+        self.copies.push(Item { src, dsts: vec![dst], unit: 1 });
+        self
+    }
+
+    /// Copies texels, as [`CommandList::copy_image`](rhi_core::CommandList::copy_image) would.
+    pub fn copy_image(mut self, src: impl Into<ImageSlice<'a>>, dst: impl Into<ImageSlice<'a>>) -> Self {
+        let src = src.into();
+        let item = |[(src_bytes, from), (dst_bytes, to)]: [ImageBytes<'a>; 2]| Item {
+            src: (src_bytes, Some(from)),
+            dsts: vec![(dst_bytes, Some(to))],
+            unit: 1 << (from.1[0] | u64::from(src.image().format().block_size())).trailing_zeros(),
+        };
+        match check_image_copy(src, dst.into()) {
+            Ok(copies) => self.copies.extend(copies.into_iter().map(item)),
+            Err(error) => self.refusal = self.refusal.or(Some(error)),
+        }
         self
     }
 
@@ -67,7 +88,7 @@ impl<'a> CopyBatch<'a> {
         dsts: impl IntoIterator<Item = impl Into<BufferSlice<'a>>>,
     ) -> Self {
         let dsts = dsts.into_iter().map(|dst| (dst.into(), None)).collect();
-        self.copies.push(Item { src: (src.into(), None), dsts });
+        self.copies.push(Item { src: (src.into(), None), dsts, unit: 1 });
         self
     }
 
@@ -78,6 +99,7 @@ impl<'a> CopyBatch<'a> {
 
     /// Starts the copies, and does not wait. The batch can be submitted again.
     pub fn submit(&self, schedule: &Schedule) -> Result<Fence> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
         let mut operation = Composite::default();
         let claim = |item: &Item<'a>| item.claim(&mut operation);
         let claimed: Vec<Vec<Claimed<'a>>> = self.copies.iter().map(claim).collect::<Result<_>>()?;
@@ -108,7 +130,9 @@ impl<'a> CopyBatch<'a> {
                 fan => relays.push(self.plan_broadcast(fan)?),
             }
         }
-        for group in groups {
+        for mut group in groups {
+            // So that each starts at a multiple of its unit, and no chunk ends inside a texel.
+            group.sort_by_key(|copy| Reverse(copy.unit));
             let src = Window::join(&group[0].src, group[1..].iter().map(|copy| &copy.src))?;
             let dst = Window::join(&group[0].dst, group[1..].iter().map(|copy| &copy.dst))?;
             let pairs: Vec<Ends<'_>> = group.iter().map(|copy| copy.ends).collect();
@@ -144,7 +168,7 @@ impl<'a> Item<'a> {
                 check_copy(from, to)?;
             }
             let ends = Ends { src: from.buffer(), dst: to.buffer() };
-            Ok(Claimed { ends, src: src.clone(), dst: operation.overwrite(to, strided)? })
+            Ok(Claimed { ends, src: src.clone(), dst: operation.overwrite(to, strided)?, unit: self.unit })
         };
         self.dsts.iter().map(claim).collect()
     }

@@ -1,13 +1,13 @@
 //! Starting a copy.
 
 use rhi_core::backend::{Composite, StagingKind, check_copy, copy_on};
-use rhi_core::{BufferSlice, ErrorKind, Fence, Memory, Result, Schedule, ensure};
+use rhi_core::{BufferSlice, ErrorKind, Fence, ImageSlice, Memory, Result, Schedule, ensure};
 
-use crate::Route;
 use crate::pipeline::{Mover, Pipeline, RING};
 use crate::plan::{choose, closed};
 use crate::relay::{Relay, Target};
 use crate::way::{Ends, Way};
+use crate::{CopyBatch, Route};
 
 /// The shortest buffer of the caller's that a longer copy can go through.
 const MIN_STATION: u64 = 4096;
@@ -61,6 +61,12 @@ pub fn copy_via<'a>(
     route: Route,
 ) -> Result<Fence> {
     copy_with(src, dst, &CopyDesc::new().route(route), &Schedule::new())
+}
+
+/// Copies texels between images of any two devices, as [`copy`] does bytes. The slices match as for
+/// [`CommandList::copy_image`](rhi_core::CommandList::copy_image). [`CopyBatch`] is the general form.
+pub fn copy_image<'a>(src: impl Into<ImageSlice<'a>>, dst: impl Into<ImageSlice<'a>>) -> Result<Fence> {
+    CopyBatch::new().copy_image(src, dst).submit(&Schedule::new())
 }
 
 /// The general form of [`copy`]. The schedule's stream may be of any device.

@@ -21,7 +21,7 @@ mod way;
 pub use batch::CopyBatch;
 pub use calibration::calibrate;
 pub use capabilities::Capabilities;
-pub use copy::{CopyDesc, copy, copy_via, copy_with};
+pub use copy::{CopyDesc, copy, copy_image, copy_via, copy_with};
 pub use mirror::{HostRef, Loan, Mirror, MirrorDesc, Place};
 pub use plan::{Candidate, Plan, plan};
 pub use route::Route;

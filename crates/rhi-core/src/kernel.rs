@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::backend::NativeKernel;
+use crate::bind::SetLayouts;
 use crate::name::Name;
-use crate::{Device, Limits, Result, ensure};
+use crate::{Device, Limits, ResourceLayout, Result, ensure};
 
 /// What a kernel may do to a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,14 +39,29 @@ impl BindingLayout {
     pub const fn new(access: Access) -> Self {
         Self { access, min_size: 0, max_size: u64::MAX, element_size: 1, alignment: 1 }
     }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let (alignment, max) = (self.alignment, crate::memory::BASE_ALIGNMENT);
+        ensure!(self.element_size > 0, InvalidUsage, "it has elements of no size");
+        ensure!(
+            alignment.is_power_of_two() && alignment <= max,
+            InvalidUsage,
+            "it asks for the alignment {alignment}, which is no power of two up to {max}"
+        );
+        Ok(())
+    }
 }
 
 /// A kernel's arguments: an ordered list of buffers, then a block of constants.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelLayout {
-    /// One entry for each buffer that a dispatch passes.
+    /// One entry for each buffer that a dispatch passes. Empty if the kernel binds more than single buffers,
+    /// and so takes only [resource sets](crate::Dispatch::resources).
     pub bindings: Vec<BindingLayout>,
+    /// What its code binds, in ascending order of location: one entry for each of `bindings`, if there are any.
+    /// Empty if the code has no locations. Buffer `i` then counts as binding `i` of set 0.
+    pub resources: Vec<ResourceLayout>,
     /// The exact length of a dispatch's constants.
     pub constants_size: u32,
     /// Invocations in one workgroup.
@@ -63,6 +79,7 @@ impl KernelLayout {
     pub fn new(bindings: Vec<BindingLayout>, constants_size: u32, workgroup_size: [u32; 3]) -> Self {
         Self {
             bindings,
+            resources: Vec::new(),
             constants_size,
             workgroup_size,
             max_invocations: None,
@@ -74,31 +91,33 @@ impl KernelLayout {
     /// Checks the layout against a device's limits. A backend calls this before it builds a kernel.
     pub fn check(&self, device: &Device) -> Result<()> {
         let limits = &device.info().limits;
-        let (bindings, constants) = (self.bindings.len(), self.constants_size);
+        let bindings = self.bindings.len();
         ensure!(
             bindings <= limits.max_bindings as usize,
             InvalidUsage,
             "{bindings} buffers exceed the limit max_bindings ({})",
             limits.max_bindings
         );
-        ensure!(
-            constants <= limits.max_constants_size,
-            InvalidUsage,
-            "{constants} bytes of constants exceed the limit max_constants_size ({})",
-            limits.max_constants_size
-        );
+        limits.check_constants(self.constants_size)?;
         self.check_launch(limits, self.workgroup_size, self.shared_memory)?;
         for (index, binding) in self.bindings.iter().enumerate() {
-            ensure!(binding.element_size > 0, InvalidUsage, "buffer {index} has elements of no size");
-            ensure!(
-                binding.alignment.is_power_of_two() && binding.alignment <= crate::memory::BASE_ALIGNMENT,
-                InvalidUsage,
-                "buffer {index} asks for the alignment {}, which is no power of two up to {}",
-                binding.alignment,
-                crate::memory::BASE_ALIGNMENT
-            );
+            binding.check().map_err(|error| error.context(format_args!("buffer {index}")))?;
         }
+        if self.takes_sets() {
+            return SetLayouts::check(device, &self.resources);
+        }
+        let named = self.resources.len();
+        ensure!(
+            named == 0 || named == bindings,
+            InvalidUsage,
+            "it has {bindings} buffers, and names {named}"
+        );
         Ok(())
+    }
+
+    /// Whether the backend gets a dispatch's resources as sets, and not as a list of buffers.
+    pub fn takes_sets(&self) -> bool {
+        self.bindings.is_empty() && !self.resources.is_empty()
     }
 
     pub(crate) fn check_launch(&self, limits: &Limits, size: [u32; 3], shared_memory: u32) -> Result<()> {
@@ -143,6 +162,8 @@ pub(crate) struct Code {
     pub(crate) layout: KernelLayout,
     pub(crate) native: Box<dyn NativeKernel>,
     pub(crate) can_fail: bool,
+    /// Empty unless the layout [takes sets](KernelLayout::takes_sets).
+    pub(crate) sets: SetLayouts,
 }
 
 impl Kernel {
@@ -152,8 +173,18 @@ impl Kernel {
         layout: KernelLayout,
         native: Box<dyn NativeKernel>,
     ) -> Self {
-        let code =
-            Code { name: Name::new("kernel", Some(label)), layout, can_fail: native.can_fail(), native };
+        let sets = if layout.takes_sets() {
+            SetLayouts::new(device, &layout.resources)
+        } else {
+            SetLayouts::default()
+        };
+        let code = Code {
+            name: Name::new("kernel", Some(label)),
+            layout,
+            can_fail: native.can_fail(),
+            native,
+            sets,
+        };
         Self { code: Arc::new(code), device: device.clone() }
     }
 

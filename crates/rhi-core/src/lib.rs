@@ -18,23 +18,30 @@
 pub mod backend;
 
 mod adapter;
+mod bind;
 mod buffer;
 mod device;
 mod error;
 mod external;
 mod fence;
 mod host;
+mod image;
 mod kernel;
 mod list;
 mod memory;
 mod name;
 mod order;
+mod raster;
 mod region;
 mod stream;
 mod transfer;
 
 pub use adapter::{
     Adapter, AdapterInfo, AdapterKind, Discovery, Features, HeapUsage, Limits, Missing, Registry,
+};
+pub use bind::{
+    AddressMode, Border, Compare, Filter, Location, ResourceKind, ResourceLayout, ResourceSet,
+    ResourceSetDesc, Sampler, SamplerDesc, ViewKind, ViewLayout,
 };
 pub use buffer::{
     Advice, Buffer, BufferDesc, BufferSet, BufferSlice, Mapped, MappedMut, MappedWrite, Memory, Pinned,
@@ -47,8 +54,17 @@ pub use external::{
 };
 pub use fence::{Event, Fence, Timing};
 pub use host::HostBuffer;
+pub use image::{
+    Aspect, ClearValue, Format, FormatSupport, Image, ImageDesc, ImageInfo, ImageKind, ImageLayout,
+    ImageSlice, Scalar,
+};
 pub use kernel::{Access, BindingLayout, Kernel, KernelLayout};
 pub use list::{CommandList, Dispatch, Pattern};
+pub use raster::{
+    Attachment, Attribute, Blend, BlendFactor, BlendOp, ColorState, Cull, DepthBias, DepthState, IndexFormat,
+    PassDesc, PolygonMode, RasterDesc, RasterPipeline, RenderPass, Shader, ShaderLayout, Stage, StencilOp,
+    StencilState, Topology, Varying, VertexLayout, Winding,
+};
 pub use region::Layout;
 pub use stream::{Priority, Schedule, Stream, StreamDesc};
 pub use transfer::{Readback, ReadbackData, Ticket, Upload};

@@ -116,6 +116,18 @@ impl Region {
         Self { offset, row_pitch: width, slice_pitch: width * height, width, height, depth }
     }
 
+    /// Each of `boxes`, with its place if they follow each other from `offset` on with no gaps.
+    pub(crate) fn packed_after(
+        offset: u64,
+        boxes: impl IntoIterator<Item = Self>,
+    ) -> impl Iterator<Item = (Self, Self)> {
+        boxes.into_iter().scan(offset, |offset: &mut u64, region| {
+            let packed = Self::packed(*offset, region.extent());
+            *offset += region.bytes();
+            Some((region, packed))
+        })
+    }
+
     pub(crate) fn extent(&self) -> [u64; 3] {
         [self.width, self.height, self.depth]
     }
@@ -154,6 +166,11 @@ impl Region {
         if self.is_packed() {
             return Self::linear(self.offset + at..self.offset + at + room);
         }
+        self.rows_from(at, room)
+    }
+
+    /// As [`run`](Self::run), but the result has this box's rows even if there are no gaps between them.
+    pub(crate) fn rows_from(&self, at: u64, room: u64) -> Self {
         let (Self { width, height, .. }, row) = (*self, at / self.width);
         let origin @ [x, y, _] = [at % width, row % height, row / height];
         let extent = match room / width {

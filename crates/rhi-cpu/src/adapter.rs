@@ -8,6 +8,9 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, System};
 
 use crate::device::CpuDevice;
 
+/// The product fits in 64 bits.
+pub(crate) const MAX_GROUPS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+
 /// The backend called `cpu`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cpu;
@@ -41,6 +44,7 @@ fn describe() -> AdapterInfo {
     info.options = vec!["staged", "jitter"];
     (info.features.timestamps, info.features.buffer_addresses, info.features.pinning) = (true, true, true);
     (info.features.float16, info.features.float64) = (true, true);
+    info.features.indirect_dispatch = true;
     (info.features.int64, info.features.int64_atomics) = (true, true);
 
     let (limits, addressable) = (&mut info.limits, isize::MAX as u64);
@@ -49,8 +53,7 @@ fn describe() -> AdapterInfo {
     limits.max_binding_size = limits.max_buffer_size;
     limits.binding_alignment = 1;
     limits.max_bindings = 32;
-    // The product fits in 64 bits.
-    limits.max_groups = [i32::MAX as u32, 65_535, 65_535];
+    limits.max_groups = MAX_GROUPS;
     limits.max_workgroup_size = [1024, 1024, 64];
     limits.max_workgroup_invocations = 1024;
     limits.max_workgroup_memory = 64 << 10;

@@ -8,6 +8,7 @@ use rhi_core::backend::{Command, Copier, DispatchCommand, Pool, Program, Slot, S
 use rhi_core::{Result, error};
 use smallvec::SmallVec;
 
+use crate::adapter::MAX_GROUPS;
 use crate::binding::Bytes;
 use crate::kernel::CpuKernel;
 use crate::memory::CpuAllocation;
@@ -80,8 +81,16 @@ impl Executor {
         let bytes = |span: &Span| Ok(Bytes { start: at(program, span)?, len: span.len as usize });
         let bindings: SmallVec<[Bytes; 8]> =
             program.bindings(dispatch).iter().map(bytes).collect::<Result<_>>()?;
+        let groups: [u32; 3] = match &dispatch.indirect {
+            // SAFETY: the span has 12 bytes, and the caller vouches that nothing writes them.
+            Some(counts) => unsafe { at(program, counts)?.cast().read_unaligned() },
+            None => dispatch.groups,
+        };
+        if groups.into_iter().zip(MAX_GROUPS).any(|(count, max)| count == 0 || count > max) {
+            return Ok(());
+        }
         // SAFETY: core has checked the bindings and the constants against this kernel's layout.
-        unsafe { kernel.run(self.kernel_pool()?, &bindings, program.constants(dispatch), dispatch.groups) }
+        unsafe { kernel.run(self.kernel_pool()?, &bindings, program.constants(dispatch), groups) }
     }
 }
 

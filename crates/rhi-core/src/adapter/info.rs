@@ -1,6 +1,6 @@
 //! What an adapter says about itself.
 
-use crate::HandleKinds;
+use crate::{HandleKinds, Result, ensure};
 
 /// An adapter's identity, limits and features.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -63,7 +63,7 @@ pub struct Limits {
     pub max_inline_binding_size: u64,
     /// Buffers of one kernel.
     pub max_bindings: u32,
-    /// Bytes of constants of one kernel.
+    /// Bytes of constants of one kernel or draw.
     pub max_constants_size: u32,
     /// Workgroups of one dispatch, along each axis.
     pub max_groups: [u32; 3],
@@ -76,10 +76,38 @@ pub struct Limits {
     /// Busy ranges that a buffer tells apart. Past this number neighbours merge, and work may wait for
     /// work on nearby bytes.
     pub max_busy_ranges: u32,
+    /// Texels of a 1D image.
+    pub max_image_size_1d: u32,
+    /// Texels along a side of a 2D image or a cube.
+    pub max_image_size_2d: u32,
+    /// Texels along a side of a 3D image.
+    pub max_image_size_3d: u32,
+    /// Layers of an image.
+    pub max_image_layers: u32,
+    /// Resource sets of one kernel or pipeline: at most 8.
+    pub max_sets: u32,
+    /// A sampler's anisotropy.
+    pub max_anisotropy: u32,
+    /// A sampler's bias of the level of detail, either way.
+    pub max_lod_bias: u32,
+    /// Colour targets of one pass.
+    pub max_color_targets: u32,
+    /// Texels along a side of a target or a viewport.
+    pub max_target_size: u32,
+    /// Vertex buffers of one pipeline.
+    pub max_vertex_buffers: u32,
+    /// Locations of vertex attributes.
+    pub max_vertex_attributes: u32,
+    /// Bytes of a vertex buffer's element.
+    pub max_vertex_stride: u32,
+    /// The width of a line, in texels.
+    pub max_line_width: u32,
+    /// Draws that one indirect call makes.
+    pub max_indirect_draws: u32,
 }
 
 impl Default for Limits {
-    /// Core's own limits, and for the rest the least that Vulkan guarantees.
+    /// Core's own limits, none for drawing, and for the rest the least that Vulkan guarantees.
     fn default() -> Self {
         Self {
             max_buffer_size: 1 << 30,
@@ -95,7 +123,33 @@ impl Default for Limits {
             max_workgroup_invocations: 128,
             max_workgroup_memory: 16 << 10,
             max_busy_ranges: crate::order::MAX_BUSY_RANGES as u32,
+            max_image_size_1d: 1 << 16,
+            max_image_size_2d: 1 << 16,
+            max_image_size_3d: 1 << 14,
+            max_image_layers: 2048,
+            max_sets: crate::bind::MAX_SETS as u32,
+            max_anisotropy: 1,
+            max_lod_bias: 0,
+            max_color_targets: 0,
+            max_target_size: 0,
+            max_vertex_buffers: 0,
+            max_vertex_attributes: 0,
+            max_vertex_stride: 0,
+            max_line_width: 0,
+            max_indirect_draws: 0,
         }
+    }
+}
+
+impl Limits {
+    pub(crate) fn check_constants(&self, size: u32) -> Result<()> {
+        let max = self.max_constants_size;
+        ensure!(
+            size <= max,
+            InvalidUsage,
+            "{size} bytes of constants exceed the limit max_constants_size ({max})"
+        );
+        Ok(())
     }
 }
 
@@ -130,6 +184,23 @@ pub struct Features {
     pub int64_atomics: bool,
     /// WGSL kernels can use subgroup operations.
     pub subgroups: bool,
+    /// A dispatch can take its count of workgroups from a buffer.
+    pub indirect_dispatch: bool,
+    /// Kernels and shaders can bind images and samplers. Without this, an image is
+    /// [pitched memory](crate::Image::buffer).
+    pub textures: bool,
+    /// Code can index an array of images with a value that all invocations share.
+    pub image_arrays: bool,
+    /// That value may differ between invocations.
+    pub nonuniform_image_arrays: bool,
+    /// Code can see an image as an array of cubes.
+    pub cube_arrays: bool,
+    /// The device draws and blits.
+    pub rendering: bool,
+    /// It can draw the edges or the corners of triangles.
+    pub polygon_modes: bool,
+    /// A pipeline's targets can be blended and masked in different ways.
+    pub independent_blend: bool,
 }
 
 /// An adapter's own memory, in bytes, counting other programs where the driver reports them.

@@ -10,7 +10,7 @@
 
 use std::sync::Arc;
 
-use crate::{Device, Kernel, KernelLayout, Registry, Result, error};
+use crate::{Device, Kernel, KernelLayout, Registry, Result, Shader, ShaderLayout, error};
 
 /// The name of the kernel in the code that a [`Compiler`] is given.
 pub const ENTRY: &str = "rhi_main";
@@ -19,7 +19,8 @@ pub const ENTRY: &str = "rhi_main";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Language {
-    /// SPIR-V 1.4 for Vulkan. Buffer `i` is at set 0, binding `i`, and the constants are push constants.
+    /// SPIR-V 1.4 for Vulkan. Buffer `i` is at set 0, binding `i`, unless the kernel has no
+    /// flat list of buffers. The constants are push constants.
     Spirv,
     /// GNU C11 for the host, which may call the C library's mathematics. It defines:
     ///
@@ -65,6 +66,21 @@ pub trait Toolchain: Send + Sync {
     /// touches only what `layout` declares, in every dispatch that meets `layout`.
     unsafe fn load(&self, device: &Device, image: &[u8], label: &str, layout: KernelLayout)
     -> Result<Kernel>;
+
+    /// Makes a vertex or fragment shader of `device`, if that has [`Features::rendering`](crate::Features).
+    ///
+    /// # Safety
+    /// As for [`load`](Self::load).
+    unsafe fn load_shader(
+        &self,
+        device: &Device,
+        image: &[u8],
+        label: &str,
+        layout: ShaderLayout,
+    ) -> Result<Shader> {
+        let _ = (image, layout);
+        Err(error!(Unsupported, "shader {label:?}: {} lacks the feature rendering", device.selector()))
+    }
 }
 
 /// The toolchain of `device`, or `Unsupported` if its backend has none.

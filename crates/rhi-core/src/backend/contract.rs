@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Compiler, Options, Profile, Program, Toolchain};
+use super::{Compiler, Graphics, Options, Profile, Program, Toolchain};
 use crate::{
     AdapterInfo, Advice, ExternalMemory, HandleKind, HandleKinds, HeapUsage, Memory, Priority, Result, error,
 };
@@ -89,6 +89,11 @@ pub unsafe trait NativeDevice: Any + Send + Sync {
         None
     }
 
+    /// How the device makes images of its own, if it does. It then has [`Features::textures`](crate::Features).
+    fn graphics(&self) -> Option<&dyn Graphics> {
+        None
+    }
+
     /// Makes an allocation of `memory.size` bytes from a descriptor, whose kind is among
     /// [`Features::imports`](crate::Features). The buffer has been checked to lie in the allocation.
     ///
@@ -153,6 +158,12 @@ pub unsafe trait NativeAllocation: Any + Send + Sync {
     /// The address of the first byte, as the device's kernels see it. `Unsupported` on a device that
     /// lacks [`Features::buffer_addresses`](crate::Features).
     fn device_address(&self) -> Result<u64>;
+
+    /// Whether this is an image of the device's [`Graphics`]. A queue that is for
+    /// [transfers only](QueueRequest::transfer_only) gets none.
+    fn is_image(&self) -> bool {
+        false
+    }
 
     /// Whether the memory was all zeros when it was allocated, so that core need not clear it.
     fn starts_zeroed(&self) -> bool {

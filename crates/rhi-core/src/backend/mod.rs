@@ -6,20 +6,20 @@
 //! the lifetime of everything in flight are core's business.
 //!
 //! A layer that moves data between devices uses [`reach`], [`copy_on`] and [`Composite`]. One that makes
-//! kernels uses [`toolchain`].
+//! kernels uses [`toolchain`]. A backend with images of its own adds [`Graphics`].
 
 mod arena;
 mod compiler;
 mod composite;
 mod contract;
 mod embed;
+mod graphics;
 mod profile;
 mod reach;
+mod tool;
 mod window;
 
 use std::any::Any;
-mod tool;
-
 use std::sync::Arc;
 
 pub use arena::{Arena, Piece};
@@ -33,6 +33,10 @@ pub use embed::{
     NativeCommand, acquire, adopt_device, adopt_stream, call_application, prepare_for_others, record_native,
     release,
 };
+pub use graphics::{
+    Graphics, ImageBytes, NativePipeline, NativeSampler, NativeShader, PipelineRequest, check_image_copy,
+    image_info, native_image, new_shader, planes, texels, wrap_image,
+};
 pub use profile::{Costs, HostImport, Profile};
 pub(crate) use reach::view_on;
 pub use reach::{Reach, check_copy, copy_on, descriptor_between, host_view, is_same_card, reach};
@@ -40,12 +44,15 @@ pub use tool::Tool;
 pub use window::Window;
 
 pub use crate::adapter::Options;
+pub use crate::bind::{BoundSet, Descriptor, SamplerState};
 pub use crate::external::{Release, wrap};
 pub use crate::host::Copier;
 pub use crate::host::thread::{Pool, Thread, cores};
-pub use crate::list::{Command, DispatchCommand, Program, Slot, Span};
+pub use crate::image::{Subresources, TexelBox};
+pub use crate::list::{Blit, Command, DispatchCommand, Program, Slot, Span};
 pub use crate::memory::StagingKind;
 pub use crate::order::Writes;
+pub use crate::raster::{IndirectDraws, Pass, RasterState, Step, Target};
 pub use crate::region::Region;
 use crate::{Adapter, Buffer, Device, Kernel, KernelLayout, Result, Stream, error};
 

@@ -65,16 +65,28 @@ impl<'a> BufferSlice<'a> {
         self.range().and_then(|range| layout.place(extent, range)).map_err(|error| self.blame(doing, error))
     }
 
-    /// The number of `T`s that fill the slice.
-    pub(crate) fn count<T>(&self) -> Result<usize> {
-        let (range, size) = (self.range()?, size_of::<T>() as u64);
-        let len = range.end - range.start;
-        ensure!(size > 0, InvalidUsage, "{} has no size", std::any::type_name::<T>());
+    /// The bytes of a slice that starts at a multiple of `alignment`, and is whole elements of `size` bytes.
+    pub(crate) fn elements(&self, alignment: u64, size: u64) -> Result<Range<u64>> {
+        let range @ Range { start, end } = self.range()?;
+        let len = end - start;
+        ensure!(
+            start.is_multiple_of(alignment),
+            InvalidUsage,
+            "offset {start} is no multiple of {alignment}"
+        );
         ensure!(
             len.is_multiple_of(size),
             InvalidUsage,
             "{len} bytes are no whole number of {size}-byte elements"
         );
+        Ok(range)
+    }
+
+    /// The number of `T`s that fill the slice.
+    pub(crate) fn count<T>(&self) -> Result<usize> {
+        let size = size_of::<T>() as u64;
+        ensure!(size > 0, InvalidUsage, "{} has no size", std::any::type_name::<T>());
+        let len = self.elements(1, size).map(|range| range.end - range.start)?;
         ensure!(len <= isize::MAX as u64, OutOfMemory, "{len} bytes do not fit the host's address space");
         Ok((len / size) as usize)
     }

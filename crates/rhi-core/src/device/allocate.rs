@@ -19,7 +19,7 @@ impl Device {
 
     /// The general form of [`allocate`](Self::allocate).
     pub fn allocate_with(&self, desc: &BufferDesc<'_>) -> Result<Buffer> {
-        let resource = self.resource(desc).map_err(|error| match desc.label {
+        let resource = self.resource(desc, "buffer").map_err(|error| match desc.label {
             Some(label) => error.context(format_args!("allocate {label:?} on {}", self.selector())),
             None => error.context(format_args!("allocate on {}", self.selector())),
         })?;
@@ -33,9 +33,11 @@ impl Device {
         Ok(buffer)
     }
 
-    fn resource(
+    /// `noun` is what messages call it, if it has no label.
+    pub(crate) fn resource(
         &self,
         &BufferDesc { size, memory, label, alignment, exportable }: &BufferDesc<'_>,
+        noun: &'static str,
     ) -> Result<Arc<Resource>> {
         self.check_alive()?;
         let (max_size, max_alignment) =
@@ -59,7 +61,7 @@ impl Device {
         // A later clear of part of an atom could collide with a flush of the rest, so that is never left.
         let fresh = if zeroed || atom.is_some() { 0..0 } else { 0..size };
         let storage = Storage::new(size, Tracker::new(fresh, atom.unwrap_or(1)), Owner::Heap(block));
-        let resource = Resource::new(native, host, storage, Name::new("buffer", label), self.scheduler());
+        let resource = Resource::new(native, host, storage, Name::new(noun, label), self.scheduler());
         if atom.is_some() && !zeroed {
             // SAFETY: the view covers `size` bytes, and nothing else knows the buffer yet.
             unsafe { self.0.copier.fill(resource.begin_host_access(0..size)?, size, [0; 8]) };
@@ -68,9 +70,13 @@ impl Device {
         Ok(resource)
     }
 
-    /// Asks the backend, and if memory is short, asks again after freeing all that can be.
     fn allocate_native(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>> {
-        let allocate = || self.scheduler().roster.observe(self.native().allocate(request));
+        self.with_room(|| self.native().allocate(request))
+    }
+
+    /// Asks the backend, and if memory is short, asks again after freeing all that can be.
+    pub(crate) fn with_room<T>(&self, make: impl Fn() -> Result<T>) -> Result<T> {
+        let allocate = || self.scheduler().roster.observe(make());
         allocate().or_else(|error| {
             if error.kind() != ErrorKind::OutOfMemory {
                 return Err(error);
@@ -83,7 +89,7 @@ impl Device {
 
     /// Memory that the device can read `bytes` from.
     pub(crate) fn resource_holding(&self, bytes: &[u8]) -> Result<Arc<Resource>> {
-        let resource = self.resource(&BufferDesc::new(bytes.len() as u64, Memory::Upload))?;
+        let resource = self.resource(&BufferDesc::new(bytes.len() as u64, Memory::Upload), "buffer")?;
         // SAFETY: the buffer is as long as `bytes`, and nothing else knows it yet.
         unsafe { resource.write(0, bytes)? };
         Ok(resource)

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use crate::Side;
+use crate::image::{Subresources, TexelBox};
 use crate::region::Region;
+use crate::{ClearValue, Filter, Side};
 
 /// Names one of a [`Program`](super::Program)'s allocations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -92,6 +93,32 @@ pub enum Command {
     /// The backend's own command that [`Program::native`](super::Program::native) knows by this index. A
     /// backend only gets those that it has recorded itself.
     Native(usize),
+    /// Makes a new image ready for use, and all zeros. This and the rest are only for a device that has
+    /// [`Graphics`](crate::backend::Graphics).
+    ResetImage(Slot),
+    /// Sets whole mips and layers of an image.
+    ClearImage {
+        /// What is written.
+        dst: (Slot, Subresources),
+        /// A value that the format holds exactly.
+        value: ClearValue,
+    },
+    /// Scales texels from one image into another.
+    Blit(Blit),
+    /// Runs the render pass that [`Program::pass`](super::Program::pass) knows by this index.
+    Render(usize),
+}
+
+/// A blit between colour images that suit each other and the filter. Neither box is empty.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Blit {
+    /// What is read.
+    pub src: (Slot, TexelBox),
+    /// What is written.
+    pub dst: (Slot, TexelBox),
+    /// How texels are combined.
+    pub filter: Filter,
 }
 
 /// A dispatch. Its [`Program`](super::Program) has the kernel, the bindings and the constants.
@@ -99,6 +126,9 @@ pub enum Command {
 pub struct DispatchCommand {
     /// Workgroups along each axis, none of them 0.
     pub groups: [u32; 3],
+    /// Three aligned `u32`s to read in place of `groups`, on a device that has
+    /// [`Features::indirect_dispatch`](crate::Features). If one exceeds the device's limit, nothing runs.
+    pub indirect: Option<Span>,
     /// Invocations of each workgroup: the layout's, unless that lets a dispatch choose.
     pub workgroup_size: [u32; 3],
     /// Bytes of workgroup memory, beyond what the kernel's code declares.
@@ -106,4 +136,5 @@ pub struct DispatchCommand {
     pub(super) kernel: usize,
     pub(super) first_binding: usize,
     pub(super) first_constant: usize,
+    pub(super) sets: Range<usize>,
 }

@@ -8,21 +8,34 @@ use smallvec::SmallVec;
 use super::{CommandList, Span};
 use crate::buffer::bytes_of;
 use crate::region::overlap;
-use crate::{Access, BindingLayout, Buffer, BufferSet, BufferSlice, Kernel, KernelLayout, Result, ensure};
+use crate::{
+    Access, BindingLayout, Buffer, BufferSet, BufferSlice, Kernel, KernelLayout, ResourceSet, Result, ensure,
+};
 
 /// A dispatch in full, for [`CommandList::dispatch_with`].
 ///
-/// Each call of [`buffer`](Self::buffer) or [`bytes`](Self::bytes) fills the kernel's next binding.
+/// Each call of [`buffer`](Self::buffer) or [`bytes`](Self::bytes) fills the kernel's next binding. Or
+/// else [`resources`](Self::resources) binds whole sets, by the locations in the kernel's code.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Dispatch<'a> {
-    kernel: &'a Kernel,
+    pub(super) kernel: &'a Kernel,
     groups: [u32; 3],
     workgroup_size: [u32; 3],
     shared_memory: u32,
     bindings: SmallVec<[Binding<'a>; 4]>,
     constants: &'a [u8],
-    sets: SmallVec<[&'a BufferSet; 1]>,
+    reached: SmallVec<[&'a BufferSet; 1]>,
+    pub(super) sets: SmallVec<[(u32, &'a ResourceSet); 2]>,
+    indirect: Option<BufferSlice<'a>>,
+}
+
+/// The grid of a checked dispatch.
+pub(super) struct Launch {
+    pub(super) groups: [u32; 3],
+    pub(super) indirect: Option<Span>,
+    pub(super) workgroup_size: [u32; 3],
+    pub(super) shared_memory: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,8 +61,24 @@ impl<'a> Dispatch<'a> {
             shared_memory,
             bindings: SmallVec::new(),
             constants: &[],
+            reached: SmallVec::new(),
             sets: SmallVec::new(),
+            indirect: None,
         }
+    }
+
+    /// Runs `kernel` on a grid whose three `u32` counts the device reads from `groups`, which starts at a
+    /// multiple of 4. If one exceeds [`Limits::max_groups`](crate::Limits), nothing runs. It needs
+    /// [`Features::indirect_dispatch`](crate::Features).
+    pub fn indirect(kernel: &'a Kernel, groups: impl Into<BufferSlice<'a>>) -> Self {
+        Self { indirect: Some(groups.into()), ..Self::new(kernel, [1; 3]) }
+    }
+
+    /// Binds `set` as the set of this `number`, in place of any given before.
+    pub fn resources(mut self, number: u32, set: &'a ResourceSet) -> Self {
+        self.sets.retain(|(other, _)| *other != number);
+        self.sets.push((number, set));
+        self
     }
 
     /// Binds a buffer, or a slice of one.
@@ -73,7 +102,7 @@ impl<'a> Dispatch<'a> {
     /// Declares buffers that the kernel reaches by [address](Buffer::address). They are ordered and
     /// kept alive as bound ones are.
     pub fn reaching(mut self, set: &'a BufferSet) -> Self {
-        self.sets.push(set);
+        self.reached.push(set);
         self
     }
 
@@ -112,12 +141,35 @@ impl CommandList {
     /// The general form of [`dispatch`](Self::dispatch).
     pub fn dispatch_with(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
         let code = &dispatch.kernel.code;
-        let checked = self
-            .check_dispatch(dispatch)
-            .map_err(|error| error.context(format_args!("dispatch {}", code.name)))?;
+        self.add_dispatch(dispatch).map_err(|error| error.context(format_args!("dispatch {}", code.name)))
+    }
+
+    fn add_dispatch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
+        let code = &dispatch.kernel.code;
+        self.check_launch(dispatch)?;
+        let counts = dispatch.indirect.map(|slice| {
+            let range = self.check_counts(slice).map_err(|error| slice.blame("take the counts from", error));
+            range.map(|range| (slice.buffer(), range))
+        });
+        let counts = counts.transpose()?;
+        let (checked, sets) = if dispatch.sets.is_empty() && !code.layout.takes_sets() {
+            (self.check_bindings(dispatch, &dispatch.bindings)?, SmallVec::new())
+        } else {
+            ensure!(
+                dispatch.bindings.is_empty(),
+                InvalidUsage,
+                "it takes resource sets here, and no list of buffers"
+            );
+            let (buffers, sets) = dispatch.check_sets(&self.device)?;
+            let bindings: SmallVec<[Binding<'_>; 8]> = buffers.into_iter().map(Binding::Buffer).collect();
+            (self.check_bindings(dispatch, &bindings)?, sets)
+        };
         if dispatch.is_empty() {
             return Ok(());
         }
+        self.sets.extend(
+            dispatch.sets.iter().filter(|_| !sets.is_empty()).map(|(_, set)| ResourceSet::clone(set)),
+        );
         let alignment = self.device.info().limits.binding_alignment;
         let spans: SmallVec<[Span; 8]> = (checked.into_iter().zip(&code.layout.bindings))
             .map(|(binding, layout)| match binding {
@@ -126,23 +178,25 @@ impl CommandList {
             })
             .collect();
         let mut new_sets: SmallVec<[BufferSet; 1]> = SmallVec::new();
-        for &set in &dispatch.sets {
-            if !self.sets.iter().any(|other| other.is(set)) {
-                self.sets.push(set.clone());
+        for &set in &dispatch.reached {
+            if !self.reached.iter().any(|other| other.is(set)) {
+                self.reached.push(set.clone());
                 new_sets.push(set.clone());
             }
         }
-        let reaches = (!dispatch.sets.is_empty()).then_some(&new_sets[..]);
-        let launch = (dispatch.groups, dispatch.workgroup_size, dispatch.shared_memory);
-        self.program().dispatch(code, &spans, dispatch.constants, launch, reaches);
+        let reaches = (!dispatch.reached.is_empty()).then_some(&new_sets[..]);
+        let Dispatch { groups, workgroup_size, shared_memory, .. } = *dispatch;
+        let indirect = counts.map(|(buffer, range)| self.span(buffer, range));
+        let launch = Launch { groups, indirect, workgroup_size, shared_memory };
+        self.program().dispatch(code, &spans, &sets, dispatch.constants, launch, reaches);
         Ok(())
     }
 
-    fn check_dispatch<'a>(&self, dispatch: &Dispatch<'a>) -> Result<SmallVec<[Checked<'a>; 8]>> {
+    fn check_launch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
         let (layout, groups, max_groups) =
             (dispatch.kernel.layout(), dispatch.groups, self.device.info().limits.max_groups);
         self.device.check_owns(dispatch.kernel.device())?;
-        for set in &dispatch.sets {
+        for set in &dispatch.reached {
             self.device.check_owns(set.device()).map_err(|error| error.context("a buffer set"))?;
         }
         ensure!(
@@ -158,15 +212,29 @@ impl CommandList {
                 dispatch.shared_memory,
             )?;
         }
-        let (given, wanted) = (dispatch.bindings.len(), layout.bindings.len());
-        ensure!(given == wanted, InvalidUsage, "it takes {wanted} buffers, not {given}");
+
         let (given, wanted) = (dispatch.constants.len(), layout.constants_size as usize);
         ensure!(given == wanted, InvalidUsage, "it takes {wanted} bytes of constants, not {given}");
+        Ok(())
+    }
+
+    #[inline]
+    fn check_bindings<'a>(
+        &self,
+        dispatch: &Dispatch<'_>,
+        bindings: &[Binding<'a>],
+    ) -> Result<SmallVec<[Checked<'a>; 8]>> {
+        let layout = dispatch.kernel.layout();
+        let (given, wanted) = (bindings.len(), layout.bindings.len());
+        ensure!(given == wanted, InvalidUsage, "it takes {wanted} buffers, not {given}");
 
         let mut checked: SmallVec<[Checked<'a>; 8]> = SmallVec::new();
-        for (index, (&binding, wanted)) in dispatch.bindings.iter().zip(&layout.bindings).enumerate() {
+        for (index, (&binding, wanted)) in bindings.iter().zip(&layout.bindings).enumerate() {
             let this =
                 self.check_binding(binding, wanted, dispatch.is_empty()).map_err(|error| match binding {
+                    Binding::Buffer(slice) if !dispatch.sets.is_empty() && index < layout.resources.len() => {
+                        error.context(slice.buffer().name()).context(&layout.resources[index])
+                    }
                     Binding::Buffer(slice) => {
                         error.context(format_args!("binding {index} ({})", slice.buffer().name()))
                     }
@@ -195,7 +263,7 @@ impl CommandList {
         idle: bool,
     ) -> Result<Checked<'a>> {
         let limits = &self.device.info().limits;
-        let (len, checked) = match binding {
+        match binding {
             Binding::Bytes(bytes) => {
                 let (len, max) = (bytes.len() as u64, limits.max_inline_binding_size);
                 ensure!(
@@ -208,40 +276,26 @@ impl CommandList {
                     InvalidUsage,
                     "{len} bytes exceed the limit max_inline_binding_size ({max})"
                 );
-                (len, Checked::Bytes(bytes))
+                layout.check_len(limits, len, idle).map(|()| Checked::Bytes(bytes))
             }
             Binding::Buffer(slice) => {
                 self.device.check_owns(slice.buffer().device())?;
-                let range = slice.range()?;
-                let (offset, device, own) = (range.start, limits.binding_alignment, layout.alignment);
-                ensure!(
-                    offset.is_multiple_of(device),
-                    InvalidUsage,
-                    "offset {offset} is no multiple of the limit binding_alignment ({device})"
-                );
-                ensure!(
-                    offset.is_multiple_of(own),
-                    InvalidUsage,
-                    "offset {offset} breaks its elements' alignment ({own})"
-                );
-                slice.check_start(own)?;
-                (range.end - offset, Checked::Buffer(slice.buffer(), range))
+                layout.check_slice(limits, slice, idle).map(|range| Checked::Buffer(slice.buffer(), range))
             }
-        };
-        let (max, BindingLayout { min_size, max_size, element_size, .. }) =
-            (limits.max_binding_size, *layout);
-        ensure!(len <= max, InvalidUsage, "{len} bytes exceed the limit max_binding_size ({max})");
-        ensure!(len <= max_size, InvalidUsage, "{len} bytes exceed the binding's max_size ({max_size})");
+        }
+    }
+
+    /// The bytes that an indirect dispatch reads its counts from.
+    fn check_counts(&self, slice: BufferSlice<'_>) -> Result<Range<u64>> {
+        let (device, selector) = (&self.device, self.device.selector());
         ensure!(
-            idle || len >= min_size,
-            InvalidUsage,
-            "{len} bytes fall short of the binding's min_size ({min_size})"
+            device.info().features.indirect_dispatch,
+            Unsupported,
+            "{selector} lacks the feature indirect_dispatch"
         );
-        ensure!(
-            len.is_multiple_of(element_size),
-            InvalidUsage,
-            "{len} bytes are no whole number of {element_size}-byte elements"
-        );
-        Ok(checked)
+        let range = device.check_owns(slice.buffer().device()).and_then(|()| slice.elements(4, 1))?;
+        let len = range.end - range.start;
+        ensure!(len == 12, InvalidUsage, "three counts take 12 bytes, not {len}");
+        Ok(range)
     }
 }

@@ -1,7 +1,10 @@
 //! Command lists: checking what the application records.
 
+mod append;
 mod command;
 mod dispatch;
+mod dispatch_sets;
+mod image;
 mod pattern;
 mod program;
 mod ranges;
@@ -12,16 +15,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-pub use command::{Command, DispatchCommand, Slot, Span};
+pub use command::{Blit, Command, DispatchCommand, Slot, Span};
 pub use dispatch::Dispatch;
 pub use pattern::Pattern;
 pub use program::Program;
 pub(crate) use ranges::{Footprint, Ranges, Use};
+pub(crate) use table::Table;
 
-use crate::backend::{NativeCommand, check_copy};
+use crate::backend::{NativeCommand, Pass, check_copy};
 use crate::buffer::bytes_of;
 use crate::name::Name;
-use crate::{Buffer, BufferSet, BufferSlice, Device, Layout, Result, Side, ensure, error};
+use crate::{Buffer, BufferSet, BufferSlice, Device, Layout, ResourceSet, Result, Side, ensure, error};
 
 /// Commands for one device, to be submitted to its streams any number of times.
 ///
@@ -32,7 +36,8 @@ pub struct CommandList {
     program: Arc<Program>,
     /// The application's handles for the program's resources.
     buffers: Vec<Buffer>,
-    sets: Vec<BufferSet>,
+    reached: Vec<BufferSet>,
+    sets: Vec<ResourceSet>,
     open_scopes: usize,
     name: Name,
     device: Device,
@@ -40,8 +45,8 @@ pub struct CommandList {
 
 impl CommandList {
     pub(crate) fn new(device: Device) -> Self {
-        let (program, buffers, sets) = Default::default();
-        Self { program, buffers, sets, open_scopes: 0, name: Name::new("list", None), device }
+        let (program, buffers, reached, sets) = Default::default();
+        Self { program, buffers, reached, sets, open_scopes: 0, name: Name::new("list", None), device }
     }
 
     /// Names the list in messages and debuggers.
@@ -74,6 +79,7 @@ impl CommandList {
             None => self.program = Arc::new(self.program.empty_like()),
         }
         self.buffers.clear();
+        self.reached.clear();
         self.sets.clear();
         self.open_scopes = 0;
     }
@@ -204,6 +210,18 @@ impl CommandList {
             checked.into_iter().map(|(buffer, range, usage)| (self.span(buffer, range), usage)).collect();
         self.program().add_native(&spans, command);
         Ok(())
+    }
+
+    /// Adds a checked pass, and keeps the application's handles for what it uses.
+    pub(crate) fn add_pass(
+        &mut self,
+        pass: Pass,
+        buffers: Vec<Buffer>,
+        sets: impl Iterator<Item = ResourceSet>,
+    ) {
+        self.program().render(pass);
+        self.buffers.extend(buffers);
+        self.sets.extend(sets);
     }
 
     pub(crate) fn name(&self) -> &Name {

@@ -36,6 +36,10 @@ impl Table {
         &self.entries
     }
 
+    pub(crate) fn entry(&self, slot: Slot) -> &Entry {
+        &self.entries[slot.index()]
+    }
+
     pub(crate) fn slot(&mut self, resource: &Arc<Resource>) -> Slot {
         let id = resource.storage.id;
         let known = if self.entries.len() <= MAX_SEARCH {

@@ -17,6 +17,8 @@ pub(crate) struct Scheduler {
     ready_lane: OnceLock<Arc<Queue>>,
     /// Those that wait in the driver for a stream. Apart, so that a long kernel delays no others.
     waiting_lane: OnceLock<Arc<Queue>>,
+    /// The same two for work on images, which a copy engine may be unable to do.
+    image_lanes: [OnceLock<Arc<Queue>>; 2],
     /// Those that lead here.
     pub(super) bridges: Bridges,
     pub(super) id: u64,
@@ -34,6 +36,7 @@ impl Scheduler {
         Arc::new(Self {
             ready_lane,
             waiting_lane,
+            image_lanes: Default::default(),
             bridges: Bridges::default(),
             id: unique_id(),
             card: Card::of(info),
@@ -78,24 +81,30 @@ impl Scheduler {
     ) -> Result<()> {
         let queue = match queue {
             Some(queue) => queue,
-            None => self.lane(after.clone())?,
+            None => self.lane(program.has_images(), after.clone())?,
         };
         self.submissions.fetch_add(1, Ordering::Relaxed);
         queue.issue(fence, program, effects, after)
     }
 
-    fn lane<'a>(self: &Arc<Self>, mut after: impl Iterator<Item = &'a Dependency>) -> Result<&Arc<Queue>> {
+    fn lane<'a>(
+        self: &Arc<Self>,
+        has_images: bool,
+        mut after: impl Iterator<Item = &'a Dependency>,
+    ) -> Result<&Arc<Queue>> {
+        let [ready_lane, waiting_lane] =
+            if has_images { self.image_lanes.each_ref() } else { [&self.ready_lane, &self.waiting_lane] };
         let in_lane =
-            |fence: &Fence| fence.point().zip(self.ready_lane.get()).is_some_and(|(p, lane)| lane.holds(p));
+            |fence: &Fence| fence.point().zip(ready_lane.get()).is_some_and(|(p, lane)| lane.holds(p));
         let ready = after.all(|dependency| dependency.fence.has_ended() || in_lane(&dependency.fence));
-        let lane = if ready { &self.ready_lane } else { &self.waiting_lane };
+        let lane = if ready { ready_lane } else { waiting_lane };
         if let Some(queue) = lane.get() {
             return Ok(queue);
         }
         let queue = self.create_queue(&QueueRequest {
             label: Some("transfers"),
             priority: Priority::Normal,
-            transfer_only: true,
+            transfer_only: !has_images,
         })?;
         Ok(lane.get_or_init(|| queue))
     }
@@ -108,6 +117,7 @@ impl Scheduler {
                 .get()
                 .into_iter()
                 .chain(self.waiting_lane.get())
+                .chain(self.image_lanes.iter().filter_map(OnceLock::get))
                 .for_each(|lane| lane.throttle()),
         }
     }

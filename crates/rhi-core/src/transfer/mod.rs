@@ -23,7 +23,7 @@ pub use upload::Upload;
 use crate::list::Footprint;
 use crate::memory::Resource;
 use crate::region::Region;
-use crate::{BufferSlice, Device, Layout, Result, Schedule, ensure};
+use crate::{BufferSlice, Device, ImageSlice, Layout, Result, Schedule, ensure};
 
 /// Up to this size, a transfer in place holds the buffer's lock and needs no fence, and an upload that
 /// must be staged is gathered with others.
@@ -38,6 +38,8 @@ struct Pairing {
     resource: Arc<Resource>,
     device: Region,
     host: Region,
+    /// The box is cut only at multiples of this many bytes.
+    unit: u64,
 }
 
 impl Pairing {
@@ -53,6 +55,7 @@ impl Pairing {
             resource: slice.buffer().resource().clone(),
             device: Region::linear(range),
             host: Region::linear(0..len),
+            unit: 1,
         })
     }
 
@@ -67,7 +70,23 @@ impl Pairing {
         let host = layouts[1].place(extent, 0..host_len as u64);
         let host = host.map_err(|error| slice.blame(doing, error.context("in the host's slice")))?;
         let (device, host) = Region::flatten_pair(device, host);
-        Ok(Self { resource: slice.buffer().resource().clone(), device, host })
+        Ok(Self { resource: slice.buffer().resource().clone(), device, host, unit: 1 })
+    }
+
+    /// One for each box of `slice`.
+    fn of_image(
+        slice: ImageSlice<'_>,
+        doing: &str,
+        layout: Layout,
+        host_len: usize,
+    ) -> Result<impl Iterator<Item = Self> + use<>> {
+        let (resource, unit) =
+            (slice.image().bytes().resource().clone(), slice.image().format().block_size().into());
+        let pairs = slice.pair_with_bytes(doing, layout, 0..host_len as u64)?;
+        Ok(pairs.into_iter().map(move |[device, host]| {
+            let (device, host) = Region::flatten_pair(device, host);
+            Self { resource: resource.clone(), device, host, unit }
+        }))
     }
 }
 

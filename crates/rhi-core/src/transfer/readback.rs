@@ -20,9 +20,9 @@ use crate::list::{Footprint, Use};
 use crate::memory::{Lease, StagingKind};
 use crate::order::{self, Claim, Until};
 use crate::region::Region;
-use crate::{Buffer, BufferSlice, Device, Error, Fence, Layout, Result, Schedule, error};
+use crate::{Buffer, BufferSlice, Device, Error, Fence, ImageSlice, Layout, Result, Schedule, error};
 
-/// Reads of any number of one device's buffers, for [`Device::readback`].
+/// Reads of any number of one device's buffers and images, for [`Device::readback`].
 ///
 /// They take one place in the order, and one submission for each 2 MiB. If one of them is invalid or
 /// poisoned, none is done.
@@ -49,7 +49,7 @@ impl<'a> Readback<'a> {
     /// Reads `src` into `dst`, which has the same length.
     pub fn read<'b, T: Pod>(self, src: impl Into<BufferSlice<'b>>, dst: &'a mut [T]) -> Self {
         let dst = bytes_of_mut(dst);
-        self.push(Pairing::linear(src.into(), "read back", dst.len()), dst)
+        self.push(Pairing::linear(src.into(), "read back", dst.len()).map(Some), dst)
     }
 
     /// Reads a box of `extent`, as [`CommandList::copy_strided`](crate::CommandList::copy_strided) would.
@@ -62,12 +62,32 @@ impl<'a> Readback<'a> {
         extent: [u64; 3],
     ) -> Self {
         let dst = bytes_of_mut(dst);
-        self.push(Pairing::strided(src.into(), "read back", [src_layout, dst_layout], dst.len(), extent), dst)
+        self.push(
+            Pairing::strided(src.into(), "read back", [src_layout, dst_layout], dst.len(), extent).map(Some),
+            dst,
+        )
     }
 
-    fn push(mut self, pairing: Result<Pairing>, dst: &'a mut [u8]) -> Self {
-        match pairing {
-            Ok(pairing) => self.reads.push(Read { pairing, dst: NonNull::from(dst).cast() }),
+    /// Reads the texels of `src` into `dst`, in rows with no gaps.
+    pub fn read_image<'b, T: Pod>(self, src: impl Into<ImageSlice<'b>>, dst: &'a mut [T]) -> Self {
+        self.read_image_strided(src, dst, Layout::PACKED)
+    }
+
+    /// Reads the texels of `src`, as [`CommandList::copy_from_image`](crate::CommandList::copy_from_image) would.
+    pub fn read_image_strided<'b, T: Pod>(
+        self,
+        src: impl Into<ImageSlice<'b>>,
+        dst: &'a mut [T],
+        dst_layout: Layout,
+    ) -> Self {
+        let dst = bytes_of_mut(dst);
+        self.push(Pairing::of_image(src.into(), "read back", dst_layout, dst.len()), dst)
+    }
+
+    fn push(mut self, pairings: Result<impl IntoIterator<Item = Pairing>>, dst: &'a mut [u8]) -> Self {
+        let dst = NonNull::from(dst).cast();
+        match pairings {
+            Ok(pairings) => self.reads.extend(pairings.into_iter().map(|pairing| Read { pairing, dst })),
             Err(error) => self.refusal = self.refusal.or(Some(error)),
         }
         self
@@ -188,7 +208,8 @@ impl<'a> Stager<'a> {
     fn read(&mut self, Read { pairing, dst }: &Read) -> Result<()> {
         let mut cursor = Cursor::new(&pairing.device);
         while !cursor.is_done() {
-            let Some(part) = cursor.next(self.room.end - self.room.start, 1) else {
+            self.room.start = self.room.start.next_multiple_of(pairing.unit);
+            let Some(part) = cursor.next(self.room.end - self.room.start, pairing.unit) else {
                 self.send()?;
                 continue;
             };

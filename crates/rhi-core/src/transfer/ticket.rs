@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 use bytemuck::Pod;
 
 use crate::backend::copy_on;
-use crate::{Buffer, BufferDesc, BufferSlice, Fence, Mapped, Memory, Result, Schedule};
+use crate::{Buffer, BufferSlice, Device, Fence, Mapped, Memory, Result, Schedule};
 
 /// A readback that is under way. Wait for it, or await it, to get the data.
 ///
@@ -30,15 +30,10 @@ impl BufferSlice<'_> {
     /// Starts reading the slice back, as it is at this point in the order, and does not wait.
     pub fn readback_async<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
         let device = self.buffer().device();
-        let start = || {
-            schedule.check(device)?;
-            let size = (self.count::<T>()? * size_of::<T>()) as u64;
-            let buffer = device.allocate_with(&BufferDesc::new(size, Memory::Readback))?;
-            buffer.slice(..).count_aligned::<T>()?;
-            let fence = copy_on(device, *self, buffer.slice(..), schedule)?;
-            Ok(Ticket { fence, buffer, element: PhantomData })
-        };
-        start().map_err(|error| self.blame("read back", error))
+        let copy = |buffer: &Buffer| copy_on(device, *self, buffer.slice(..), schedule);
+        self.count::<T>()
+            .and_then(|count| Ticket::start(device, count, schedule, copy))
+            .map_err(|error| self.blame("read back", error))
     }
 }
 
@@ -50,6 +45,19 @@ impl Buffer {
 }
 
 impl<T: Pod> Ticket<T> {
+    /// Has `copy` start filling a new buffer of `count` elements.
+    pub(crate) fn start(
+        device: &Device,
+        count: usize,
+        schedule: &Schedule,
+        copy: impl FnOnce(&Buffer) -> Result<Fence>,
+    ) -> Result<Self> {
+        schedule.check(device)?;
+        let buffer = device.allocate((count * size_of::<T>()) as u64, Memory::Readback)?;
+        buffer.slice(..).count_aligned::<T>()?;
+        Ok(Self { fence: copy(&buffer)?, buffer, element: PhantomData })
+    }
+
     /// Ends when the data has arrived.
     pub fn fence(&self) -> &Fence {
         &self.fence

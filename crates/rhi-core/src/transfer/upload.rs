@@ -16,9 +16,9 @@ use crate::buffer::bytes_of;
 use crate::host::thread::ensure_may_block;
 use crate::list::{Footprint, Use};
 use crate::order::{self, Claim, Dependency, Until};
-use crate::{Buffer, BufferSlice, Device, Error, Fence, Layout, Result, Schedule, ensure};
+use crate::{Buffer, BufferSlice, Device, Error, Fence, ImageSlice, Layout, Result, Schedule, ensure};
 
-/// Writes to any number of one device's buffers, for [`Device::upload`].
+/// Writes to any number of one device's buffers and images, for [`Device::upload`].
 ///
 /// They take one place in the order, and one submission for each 2 MiB. Where they overlap, the later
 /// one wins. If one of them is invalid, none is done.
@@ -66,6 +66,26 @@ impl<'a> Upload<'a> {
         let src = bytes_of(src);
         let pairing = Pairing::strided(dst.into(), "upload to", [dst_layout, src_layout], src.len(), extent);
         self.push(pairing, Source::Memory(NonNull::from(src).cast()))
+    }
+
+    /// Writes the texels of `dst` from `src`, whose rows have no gaps.
+    pub fn write_image<'b, T: Pod>(self, src: &'a [T], dst: impl Into<ImageSlice<'b>>) -> Self {
+        self.write_image_strided(src, Layout::PACKED, dst)
+    }
+
+    /// Writes the texels of `dst`, as [`CommandList::copy_to_image`](crate::CommandList::copy_to_image) would.
+    pub fn write_image_strided<'b, T: Pod>(
+        self,
+        src: &'a [T],
+        src_layout: Layout,
+        dst: impl Into<ImageSlice<'b>>,
+    ) -> Self {
+        let src = bytes_of(src);
+        let push = |upload: Self, pairing| upload.push(pairing, Source::Memory(NonNull::from(src).cast()));
+        match Pairing::of_image(dst.into(), "upload to", src_layout, src.len()) {
+            Ok(pairings) => pairings.map(Ok).fold(self, push),
+            Err(error) => push(self, Err(error)),
+        }
     }
 
     /// Has `fill` produce the elements of `dst` where they are needed, which saves a copy.

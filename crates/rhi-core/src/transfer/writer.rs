@@ -35,11 +35,11 @@ pub(super) enum Source<'a> {
 impl Write<'_> {
     /// What the write's place in staging or spilled memory is a multiple of.
     pub(super) fn alignment(&self) -> u64 {
-        if matches!(self.source, Source::Memory(_)) { 1 } else { BASE_ALIGNMENT }
+        if matches!(self.source, Source::Memory(_)) { self.pairing.unit } else { BASE_ALIGNMENT }
     }
 
     fn unit(&self) -> u64 {
-        if let Source::Closure { element_size, .. } = self.source { element_size } else { 1 }
+        if let Source::Closure { element_size, .. } = self.source { element_size } else { self.pairing.unit }
     }
 
     /// Puts `part` of the data in the box `to` of the memory at `base`.

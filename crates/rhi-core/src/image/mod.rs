@@ -1,0 +1,192 @@
+//! Images.
+//!
+//! An image is a buffer with a shape. Its texels have places in a run of bytes, which [`ImageInfo::layout`]
+//! gives, and order, poison, staging and copies all work on those bytes as they do on a buffer's. Where a
+//! backend has no images of its own, the bytes are real memory. Where it has, they only name texels, and the
+//! backend turns them back with [`backend::texels`](crate::backend::texels).
+
+mod desc;
+mod format;
+mod info;
+mod slice;
+mod texel;
+mod transfer;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use desc::ImageDesc;
+pub use format::{Aspect, Format, FormatSupport, Scalar};
+pub use info::{ImageInfo, ImageKind, ImageLayout, Subresources, TexelBox};
+pub use slice::ImageSlice;
+pub use texel::ClearValue;
+pub(crate) use texel::Texel;
+
+use crate::backend::{NativeAllocation, Program};
+use crate::memory::{Owner, Resource, Storage};
+use crate::name::Name;
+use crate::order::{self, Tracker};
+use crate::{Buffer, BufferDesc, Device, Memory, Result, ensure};
+
+/// Texels on a device, in one, two or three dimensions, with mips and layers. Clones are the same image.
+///
+/// An image is ordered, poisoned, kept alive and zeroed as a [`Buffer`] is. There are no barriers or
+/// layout transitions to write.
+///
+/// ```
+/// # use rhi_core::{Device, Format, ImageDesc, Result};
+/// # fn example(device: &Device) -> Result<()> {
+/// let image = device.create_image(&ImageDesc::d2(Format::R8Uint, [3, 2]))?;
+/// image.region([1, 0, 0], [2, 2, 1]).upload(&[1u8, 2, 3, 4])?;
+/// assert_eq!(image.to_vec::<u8>()?, [0, 1, 2, 0, 3, 4]);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Image(Arc<Handle>);
+
+struct Handle {
+    /// It reaches the application only if it is real memory.
+    bytes: Buffer,
+    info: ImageInfo,
+    support: FormatSupport,
+}
+
+impl Device {
+    /// Makes an image whose bytes are all zeros.
+    pub fn create_image(&self, desc: &ImageDesc<'_>) -> Result<Image> {
+        Image::new(self, desc).map_err(|error| match desc.label {
+            Some(label) => error.context(format_args!("create the image {label:?} on {}", self.selector())),
+            None => error.context(format_args!("create an image on {}", self.selector())),
+        })
+    }
+
+    /// What the device can do with `format`.
+    pub fn format_support(&self, format: Format) -> FormatSupport {
+        let support = match self.native().graphics() {
+            Some(graphics) => graphics.format_support(format),
+            None => FormatSupport { image: true, ..FormatSupport::default() },
+        };
+        // Transfers are cut into chunks of a power of two, which must not cut a texel.
+        match format.block_size().is_power_of_two() {
+            true => support,
+            false => FormatSupport { vertex: support.vertex, ..FormatSupport::default() },
+        }
+    }
+}
+
+impl Image {
+    fn new(device: &Device, desc: &ImageDesc<'_>) -> Result<Self> {
+        let (info, label) = (desc.check(device)?, desc.label);
+        let Some(graphics) = device.native().graphics() else {
+            let desc = BufferDesc {
+                label,
+                exportable: info.exportable,
+                ..BufferDesc::new(info.size(), Memory::Device)
+            };
+            let resource = device.resource(&desc, "image")?;
+            return Ok(Self::of(device, resource, info));
+        };
+        device.0.dropped.throttle();
+        let native = device.with_room(|| graphics.create_image(&info))?;
+        // SAFETY: the device has just made it to this description.
+        let image = unsafe { Self::around(device, native, info, label) };
+        image.reset().map(|()| image)
+    }
+
+    /// # Safety
+    /// `native` is an image of `device` that `info` describes, and has no other user here.
+    pub(crate) unsafe fn around(
+        device: &Device,
+        native: Box<dyn NativeAllocation>,
+        info: ImageInfo,
+        label: Option<&str>,
+    ) -> Self {
+        let (native, size): (Arc<dyn NativeAllocation>, u64) = (native.into(), info.size());
+        label.inspect(|label| native.set_label(label));
+        // Hardware may keep depth and stencil in the same words, so the two are never written at once.
+        let atom = if info.format.has_stencil() { size } else { 1 };
+        let storage = Storage::new(size, Tracker::new(0..0, atom), Owner::Other(Box::new(native.clone())));
+        let resource = Resource::new(native, None, storage, Name::new("image", label), device.scheduler());
+        Self::of(device, resource, info)
+    }
+
+    fn of(device: &Device, resource: Arc<Resource>, info: ImageInfo) -> Self {
+        let (bytes, support) =
+            (Buffer::new(device, resource, Memory::Device), device.format_support(info.format));
+        Self(Arc::new(Handle { bytes, info, support }))
+    }
+
+    /// Has the backend prepare and zero a new image. Work that waits for nothing reaches the driver at
+    /// once, so it has either failed by the time this returns, or can fail only with the device.
+    fn reset(&self) -> Result<()> {
+        let mut program = Program::default();
+        program.reset_image(self.bytes().resource());
+        let fence = order::submit(self.device().scheduler(), Arc::new(program), None, &[], &[])?;
+        fence.error().cloned().map_or(Ok(()), Err)
+    }
+
+    /// The image's shape and format, and what it was made for.
+    pub fn info(&self) -> &ImageInfo {
+        &self.0.info
+    }
+
+    /// The format of the texels.
+    pub fn format(&self) -> Format {
+        self.info().format
+    }
+
+    /// The width, height and depth of mip 0.
+    pub fn extent(&self) -> [u32; 3] {
+        self.info().extent
+    }
+
+    /// The image's label.
+    pub fn label(&self) -> Option<&str> {
+        self.name().label()
+    }
+
+    /// The image's device.
+    pub fn device(&self) -> &Device {
+        self.bytes().device()
+    }
+
+    /// The image's memory, for kernels to bind and address as [`ImageInfo::layout`] says. Uses of the
+    /// buffer and of the image are ordered as one.
+    ///
+    /// It is `Unsupported` on a device with [`Features::textures`](crate::Features), whose driver arranges
+    /// the texels as it likes. Kernels there bind the image itself.
+    pub fn buffer(&self) -> Result<&Buffer> {
+        ensure!(
+            !self.is_native(),
+            Unsupported,
+            "{} is not pitched memory on {}: bind it in a resource set",
+            self.name(),
+            self.device().selector()
+        );
+        Ok(self.bytes())
+    }
+
+    pub(crate) fn bytes(&self) -> &Buffer {
+        &self.0.bytes
+    }
+
+    pub(crate) fn is_native(&self) -> bool {
+        self.bytes().resource().native().is_image()
+    }
+
+    pub(crate) fn support(&self) -> &FormatSupport {
+        &self.0.support
+    }
+
+    pub(crate) fn name(&self) -> &Name {
+        self.bytes().name()
+    }
+}
+
+impl fmt::Debug for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Image").field("name", self.name()).field("info", self.info()))
+            .field("device", self.device())
+            .finish()
+    }
+}

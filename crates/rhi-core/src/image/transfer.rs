@@ -1,0 +1,85 @@
+//! The short forms of moving texels to and from the host.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::{Image, ImageSlice};
+use crate::backend::Program;
+use crate::region::Region;
+use crate::{Buffer, Readback, Result, Schedule, Ticket, Upload, ensure, error, order};
+
+impl ImageSlice<'_> {
+    /// Writes the slice from `data`, whose rows have no gaps. It is ordered as [`Buffer::upload`] is.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<()> {
+        self.image().device().upload(Upload::new().write_image(data, *self), &Schedule::new()).map(drop)
+    }
+
+    /// Fills `data` with the slice, in rows with no gaps, after waiting for earlier writes to it.
+    pub fn readback<T: Pod>(&self, data: &mut [T]) -> Result<()> {
+        self.image().device().readback(Readback::new().read_image(*self, data), &Schedule::new())
+    }
+
+    /// Reads the slice back into a new vector.
+    pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
+        let count = self.count::<T>()?;
+        let mut data = bytemuck::allocation::try_zeroed_vec(count).map_err(|()| {
+            self.blame("read back", error!(OutOfMemory, "the host cannot hold {count} elements"))
+        })?;
+        self.readback(&mut data).map(|()| data)
+    }
+
+    /// Starts reading the slice back, as it is at this point in the order, and does not wait.
+    pub fn readback_async<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
+        let (device, count, regions) =
+            (self.image().device(), self.count::<T>()?, self.regions("read back")?);
+        let copy = |buffer: &Buffer| {
+            let mut program = Program::default();
+            let slots = [self.image().bytes(), buffer].map(|buffer| program.slot(buffer.resource()));
+            for (texels, packed) in Region::packed_after(0, regions) {
+                program.copy_region((slots[0], texels), (slots[1], packed));
+            }
+            order::submit(
+                device.scheduler(),
+                Arc::new(program),
+                schedule.stream.as_ref(),
+                &schedule.fences,
+                &[],
+            )
+        };
+        Ticket::start(device, count, schedule, copy).map_err(|error| self.blame("read back", error))
+    }
+
+    fn count<T>(&self) -> Result<usize> {
+        let bytes: u64 = self.regions("read back")?.iter().map(Region::bytes).sum();
+        let (size, name) = (size_of::<T>() as u64, self.image().name());
+        ensure!(
+            size > 0 && bytes.is_multiple_of(size),
+            InvalidUsage,
+            "read back {name}: {bytes} bytes are no whole number of {size}-byte elements"
+        );
+        Ok((bytes / size) as usize)
+    }
+}
+
+impl Image {
+    /// [`ImageSlice::upload`] for the whole image.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<()> {
+        self.slice().upload(data)
+    }
+
+    /// [`ImageSlice::readback`] for the whole image.
+    pub fn readback<T: Pod>(&self, data: &mut [T]) -> Result<()> {
+        self.slice().readback(data)
+    }
+
+    /// [`ImageSlice::to_vec`] for the whole image.
+    pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
+        self.slice().to_vec()
+    }
+
+    /// [`ImageSlice::readback_async`] for the whole image.
+    pub fn readback_async<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
+        self.slice().readback_async(schedule)
+    }
+}

@@ -1,0 +1,59 @@
+//! The resource sets of a dispatch.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Dispatch;
+use crate::backend::BoundSet;
+use crate::region::overlap;
+use crate::{BufferSlice, Device, Location, ResourceSet, Result, ensure, error};
+
+type Sets = SmallVec<[Arc<BoundSet>; 2]>;
+
+impl<'a> Dispatch<'a> {
+    /// What the sets come to: a list of buffers for a kernel that takes one, and else the checked sets.
+    pub(super) fn check_sets(&self, device: &Device) -> Result<(SmallVec<[BufferSlice<'a>; 8]>, Sets)> {
+        for &(number, set) in &self.sets {
+            device.check_set(number, set).map_err(|error| error.context(set.name()))?;
+        }
+        let code = &self.kernel.code;
+        let buffer = |index: usize| {
+            let resource = code.layout.resources.get(index);
+            let location = resource.map_or(Location { set: 0, binding: index as u32 }, |it| it.location);
+            self.set(location.set).and_then(|set| set.buffer(location.binding)).map_err(
+                |error| match resource {
+                    Some(resource) => error.context(resource),
+                    None => error.context(location),
+                },
+            )
+        };
+        let buffers = (0..code.layout.bindings.len()).map(buffer).collect::<Result<_>>()?;
+        let sets: Sets = (code.sets.iter())
+            .map(|(number, layout)| {
+                self.set(number as u32).map_err(|error| error.context(&layout[0]))?.bind(layout)
+            })
+            .collect::<Result<_>>()?;
+        BoundSet::check_filtering(sets.iter().map(|set| &**set))?;
+        check_overlaps(&sets).map(|()| (buffers, sets))
+    }
+
+    fn set(&self, number: u32) -> Result<&'a ResourceSet> {
+        let found = self.sets.iter().find(|(given, _)| *given == number);
+        found.map(|&(_, set)| set).ok_or_else(|| error!(InvalidUsage, "no set {number} is bound"))
+    }
+}
+
+fn check_overlaps(sets: &Sets) -> Result<()> {
+    let uses = || sets.iter().flat_map(|set| &set.uses).enumerate();
+    for (index, (written, range, _)) in uses().filter(|(_, (.., usage))| usage.writes()) {
+        let mut others = uses().filter(|(other, _)| *other != index);
+        ensure!(
+            !others.any(|(_, (other, bytes, _))| other.storage.id == written.storage.id && overlap(range, bytes)),
+            InvalidUsage,
+            "two bindings overlap in {}, and one is writable",
+            written.name
+        );
+    }
+    Ok(())
+}

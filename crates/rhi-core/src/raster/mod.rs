@@ -1,0 +1,23 @@
+//! Drawing: shaders, raster pipelines and render passes.
+//!
+//! A pass is recorded apart from any list, and enters one as a single command. So all that it uses is known
+//! before it starts, which is the only place where a barrier can stand.
+
+mod attachment;
+mod draw;
+mod link;
+mod pass;
+mod pipeline;
+mod recorded;
+mod shader;
+mod state;
+
+pub use attachment::{Attachment, PassDesc, Target};
+pub use pass::{IndexFormat, RenderPass};
+pub use pipeline::{RasterDesc, RasterPipeline};
+pub use recorded::{IndirectDraws, Pass, Step};
+pub use shader::{Shader, ShaderLayout, Stage, Varying};
+pub use state::{
+    Attribute, Blend, BlendFactor, BlendOp, ColorState, Cull, DepthBias, DepthState, PolygonMode,
+    RasterState, StencilOp, StencilState, Topology, VertexLayout, Winding,
+};

@@ -1,0 +1,171 @@
+//! Raster pipelines.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{
+    ColorState, Cull, DepthState, PolygonMode, RasterState, Shader, Topology, VertexLayout, Winding, link,
+};
+use crate::backend::{NativePipeline, PipelineRequest};
+use crate::bind::SetLayouts;
+use crate::name::Name;
+use crate::{Device, ResourceLayout, Result};
+
+/// How to make a raster pipeline. Unless it says otherwise, all triangles of a list are filled.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct RasterDesc<'a> {
+    pub(super) vertex: &'a Shader,
+    pub(super) fragment: Option<&'a Shader>,
+    pub(super) state: RasterState,
+    label: Option<&'a str>,
+}
+
+impl<'a> RasterDesc<'a> {
+    /// A pipeline that has no targets yet. With no fragment shader, it can draw only depth and stencil.
+    pub fn new(vertex: &'a Shader) -> Self {
+        Self { vertex, fragment: None, state: RasterState::default(), label: None }
+    }
+
+    /// Names the pipeline in messages and debuggers.
+    pub fn label(mut self, label: &'a str) -> Self {
+        self.label = Some(label);
+        self
+    }
+
+    /// Sets the fragment shader.
+    pub fn fragment(mut self, shader: &'a Shader) -> Self {
+        self.fragment = Some(shader);
+        self
+    }
+
+    /// Describes the next vertex buffer. The first is slot 0.
+    pub fn vertex_buffer(mut self, layout: VertexLayout) -> Self {
+        self.state.vertex_buffers.push(layout);
+        self
+    }
+
+    /// Describes the next colour target. The first is the fragment shader's location 0.
+    pub fn color(mut self, state: impl Into<ColorState>) -> Self {
+        self.state.colors.push(state.into());
+        self
+    }
+
+    /// Describes the depth target.
+    pub fn depth(mut self, state: DepthState) -> Self {
+        self.state.depth = Some(state);
+        self
+    }
+
+    /// Sets how vertices make primitives.
+    pub fn topology(mut self, topology: Topology) -> Self {
+        self.state.topology = topology;
+        self
+    }
+
+    /// Sets what is drawn of a triangle.
+    pub fn polygon_mode(mut self, mode: PolygonMode) -> Self {
+        self.state.polygon_mode = mode;
+        self
+    }
+
+    /// Leaves out the triangles that face one way.
+    pub fn cull(mut self, cull: Cull) -> Self {
+        self.state.cull = cull;
+        self
+    }
+
+    /// Says which triangles face the viewer: the counter-clockwise ones, unless this is called.
+    pub fn front(mut self, winding: Winding) -> Self {
+        self.state.front = winding;
+        self
+    }
+
+    /// Sets the samples that the targets have.
+    pub fn samples(mut self, count: u32) -> Self {
+        self.state.samples = count;
+        self
+    }
+
+    /// Lets the first target's alpha decide how many samples a fragment covers.
+    pub fn alpha_to_coverage(mut self, on: bool) -> Self {
+        self.state.alpha_to_coverage = on;
+        self
+    }
+}
+
+/// Shaders, and the settings that they draw with. Clones are the same pipeline.
+#[derive(Clone)]
+pub struct RasterPipeline {
+    pub(super) code: Arc<Code>,
+    device: Device,
+}
+
+/// The part of a pipeline that submitted work keeps alive.
+pub(super) struct Code {
+    pub(super) name: Name,
+    pub(super) native: Box<dyn NativePipeline>,
+    pub(super) state: RasterState,
+    pub(super) sets: SetLayouts,
+    pub(super) constants_size: u32,
+    /// The [reach](VertexLayout::reach) of each vertex buffer.
+    pub(super) reaches: Vec<u64>,
+    resources: Vec<ResourceLayout>,
+}
+
+impl Device {
+    /// Makes a raster pipeline. It needs [`Features::rendering`](crate::Features).
+    ///
+    /// The shaders must fit each other, the vertex buffers and the targets, and an error names the input,
+    /// output or binding that does not.
+    pub fn create_pipeline(&self, desc: &RasterDesc<'_>) -> Result<RasterPipeline> {
+        let name = Name::new("pipeline", desc.label);
+        let create = || {
+            self.check_renders()?;
+            let (resources, constants_size) = link::check(self, desc)?;
+            let request = PipelineRequest {
+                label: desc.label,
+                vertex: desc.vertex.native(),
+                fragment: desc.fragment.map(Shader::native),
+                resources: &resources,
+                state: &desc.state,
+            };
+            let graphics = self.graphics()?;
+            // SAFETY: `link::check` has checked all that the request promises.
+            let native = self.with_room(|| unsafe { graphics.create_pipeline(&request) })?;
+            let (state, sets) = (desc.state.clone(), SetLayouts::new(self, &resources));
+            let reaches = state.vertex_buffers.iter().map(VertexLayout::reach).collect();
+            Ok(Code { name: name.clone(), native, state, sets, constants_size, reaches, resources })
+        };
+        let code = create().map_err(|error: crate::Error| error.context(format_args!("create {name}")))?;
+        Ok(RasterPipeline { code: Arc::new(code), device: self.clone() })
+    }
+}
+
+impl RasterPipeline {
+    /// The pipeline's device.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The pipeline's label.
+    pub fn label(&self) -> Option<&str> {
+        self.code.name.label()
+    }
+
+    /// What the shaders bind, in ascending order of location.
+    pub fn resources(&self) -> &[ResourceLayout] {
+        &self.code.resources
+    }
+
+    /// The exact length of a draw's constants: that of the shader which takes more.
+    pub fn constants_size(&self) -> u32 {
+        self.code.constants_size
+    }
+}
+
+impl fmt::Debug for RasterPipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RasterPipeline").field("name", &self.code.name).field("device", &self.device).finish()
+    }
+}
