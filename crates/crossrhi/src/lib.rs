@@ -32,7 +32,7 @@
 //! | keep one array on several of them | [`Mirror`] |
 //! | hold texels | [`Device::create_image`], [`Image`], [`Format`], [`copy_image`] |
 //! | draw | [`RasterPipeline`], [`ResourceSet`], [`RenderPass`] |
-//! | wait | [`Fence`], [`Event`], [`Schedule`] |
+//! | wait, poll or cancel | [`Fence`], [`Event`], [`Schedule`], [`Stream::drain`] |
 //!
 //! Arguments go source first. Sizes and offsets are in bytes.
 //!
@@ -62,11 +62,12 @@ mod discovery;
 pub use discovery::{adapters, discover, open, open_with, registry};
 pub use rhi_core::{
     Access, Adapter, AdapterInfo, AdapterKind, Advice, BindingLayout, Buffer, BufferDesc, BufferSet,
-    BufferSlice, CommandList, Counters, Device, DeviceDesc, Discovery, Dispatch, Error, ErrorKind, Event,
-    ExternalMemory, Features, Fence, FenceHandle, HandleKind, HandleKinds, HeapUsage, HostBuffer,
-    HostPointer, Kernel, KernelLayout, Layout, Limits, Mapped, MappedMut, MappedWrite, Memory, MemoryHandle,
-    MemoryUsage, Missing, Pattern, Pinned, Priority, Readback, ReadbackData, Refused, Registered, Registry,
-    Released, Result, Schedule, Side, Stream, StreamDesc, Ticket, Timing, Upload,
+    BufferSlice, CommandList, Completion, Counters, Device, DeviceDesc, Discovery, Dispatch, Error,
+    ErrorKind, Event, ExternalMemory, Features, Fence, FenceHandle, HandleKind, HandleKinds, HeapUsage,
+    HostBuffer, HostPointer, Kernel, KernelLayout, Layout, Limits, Mapped, MappedMut, MappedWrite, Memory,
+    MemoryHandle, MemoryUsage, Missing, Pattern, Pinned, Priority, Readback, ReadbackData, Refused,
+    Registered, Registry, Released, Result, Schedule, Side, Stream, StreamDesc, SubmitDesc, Ticket, Timing,
+    Upload,
 };
 pub use rhi_core::{
     AddressMode, Aspect, Attachment, Attribute, Blend, BlendFactor, BlendOp, Border, ClearValue, ColorState,

@@ -28,9 +28,11 @@ pub enum ErrorKind {
     OutOfMemory,
     /// The time ran out. The work may still be running.
     Timeout,
+    /// The call was told not to wait, and would have had to. Nothing was changed.
+    WouldBlock,
     /// The device stopped working and must be opened again.
     DeviceLost,
-    /// The work never ran, because what it waited for was abandoned.
+    /// The work never ran, because it was cancelled, or what it waited for was abandoned.
     Cancelled,
     /// A kernel could not be built, or failed while it ran.
     Kernel,

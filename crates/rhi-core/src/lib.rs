@@ -18,6 +18,7 @@
 pub mod backend;
 
 mod adapter;
+mod annexes;
 mod bind;
 mod buffer;
 mod device;
@@ -34,6 +35,7 @@ mod order;
 mod raster;
 mod region;
 mod stream;
+mod sync;
 mod transfer;
 
 pub use adapter::{
@@ -66,5 +68,5 @@ pub use raster::{
     StencilState, Topology, Varying, VertexLayout, Winding,
 };
 pub use region::Layout;
-pub use stream::{Priority, Schedule, Stream, StreamDesc};
+pub use stream::{Completion, Priority, Schedule, Stream, StreamDesc, SubmitDesc};
 pub use transfer::{Readback, ReadbackData, Ticket, Upload};

@@ -99,6 +99,9 @@ impl Composite {
         let Some(home) = self.devices.first().or(stream.map(|stream| stream.device())).cloned() else {
             return Ok(Fence::after_all(&schedule.fences));
         };
+        if stream.is_none() {
+            home.scheduler().make_room(&effects, &schedule.fences)?;
+        }
         let (mut claim, ()) = order::claim(home.scheduler(), effects, stream, &schedule.fences, |_| Ok(()))?;
         for device in &self.devices {
             claim.involve(device.scheduler());

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use super::{NativeAdapter, NativeDevice, NativeQueue};
 use crate::host::thread::without_blocking;
 use crate::list::Use;
+use crate::order::Port;
 use crate::{
     Access, Adapter, Buffer, BufferSlice, CommandList, Device, DeviceDesc, Fence, Released, Result, Stream,
-    error,
+    SubmitDesc, error,
 };
 
 /// A command that only its backend understands: the payload of a [`Command::Native`](super::Command).
@@ -40,7 +41,7 @@ pub unsafe fn adopt_stream(
     label: Option<&str>,
 ) -> Result<Stream> {
     device.check_alive()?;
-    Ok(Stream::on(device, device.scheduler().adopt_queue(native), label))
+    Ok(Stream::on(device, Port::adopt(device.scheduler(), native), label))
 }
 
 /// Does what must precede giving out one of `buffer`'s native handles: it waits for the buffer's pending
@@ -94,7 +95,7 @@ fn hand_over(
 ) -> Result<Fence> {
     let mut list = stream.device().command_list().with_label(label);
     list.native(buffers.iter().map(|buffer| (buffer.slice(..), usage)), command)?;
-    stream.submit(&list)
+    stream.submit_with(&list, &SubmitDesc::irrevocable())
 }
 
 /// Runs the application's code during a submission. A blocking CrossRHI call in there is refused, and a

@@ -98,12 +98,13 @@ pub fn writes(buffer: &Buffer) -> Writes {
 /// A layer's own state for `device`, made at its first use and dropped with the device. It must not hold
 /// the device or anything of it.
 pub fn annex<T: Any + Default + Send + Sync>(device: &Device) -> Arc<T> {
-    let mut annexes = device.0.annexes.lock();
-    annexes.iter().find_map(|annex| annex.clone().downcast().ok()).unwrap_or_else(|| {
-        let annex: Arc<T> = Arc::default();
-        annexes.push(annex.clone());
-        annex
-    })
+    device.0.annexes.get()
+}
+
+/// As [`annex`], for `stream`. What depends on a stream's order belongs here and not in its queue, which the
+/// streams of several threads may share.
+pub fn stream_annex<T: Any + Default + Send + Sync>(stream: &Stream) -> Arc<T> {
+    stream.annexes().get()
 }
 
 /// Wraps a backend's code as a kernel of `device`.

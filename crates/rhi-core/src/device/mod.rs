@@ -4,21 +4,20 @@ mod allocate;
 mod desc;
 mod report;
 
-use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
 pub use desc::DeviceDesc;
-use parking_lot::Mutex;
 pub use report::{Counters, MemoryUsage};
 
+use crate::annexes::Annexes;
 use crate::backend::{Copier, NativeDevice, cores};
 use crate::host::thread::ensure_may_block;
 use crate::memory::{Dropped, Heap, Importer, Staging};
 use crate::name::unique_id;
 use crate::order::{Scheduler, Workers};
-use crate::stream::ThreadStreams;
-use crate::transfer::{Gather, Spill};
+use crate::stream::Contexts;
+use crate::transfer::Spill;
 use crate::{Adapter, AdapterInfo, CommandList, Result, Stream, StreamDesc, ensure};
 
 /// An open adapter: the maker of buffers, lists and streams.
@@ -29,15 +28,15 @@ use crate::{Adapter, AdapterInfo, CommandList, Result, Stream, StreamDesc, ensur
 #[derive(Clone)]
 pub struct Device(pub(crate) Arc<Parts>);
 
+// Aligned for the same reason as the scheduler.
+#[repr(align(128))]
 pub(crate) struct Parts {
     pub(crate) id: u64,
     selector: String,
     adapter: Adapter,
     pub(crate) workers: Workers,
-    pub(crate) thread_streams: ThreadStreams,
-    pub(crate) gather: Arc<Gather>,
-    pub(crate) staging: Arc<Staging>,
-
+    pub(crate) contexts: Contexts,
+    pub(crate) staging: Staging,
     pub(crate) spill: Arc<Spill>,
     pub(crate) dropped: Dropped,
     pub(crate) importer: Importer,
@@ -45,7 +44,7 @@ pub(crate) struct Parts {
     pub(crate) copier: Copier,
     /// For copies to and from staging, which leave cores for the device and the application.
     pub(crate) staging_copier: Copier,
-    pub(crate) annexes: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    pub(crate) annexes: Annexes,
     heap: Arc<Heap>,
     scheduler: Arc<Scheduler>,
 }
@@ -57,21 +56,20 @@ impl Device {
         native: Box<dyn NativeDevice>,
         desc: &DeviceDesc,
     ) -> Self {
-        let scheduler = Scheduler::new(native, adapter.info());
+        let scheduler = Scheduler::new(native, adapter.info(), desc.bounds);
+        let staging = Staging::new(desc.staging_limit);
         Self(Arc::new(Parts {
             id: unique_id(),
             selector,
             workers: Workers::default(),
-            thread_streams: ThreadStreams::default(),
-            gather: Gather::new(&scheduler),
-            staging: Staging::new(desc.staging_limit),
-
+            contexts: Contexts::new(&scheduler, &staging, desc.context_limit),
+            staging,
             spill: Spill::new(desc.spill_limit),
             dropped: Dropped::default(),
             importer: Importer::new(),
             copier: Copier::default(),
             staging_copier: Copier::new(cores() / 2),
-            annexes: Mutex::default(),
+            annexes: Annexes::default(),
             heap: Heap::new(desc.cache_limit, adapter.info().limits.max_buffer_size),
             adapter,
             scheduler,
@@ -99,9 +97,11 @@ impl Device {
     }
 
     /// The calling thread's own stream: the same one at every call, until the thread exits.
+    ///
+    /// Past the [`context_limit`](DeviceDesc::context_limit), it shares a driver's queue with another thread's.
     pub fn stream(&self) -> Result<Stream> {
         self.check_alive()?;
-        ThreadStreams::current(self)
+        self.thread_stream()
     }
 
     /// A stream that runs beside the others.
@@ -117,7 +117,7 @@ impl Device {
     /// Sends the small uploads that have been gathered. Any use of their buffers does so too, so this
     /// only lets the device start on them sooner.
     pub fn flush(&self) -> Result<()> {
-        self.0.gather.flush();
+        self.0.contexts.flush();
         self.check_alive()
     }
 
@@ -127,13 +127,17 @@ impl Device {
     pub fn wait_idle(&self) -> Result<()> {
         ensure_may_block("wait_idle")?;
         self.flush()?;
-        self.scheduler().roster.unfinished().iter().rev().for_each(|fence| drop(fence.wait()));
+        // Another thread may be in the middle of sending a batch of uploads.
+        let mut fences: Vec<_> =
+            self.0.contexts.all().iter().flat_map(|context| context.gather.leaving()).collect();
+        fences.extend(self.scheduler().roster.unfinished());
+        fences.iter().rev().for_each(|fence| drop(fence.wait()));
         self.check_alive()
     }
 
     /// Frees the memory that is only kept for reuse.
     pub fn trim(&self) {
-        self.0.staging.trim();
+        self.0.contexts.all().iter().for_each(|context| context.shelf.trim());
         self.0.heap.trim();
         self.native().trim();
     }
@@ -164,7 +168,7 @@ impl Device {
 
 impl Drop for Parts {
     fn drop(&mut self) {
-        self.gather.flush();
+        self.contexts.flush();
         self.heap.close();
         self.scheduler.roster.close();
     }

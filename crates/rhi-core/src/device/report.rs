@@ -43,10 +43,15 @@ impl Device {
         }
     }
 
+    /// How many of its [contexts](crate::DeviceDesc::context_limit) have a thread.
+    pub fn contexts_in_use(&self) -> usize {
+        self.0.contexts.in_use()
+    }
+
     /// What this device has done so far.
     pub fn counters(&self) -> Counters {
         Counters {
-            submissions: self.0.scheduler.submissions.load(Relaxed),
+            submissions: self.0.scheduler.roster.submissions(),
             staged_bytes: self.scheduler().staged_bytes.load(Relaxed),
             imports: self.0.importer.count(),
         }

@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 
 use crate::host::thread::{contain, without_blocking};
+use crate::sync::local;
 
 pub(crate) type Task = Box<dyn FnOnce() + Send>;
 
-thread_local! {
+local! {
     static ACTIVE: Cell<bool> = const { Cell::new(false) };
     // It has no destructor, so fences can still end while the thread's other locals are destroyed.
     // It owns no memory unless `ACTIVE` is set.

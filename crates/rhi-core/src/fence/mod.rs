@@ -2,6 +2,8 @@
 
 mod deferred;
 mod event;
+mod gate;
+mod parking;
 mod state;
 mod wait;
 
@@ -53,11 +55,7 @@ impl Timing {
 impl Fence {
     /// A fence that has already ended well.
     pub fn done() -> Self {
-        static DONE: LazyLock<Fence> = LazyLock::new(|| {
-            let fence = Fence::new(Hold::Nothing, None);
-            fence.end(Ok(()));
-            fence
-        });
+        static DONE: LazyLock<Fence> = LazyLock::new(Fence::ended);
         DONE.clone()
     }
 

@@ -1,20 +1,20 @@
 //! A fence's life: waiting, issued to a driver, ended.
 
 use std::mem;
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::deferred::{self, Task};
+use super::parking::Parking;
 use super::{Fence, Timing};
 use crate::host::thread::contain;
 use crate::order::Queue;
+use crate::sync::{AtomicU8, Mutex, MutexGuard, OnceLock};
 use crate::transfer::Gather;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) type Fences = SmallVec<[Fence; 4]>;
 
@@ -63,32 +63,57 @@ pub(super) struct State {
     stage: AtomicU8,
     turn: Option<Turn>,
     point: OnceLock<Point>,
-    /// Set before the fence ends if the device is lost: waiters learn of that at once, while later
-    /// work still keeps its order.
+    /// Set before the fence ends if the device is lost or the work is cancelled: waiters learn of that at
+    /// once, while later work still keeps its order.
     error: OnceLock<Error>,
     timings: OnceLock<Box<[Timing]>>,
     watch: Mutex<Watch>,
 }
 
 #[derive(Default)]
-struct Watch {
-    hold: Hold,
-    /// The event that this fence was last found to be behind.
-    gate: Option<Fence>,
-    wakers: Vec<Waker>,
+pub(super) struct Watch {
+    pub(super) hold: Hold,
+    /// The event that this fence was last found to be behind, and after how many withdrawals.
+    pub(super) gate: Option<(Fence, u64)>,
+    pub(super) parking: Parking,
+    wakers: SmallVec<[Waker; 1]>,
     tasks: Vec<Task>,
+}
+
+impl State {
+    fn new(stage: Stage, hold: Hold, turn: Option<Turn>) -> Self {
+        let (point, error, timings) = Default::default();
+        let watch = Mutex::new(Watch { hold, ..Watch::default() });
+        Self { stage: AtomicU8::new(stage as u8), turn, point, error, timings, watch }
+    }
 }
 
 impl Fence {
     pub(crate) fn new(hold: Hold, turn: Option<Turn>) -> Self {
-        Self(Arc::new(State {
-            stage: AtomicU8::new(Stage::Waiting as u8),
-            turn,
-            point: OnceLock::new(),
-            error: OnceLock::new(),
-            timings: OnceLock::new(),
-            watch: Mutex::new(Watch { hold, ..Watch::default() }),
-        }))
+        Self(Arc::new(State::new(Stage::Waiting, hold, turn)))
+    }
+
+    pub(super) fn ended() -> Self {
+        Self(Arc::new(State::new(Stage::Ended, Hold::Nothing, None)))
+    }
+
+    /// As [`new`](Self::new), but in the memory of `spare` if nothing else holds that.
+    pub(crate) fn renew(spare: Option<Self>, hold: Hold, turn: Option<Turn>) -> Self {
+        if let Some(mut fence) = spare
+            && let Some(state) = Arc::get_mut(&mut fence.0)
+        {
+            *state = State::new(Stage::Waiting, hold, turn);
+            return fence;
+        }
+        Self::new(hold, turn)
+    }
+
+    pub(crate) fn is_unshared(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
+    }
+
+    pub(super) fn watch(&self) -> MutexGuard<'_, Watch> {
+        self.0.watch.lock()
     }
 
     /// A fence that ends after all of `fences`, with the first of their failures.
@@ -125,6 +150,10 @@ impl Fence {
         self.stage() == Stage::Ended
     }
 
+    pub(crate) fn unended_stage(&self) -> Option<Stage> {
+        Some(self.stage()).filter(|stage| *stage != Stage::Ended)
+    }
+
     pub(crate) fn point(&self) -> Option<&Point> {
         self.0.point.get()
     }
@@ -133,7 +162,11 @@ impl Fence {
         self.0.error.get()
     }
 
-    pub(super) fn outcome(&self) -> Option<Result<()>> {
+    pub(crate) fn is_lost(&self) -> bool {
+        self.error().is_some_and(|error| error.kind() == ErrorKind::DeviceLost)
+    }
+
+    pub(crate) fn outcome(&self) -> Option<Result<()>> {
         let ended = self.has_ended();
         self.error().map(|error| Err(error.clone())).or(ended.then_some(Ok(())))
     }
@@ -171,18 +204,19 @@ impl Fence {
     pub(crate) fn abandon(&self, error: &Error) {
         if !self.has_ended() {
             self.0.error.get_or_init(|| error.clone());
-            let wakers = mem::take(&mut self.0.watch.lock().wakers);
+            let wakers = mem::take(&mut self.watch().wakers);
             deferred::deferring(|| wakers.into_iter().for_each(|waker| contain(|| waker.wake())));
         }
     }
 
     fn advance(&self, stage: Stage) {
         self.0.stage.fetch_max(stage as u8, Ordering::AcqRel);
-        let Watch { wakers, tasks, .. } = mem::take(&mut *self.0.watch.lock());
-        if !(wakers.is_empty() && tasks.is_empty()) {
+        let Watch { wakers, tasks, parking, .. } = mem::take(&mut *self.watch());
+        if parking.has_followers() || !(wakers.is_empty() && tasks.is_empty()) {
             deferred::deferring(|| {
                 wakers.into_iter().for_each(|waker| contain(|| waker.wake()));
                 tasks.into_iter().for_each(deferred::defer);
+                parking.resume_followers();
             });
         }
     }
@@ -190,42 +224,39 @@ impl Fence {
     /// Has `waker` woken when the fence leaves the stage `seen` or is abandoned. Returns false if it
     /// has left that stage already.
     pub(super) fn wake_after(&self, seen: Stage, waker: &Waker) -> bool {
-        let waker = waker.clone();
-        let mut watch = self.0.watch.lock();
-        if self.stage() != seen {
-            return false;
-        }
-        if !watch.wakers.iter().any(|known| known.will_wake(&waker)) {
-            watch.wakers.push(waker);
-        }
-        drop(watch);
-        self.hurry();
-        true
+        // Cloned and dropped outside the lock, since that is the application's code.
+        let mut waker = Some(waker.clone());
+        self.listen(seen, |watch| {
+            let new = waker.take_if(|waker| !watch.wakers.iter().any(|known| known.will_wake(waker)));
+            watch.wakers.extend(new);
+        })
     }
 
     /// Runs `task`, which must not block, once the fence has left the stage `seen`.
     pub(crate) fn run_after(&self, seen: Stage, task: Task) {
-        let mut watch = self.0.watch.lock();
-        if self.stage() == seen {
-            watch.tasks.push(task);
-            drop(watch);
-            self.hurry();
-        } else {
-            drop(watch);
-            deferred::defer(task);
-        }
+        let mut task = Some(task);
+        self.listen(seen, |watch| watch.tasks.extend(task.take()));
+        task.into_iter().for_each(deferred::defer);
     }
 
-    /// Makes sure that the fence advances as soon as it can, since someone is now listening.
-    fn hurry(&self) {
+    /// Has `add` add a listener, and makes sure that the fence advances as soon as it can. Returns false,
+    /// without either, if it has left the stage `seen`.
+    pub(super) fn listen(&self, seen: Stage, add: impl FnOnce(&mut Watch)) -> bool {
+        let mut watch = self.watch();
+        if self.stage() != seen {
+            return false;
+        }
+        add(&mut watch);
+        drop(watch);
         match self.point() {
             Some(point) => point.queue.upgrade().into_iter().for_each(|queue| queue.want(point.value)),
             None => self.send(),
         }
+        true
     }
 
     pub(crate) fn is_open_batch(&self) -> bool {
-        matches!(self.0.watch.lock().hold, Hold::Batch(_))
+        matches!(self.watch().hold, Hold::Batch(_))
     }
 
     /// Sends the batch of uploads that this fence stands for, if it is one and still open.
@@ -233,52 +264,12 @@ impl Fence {
         if self.stage() != Stage::Waiting {
             return;
         }
-        let gather = match &self.0.watch.lock().hold {
+        let gather = match &self.watch().hold {
             Hold::Batch(gather) => gather.upgrade(),
             _ => None,
         };
         if let Some(gather) = gather {
             gather.flush_if(self);
         }
-    }
-
-    /// Whether the fence cannot end until the application signals an event. Both answers are
-    /// remembered, so a growing chain of parked work is not walked again and again.
-    pub(crate) fn is_gated(&self) -> bool {
-        if self.stage() != Stage::Waiting {
-            return false;
-        }
-        let (mut todo, mut seen, mut visited) = (vec![self.clone()], FxHashSet::default(), Vec::new());
-        while let Some(fence) = todo.pop() {
-            if fence.stage() != Stage::Waiting || !seen.insert(fence.id()) {
-                continue;
-            }
-            let watch = fence.0.watch.lock();
-            let gate = match (&watch.hold, &watch.gate) {
-                (Hold::User, _) => Some(fence.clone()),
-                (_, Some(gate)) if !gate.has_ended() => Some(gate.clone()),
-                (Hold::Behind(fences), _) => {
-                    todo.extend(fences.iter().cloned());
-                    None
-                }
-                _ => None,
-            };
-            drop(watch);
-            if gate.is_some() {
-                let mut watch = self.0.watch.lock();
-                if matches!(watch.hold, Hold::Behind(_)) {
-                    watch.gate = gate;
-                }
-                return true;
-            }
-            visited.push(fence);
-        }
-        for fence in visited {
-            let mut watch = fence.0.watch.lock();
-            if matches!(watch.hold, Hold::Behind(_)) {
-                watch.hold = Hold::Nothing;
-            }
-        }
-        false
     }
 }

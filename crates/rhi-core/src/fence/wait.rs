@@ -1,13 +1,13 @@
 //! Blocking on fences.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
-
 use super::{Fence, Stage};
 use crate::host::thread::{ensure_may_block, may_block};
+use crate::sync::{Condvar, Mutex, local, now};
 use crate::{Result, ensure};
 
 /// The longest that a thread blocks before it looks whether its device has been lost.
@@ -42,7 +42,7 @@ impl Fence {
                     None if deadline.left().is_zero() && !fence.is_done() => {
                         return deadline.expired();
                     }
-                    None => fence.pause(seen, deadline.left()),
+                    None => fence.pause_unless(seen, deadline.left(), || fence.error().is_some()),
                 }
             };
             first = first.and(outcome);
@@ -91,17 +91,30 @@ impl Fence {
             // Another thread may be in the middle of retiring it.
             let deadline = Deadline::after(PATIENCE);
             while !self.has_ended() && !deadline.left().is_zero() {
-                self.sleep(Stage::Issued, deadline.left());
+                self.sleep(Stage::Issued, deadline.left(), || false);
             }
+        }
+    }
+
+    /// As [`refresh`](Self::refresh), but leaves the work to another thread that is retiring it.
+    pub(crate) fn poll_driver(&self) {
+        if self.stage() == Stage::Issued {
+            self.drive(Duration::ZERO);
         }
     }
 
     /// Blocks until the fence has left the stage `seen`, for at most `timeout` and [`PATIENCE`]. It may
     /// return early. Issued work is waited for in the driver, on this thread.
     pub(crate) fn pause(&self, seen: Stage, timeout: Duration) {
+        self.pause_unless(seen, timeout, || false);
+    }
+
+    /// As [`pause`](Self::pause), for a caller who has seen that `over` is false, and for whom the fence is
+    /// abandoned once it is true.
+    pub(crate) fn pause_unless(&self, seen: Stage, timeout: Duration, over: impl FnOnce() -> bool) {
         let timeout = timeout.min(PATIENCE);
         if seen == Stage::Waiting || self.drive(timeout) {
-            self.sleep(seen, timeout);
+            self.sleep(seen, timeout, over);
         }
     }
 
@@ -113,10 +126,10 @@ impl Fence {
         point.queue.upgrade().is_none_or(|queue| queue.drive(point.value, timeout))
     }
 
-    fn sleep(&self, seen: Stage, timeout: Duration) {
+    fn sleep(&self, seen: Stage, timeout: Duration, over: impl FnOnce() -> bool) {
         if self.stage() == seen && seen != Stage::Ended {
             let alarm = Alarm::current();
-            if self.wake_after(seen, &Waker::from(alarm.clone())) {
+            if self.wake_after(seen, &Waker::from(alarm.clone())) && !over() {
                 alarm.sleep(timeout);
             }
         }
@@ -130,12 +143,12 @@ struct Deadline {
 
 impl Deadline {
     fn after(timeout: Duration) -> Self {
-        let at = if timeout == Duration::MAX { None } else { Instant::now().checked_add(timeout) };
+        let at = if timeout == Duration::MAX { None } else { now().checked_add(timeout) };
         Self { timeout, at }
     }
 
     fn left(&self) -> Duration {
-        self.at.map_or(Duration::MAX, |at| at.saturating_duration_since(Instant::now()))
+        self.at.map_or(Duration::MAX, |at| at.saturating_duration_since(now()))
     }
 
     fn expired<T>(&self) -> Result<T> {
@@ -153,8 +166,10 @@ struct Alarm {
 impl Alarm {
     /// The same alarm on every call, so that a fence keeps one waker for each thread.
     fn current() -> Arc<Self> {
-        thread_local!(static ALARM: Arc<Alarm> = Arc::default());
-        ALARM.try_with(Arc::clone).unwrap_or_default()
+        local! {
+            static ALARM: OnceCell<Arc<Alarm>> = const { OnceCell::new() };
+        }
+        ALARM.try_with(|alarm| alarm.get_or_init(Arc::default).clone()).unwrap_or_default()
     }
 
     fn sleep(&self, timeout: Duration) {

@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::LazyLock;
-use std::thread::{self, JoinHandle};
+use std::thread;
 
+use crate::sync::{self, JoinHandle, local};
 use crate::{Result, error};
 
-thread_local! {
+local! {
     static IS_OURS: Cell<bool> = const { Cell::new(false) };
     /// What the thread is inside of, if that forbids blocking.
     static INSIDE: Cell<Option<&'static str>> = const { Cell::new(None) };
@@ -18,6 +19,11 @@ thread_local! {
 pub fn cores() -> usize {
     static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
     *CORES
+}
+
+/// Whether this is one of CrossRHI's own threads.
+pub(crate) fn is_ours() -> bool {
+    IS_OURS.get()
 }
 
 pub(crate) fn may_block() -> bool {
@@ -36,7 +42,7 @@ pub(crate) fn ensure_may_block(call: &str) -> Result<()> {
 
 /// Whether this thread can wait for one of ours to exit. Two of ours could wait for each other.
 pub(crate) fn may_join() -> bool {
-    may_block() && !IS_OURS.get()
+    may_block() && !is_ours()
 }
 
 /// Runs `body` with blocking calls refused, as coming from inside `place`.
@@ -68,7 +74,7 @@ pub struct Thread(Option<JoinHandle<()>>);
 impl Thread {
     /// Starts a thread.
     pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<Self> {
-        let spawned = thread::Builder::new().name(name.to_owned()).spawn(|| {
+        let spawned = sync::spawn(name, || {
             IS_OURS.set(true);
             body();
         });

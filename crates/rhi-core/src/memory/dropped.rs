@@ -3,10 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
-
 use crate::fence::Fences;
 use crate::host::thread::may_block;
+use crate::sync::Mutex;
 
 /// With more than this waiting to be freed, allocating waits too.
 const LIMIT: u64 = 256 << 20;

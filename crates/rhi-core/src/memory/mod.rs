@@ -11,7 +11,7 @@ pub(crate) use heap::Heap;
 pub(crate) use imports::Importer;
 pub(crate) use resource::{Owner, Resource, Storage};
 pub use staging::StagingKind;
-pub(crate) use staging::{Lease, Staging};
+pub(crate) use staging::{Lease, Shelf, Staging};
 
 /// Every buffer that a device allocates starts at a multiple of this.
 pub(crate) const BASE_ALIGNMENT: u64 = 256;

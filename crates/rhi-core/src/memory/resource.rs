@@ -4,8 +4,6 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::BASE_ALIGNMENT;
 use super::heap::Block;
 use super::imports::Imports;
@@ -14,6 +12,7 @@ use crate::fence::Fences;
 use crate::list::Footprint;
 use crate::name::{Name, unique_id};
 use crate::order::{Poison, Scheduler, Tracker};
+use crate::sync::Mutex;
 use crate::{ExternalMemory, HandleKind, Result, error};
 
 /// A piece of memory. All aliases share it, and with it their order.

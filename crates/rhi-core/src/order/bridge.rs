@@ -6,12 +6,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
-
 use super::roster::Roster;
 use super::{Dependency, Queue, Reason, Scheduler};
 use crate::backend::{NativeSemaphore, Program, QueueRequest};
 use crate::fence::Hold;
+use crate::sync::Mutex;
 use crate::{Error, Fence, Priority, Result};
 
 pub(crate) struct Bridge {

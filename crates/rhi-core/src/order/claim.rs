@@ -1,12 +1,14 @@
 //! Work that has its place in the order and has not yet been handed over.
 
-use std::mem;
 use std::sync::Arc;
+use std::{iter, mem};
 
 use smallvec::SmallVec;
 
 use super::bridge::Bridge;
-use super::{Queue, Scheduler, poison};
+use super::parked::Parked;
+use super::roster::Roster;
+use super::{Port, Queue, Scheduler, poison};
 use crate::backend::Program;
 use crate::fence::{Hold, PATIENCE, Stage};
 use crate::host::thread::contain;
@@ -39,14 +41,43 @@ pub(crate) enum Reason {
 
 /// How far the dependencies must have come.
 #[derive(Clone, Copy)]
-pub(crate) enum Until<'a> {
+pub(crate) enum Until {
     /// They have ended, so the host can do the work.
     Ended,
-    /// This queue, or else a lane, can follow them.
-    Followable(Option<&'a Arc<Queue>>),
+    /// The stream's queue, or else a lane, can follow them.
+    Followable,
 }
 
 pub(super) type Dependencies = SmallVec<[Dependency; 2]>;
+
+/// Where work runs.
+#[derive(Clone)]
+pub(super) enum Home {
+    /// On a lane of the device, or on the host.
+    Device(Arc<Scheduler>),
+    Stream(Arc<Port>),
+}
+
+impl Home {
+    pub(super) fn device(&self) -> &Arc<Scheduler> {
+        match self {
+            Self::Device(device) => device,
+            Self::Stream(port) => &port.scheduler,
+        }
+    }
+
+    fn queue(&self) -> Option<&Arc<Queue>> {
+        if let Self::Stream(port) = self { Some(&port.queue) } else { None }
+    }
+}
+
+/// Whether the application can cancel the work.
+#[derive(Clone, Copy, PartialEq)]
+enum Cancel {
+    OnceParked,
+    Now,
+    Never,
+}
 
 /// The duty to end a fence, and not before its dependencies have ended: later work relies on that.
 /// Dropping a claim fails it.
@@ -57,10 +88,12 @@ pub(crate) struct Claim {
     passed: usize,
     /// What the work reads and writes.
     effects: Option<Arc<Program>>,
-    /// The devices that the work belongs to. The first one runs it, or its steps by default.
-    devices: SmallVec<[Arc<Scheduler>; 2]>,
+    home: Home,
+    /// The other devices that the work belongs to.
+    others: SmallVec<[Arc<Scheduler>; 1]>,
     /// The last step on each device, with that device's index.
     steps: SmallVec<[(usize, Dependency); 2]>,
+    cancel: Cancel,
     parked: bool,
     handed_over: bool,
 }
@@ -72,8 +105,23 @@ impl Claim {
         after: Dependencies,
         effects: Option<Arc<Program>>,
     ) -> Self {
-        let (devices, steps) = (smallvec::smallvec![home.clone()], SmallVec::new());
-        Self { fence, after, passed: 0, effects, devices, steps, parked: false, handed_over: false }
+        Self::at(Home::Device(home.clone()), fence, after, effects)
+    }
+
+    pub(super) fn at(home: Home, fence: Fence, after: Dependencies, effects: Option<Arc<Program>>) -> Self {
+        let (others, steps, passed, parked, handed_over) = Default::default();
+        Self {
+            fence,
+            after,
+            passed,
+            effects,
+            home,
+            others,
+            steps,
+            cancel: Cancel::OnceParked,
+            parked,
+            handed_over,
+        }
     }
 
     /// A claim with no work, to be [finished](Self::finish), that ends after both fences.
@@ -87,58 +135,89 @@ impl Claim {
         &self.fence
     }
 
-    /// Makes the work another device's too: `wait_idle` there waits for it, and loss there fails it.
-    pub(crate) fn involve(&mut self, device: &Arc<Scheduler>) -> usize {
-        self.devices.iter().position(|known| Arc::ptr_eq(known, device)).unwrap_or_else(|| {
-            if self.parked {
-                device.roster.park(&self.fence);
-            }
-            self.devices.push(device.clone());
-            self.devices.len() - 1
+    pub(super) fn forbid_cancelling(&mut self) {
+        self.cancel = Cancel::Never;
+    }
+
+    fn devices(&self) -> impl Iterator<Item = &Arc<Scheduler>> {
+        iter::once(self.home.device()).chain(&self.others)
+    }
+
+    /// Where the work is listed while it is parked.
+    fn lists(&self) -> impl Iterator<Item = (&Parked, &Roster)> {
+        let queues = iter::once(self.home.queue()).chain(iter::repeat(None));
+        self.devices().zip(queues).map(|(device, queue)| {
+            (queue.map_or(&device.roster.parked, |queue| &queue.parked), &*device.roster)
         })
     }
 
-    /// Issues the claimed program as soon as `queue`, or else a lane, can follow the dependencies.
-    pub(crate) fn issue(mut self, queue: Option<&Arc<Queue>>) {
-        while let Some(blocker) = self.blocker(Until::Followable(queue)) {
-            if let Some(bridge) = Bridge::signal_after(&blocker.0, &self.devices[0]) {
-                self.after[self.passed].bridge = Some(bridge);
-                self.passed += 1;
-                continue;
+    /// Makes the work another device's too: `wait_idle` there waits for it, and loss there fails it.
+    pub(crate) fn involve(&mut self, device: &Arc<Scheduler>) -> usize {
+        let known = self.devices().position(|known| Arc::ptr_eq(known, device));
+        known.unwrap_or_else(|| {
+            if self.parked {
+                device.roster.parked.add(&self.fence, &device.roster);
             }
-            let queue = queue.cloned();
-            return self.park(blocker, move |claim| claim.issue(queue.as_ref()));
+            self.others.push(device.clone());
+            self.others.len()
+        })
+    }
+
+    /// Issues the claimed program as soon as its stream's queue, or else a lane, can follow the dependencies.
+    pub(crate) fn issue(mut self) {
+        if let Some(error) = self.withdraw_if_cancelled() {
+            return self.finish(Err(error));
         }
-        let Some(program) = &self.effects else {
-            return self.finish(Ok(()));
-        };
-        let issue = || self.devices[0].issue(queue, &self.fence, program, Some(program), self.after.iter());
-        match self.start().and_then(|()| issue()) {
-            Ok(()) => self.hand_over(),
-            Err(error) => self.finish(Err(error)),
+        while let Some(blocker) = self.blocker(Until::Followable) {
+            let Some(bridge) = Bridge::signal_after(&blocker.0, self.home.device()) else {
+                return self.offer().park(blocker, Self::issue);
+            };
+            self.after[self.passed].bridge = Some(bridge);
+            self.passed += 1;
+        }
+        let issued = self.start().and_then(|()| {
+            let issue = |program| {
+                self.home.device().issue(
+                    self.home.queue(),
+                    &self.fence,
+                    program,
+                    Some(program),
+                    self.after.iter(),
+                )
+            };
+            self.effects.as_ref().map(issue).transpose()
+        });
+        match issued {
+            Ok(Some(())) => self.hand_over(),
+            nothing_or_failure => self.finish(nothing_or_failure.map(drop)),
         }
     }
 
     /// Calls `run`, which must not block, once the dependencies have ended and the work may start.
     pub(crate) fn when_ready(mut self, run: impl FnOnce(Claim) + Send + 'static) {
         self.enrol();
-        match self.blocker(Until::Ended) {
-            Some(blocker) => self.park(blocker, |claim| claim.when_ready(run)),
-            None => match self.start() {
-                Ok(()) => run(self),
-                Err(error) => {
-                    contain(|| drop(run));
-                    self.finish(Err(error));
-                }
+        let started = match self.withdraw_if_cancelled() {
+            Some(error) => Err(error),
+            None => match self.blocker(Until::Ended) {
+                Some(blocker) => return self.offer().park(blocker, |claim| claim.when_ready(run)),
+                None => self.start(),
             },
+        };
+        match started {
+            Ok(()) => run(self),
+            Err(error) => {
+                contain(|| drop(run));
+                self.finish(Err(error));
+            }
         }
     }
 
     /// Blocks until the work may start, or says why it never will.
-    pub(crate) fn wait(&mut self, until: Until<'_>) -> Result<()> {
+    pub(crate) fn wait(&mut self, until: Until) -> Result<()> {
         while let Some((blocker, seen)) = self.blocker(until) {
-            self.check_alive()?;
-            blocker.pause(seen, PATIENCE);
+            let doomed = || self.check_alive().and_then(|()| self.inherited());
+            doomed()?;
+            blocker.pause_unless(seen, PATIENCE, || doomed().is_err());
         }
         self.start()
     }
@@ -196,13 +275,13 @@ impl Claim {
     }
 
     /// The first dependency that has not come far enough, and the stage that it is in.
-    fn blocker(&mut self, until: Until<'_>) -> Option<(Fence, Stage)> {
+    fn blocker(&mut self, until: Until) -> Option<(Fence, Stage)> {
         while let Some(dependency) = self.after.get(self.passed) {
             let fence = &dependency.fence;
             let blocks = || {
                 let seen = fence.stage();
-                let follows =
-                    matches!(until, Until::Followable(q) if self.devices[0].can_follow(dependency, q));
+                let follows = matches!(until, Until::Followable)
+                    && self.home.device().can_follow(dependency, self.home.queue());
                 (seen != Stage::Ended && !follows).then_some(seen)
             };
             if blocks().is_some() {
@@ -217,40 +296,62 @@ impl Claim {
         None
     }
 
-    fn park(mut self, (blocker, seen): (Fence, Stage), resume: impl FnOnce(Claim) + Send + 'static) {
+    fn named(&self) -> impl Iterator<Item = &Fence> {
+        self.after.iter().filter(|dependency| dependency.reason == Reason::Named).map(|named| &named.fence)
+    }
+
+    /// Lets the application cancel the work, from now until it starts.
+    fn offer(mut self) -> Self {
+        if self.cancel == Cancel::OnceParked {
+            self.cancel = Cancel::Now;
+            self.fence.offer(self.named());
+        }
+        self
+    }
+
+    /// Cancelled work waits no longer for what it named. Later work relies on it for the rest.
+    fn withdraw_if_cancelled(&mut self) -> Option<Error> {
+        let error = if self.cancel == Cancel::Now { self.fence.cancellation()? } else { return None };
+        self.cancel = Cancel::Never;
+        self.after.retain(|dependency| dependency.reason != Reason::Named);
+        self.fence.withdraw(self.after.iter().map(|dependency| dependency.fence.clone()).collect());
+        Some(error)
+    }
+
+    fn park(mut self, blocker: (Fence, Stage), resume: impl FnOnce(Claim) + Send + 'static) {
         self.enrol();
-        blocker.run_after(seen, Box::new(|| resume(self)));
+        self.fence.clone().park(blocker, self.cancel == Cancel::Now, Box::new(|| resume(self)));
     }
 
     fn enrol(&mut self) {
         if !mem::replace(&mut self.parked, true) {
-            self.devices.iter().for_each(|device| device.roster.park(&self.fence));
+            self.lists().for_each(|(list, roster)| list.add(&self.fence, roster));
         }
     }
 
     fn hand_over(mut self) {
         self.handed_over = true;
-        if self.devices.len() > 1 && !self.fence.has_ended() {
-            self.devices.iter().for_each(|device| device.roster.add_elsewhere(&self.fence));
+        if !self.others.is_empty() && !self.fence.has_ended() {
+            self.devices().for_each(|device| device.roster.add_elsewhere(&self.fence));
         }
         if self.parked {
-            self.devices.iter().for_each(|device| device.roster.unpark(&self.fence));
+            self.lists().for_each(|(list, _)| list.remove(&self.fence));
         }
     }
 
     fn check_alive(&self) -> Result<()> {
-        self.devices.iter().try_for_each(|device| device.roster.check_alive())
+        self.devices().try_for_each(|device| device.roster.check_alive())
     }
 
     fn inherited(&self) -> Result<()> {
-        let mut named = self.after.iter().filter(|dependency| dependency.reason == Reason::Named);
-        named
-            .find_map(|dependency| dependency.fence.error())
-            .map_or(Ok(()), |error: &Error| Err(error.clone()))
+        self.named().find_map(Fence::error).map_or(Ok(()), |error| Err(error.clone()))
     }
 
     /// The dependencies' outcomes are known by now, and so is the poison that they leave.
-    fn start(&self) -> Result<()> {
+    fn start(&mut self) -> Result<()> {
+        if mem::replace(&mut self.cancel, Cancel::Never) == Cancel::Now {
+            self.fence.commit()?;
+        }
         self.check_alive()?;
         self.inherited()?;
         self.effects.as_deref().map_or(Ok(()), poison::start)
@@ -264,7 +365,9 @@ impl Drop for Claim {
                 fence: self.fence.clone(),
                 after: mem::take(&mut self.after),
                 effects: self.effects.take(),
-                devices: mem::take(&mut self.devices),
+                home: self.home.clone(),
+                others: mem::take(&mut self.others),
+                cancel: Cancel::Never,
                 steps: mem::take(&mut self.steps),
                 ..*self
             };

@@ -4,11 +4,13 @@
 //! the [`Tracker`] of each buffer that it uses. The [`Claim`] waits, parked if need be, for the work
 //! that conflicts. Then a [`Queue`] issues it, and retires it when the driver reports its end.
 //!
-//! Locks are taken in this order: a stream's turn or the gathered uploads, then trackers by id, then a
+//! Locks are taken in this order: a stream's turn or a thread's gathered uploads, then trackers by id, then a
 //! fence. None of them is held while a driver is given work or a user's code runs.
 
+mod bounds;
 mod bridge;
 mod claim;
+mod parked;
 mod poison;
 mod queue;
 mod roster;
@@ -18,12 +20,13 @@ mod transaction;
 mod workers;
 mod writes;
 
+pub(crate) use bounds::Bounds;
 pub(crate) use bridge::Signal;
 pub(crate) use claim::{Claim, Dependency, Reason, Until};
 pub(crate) use poison::Poison;
 pub(crate) use queue::Queue;
-pub(crate) use scheduler::Scheduler;
+pub(crate) use scheduler::{Port, Scheduler};
 pub(crate) use tracker::{MAX_BUSY_RANGES, Tracker};
-pub(crate) use transaction::{claim, settle, submit};
+pub(crate) use transaction::{claim, settle, submit, submit_in_turn};
 pub(crate) use workers::Workers;
 pub use writes::Writes;

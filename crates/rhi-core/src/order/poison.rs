@@ -1,12 +1,12 @@
 //! The bytes that failed work should have written.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
-use parking_lot::Mutex;
 use rangemap::RangeMap;
 
 use crate::backend::Program;
 use crate::list::Footprint;
+use crate::sync::{AtomicBool, Mutex};
 use crate::{Error, Result};
 
 /// Exact, unlike the tracker. It changes when work starts or fails, which the tracker puts in order.

@@ -5,19 +5,18 @@ use std::mem;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::bridge::{Bridge, Bridges};
-use super::roster::Roster;
-use super::{Dependency, Reason, Scheduler, poison};
+use super::parked::Parked;
+use super::roster::{Roster, Tally};
+use super::{Bounds, Dependency, Reason, Scheduler, poison};
 use crate::backend::{NativeQueue, Program, Submission, Thread};
 use crate::fence::{PATIENCE, Point, deferring};
 use crate::host::thread::{contain, may_block};
+use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{Error, ErrorKind, Fence, Result};
 
-/// With this many submissions in flight, the next waits for the oldest, if that is sure to end.
-const MAX_IN_FLIGHT: usize = 1024;
 /// How often the watcher looks for ended work that nobody waits for. Waking it at each submission
 /// would cost more than the submission.
 const TICK: Duration = Duration::from_millis(2);
@@ -30,6 +29,9 @@ pub(crate) struct Queue {
     device: Weak<Scheduler>,
     /// Those that lead from here.
     pub(super) bridges: Bridges,
+    /// What is bound for this queue.
+    pub(super) parked: Parked,
+    pub(super) tally: Arc<Tally>,
     /// The last value issued. Held while the driver is given work.
     issued: Mutex<u64>,
     state: Mutex<State>,
@@ -83,9 +85,10 @@ struct Awaited {
 
 impl Queue {
     pub(super) fn new(native: Box<dyn NativeQueue>, device: &Arc<Scheduler>) -> Arc<Self> {
-        let (bridges, issued, state, watcher_bell) = Default::default();
+        let (bridges, parked, tally, issued, state, watcher_bell) = Default::default();
         let (roster, device) = (device.roster.clone(), Arc::downgrade(device));
-        let queue = Arc::new(Self { native, roster, device, bridges, issued, state, watcher_bell });
+        let queue =
+            Arc::new(Self { native, roster, device, bridges, parked, tally, issued, state, watcher_bell });
         queue.roster.add_queue(&queue);
         queue
     }
@@ -326,11 +329,11 @@ impl Queue {
         self.watcher_bell.notify_one();
     }
 
-    /// Keeps the caller from running ever further ahead of the device.
-    pub(super) fn throttle(&self) {
+    /// Keeps a lane's callers from running ever further ahead of the device.
+    pub(super) fn throttle(&self, bounds: Bounds) {
         let state = self.state.lock();
-        if state.in_flight.len() >= MAX_IN_FLIGHT && state.doubtful <= state.retired && may_block() {
-            let fence = state.in_flight[state.in_flight.len() - MAX_IN_FLIGHT / 2].fence.clone();
+        if let Some(index) = bounds.to_await(state.in_flight.len()).filter(|_| may_block()) {
+            let fence = state.in_flight[index].fence.clone();
             drop(state);
             // A failure stays with its fence and its buffers.
             drop(fence.wait());
@@ -338,6 +341,7 @@ impl Queue {
     }
 
     pub(super) fn list_unfinished(&self, fences: &mut Vec<Fence>) {
+        self.parked.list(fences);
         fences.extend(self.state.lock().in_flight.iter().map(|work| work.fence.clone()));
     }
 

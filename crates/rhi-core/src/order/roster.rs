@@ -1,14 +1,14 @@
 //! All of a device's unfinished work, and whether the device still lives.
 
 use std::mem;
-use std::sync::{Arc, OnceLock, Weak};
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
-
+use super::parked::Parked;
 use super::{Queue, Signal};
 use crate::host::thread::{Thread, may_join};
+use crate::sync::{AtomicU64, Mutex, OnceLock, now};
 use crate::{Error, Fence, Result, error};
 
 /// How long dropping a device waits for work that will end by itself. A driver that is still being torn
@@ -18,15 +18,27 @@ const GRACE: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub(crate) struct Roster {
     lost: OnceLock<Error>,
-    /// Work that has its place in the order, and that no queue has.
-    parked: Mutex<FxHashMap<usize, Fence>>,
+    /// What is not bound for a stream's queue.
+    pub(super) parked: Parked,
     /// Work on the device's memory that may be in another device's queue.
     elsewhere: Mutex<Vec<Fence>>,
-    queues: Mutex<Vec<Weak<Queue>>>,
+    queues: Mutex<Queues>,
     watchers: Mutex<Vec<Thread>>,
     /// What other devices' drivers wait for.
     signals: Mutex<Vec<Weak<Signal>>>,
 }
+
+#[derive(Default)]
+struct Queues {
+    known: Vec<(Weak<Queue>, Arc<Tally>)>,
+    /// The submissions to those that have been forgotten.
+    past: u64,
+}
+
+/// Counts one queue's submissions, on a cache line of its own.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct Tally(pub(super) AtomicU64);
 
 impl Roster {
     pub(crate) fn check_alive(&self) -> Result<()> {
@@ -61,17 +73,6 @@ impl Roster {
         }
     }
 
-    pub(super) fn park(&self, fence: &Fence) {
-        self.parked.lock().insert(fence.id(), fence.clone());
-        if let Some(error) = self.lost.get() {
-            fence.abandon(error);
-        }
-    }
-
-    pub(super) fn unpark(&self, fence: &Fence) {
-        self.parked.lock().remove(&fence.id());
-    }
-
     pub(super) fn add_elsewhere(&self, fence: &Fence) {
         let mut fences = self.elsewhere.lock();
         if fences.len() == fences.capacity() {
@@ -81,9 +82,16 @@ impl Roster {
     }
 
     pub(super) fn add_queue(&self, queue: &Arc<Queue>) {
-        let mut queues = self.queues.lock();
-        queues.retain(|queue| queue.strong_count() > 0);
-        queues.push(Arc::downgrade(queue));
+        let Queues { known, past } = &mut *self.queues.lock();
+        // A queue lets go of its tally last, and the count is final by then.
+        let gone = known.extract_if(.., |(_, tally)| Arc::get_mut(tally).is_some());
+        *past += gone.map(|(_, tally)| tally.0.load(Ordering::Relaxed)).sum::<u64>();
+        known.push((Arc::downgrade(queue), queue.tally.clone()));
+    }
+
+    pub(crate) fn submissions(&self) -> u64 {
+        let queues = self.queues.lock();
+        queues.past + queues.known.iter().map(|(_, tally)| tally.0.load(Ordering::Relaxed)).sum::<u64>()
     }
 
     pub(super) fn add_watcher(&self, thread: Thread) {
@@ -93,12 +101,13 @@ impl Roster {
     }
 
     fn queues(&self) -> Vec<Arc<Queue>> {
-        self.queues.lock().iter().filter_map(Weak::upgrade).collect()
+        self.queues.lock().known.iter().filter_map(|(queue, _)| queue.upgrade()).collect()
     }
 
     /// Work joins a queue before it leaves `parked`, so looking in this order misses none.
     pub(crate) fn unfinished(&self) -> Vec<Fence> {
-        let mut fences: Vec<Fence> = self.parked.lock().values().cloned().collect();
+        let mut fences = Vec::new();
+        self.parked.list(&mut fences);
         fences.extend(self.elsewhere.lock().iter().filter(|fence| !fence.has_ended()).cloned());
         for queue in self.queues() {
             queue.list_unfinished(&mut fences);
@@ -108,9 +117,9 @@ impl Roster {
 
     /// The application has let go of the device. What cannot be waited for goes on by itself.
     pub(crate) fn close(&self) {
-        let (deadline, mut idle) = (Instant::now() + GRACE, may_join());
+        let (deadline, mut idle) = (now() + GRACE, may_join());
         for fence in self.unfinished() {
-            let patient = || Instant::now() < deadline && self.check_alive().is_ok();
+            let patient = || now() < deadline && self.check_alive().is_ok();
             while idle && !fence.has_ended() && fence.point().is_some_and(|point| point.assured) && patient()
             {
                 fence.pause(crate::fence::Stage::Issued, GRACE);

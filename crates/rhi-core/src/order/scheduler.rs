@@ -1,17 +1,20 @@
 //! A device's queues, and which work a driver can be left to wait for.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::bridge::Bridges;
 use super::roster::Roster;
-use super::{Dependency, Queue, Reason};
+use super::{Bounds, Dependency, Queue, Reason};
 use crate::adapter::Card;
 use crate::backend::{NativeDevice, NativeQueue, Profile, Program, QueueRequest};
 use crate::name::unique_id;
+use crate::sync::{AtomicU64, OnceLock};
 use crate::{AdapterInfo, Fence, Priority, Result};
 
 /// The part of a device that its unfinished work keeps alive.
+// Aligned so that a change of its `Arc`'s count does not take the fields from other cores' caches.
+#[repr(align(128))]
 pub(crate) struct Scheduler {
     /// Transfers that belong to no stream, and wait for nothing but each other.
     ready_lane: OnceLock<Arc<Queue>>,
@@ -26,13 +29,36 @@ pub(crate) struct Scheduler {
     pub(crate) native: Box<dyn NativeDevice>,
     pub(crate) profile: Profile,
     pub(crate) roster: Arc<Roster>,
-    pub(crate) submissions: AtomicU64,
+    pub(crate) bounds: Bounds,
     pub(crate) staged_bytes: AtomicU64,
 }
 
+/// A queue for streams, and its device. Their work shares this in place of the scheduler, whose count every
+/// thread would otherwise change at every submission.
+pub(crate) struct Port {
+    pub(crate) queue: Arc<Queue>,
+    pub(super) scheduler: Arc<Scheduler>,
+}
+
+impl Port {
+    pub(crate) fn open(scheduler: &Arc<Scheduler>, request: &QueueRequest<'_>) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { queue: scheduler.create_queue(request)?, scheduler: scheduler.clone() }))
+    }
+
+    pub(crate) fn adopt(scheduler: &Arc<Scheduler>, native: Box<dyn NativeQueue>) -> Arc<Self> {
+        Arc::new(Self { queue: Queue::new(native, scheduler), scheduler: scheduler.clone() })
+    }
+}
+
+impl Drop for Port {
+    fn drop(&mut self) {
+        self.queue.close();
+    }
+}
+
 impl Scheduler {
-    pub(crate) fn new(native: Box<dyn NativeDevice>, info: &AdapterInfo) -> Arc<Self> {
-        let (ready_lane, waiting_lane, roster, submissions, staged_bytes) = Default::default();
+    pub(crate) fn new(native: Box<dyn NativeDevice>, info: &AdapterInfo, bounds: Bounds) -> Arc<Self> {
+        let (ready_lane, waiting_lane, roster, staged_bytes) = Default::default();
         Arc::new(Self {
             ready_lane,
             waiting_lane,
@@ -43,18 +69,14 @@ impl Scheduler {
             profile: native.profile(),
             native,
             roster,
-            submissions,
+            bounds,
             staged_bytes,
         })
     }
 
-    pub(crate) fn create_queue(self: &Arc<Self>, request: &QueueRequest<'_>) -> Result<Arc<Queue>> {
+    pub(super) fn create_queue(self: &Arc<Self>, request: &QueueRequest<'_>) -> Result<Arc<Queue>> {
         self.roster.check_alive()?;
-        Ok(self.adopt_queue(self.roster.observe(self.native.create_queue(request))?))
-    }
-
-    pub(crate) fn adopt_queue(self: &Arc<Self>, native: Box<dyn NativeQueue>) -> Arc<Queue> {
-        Queue::new(native, self)
+        Ok(Queue::new(self.roster.observe(self.native.create_queue(request))?, self))
     }
 
     /// Whether work for `queue`, or else for a lane, can be issued before `dependency` has ended.
@@ -83,7 +105,7 @@ impl Scheduler {
             Some(queue) => queue,
             None => self.lane(program.has_images(), after.clone())?,
         };
-        self.submissions.fetch_add(1, Ordering::Relaxed);
+        queue.tally.0.fetch_add(1, Ordering::Relaxed);
         queue.issue(fence, program, effects, after)
     }
 
@@ -109,16 +131,8 @@ impl Scheduler {
         Ok(lane.get_or_init(|| queue))
     }
 
-    pub(super) fn throttle(&self, queue: Option<&Arc<Queue>>) {
-        match queue {
-            Some(queue) => queue.throttle(),
-            None => self
-                .ready_lane
-                .get()
-                .into_iter()
-                .chain(self.waiting_lane.get())
-                .chain(self.image_lanes.iter().filter_map(OnceLock::get))
-                .for_each(|lane| lane.throttle()),
-        }
+    pub(super) fn throttle_lanes(&self) {
+        let lanes = [&self.ready_lane, &self.waiting_lane].into_iter().chain(&self.image_lanes);
+        lanes.filter_map(|lane| lane.get()).for_each(|lane| lane.throttle(self.bounds));
     }
 }

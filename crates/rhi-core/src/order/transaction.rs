@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
-use super::claim::Dependencies;
+use super::claim::{Dependencies, Home};
 use super::tracker::Pieces;
-use super::{Claim, Dependency, Reason, Scheduler, Tracker};
+use super::{Claim, Dependency, Port, Reason, Scheduler, Tracker};
 use crate::backend::Program;
 use crate::fence::Hold;
 use crate::list::{Footprint, Use};
 use crate::memory::Resource;
+use crate::stream::NextTurn;
+use crate::sync::MutexGuard;
 use crate::{Fence, Result, Stream};
 
 /// The host clears up to this many bytes on the spot, which is quicker than a submission.
@@ -25,15 +26,43 @@ pub(crate) fn submit(
     named: &[Fence],
     also: &[&Arc<Scheduler>],
 ) -> Result<Fence> {
-    let queue = stream.filter(|stream| Arc::ptr_eq(stream.device().scheduler(), device)).map(Stream::queue);
-    device.throttle(queue);
-    let (mut claim, ()) = claim(device, program, stream, named, |_| Ok(()))?;
+    let home = match stream.filter(|stream| Arc::ptr_eq(stream.device().scheduler(), device)) {
+        Some(stream) => Home::Stream(stream.port().clone()),
+        None => {
+            device.throttle_lanes();
+            Home::Device(device.clone())
+        }
+    };
+    if stream.is_none() {
+        device.make_room(&program, named)?;
+    }
+    let (mut claim, ()) =
+        place(home, program, stream.map(Stream::next_turn).transpose()?, named, |_| Ok(()))?;
     for other in also {
         claim.involve(other);
     }
+    Ok(issue(claim))
+}
+
+/// Runs `program` on `port`, as the next work of one of its streams.
+pub(crate) fn submit_in_turn(
+    port: &Arc<Port>,
+    program: Arc<Program>,
+    turn: NextTurn<'_>,
+    named: &[Fence],
+    cancellable: bool,
+) -> Result<Fence> {
+    let (mut claim, ()) = place(Home::Stream(port.clone()), program, Some(turn), named, |_| Ok(()))?;
+    if !cancellable {
+        claim.forbid_cancelling();
+    }
+    Ok(issue(claim))
+}
+
+fn issue(claim: Claim) -> Fence {
     let fence = claim.fence().clone();
-    claim.issue(queue);
-    Ok(fence)
+    claim.issue();
+    fence
 }
 
 /// Gives the work that `effects` describes its place: after what conflicts with it, after `named`, and
@@ -45,14 +74,24 @@ pub(crate) fn claim<T>(
     named: &[Fence],
     admit: impl FnOnce(&[Dependency]) -> Result<T>,
 ) -> Result<(Claim, T)> {
-    device.roster.check_alive()?;
+    place(Home::Device(device.clone()), effects, stream.map(Stream::next_turn).transpose()?, named, admit)
+}
+
+fn place<T>(
+    home: Home,
+    effects: Arc<Program>,
+    turn: Option<NextTurn<'_>>,
+    named: &[Fence],
+    admit: impl FnOnce(&[Dependency]) -> Result<T>,
+) -> Result<(Claim, T)> {
+    home.device().roster.check_alive()?;
     let mut entries: SmallVec<[_; 4]> =
         effects.entries().iter().filter(|entry| !entry.footprint.is_empty()).collect();
     entries.sort_unstable_by_key(|entry| entry.resource.storage.id);
     // Declared first so that they are dropped last, outside the locks.
     let (mut clears, mut joins): (Vec<Claim>, Vec<Claim>) = Default::default();
 
-    let mut turns = stream.map(Stream::turns);
+    let mut turn = turn;
     let mut trackers: SmallVec<[MutexGuard<'_, Tracker>; 4]> =
         entries.iter().map(|entry| entry.resource.storage.tracker.lock()).collect();
 
@@ -62,7 +101,7 @@ pub(crate) fn claim<T>(
         .iter()
         .filter(|f| !f.has_ended() || f.error().is_some())
         .for_each(|fence| add(fence, Reason::Named));
-    turns.iter().filter_map(|turns| turns.unfinished()).for_each(|fence| add(fence, Reason::Turn));
+    turn.iter().filter_map(NextTurn::previous).for_each(|fence| add(fence, Reason::Turn));
     for (entry, tracker) in entries.iter().zip(&mut trackers) {
         entry.resource.check_unmapped(tracker, &entry.footprint)?;
         tracker.conflicts(&entry.footprint).for_each(|fence| add(fence, Reason::Hazard));
@@ -78,8 +117,8 @@ pub(crate) fn claim<T>(
         }
     }
     let hold = Hold::Behind(after.iter().map(|dependency| dependency.fence.clone()).collect());
-    let fence = match &mut turns {
-        Some(turns) => turns.take(hold),
+    let fence = match &mut turn {
+        Some(turn) => turn.take(hold),
         None => Fence::new(hold, None),
     };
     for (entry, tracker) in entries.iter().zip(&mut trackers) {
@@ -92,12 +131,12 @@ pub(crate) fn claim<T>(
             fence
         });
     }
-    drop((trackers, turns));
+    drop((trackers, turn));
     drop(entries);
 
-    clears.into_iter().for_each(|claim| claim.issue(None));
+    clears.into_iter().for_each(|claim| claim.issue());
     joins.into_iter().for_each(|claim| claim.finish(Ok(())));
-    Ok((Claim::new(device, fence, after, Some(effects)), admitted))
+    Ok((Claim::at(home, fence, after, Some(effects)), admitted))
 }
 
 /// Clears the unwritten bytes that `work` needs, or else all of them. Returns the fence to wait for, if
@@ -110,11 +149,7 @@ pub(crate) fn settle(resource: &Arc<Resource>, work: Option<&Footprint>) -> Opti
     };
     let claim = clear(resource, &mut tracker, fresh);
     drop(tracker);
-    claim.map(|claim| {
-        let fence = claim.fence().clone();
-        claim.issue(None);
-        fence
-    })
+    claim.map(issue)
 }
 
 /// Zeroes bytes that nothing has used. A clear is work of its own, so that it happens even if the work

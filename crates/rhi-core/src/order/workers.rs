@@ -5,13 +5,13 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
 use super::Claim;
 use crate::Result;
 use crate::backend::Thread;
 use crate::host::thread::contain;
+use crate::sync::{Condvar, Mutex, MutexGuard};
 
 /// Two, so that a small transfer need not wait for a large one.
 const THREADS_PER_PEER: usize = 2;

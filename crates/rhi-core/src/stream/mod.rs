@@ -1,21 +1,29 @@
 //! Streams: sequences of submissions.
 
-mod per_thread;
+mod completions;
+mod context;
 mod schedule;
+mod submit;
+mod turns;
 
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
-pub(crate) use per_thread::ThreadStreams;
+pub use completions::Completion;
+use completions::Completions;
+pub(crate) use context::Contexts;
 pub use schedule::Schedule;
+pub use submit::SubmitDesc;
+pub(crate) use turns::NextTurn;
+use turns::Turns;
 
+use crate::annexes::Annexes;
 use crate::backend::QueueRequest;
-use crate::fence::{Hold, Turn};
 use crate::host::thread::ensure_may_block;
 use crate::name::Name;
-use crate::order::{self, Queue};
-use crate::{CommandList, Device, Fence, Result};
+use crate::order::{Port, Queue};
+use crate::sync::Mutex;
+use crate::{Device, Result};
 
 /// A sequence of submissions to one device, which end in the order in which they were made.
 ///
@@ -64,47 +72,33 @@ impl<'a> StreamDesc<'a> {
         self.priority = priority;
         self
     }
+
+    fn request(&self) -> QueueRequest<'a> {
+        QueueRequest { label: self.label, priority: self.priority, transfer_only: false }
+    }
 }
 
 /// The part of a stream that keeps no device alive.
 struct Timeline {
     name: Name,
-    queue: Arc<Queue>,
     turns: Mutex<Turns>,
-}
-
-pub(crate) struct Turns {
-    next: Turn,
-    last: Option<Fence>,
-}
-
-impl Turns {
-    /// The stream's last work, unless that has ended.
-    pub(crate) fn unfinished(&self) -> Option<&Fence> {
-        self.last.as_ref().filter(|fence| !fence.has_ended())
-    }
-
-    /// The fence of the stream's next work.
-    pub(crate) fn take(&mut self, hold: Hold) -> Fence {
-        self.next.index += 1;
-        self.last.insert(Fence::new(hold, Some(self.next))).clone()
-    }
+    completions: Completions,
+    annexes: Annexes,
+    port: Arc<Port>,
 }
 
 impl Stream {
     pub(crate) fn new(device: &Device, desc: &StreamDesc<'_>) -> Result<Self> {
-        let queue = device.scheduler().create_queue(&QueueRequest {
-            label: desc.label,
-            priority: desc.priority,
-            transfer_only: false,
-        })?;
-        Ok(Self::on(device, queue, desc.label))
+        Ok(Self::on(device, Port::open(device.scheduler(), &desc.request())?, desc.label))
     }
 
-    pub(crate) fn on(device: &Device, queue: Arc<Queue>, label: Option<&str>) -> Self {
-        let name = Name::new("stream", label);
-        let turns = Mutex::new(Turns { next: Turn { stream: name.id(), index: 0 }, last: None });
-        Self { timeline: Arc::new(Timeline { name, queue, turns }), device: device.clone() }
+    pub(crate) fn on(device: &Device, port: Arc<Port>, label: Option<&str>) -> Self {
+        let (name, (completions, annexes)) = (Name::new("stream", label), Default::default());
+        let turns = Mutex::new(Turns::new(name.id()));
+        Self {
+            timeline: Arc::new(Timeline { name, turns, completions, annexes, port }),
+            device: device.clone(),
+        }
     }
 
     /// The stream's device.
@@ -117,49 +111,30 @@ impl Stream {
         self.timeline.name.label()
     }
 
-    /// Starts the list's commands, without waiting for them. An error means that the list was refused;
-    /// how the work itself goes, the fence tells.
-    ///
-    /// With 1,024 of the stream's submissions in the driver's hands, it waits for the older half.
-    pub fn submit(&self, list: &CommandList) -> Result<Fence> {
-        self.submit_after(list, &[])
-    }
-
-    /// As [`submit`](Self::submit), but the work starts after `fences`, which may be of any device or
-    /// event. If one of them fails, so does the work.
-    pub fn submit_after(&self, list: &CommandList, fences: &[Fence]) -> Result<Fence> {
-        let submit =
-            || order::submit(self.device.scheduler(), list.finish(&self.device)?, Some(self), fences, &[]);
-        submit().map_err(|error| error.context(format_args!("submit {}", list.name())))
-    }
-
-    /// Submits the list and blocks until it has ended.
-    pub fn submit_and_wait(&self, list: &CommandList) -> Result<()> {
-        ensure_may_block("submit_and_wait")?;
-        self.submit(list)?.wait()
-    }
-
     /// Blocks until all that has been submitted to this stream has ended. Like
     /// [`Device::wait_idle`], it fails only if the device is lost.
     pub fn wait_idle(&self) -> Result<()> {
         ensure_may_block("wait_idle")?;
-        let last = self.turns().last.clone();
-        drop(last.map(|fence| fence.wait()));
+        let last = self.timeline.turns.lock().unfinished().back().cloned();
+        if let Some(last) = last.filter(|last| last.wait().is_err()) {
+            // Cancelled work fails before the work ahead of it has ended.
+            let mut earlier = self.timeline.turns.lock().unfinished().clone();
+            earlier.truncate(earlier.iter().position(|fence| fence.id() == last.id()).unwrap_or(0));
+            earlier.iter().rev().for_each(|fence| drop(fence.wait()));
+        }
         self.device.check_alive()
     }
 
+    pub(crate) fn port(&self) -> &Arc<Port> {
+        &self.timeline.port
+    }
+
     pub(crate) fn queue(&self) -> &Arc<Queue> {
-        &self.timeline.queue
+        &self.port().queue
     }
 
-    pub(crate) fn turns(&self) -> MutexGuard<'_, Turns> {
-        self.timeline.turns.lock()
-    }
-}
-
-impl Drop for Timeline {
-    fn drop(&mut self) {
-        self.queue.close();
+    pub(crate) fn annexes(&self) -> &Annexes {
+        &self.timeline.annexes
     }
 }
 

@@ -1,16 +1,17 @@
-//! Small uploads, gathered into one submission.
+//! One context's small uploads, gathered into one submission.
 
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::backend::Program;
-use crate::fence::Hold;
+use crate::fence::{Fences, Hold, Stage};
 use crate::list::Footprint;
 use crate::memory::{Lease, Resource, StagingKind};
 use crate::order::{self, Claim, Dependency, Reason, Scheduler};
+use crate::sync::Mutex;
 use crate::{Device, Fence, Result};
 
 /// Small enough that the device starts on one batch while the next is being filled.
@@ -18,8 +19,24 @@ const BATCH: u64 = 256 << 10;
 
 /// The open batch is each of its buffers' last write, so whatever uses them next sends it.
 pub(crate) struct Gather {
-    open: Mutex<Option<Batch>>,
+    batches: Mutex<Batches>,
     scheduler: Arc<Scheduler>,
+}
+
+#[derive(Default)]
+struct Batches {
+    open: Option<Batch>,
+    /// The fences of those that have been closed, until a queue has them.
+    leaving: Fences,
+}
+
+impl Batches {
+    fn close_if(&mut self, wanted: impl FnOnce(&mut Batch) -> bool) -> Option<Batch> {
+        let batch = self.open.take_if(wanted).filter(|batch| batch.used > 0)?;
+        self.leaving.retain(|fence| fence.stage() == Stage::Waiting);
+        self.leaving.push(batch.fence.clone());
+        Some(batch)
+    }
 }
 
 struct Batch {
@@ -33,7 +50,7 @@ struct Batch {
 
 impl Gather {
     pub(crate) fn new(scheduler: &Arc<Scheduler>) -> Arc<Self> {
-        Arc::new(Self { open: Mutex::new(None), scheduler: scheduler.clone() })
+        Arc::new(Self { batches: Mutex::default(), scheduler: scheduler.clone() })
     }
 
     /// Gathers the upload of `bytes`, at most [`SMALL`](super::SMALL), to `offset`, which `work`
@@ -47,23 +64,33 @@ impl Gather {
         work: &Footprint,
     ) -> Result<bool> {
         let len = bytes.len() as u64;
+        let (mut lease, mut has_sent_others) = (None, false);
         loop {
-            let mut open = self.open.lock();
-            let Some(batch) = open.as_mut().filter(|batch| batch.used + len <= batch.lease.size()) else {
-                let full = open.take();
-                drop(open);
-                self.send(full);
-                let lease = device.0.staging.lease(device, StagingKind::Upload, BATCH)?;
+            let mut batches = self.batches.lock();
+            if batches.open.is_none()
+                && let Some(lease) = lease.take()
+            {
                 let fence = Fence::new(Hold::Batch(Arc::downgrade(self)), None);
                 let (after, program) = Default::default();
-                self.open.lock().get_or_insert(Batch { fence, after, program, lease, used: 0 });
+                batches.open = Some(Batch { fence, after, program, lease, used: 0 });
+                // A thread that is short of staging memory gets this by sending the batch.
+                device.0.staging.stir();
+            }
+            let Some(batch) = batches.open.as_mut().filter(|batch| batch.used + len <= batch.lease.size())
+            else {
+                let full = batches.close_if(|_| true);
+                drop(batches);
+                self.send(full);
+                if lease.is_none() {
+                    lease = Some(device.0.staging.lease(device, StagingKind::Upload, BATCH)?);
+                }
                 continue;
             };
 
             let mut tracker = resource.storage.tracker.lock();
             resource.check_unmapped(&tracker, work)?;
             if tracker.must_clear(work) {
-                drop((tracker, open));
+                drop((tracker, batches));
                 order::settle(resource, Some(work));
                 continue;
             }
@@ -74,8 +101,13 @@ impl Gather {
                 }
             }
             if !batch.after[known..].iter().all(|dependency| self.scheduler.can_follow(dependency, None)) {
-                batch.after.truncate(known);
-                return Ok(false);
+                let earlier: Fences = batch.after.drain(known..).map(|dependency| dependency.fence).collect();
+                drop((tracker, batches));
+                if !earlier.iter().any(Fence::is_open_batch) || mem::replace(&mut has_sent_others, true) {
+                    return Ok(false);
+                }
+                earlier.iter().for_each(Fence::send);
+                continue;
             }
 
             // SAFETY: the bytes fit in the lease, in a part that the batch has not used.
@@ -93,21 +125,26 @@ impl Gather {
     }
 
     pub(crate) fn flush(&self) {
-        let batch = self.open.lock().take();
+        let batch = self.batches.lock().close_if(|_| true);
         self.send(batch);
     }
 
     /// Sends the open batch if `fence` is its fence.
     pub(crate) fn flush_if(&self, fence: &Fence) {
-        let batch = self.open.lock().take_if(|batch| batch.fence.id() == fence.id());
+        let batch = self.batches.lock().close_if(|batch| batch.fence.id() == fence.id());
         self.send(batch);
     }
 
+    /// Includes each batch that has been closed, and that the device does not list yet.
+    pub(crate) fn leaving(&self) -> Fences {
+        self.batches.lock().leaving.clone()
+    }
+
     fn send(&self, batch: Option<Batch>) {
-        if let Some(Batch { fence, after, program, mut lease, used: used @ 1.. }) = batch {
+        if let Some(Batch { fence, after, program, mut lease, used }) = batch {
             lease.used_until(&fence);
             self.scheduler.staged_bytes.fetch_add(used, Ordering::Relaxed);
-            Claim::new(&self.scheduler, fence, after, Some(Arc::new(program))).issue(None);
+            Claim::new(&self.scheduler, fence, after, Some(Arc::new(program))).issue();
         }
     }
 }

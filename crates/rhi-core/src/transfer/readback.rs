@@ -162,7 +162,7 @@ impl Device {
         let staged_bytes: u64 =
             reads.iter().filter(|read| !in_place(read)).map(|read| read.pairing.device.bytes()).sum();
         let all_staged = staged_bytes > 0 && !reads.iter().any(|read| in_place(&read));
-        claim.wait(if all_staged { Until::Followable(None) } else { Until::Ended })?;
+        claim.wait(if all_staged { Until::Followable } else { Until::Ended })?;
 
         for Read { pairing, dst } in reads.iter().filter(in_place) {
             pairing.resource.with_host_region(&pairing.device, false, |base| {

@@ -136,7 +136,7 @@ impl Buffer {
                 }
             };
             if (resource.host.is_some() && resource.try_in_place(&work, range, copy)?)
-                || device.0.gather.add(device, resource, offset, bytes, &work)?
+                || device.context().gather.add(device, resource, offset, bytes, &work)?
             {
                 return Ok(());
             }
@@ -156,8 +156,10 @@ impl Device {
             effects.declare(&pairing.resource, &pairing.device, Use::Overwrite);
         }
         // So that neither an open batch nor work that has just ended makes the upload look stuck.
-        self.0.gather.flush();
-        effects.entries().iter().flat_map(|entry| entry.resource.users()).for_each(|fence| fence.refresh());
+        for fence in effects.entries().iter().flat_map(|entry| entry.resource.users()) {
+            fence.send();
+            fence.refresh();
+        }
 
         let choose = |after: &[Dependency]| self.choose_way(&writes, after);
         let (mut claim, way) = order::claim(
@@ -170,7 +172,7 @@ impl Device {
         let fence = claim.fence().clone();
         let (until, start) = match way {
             Way::Wait => (Until::Ended, Start::Idle),
-            Way::Follow => (Until::Followable(None), Start::Busy),
+            Way::Follow => (Until::Followable, Start::Busy),
             Way::Spill(memory) => {
                 self.spill(claim, writes, memory);
                 return Ok(fence);

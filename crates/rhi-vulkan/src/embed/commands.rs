@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk::Handle;
-use rhi_core::backend::{self, Command, Program, native_device, native_queue};
+use parking_lot::Mutex;
+use rhi_core::backend::{self, Command, Program, native_device, stream_annex};
 use rhi_core::{Access, Buffer, BufferSlice, CommandList, Fence, Released, Result, ensure};
 
 use crate::device::Device;
-use crate::stream::{Stream, Timeline};
+use crate::stream::Timeline;
 
 /// A value of a timeline semaphore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,10 @@ pub(crate) struct Promise {
     /// The driver has it.
     pub(crate) kept: AtomicBool,
 }
+
+/// The timeline that a stream's released buffers signal, and its last value.
+#[derive(Default)]
+struct Releases(Mutex<Option<(Arc<Timeline>, u64)>>);
 
 impl Promise {
     pub(crate) fn point(&self) -> (ash::vk::Semaphore, u64) {
@@ -79,9 +84,10 @@ pub unsafe fn acquire(stream: &rhi_core::Stream, buffers: &[&Buffer], after: Tim
 /// Gives `buffers` to the engine, whose work waits for the returned point. That follows all of their
 /// earlier uses, on any stream or device. It does not block. The semaphore lives as long as the device.
 pub fn release(stream: &rhi_core::Stream, buffers: &[&Buffer]) -> Result<Released<TimelinePoint>> {
-    let (device, queue): (&Device, &Stream) = (native_device(stream.device())?, native_queue(stream)?);
+    let (device, releases): (&Device, Arc<Releases>) =
+        (native_device(stream.device())?, stream_annex(stream));
     // Held to the end, so that the values ascend in the stream's order.
-    let mut releases = queue.releases.lock();
+    let mut releases = releases.0.lock();
     let (timeline, last) = match &mut *releases {
         Some(releases) => releases,
         none => none.insert((Arc::new(device.timelines.lend("releases")?), 0)),

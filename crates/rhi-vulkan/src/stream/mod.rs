@@ -33,8 +33,6 @@ pub(crate) struct Stream {
     /// A value that the timeline is known to have reached.
     reached: AtomicU64,
     pub(crate) queue: Arc<Queue>,
-    /// The timeline that released buffers signal, and its last value.
-    pub(crate) releases: Mutex<Option<(Arc<Timeline>, u64)>>,
     byte_table: Arc<ByteTable>,
     recordings: Mutex<Recordings>,
 }
@@ -61,6 +59,11 @@ impl Recordings {
         }
     }
 
+    fn take_spare(&mut self, reached: u64) -> Option<Box<Recording>> {
+        self.retire(reached);
+        self.spare.pop()
+    }
+
     fn recycle(&mut self, recording: Box<Recording>) {
         if self.spare.len() < MAX_SPARES && recording.is_worth_keeping() {
             self.spare.push(recording);
@@ -70,14 +73,7 @@ impl Recordings {
 
 impl Stream {
     pub(crate) fn new(timeline: Timeline, queue: Arc<Queue>, byte_table: Arc<ByteTable>) -> Self {
-        Self {
-            timeline,
-            reached: AtomicU64::new(0),
-            queue,
-            releases: Mutex::default(),
-            byte_table,
-            recordings: Mutex::default(),
-        }
+        Self { timeline, reached: AtomicU64::new(0), queue, byte_table, recordings: Mutex::default() }
     }
 
     fn device(&self) -> &Arc<RawDevice> {
@@ -87,7 +83,7 @@ impl Stream {
     /// # Safety
     /// As for [`NativeQueue::submit`].
     unsafe fn start(&self, submission: &Submission<'_>) -> Result<()> {
-        let spare = self.recordings.lock().spare.pop();
+        let spare = self.recordings.lock().take_spare(self.reached.load(Ordering::Acquire));
         let mut recording = match spare {
             Some(recording) => recording,
             None => Box::new(Recording::new(self.device(), self.queue.family)?),
@@ -149,8 +145,11 @@ unsafe impl NativeQueue for Stream {
             return Ok(known);
         }
         let reached = self.timeline.wait(value, timeout).inspect_err(|error| self.settle(error))?;
-        if reached > known {
-            self.recordings.lock().retire(reached);
+        // A poller does not wait for a submission in progress. The next wait or submission catches up.
+        if reached > known
+            && let Some(mut recordings) = self.recordings.try_lock()
+        {
+            recordings.retire(reached);
         }
         Ok(reached.max(self.reached.fetch_max(reached, Ordering::AcqRel)))
     }

@@ -1,0 +1,97 @@
+//! Giving a stream a command list.
+
+use super::Stream;
+use crate::fence::Fences;
+use crate::host::thread::{ensure_may_block, without_blocking};
+use crate::{CommandList, Fence, Result, order};
+
+/// How to submit a list, for [`Stream::submit_with`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct SubmitDesc {
+    fences: Fences,
+    tag: Option<u64>,
+    nonblocking: bool,
+    /// The application's own work depends on it, whatever becomes of its fence.
+    irrevocable: bool,
+}
+
+impl SubmitDesc {
+    /// What [`Stream::submit`] does.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Starts the work after `fence`, which may be of any device or event, and fails it if that fails.
+    pub fn after(self, fence: &Fence) -> Self {
+        self.after_all(std::slice::from_ref(fence))
+    }
+
+    /// As [`after`](Self::after), for each of `fences`.
+    pub fn after_all(mut self, fences: &[Fence]) -> Self {
+        self.fences.extend(fences.iter().cloned());
+        self
+    }
+
+    /// Has [`Stream::drain`] report the work's end under `tag`, which need not be unique.
+    pub fn tag(mut self, tag: u64) -> Self {
+        self.tag = Some(tag);
+        self
+    }
+
+    /// With `true`, a full stream refuses the list, as in [`Stream::try_submit`].
+    pub fn nonblocking(mut self, nonblocking: bool) -> Self {
+        self.nonblocking = nonblocking;
+        self
+    }
+
+    pub(crate) fn irrevocable() -> Self {
+        Self { irrevocable: true, ..Self::default() }
+    }
+}
+
+impl Stream {
+    /// Starts the list's commands, without waiting for them. An error means that the list was refused;
+    /// how the work itself goes, the fence tells.
+    ///
+    /// A stream that is [full](crate::DeviceDesc::in_flight_limit) first waits for its oldest work, unless
+    /// that is behind an [`Event`](crate::Event).
+    pub fn submit(&self, list: &CommandList) -> Result<Fence> {
+        self.submit_with(list, &SubmitDesc::new())
+    }
+
+    /// As [`submit`](Self::submit), but a full stream is [`WouldBlock`](crate::ErrorKind::WouldBlock),
+    /// whatever its work waits for, and nothing has changed.
+    pub fn try_submit(&self, list: &CommandList) -> Result<Fence> {
+        self.submit_with(list, &SubmitDesc::new().nonblocking(true))
+    }
+
+    /// As [`submit`](Self::submit), but the work starts after `fences`, which may be of any device or
+    /// event. If one of them fails, so does the work.
+    pub fn submit_after(&self, list: &CommandList, fences: &[Fence]) -> Result<Fence> {
+        self.submit_with(list, &SubmitDesc::new().after_all(fences))
+    }
+
+    /// Submits the list and blocks until it has ended.
+    pub fn submit_and_wait(&self, list: &CommandList) -> Result<()> {
+        ensure_may_block("submit_and_wait")?;
+        self.submit(list)?.wait()
+    }
+
+    /// The general form of [`submit`](Self::submit).
+    pub fn submit_with(&self, list: &CommandList, desc: &SubmitDesc) -> Result<Fence> {
+        let submit = |program, turn| {
+            order::submit_in_turn(&self.timeline.port, program, turn, &desc.fences, !desc.irrevocable)
+        };
+        let submitted = if desc.nonblocking {
+            without_blocking("a submission that must not block", || {
+                // Finishing a list may allocate, which a refused one should not have done.
+                drop(self.next_turn_now()?);
+                submit(list.finish(&self.device)?, self.next_turn_now()?.tag(desc.tag)?)
+            })
+        } else {
+            list.finish(&self.device).and_then(|program| submit(program, self.next_turn()?.tag(desc.tag)?))
+        };
+        submitted.map_err(|error| error.context(format_args!("submit {}", list.name())))
+    }
+}
