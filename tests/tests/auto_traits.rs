@@ -1,8 +1,9 @@
 //! The handles can cross threads and outlive any scope. This file fails by not compiling.
 
 use crossrhi::{
-    Adapter, Buffer, BufferSet, BufferSlice, CommandList, Device, Error, Event, Fence, HostBuffer, Kernel,
-    Loan, Mapped, MappedMut, MappedWrite, Mirror, Pinned, Plan, ReadbackData, Registry, Stream, Ticket,
+    Adapter, Buffer, BufferSet, BufferSlice, CommandList, Completion, Device, Error, Event, Fence,
+    HostBuffer, Kernel, Loan, Mapped, MappedMut, MappedWrite, Mirror, Pinned, Plan, ReadbackData, Registry,
+    Stream, Ticket,
 };
 
 const fn handle<T: Clone + Send + Sync + 'static>() {}
@@ -16,6 +17,7 @@ const _: () = {
     handle::<Adapter>();
     handle::<Buffer>();
     handle::<BufferSet>();
+    handle::<Completion>();
     handle::<Device>();
     handle::<Error>();
     handle::<Fence>();

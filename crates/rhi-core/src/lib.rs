@@ -27,6 +27,8 @@ mod external;
 mod fence;
 mod host;
 mod image;
+#[cfg(test)]
+mod interleavings;
 mod kernel;
 mod list;
 mod memory;

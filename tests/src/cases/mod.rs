@@ -26,6 +26,7 @@ mod registered;
 mod scope;
 mod sharing;
 mod strided;
+mod threads;
 #[cfg(target_os = "linux")]
 mod timelines;
 mod transfer;
@@ -48,6 +49,7 @@ pub(crate) fn all() -> Vec<Case> {
         registered::cases(),
         order::cases(),
         fence::cases(),
+        threads::cases(),
         poison::cases(),
         kernel::cases(),
         address::cases(),

@@ -223,7 +223,7 @@ impl Fence {
 
     /// Has `waker` woken when the fence leaves the stage `seen` or is abandoned. Returns false if it
     /// has left that stage already.
-    pub(super) fn wake_after(&self, seen: Stage, waker: &Waker) -> bool {
+    pub(crate) fn wake_after(&self, seen: Stage, waker: &Waker) -> bool {
         // Cloned and dropped outside the lock, since that is the application's code.
         let mut waker = Some(waker.clone());
         self.listen(seen, |watch| {

@@ -33,6 +33,8 @@ struct Queues {
     known: Vec<(Weak<Queue>, Arc<Tally>)>,
     /// The submissions to those that have been forgotten.
     past: u64,
+    /// The application has let go of the device. Parked work may still need a lane.
+    closed: bool,
 }
 
 /// Counts one queue's submissions, on a cache line of its own.
@@ -82,11 +84,14 @@ impl Roster {
     }
 
     pub(super) fn add_queue(&self, queue: &Arc<Queue>) {
-        let Queues { known, past } = &mut *self.queues.lock();
+        let Queues { known, past, closed } = &mut *self.queues.lock();
         // A queue lets go of its tally last, and the count is final by then.
         let gone = known.extract_if(.., |(_, tally)| Arc::get_mut(tally).is_some());
         *past += gone.map(|(_, tally)| tally.0.load(Ordering::Relaxed)).sum::<u64>();
         known.push((Arc::downgrade(queue), queue.tally.clone()));
+        if *closed {
+            queue.close();
+        }
     }
 
     pub(crate) fn submissions(&self) -> u64 {
@@ -129,6 +134,7 @@ impl Roster {
             }
             idle &= fence.has_ended();
         }
+        self.queues.lock().closed = true;
         self.queues().iter().for_each(|queue| queue.close());
         let watchers = mem::take(&mut *self.watchers.lock());
         if !idle {

@@ -67,7 +67,7 @@ pub(crate) fn one_in(times: u32) -> bool {
     in_model() && shuttle::rand::thread_rng().gen_ratio(1, times)
 }
 
-fn preempt() {
+pub(crate) fn preempt() {
     if in_model() {
         shuttle::thread::sleep(Duration::ZERO);
     }

@@ -1,0 +1,230 @@
+//! A backend with no threads. Its work runs only when someone waits for it, and a poll may find it unfinished.
+
+use std::collections::VecDeque;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::backend::{
+    AllocationRequest, Command, HostView, NativeAdapter, NativeAllocation, NativeDevice, NativeQueue,
+    Options, Profile, Program, QueueRequest, Span, Submission, downcast,
+};
+use crate::sync::checked::{one_in, preempt};
+use crate::sync::{Condvar, Mutex};
+use crate::{Adapter, AdapterInfo, Buffer, Device, DeviceDesc, HeapUsage, HostBuffer, Memory, Result};
+
+/// What all of a model's devices run on.
+#[derive(Clone, Default)]
+pub(super) struct Card(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    info: AdapterInfo,
+    /// The driver's own lock, under which no other thread runs.
+    state: parking_lot::Mutex<State>,
+    /// Native devices, queues and allocations.
+    live: Mutex<usize>,
+    released: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    queues: Vec<Timeline>,
+    lost: bool,
+    /// The first byte of each fill and copy that has run.
+    written: Vec<u8>,
+    /// The most submissions that one queue has had unfinished.
+    deepest: usize,
+    misuse: Vec<String>,
+}
+
+#[derive(Default)]
+struct Timeline {
+    reached: u64,
+    pending: VecDeque<Work>,
+}
+
+/// A program, and the queues and values that it waits for.
+type Work = (Arc<Program>, Vec<(usize, u64)>);
+
+/// A native object, which is counted while it lives.
+struct Native<T>(T, Card);
+
+struct Pages {
+    memory: HostBuffer,
+    mappable: bool,
+}
+
+impl Card {
+    pub(super) fn open(&self) -> Result<Device> {
+        self.open_with(&DeviceDesc::new())
+    }
+
+    pub(super) fn open_with(&self, desc: &DeviceDesc) -> Result<Device> {
+        Adapter::new("model:0", Arc::new(self.clone())).open(&Options::default(), desc)
+    }
+
+    /// A new device, and buffers of one byte on it that hold 1, 2 and so on.
+    pub(super) fn with_buffers<const N: usize>(&self) -> Result<(Device, [Buffer; N])> {
+        let device = self.open()?;
+        let buffers =
+            std::array::from_fn(|index| device.buffer_from(&[index as u8 + 1], Memory::Shared).unwrap());
+        Ok((device, buffers))
+    }
+
+    pub(super) fn lose(&self) {
+        preempt();
+        self.0.state.lock().lost = true;
+    }
+
+    pub(super) fn written(&self) -> Vec<u8> {
+        self.0.state.lock().written.clone()
+    }
+
+    pub(super) fn deepest(&self) -> usize {
+        self.0.state.lock().deepest
+    }
+
+    pub(super) fn expect_released(&self) {
+        let mut live = self.0.live.lock();
+        while *live > 0 {
+            self.0.released.wait_for(&mut live, Duration::from_secs(1));
+        }
+        assert_eq!(self.0.state.lock().misuse, [""; 0]);
+    }
+
+    fn make<T>(&self, object: T) -> Box<Native<T>> {
+        *self.0.live.lock() += 1;
+        Box::new(Native(object, self.clone()))
+    }
+
+    /// Makes one call of the driver. Core holds each program too, so dropping one here runs none of its code.
+    fn call<R>(&self, body: impl FnOnce(&mut State) -> R) -> Result<R> {
+        preempt();
+        let mut state = self.0.state.lock();
+        let result = (!state.lost).then(|| body(&mut state));
+        drop(state);
+        preempt();
+        result.ok_or_else(|| crate::error!(DeviceLost, "the model's card has gone"))
+    }
+}
+
+impl<T> Drop for Native<T> {
+    fn drop(&mut self) {
+        *self.1.0.live.lock() -= 1;
+        self.1.0.released.notify_all();
+    }
+}
+
+impl State {
+    fn run(&mut self, queue: usize, value: u64) {
+        while self.queues[queue].reached < value {
+            let Some((program, waits)) = self.queues[queue].pending.pop_front() else {
+                return self
+                    .misuse
+                    .push(format!("a wait for {value}, which queue {queue} has not been given"));
+            };
+            waits.into_iter().for_each(|(other, value)| self.run(other, value));
+            program.commands().iter().for_each(|command| self.execute(&program, command));
+            self.queues[queue].reached += 1;
+        }
+    }
+
+    fn execute(&mut self, program: &Program, command: &Command) {
+        let start = |span: &Span| -> NonNull<u8> {
+            let pages: &Native<Pages> = downcast(program.allocation(span.slot)).unwrap();
+            // SAFETY: core has checked that the span lies in the allocation.
+            unsafe { pages.0.memory.as_non_null().add(span.offset as usize) }
+        };
+        let (Command::Copy { dst, .. } | Command::Fill { dst, .. }) = command else { return };
+        // SAFETY: core has checked the spans, and no other thread runs meanwhile. The models fill with one byte.
+        unsafe {
+            match command {
+                Command::Copy { src, .. } => start(dst).copy_from(start(src), dst.len as usize),
+                Command::Fill { pattern, .. } => start(dst).write_bytes(pattern[0], dst.len as usize),
+                _ => {}
+            }
+            self.written.push(start(dst).read());
+        }
+    }
+}
+
+// SAFETY: the default limits are far below what the host can do.
+unsafe impl NativeAdapter for Card {
+    fn info(&self) -> &AdapterInfo {
+        &self.0.info
+    }
+
+    fn heap_usage(&self) -> Result<HeapUsage> {
+        Ok(HeapUsage::new(0, u64::MAX))
+    }
+
+    fn open(&self, _: &Options) -> Result<Box<dyn NativeDevice>> {
+        Ok(self.make(()))
+    }
+}
+
+// SAFETY: each allocation has pages of its own.
+unsafe impl NativeDevice for Native<()> {
+    fn profile(&self) -> Profile {
+        Profile { native_waits: one_in(2), ..Profile::default() }
+    }
+
+    fn allocate(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>> {
+        Ok(self.1.make(Pages {
+            memory: HostBuffer::new(request.size)?,
+            mappable: request.memory != Memory::Device,
+        }))
+    }
+
+    fn create_queue(&self, _: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
+        let index = self.1.call(|state| {
+            state.queues.push(Timeline::default());
+            state.queues.len() - 1
+        })?;
+        Ok(self.1.make(index))
+    }
+}
+
+// SAFETY: the view is of all the pages.
+unsafe impl NativeAllocation for Native<Pages> {
+    fn host_view(&self) -> Option<HostView> {
+        self.0.mappable.then(|| HostView::new(self.0.memory.as_non_null()))
+    }
+
+    fn device_address(&self) -> Result<u64> {
+        Ok(self.0.memory.as_non_null().addr().get() as u64)
+    }
+}
+
+// SAFETY: a value is reported once its work has run, and nothing runs on a lost card.
+unsafe impl NativeQueue for Native<usize> {
+    unsafe fn submit(&self, submission: &Submission<'_>) -> Result<()> {
+        let waits = submission.waits.iter().map(|&(queue, value)| Ok((downcast::<Self>(queue)?.0, value)));
+        let waits: Vec<_> = waits.collect::<Result<_>>()?;
+        self.1.call(|state| {
+            let last = |queue: usize| state.queues[queue].reached + state.queues[queue].pending.len() as u64;
+            if submission.value != last(self.0) + 1 || waits.iter().any(|&(queue, value)| value > last(queue))
+            {
+                state
+                    .misuse
+                    .push(format!("{submission:?} is out of turn, or waits for work that is to come"));
+            }
+            state.queues[self.0].pending.push_back((submission.program.clone(), waits));
+            state.deepest = state.deepest.max(state.queues[self.0].pending.len());
+        })
+    }
+
+    fn wait(&self, value: u64, timeout: Duration) -> Result<u64> {
+        let unfinished = timeout.is_zero() && one_in(2);
+        let reached = self.1.call(|state| {
+            state.run(self.0, if unfinished { 0 } else { value });
+            state.queues[self.0].reached
+        });
+        if reached.is_err() {
+            let abandoned = std::mem::take(&mut self.1.0.state.lock().queues[self.0].pending);
+            drop(abandoned);
+        }
+        reached
+    }
+}

@@ -1,0 +1,135 @@
+//! Order, wake-ups, loss and drops.
+
+use shuttle::future::block_on;
+
+use super::{both, check, filling, let_go, while_signalling};
+use crate::{ErrorKind, Event, Fence, Memory, Schedule, Upload};
+
+#[test]
+fn two_submitters_build_no_cycle() {
+    check(|card| {
+        let (device, [a, b]) = card.with_buffers()?;
+        let copy = |src, dst| {
+            let mut list = device.command_list();
+            list.copy(src, dst)?;
+            device.stream()?.submit_and_wait(&list)
+        };
+        both(|| copy(&a, &b), || copy(&b, &a))?;
+        assert!(matches!(card.written()[..], [1, 1] | [2, 2]), "whichever copy comes first decides both");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_submission_takes_one_place_on_all_of_its_buffers() {
+    check(|card| {
+        let (device, [a, b]) = card.with_buffers()?;
+        let (first, second) = (filling(&[&a, &b], 7)?, filling(&[&b, &a], 8)?);
+        both(|| device.stream()?.submit(&first), || device.stream()?.submit(&second))?;
+        let last = a.to_vec::<u8>()?;
+        assert_eq!((card.written().len(), b.to_vec::<u8>()?), (4, last));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_chain_across_devices_wakes_its_waiter_and_not_before_its_work() {
+    check(|card| {
+        let ((near, [a]), (far, [b]), gate) = (card.with_buffers()?, card.with_buffers()?, Event::new());
+        let opened = gate.fence();
+        let chain = || {
+            let first = near.stream()?.submit_after(&filling(&[&a], 7)?, &[opened])?;
+            far.stream()?.submit_after(&filling(&[&b], 8)?, &[first])?.wait()?;
+            assert_eq!(card.written(), [7, 8]);
+            Ok(())
+        };
+        while_signalling(gate, chain)
+    });
+}
+
+/// Nobody waits in the driver here, so the watcher must be awake, whenever it last had work.
+#[test]
+fn a_future_is_woken_by_the_watcher() {
+    check(|card| {
+        let (device, [a]) = card.with_buffers()?;
+        for value in [7, 8, 9] {
+            block_on(device.stream()?.submit(&filling(&[&a], value)?)?)?;
+            assert_eq!(card.written().last(), Some(&value));
+            (0..8).for_each(|_| shuttle::thread::yield_now());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn failed_work_does_not_end_before_what_it_follows() {
+    check(|card| {
+        let ((device, [a]), opened, dropped) = (card.with_buffers()?, Event::new(), Event::new());
+        let first = device.new_stream()?.submit_after(&filling(&[&a], 7)?, &[opened.fence()])?;
+        let failing = device.new_stream()?.submit_after(&filling(&[&a], 8)?, &[dropped.fence()])?;
+        let overwrite = || {
+            drop(dropped);
+            device.stream()?.submit_and_wait(&filling(&[&a], 9)?)
+        };
+        while_signalling(opened, overwrite)?;
+        assert_eq!((card.written(), a.to_vec::<u8>()?), (vec![7, 9], vec![9]));
+        assert_eq!(
+            (first.wait(), failing.wait().map_err(|error| error.kind())),
+            (Ok(()), Err(ErrorKind::Cancelled))
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_loss_reaches_every_submission_that_races_with_it() {
+    check(|card| {
+        let ((device, [a, b]), never) = (card.with_buffers()?, Event::new());
+        let (stream, list) = (device.new_stream()?, filling(&[&a], 7)?);
+        let submit = || {
+            let issued = stream.submit(&list);
+            let parked = stream.submit_after(&list, &[never.fence()]).and_then(|fence| fence.wait());
+            assert_eq!(parked.map_err(|error| error.kind()), Err(ErrorKind::DeviceLost));
+            Ok(issued.and_then(|fence| fence.wait()))
+        };
+        let lose = || {
+            card.lose();
+            Ok(device.stream().and_then(|stream| stream.submit_and_wait(&filling(&[&b], 8)?)))
+        };
+        match both(submit, lose)? {
+            (Ok(()), Err(_)) => assert_eq!(card.written(), [7], "only work that has run may end well"),
+            (Err(error), Err(_)) => assert_eq!(error.kind(), ErrorKind::DeviceLost),
+            (_, Ok(())) => panic!("a lost device has done work"),
+        }
+        Ok(())
+    });
+}
+
+/// The upload's worker has the device's last handle, unless the thread that drops it is slower.
+#[test]
+fn a_device_can_be_dropped_on_its_own_worker() {
+    check(|card| {
+        let (device, gate) = (card.open()?, Event::new());
+        let buffer = device.allocate(1, Memory::Device)?;
+        let uploaded =
+            device.upload(Upload::new().write(&[7u8], &buffer), &Schedule::new().after(&gate.fence()))?;
+        let filled = device.stream()?.submit(&filling(&[&buffer], 8)?)?;
+        while_signalling(gate, move || let_go((buffer, device)))?;
+        Fence::wait_all(&[uploaded, filled])?;
+        assert_eq!(card.written(), [7, 8]);
+        Ok(())
+    });
+}
+
+#[test]
+fn parked_work_outlives_its_device_and_then_lets_it_go() {
+    check(|card| {
+        let ((device, [a, b]), gate) = (card.with_buffers()?, Event::new());
+        let schedule = Schedule::new().after(&gate.fence());
+        let copied = crate::backend::copy_on(&device, a.slice(..), b.slice(..), &schedule)?;
+        while_signalling(gate, move || let_go((a, b, device)))?;
+        copied.wait()?;
+        assert_eq!(card.written(), [1]);
+        Ok(())
+    });
+}
