@@ -108,7 +108,8 @@ pub struct Region {
 }
 
 impl Region {
-    pub(crate) fn linear(range: Range<u64>) -> Self {
+    /// A box that is one row.
+    pub fn linear(range: Range<u64>) -> Self {
         Self::packed(range.start, [range.end - range.start, 1, 1])
     }
 

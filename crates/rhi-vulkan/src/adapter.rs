@@ -23,6 +23,9 @@ const VALIDATE: &str = "validate";
 /// The most buffers of one kernel, whatever the driver allows, so that any set fits a descriptor pool.
 pub(crate) const MAX_BINDINGS: u32 = 64;
 
+/// One workgroup checks all of a command's draws, and Mesa 22.3 ends any loop after 65,535 turns.
+const MAX_INDIRECT_DRAWS: u32 = 1 << 19;
+
 /// A physical device that the backend can use.
 #[derive(Clone)]
 pub(crate) struct Adapter {
@@ -88,9 +91,11 @@ impl Adapter {
         // SAFETY: the chain holds only structures of extensions and versions that the device has.
         unsafe { instance.get_physical_device_properties2(raw, &mut all) };
         // SAFETY: `raw` is this instance's, and has `version`.
-        let mut features = unsafe { Features::query(instance, raw, version, &v11, &v12) };
+        let mut features = unsafe {
+            Features::query(instance, raw, version, offered.has(ext::robustness2::NAME), &v11, &v12)
+        };
         ensure!(features.timeline_semaphores(), Unavailable, "{name} has no timeline semaphores");
-        let others = [ext::memory_budget::NAME, khr::portability_subset::NAME];
+        let others = [ext::memory_budget::NAME, ext::robustness2::NAME, khr::portability_subset::NAME];
         let mut extensions = offered.select(sharing::EXTENSIONS.into_iter().chain(others));
         if let Some(grant) = grant {
             features.keep_only(&grant.features);
@@ -136,6 +141,7 @@ impl Adapter {
         info.features.timestamps = families.general.timestamp_bits > 0;
         info.features.buffer_addresses = features.buffer_addresses();
         features.describe_kernels(&mut info.features);
+        features.describe_graphics(families.general.draws, &mut info);
         info.features.pinning = import_alignment.is_some();
         (info.features.exports, info.features.imports) = (sharing.exports, sharing.imports);
         info.features.transfer_queue = families.transfer.is_some();
@@ -154,6 +160,15 @@ impl Adapter {
             sharing,
             tally,
         })
+    }
+
+    /// The most draws of one `vkCmdDrawIndirect`.
+    pub(crate) fn most_indirect_draws(&self) -> u32 {
+        if self.features.multi_draw_indirect() {
+            self.properties.limits.max_draw_indirect_count.max(1)
+        } else {
+            1
+        }
     }
 
     /// The same card, seen through the validation layer.
@@ -221,5 +236,23 @@ fn limits(driver: &vk::PhysicalDeviceLimits, largest_allocation: u64) -> Limits 
     limits.max_groups = driver.max_compute_work_group_count;
     limits.max_workgroup_size = driver.max_compute_work_group_size;
     limits.max_workgroup_invocations = driver.max_compute_work_group_invocations;
+
+    limits.max_image_size_1d = driver.max_image_dimension1_d.min(limits.max_image_size_1d);
+    limits.max_image_size_2d = driver.max_image_dimension2_d.min(limits.max_image_size_2d);
+    limits.max_image_size_3d = driver.max_image_dimension3_d.min(limits.max_image_size_3d);
+    limits.max_image_layers = driver.max_image_array_layers;
+    limits.max_sets = limits.max_sets.min(driver.max_bound_descriptor_sets);
+    limits.max_anisotropy = driver.max_sampler_anisotropy as u32;
+    limits.max_lod_bias = driver.max_sampler_lod_bias as u32;
+    limits.max_color_targets = driver.max_color_attachments;
+    let sides = [driver.max_framebuffer_width, driver.max_framebuffer_height];
+    limits.max_target_size = sides.into_iter().chain(driver.max_viewport_dimensions).fold(u32::MAX, u32::min);
+    limits.max_vertex_buffers = driver.max_vertex_input_bindings;
+    limits.max_vertex_attributes = driver.max_vertex_input_attributes;
+    limits.max_vertex_stride = driver
+        .max_vertex_input_binding_stride
+        .min(driver.max_vertex_input_attribute_offset.saturating_add(1));
+    limits.max_line_width = driver.line_width_range[1] as u32;
+    limits.max_indirect_draws = MAX_INDIRECT_DRAWS;
     limits
 }

@@ -4,8 +4,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use rhi_core::backend::{
-    AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, Options, Profile,
-    QueueRequest, Toolchain,
+    AllocationRequest, Costs, Graphics, HostImport, NativeAllocation, NativeDevice, NativeQueue, Options,
+    Profile, QueueRequest, Toolchain,
 };
 #[cfg(unix)]
 use rhi_core::backend::{NativeSemaphore, SemaphoreHandle};
@@ -13,7 +13,7 @@ use rhi_core::{AdapterKind, Result, error};
 
 use crate::adapter::{Adapter, NONCOHERENT, STAGED};
 use crate::compiler::Spirv;
-use crate::fill::ByteTable;
+use crate::encode::Builtins;
 use crate::memory::Allocator;
 use crate::pipeline_cache::PipelineCache;
 use crate::queue::Queues;
@@ -26,10 +26,10 @@ use crate::stream::{Stream, Timelines};
 pub(crate) struct Device {
     pub(crate) raw: Arc<RawDevice>,
     pub(crate) pipeline_cache: PipelineCache,
-    allocator: Allocator,
+
     importer: Option<Importer>,
     pub(crate) timelines: Arc<Timelines>,
-    byte_table: Arc<ByteTable>,
+    pub(crate) builtins: Arc<Builtins>,
 }
 
 impl Device {
@@ -50,8 +50,7 @@ impl Device {
             pipeline_cache: PipelineCache::new(&raw)?,
             importer: Importer::new(&raw),
             timelines: Timelines::new(&raw, queues),
-            byte_table: Arc::new(ByteTable::new(&allocator)?),
-            allocator,
+            builtins: Arc::new(Builtins::new(allocator)?),
             raw,
         })
     }
@@ -76,19 +75,23 @@ unsafe impl NativeDevice for Device {
 
     fn allocate(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>> {
         let allocate = if request.exportable { Allocator::allocate_exportable } else { Allocator::allocate };
-        Ok(Box::new(allocate(&self.allocator, request.size, request.memory, request.alignment)?))
+        Ok(Box::new(allocate(&self.builtins.allocator, request.size, request.memory, request.alignment)?))
     }
 
     fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
         let queue = self.timelines.queues.least_used(request.transfer_only);
         let timeline = self.timelines.lend(request.label.unwrap_or_default())?;
-        Ok(Box::new(Stream::new(timeline, queue, self.byte_table.clone())))
+        Ok(Box::new(Stream::new(timeline, queue, self.builtins.clone())))
     }
 
     unsafe fn import_host(&self, start: NonNull<u8>, size: u64) -> Result<Box<dyn NativeAllocation>> {
         let missing = || error!(Unsupported, "the driver lacks VK_EXT_external_memory_host");
         // SAFETY: the caller vouches for the memory's alignment and lifetime.
         Ok(Box::new(unsafe { self.importer.as_ref().ok_or_else(missing)?.import(start, size) }?))
+    }
+
+    fn graphics(&self) -> Option<&dyn Graphics> {
+        Some(self)
     }
 
     fn toolchain(&self) -> Option<&dyn Toolchain> {
@@ -113,6 +116,6 @@ unsafe impl NativeDevice for Device {
     }
 
     fn trim(&self) {
-        self.allocator.trim();
+        self.builtins.allocator.trim();
     }
 }

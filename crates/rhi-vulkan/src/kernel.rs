@@ -9,6 +9,7 @@ use rhi_core::{BindingLayout, ErrorKind, KernelLayout, Result, ensure, error};
 
 use crate::device::Device;
 use crate::error::Outcome;
+use crate::graphics::{Layout, pipeline_layout};
 use crate::raw::{Owned, RawDevice};
 use crate::reflect::{self, Interface};
 
@@ -70,8 +71,10 @@ pub(crate) unsafe fn load(
         layout.check(device)?;
         let entry =
             CString::new(entry).map_err(|_| error!(InvalidUsage, "the name {entry:?} holds a NUL"))?;
+        let (arguments, cache) =
+            (Arguments::new(&native.raw, &layout, &interface)?, native.pipeline_cache.share());
         // SAFETY: the caller vouches for the module, whose interface is within the device's limits.
-        Ok((layout, unsafe { Kernel::new(native, &words, &entry, &interface) }?))
+        Ok((layout, unsafe { Kernel::new(&native.raw, cache.raw(), &words, &entry, arguments) }?))
     };
     let (layout, kernel) =
         build().map_err(|error: rhi_core::Error| error.context(format_args!("kernel {label:?}")))?;
@@ -120,12 +123,19 @@ fn within(mut declared: KernelLayout, reflected: &KernelLayout) -> KernelLayout 
 /// A compute pipeline, and what it takes to bind its arguments.
 pub(crate) struct Kernel {
     pipeline: Owned<vk::Pipeline>,
-    layout: Owned<vk::PipelineLayout>,
-    /// `None` if the kernel has no buffers.
-    set: Option<SetLayout>,
+    pub(crate) arguments: Arguments,
 }
 
-struct SetLayout {
+pub(crate) enum Arguments {
+    /// A list of buffers, which goes into a set that lasts for one submission. `None` if the list is empty.
+    Buffers {
+        layout: Owned<vk::PipelineLayout>,
+        set: Option<SetLayout>,
+    },
+    Sets(Layout),
+}
+
+pub(crate) struct SetLayout {
     /// Fills a set from an array with one `VkDescriptorBufferInfo` for each binding.
     template: Owned<vk::DescriptorUpdateTemplate>,
     layout: Owned<vk::DescriptorSetLayout>,
@@ -133,28 +143,60 @@ struct SetLayout {
 
 impl NativeKernel for Kernel {}
 
-impl Kernel {
-    /// # Safety
-    /// `words` is valid for the device, and `interface` is its entry point's and within the device's limits.
-    unsafe fn new(native: &Device, words: &[u32], entry: &CStr, interface: &Interface) -> Result<Self> {
-        let (device, stage) = (&native.raw, vk::ShaderStageFlags::COMPUTE);
+/// A driver that refuses to compile is no fault of the device's.
+pub(crate) fn blame_code(error: rhi_core::Error) -> rhi_core::Error {
+    match error.kind() {
+        ErrorKind::OutOfMemory | ErrorKind::DeviceLost => error,
+        _ => error!(Kernel, "{error}"),
+    }
+}
+
+impl Arguments {
+    /// What a kernel of `layout`, which has passed its checks, takes. `interface` is that of its code.
+    fn new(device: &Arc<RawDevice>, layout: &KernelLayout, interface: &Interface) -> Result<Self> {
+        let (size, stage) = (interface.constants_size, vk::ShaderStageFlags::COMPUTE);
+        if layout.takes_sets() {
+            return Layout::new(device, &layout.resources, size, stage).map(Self::Sets);
+        }
         let set = (!interface.buffers.is_empty())
             .then(|| SetLayout::new(device, &interface.buffers))
             .transpose()?;
-        let set_layout = set.as_ref().map(|set| set.layout.raw());
-        let size = interface.constants_size.next_multiple_of(4);
-        let constants = (size > 0).then_some(vk::PushConstantRange { stage_flags: stage, offset: 0, size });
-        let info = vk::PipelineLayoutCreateInfo::default()
-            .set_layouts(set_layout.as_slice())
-            .push_constant_ranges(constants.as_slice());
-        // SAFETY: the layout is within the limits. It is new, and core keeps a kernel while work uses it.
-        let layout =
-            unsafe { device.own(device.create_pipeline_layout(&info, None).of("vkCreatePipelineLayout")?) };
+        let raw = set.as_ref().map(|set| set.layout.raw());
+        Ok(Self::Buffers { layout: pipeline_layout(device, raw.as_slice(), size, stage)?, set })
+    }
 
-        let blame_code = |error: rhi_core::Error| match error.kind() {
-            ErrorKind::OutOfMemory | ErrorKind::DeviceLost => error,
-            _ => error!(Kernel, "{error}"),
-        };
+    fn layout(&self) -> vk::PipelineLayout {
+        match self {
+            Self::Buffers { layout, .. } => layout.raw(),
+            Self::Sets(layout) => layout.raw(),
+        }
+    }
+}
+
+impl Kernel {
+    /// One of the backend's own kernels, whose entry point is `main`.
+    ///
+    /// # Safety
+    /// `spirv` is valid for every device, and within the least limits.
+    pub(crate) unsafe fn builtin(device: &Arc<RawDevice>, spirv: &[u8]) -> Result<Self> {
+        let words = reflect::words(spirv)?;
+        let interface = reflect::interface(&words, "main")?;
+        let arguments =
+            Arguments::new(device, &layout(&interface, &device.adapter.properties.limits)?, &interface)?;
+        // SAFETY: the caller vouches for the module, and the arguments are its own.
+        unsafe { Self::new(device, vk::PipelineCache::null(), &words, c"main", arguments) }
+    }
+
+    /// # Safety
+    /// `words` is valid for the device, `arguments` are its entry point's, and `cache` is not being merged into.
+    unsafe fn new(
+        device: &Arc<RawDevice>,
+        cache: vk::PipelineCache,
+        words: &[u32],
+        entry: &CStr,
+        arguments: Arguments,
+    ) -> Result<Self> {
+        let stage = vk::ShaderStageFlags::COMPUTE;
         let info = vk::ShaderModuleCreateInfo::default().code(words);
         // SAFETY: the caller vouches for the code. The module is new, and no work ever uses it.
         let module = unsafe {
@@ -164,14 +206,13 @@ impl Kernel {
         };
         let stage =
             vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module.raw()).name(entry);
-        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.raw());
-        let cache = native.pipeline_cache.share();
-        // SAFETY: the layout was made from the entry point's interface, and the cache is not being merged into.
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(arguments.layout());
+        // SAFETY: the caller vouches for the layout and the cache.
         let pipeline = unsafe {
-            let built = device.create_compute_pipelines(cache.raw(), &[info], None).map_err(|(_, code)| code);
+            let built = device.create_compute_pipelines(cache, &[info], None).map_err(|(_, code)| code);
             device.own(built.of("vkCreateComputePipelines").map_err(blame_code)?[0])
         };
-        Ok(Self { pipeline, layout, set })
+        Ok(Self { pipeline, arguments })
     }
 
     pub(crate) fn pipeline(&self) -> vk::Pipeline {
@@ -179,12 +220,13 @@ impl Kernel {
     }
 
     pub(crate) fn layout(&self) -> vk::PipelineLayout {
-        self.layout.raw()
+        self.arguments.layout()
     }
 
     /// The layout of the kernel's set and the template that fills one, if it has buffers.
     pub(crate) fn descriptors(&self) -> Option<(vk::DescriptorSetLayout, vk::DescriptorUpdateTemplate)> {
-        self.set.as_ref().map(|set| (set.layout.raw(), set.template.raw()))
+        let Arguments::Buffers { set: Some(set), .. } = &self.arguments else { return None };
+        Some((set.layout.raw(), set.template.raw()))
     }
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct Family {
     queues: u32,
     /// It runs kernels, and not only copies and fills.
     pub(crate) computes: bool,
+    /// It draws, and blits.
+    pub(crate) draws: bool,
     /// How many bits of a timestamp count. 0 if it takes none.
     pub(crate) timestamp_bits: u32,
 }
@@ -33,12 +35,20 @@ impl Family {
     /// Every stage that the family's commands run in, with what they may write and what they may read.
     pub(crate) fn accesses(&self) -> (vk::PipelineStageFlags, vk::AccessFlags, vk::AccessFlags) {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
+        let (mut stages, mut writes, mut reads) =
+            (Stage::TRANSFER, Access::TRANSFER_WRITE, Access::TRANSFER_READ);
         if self.computes {
-            let reads = Access::TRANSFER_READ | Access::SHADER_READ | Access::UNIFORM_READ;
-            (Stage::TRANSFER | Stage::COMPUTE_SHADER, Access::TRANSFER_WRITE | Access::SHADER_WRITE, reads)
-        } else {
-            (Stage::TRANSFER, Access::TRANSFER_WRITE, Access::TRANSFER_READ)
+            stages |= Stage::COMPUTE_SHADER;
+            writes |= Access::SHADER_WRITE;
+            reads |= Access::SHADER_READ | Access::UNIFORM_READ;
         }
+        if self.draws {
+            stages |= Stage::ALL_GRAPHICS;
+            writes |= Access::COLOR_ATTACHMENT_WRITE | Access::DEPTH_STENCIL_ATTACHMENT_WRITE;
+            reads |= Access::COLOR_ATTACHMENT_READ | Access::DEPTH_STENCIL_ATTACHMENT_READ;
+            reads |= Access::VERTEX_ATTRIBUTE_READ | Access::INDEX_READ;
+        }
+        (stages, writes, reads)
     }
 }
 
@@ -61,6 +71,7 @@ impl Families {
                 index,
                 queues: family.queue_count.min(PRIORITIES.len() as u32),
                 computes,
+                draws: family.queue_flags.contains(Flags::GRAPHICS),
                 // A copy engine cannot reset a query pool.
                 timestamp_bits: if computes { family.timestamp_valid_bits } else { 0 },
             })
@@ -205,8 +216,11 @@ mod tests {
     #[test]
     fn the_copy_engine_is_the_family_that_does_nothing_else() {
         let Families { general, transfer } = discrete();
-        assert_eq!(general, Family { index: 2, queues: 4, computes: true, timestamp_bits: 64 });
-        assert_eq!(transfer, Some(Family { index: 3, queues: 2, computes: false, timestamp_bits: 0 }));
+        assert_eq!(general, Family { index: 2, queues: 4, computes: true, draws: true, timestamp_bits: 64 });
+        assert_eq!(
+            transfer,
+            Some(Family { index: 3, queues: 2, computes: false, draws: false, timestamp_bits: 0 })
+        );
     }
 
     #[test]

@@ -16,6 +16,8 @@ pub(crate) struct RawDevice {
     pub(crate) debug_utils: Option<ext::debug_utils::Device>,
     /// Each [`Whole`](crate::memory::Whole) holds a clone, which is how they are counted.
     pub(crate) wholes: Arc<()>,
+    /// Each sampler holds a clone, likewise.
+    pub(crate) samplers: Arc<()>,
     /// The application made it, and destroys it.
     adopted: bool,
     pub(crate) adapter: Adapter,
@@ -45,7 +47,7 @@ impl RawDevice {
     fn around(raw: ash::Device, adapter: Adapter, adopted: bool) -> Arc<Self> {
         let debug_utils =
             adapter.instance.debug_utils.then(|| ext::debug_utils::Device::new(&adapter.instance, &raw));
-        Arc::new(Self { raw, debug_utils, wholes: Arc::new(()), adopted, adapter })
+        Arc::new(Self { raw, debug_utils, wholes: Arc::new(()), samplers: Arc::new(()), adopted, adapter })
     }
 
     /// Takes charge of `handle`.
@@ -151,10 +153,13 @@ destroyed_by! {
     DescriptorSetLayout => destroy_descriptor_set_layout,
     DescriptorUpdateTemplate => destroy_descriptor_update_template,
     DeviceMemory => free_memory,
+    Image => destroy_image,
+    ImageView => destroy_image_view,
     Pipeline => destroy_pipeline,
     PipelineCache => destroy_pipeline_cache,
     PipelineLayout => destroy_pipeline_layout,
     QueryPool => destroy_query_pool,
+    Sampler => destroy_sampler,
     Semaphore => destroy_semaphore,
     ShaderModule => destroy_shader_module,
 }

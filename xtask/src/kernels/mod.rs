@@ -14,6 +14,9 @@ use clap::ValueEnum;
 
 use crate::{cargo, process};
 
+/// The Vulkan backend's own kernel, from [`folder`].
+const BUILTIN: &str = "../../crates/rhi-vulkan/src/encode/indirect.comp";
+
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Change nothing, and fail if a file differs from what its source compiles to
@@ -42,7 +45,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     let mut stale = Vec::new();
     for name in &built {
-        let (code, kept) = (fs::read(scratch.path().join(name))?, folder().join(name));
+        let (code, kept) = (fs::read(in_scratch(scratch.path(), name))?, folder().join(name));
         if !fs::read(&kept).is_ok_and(|old| old == code) {
             stale.push(name.display().to_string());
             if !options.check {
@@ -66,9 +69,13 @@ fn spirv(scratch: &Path) -> Result<Vec<PathBuf>> {
     let compile = |source: PathBuf| {
         let (name, mut command) = (source.with_extension("spv"), Command::new(&compiler));
         command.current_dir(folder()).args(["-V", "--target-env", "vulkan1.2"]);
-        process::capture(command.arg(source).arg("-o").arg(scratch.join(&name))).map(|_| name)
+        process::capture(command.arg(source).arg("-o").arg(in_scratch(scratch, &name))).map(|_| name)
     };
-    files("comp")?.into_iter().map(compile).collect()
+    files("comp")?.into_iter().chain([BUILTIN.into()]).map(compile).collect()
+}
+
+fn in_scratch(scratch: &Path, name: &Path) -> PathBuf {
+    scratch.join(name.file_name().unwrap_or_default())
 }
 
 pub(crate) fn folder() -> PathBuf {

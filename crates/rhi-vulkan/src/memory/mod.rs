@@ -2,6 +2,7 @@
 
 mod allocation;
 mod buffer;
+mod image;
 mod pool;
 mod types;
 mod whole;
@@ -33,6 +34,8 @@ pub(crate) struct Allocator {
     types: MemoryTypes,
     /// By the index of the memory type.
     pools: [Arc<Pool>; vk::MAX_MEMORY_TYPES],
+    /// Apart, since an image cannot share a page with a buffer.
+    image_pools: [Arc<Pool>; vk::MAX_MEMORY_TYPES],
     staged: bool,
 }
 
@@ -48,7 +51,8 @@ struct Order {
 
 impl Allocator {
     pub(crate) fn new(device: &Arc<RawDevice>, types: MemoryTypes, staged: bool) -> Self {
-        Self { device: device.clone(), types, pools: std::array::from_fn(|_| Pool::new(device)), staged }
+        let pools = || std::array::from_fn(|_| Pool::new(device));
+        Self { device: device.clone(), types, pools: pools(), image_pools: pools(), staged }
     }
 
     /// Allocates from the best memory type that has room.
@@ -119,7 +123,7 @@ impl Allocator {
     }
 
     pub(crate) fn trim(&self) {
-        self.pools.iter().for_each(|pool| pool.trim());
+        self.pools.iter().chain(&self.image_pools).for_each(|pool| pool.trim());
     }
 
     fn buffer(&self, size: u64) -> Result<Unbound> {

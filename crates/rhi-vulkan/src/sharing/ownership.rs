@@ -30,7 +30,7 @@ pub(crate) fn ownership_barriers(
     let ours =
         if device.adapter.families.transfer.is_some() { vk::QUEUE_FAMILY_IGNORED } else { family.index };
     let any = vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE;
-    for (allocation, range) in program.allocations() {
+    for (allocation, range) in program.allocations().filter(|(allocation, _)| !allocation.is_image()) {
         let allocation: &Allocation = downcast(allocation)?;
         let kinds = allocation.shared_as();
         if kinds.is_empty() {

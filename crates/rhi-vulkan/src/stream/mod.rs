@@ -20,8 +20,7 @@ pub(crate) use self::recording::Recording;
 pub(crate) use self::semaphore::Semaphore;
 pub(crate) use self::timeline::{Timeline, Timelines};
 use crate::embed::Native;
-use crate::encode::encode;
-use crate::fill::ByteTable;
+use crate::encode::{Builtins, encode};
 use crate::queue::Queue;
 use crate::raw::RawDevice;
 
@@ -33,7 +32,7 @@ pub(crate) struct Stream {
     /// A value that the timeline is known to have reached.
     reached: AtomicU64,
     pub(crate) queue: Arc<Queue>,
-    byte_table: Arc<ByteTable>,
+    builtins: Arc<Builtins>,
     recordings: Mutex<Recordings>,
 }
 
@@ -72,8 +71,8 @@ impl Recordings {
 }
 
 impl Stream {
-    pub(crate) fn new(timeline: Timeline, queue: Arc<Queue>, byte_table: Arc<ByteTable>) -> Self {
-        Self { timeline, reached: AtomicU64::new(0), queue, byte_table, recordings: Mutex::default() }
+    pub(crate) fn new(timeline: Timeline, queue: Arc<Queue>, builtins: Arc<Builtins>) -> Self {
+        Self { timeline, reached: AtomicU64::new(0), queue, builtins, recordings: Mutex::default() }
     }
 
     fn device(&self) -> &Arc<RawDevice> {
@@ -91,7 +90,7 @@ impl Stream {
         // SAFETY: a spare recording's work has ended, and core has checked the program.
         unsafe {
             recording.begin(submission.program.scope_count())?;
-            encode(&mut recording, &self.byte_table, submission)?;
+            encode(&mut recording, &self.builtins, submission)?;
         }
         for &(stream, value) in submission.waits {
             recording.wait_for(downcast::<Self>(stream)?.timeline.point(value));

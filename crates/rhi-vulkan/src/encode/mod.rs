@@ -1,15 +1,21 @@
 //! Writing a program into a command buffer.
 
+mod builtins;
+mod dispatch;
+mod image;
+mod indirect;
+mod pass;
+
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
-use rhi_core::backend::{
-    Command, DispatchCommand, Program, Slot, Span, Submission, call_application, downcast,
-};
+use rhi_core::backend::{Command, Program, Region, Slot, Span, Submission, call_application, downcast};
 use rhi_core::{Result, error};
 
+pub(crate) use self::builtins::Builtins;
+use self::builtins::Workspace;
 use crate::embed::Native;
-use crate::fill::{self, ByteTable, Step};
+use crate::fill::{self, Step};
 use crate::kernel::Kernel;
 use crate::memory::Allocation;
 use crate::raw::{RawDevice, c_label};
@@ -19,6 +25,9 @@ use crate::stream::Recording;
 /// The most regions of one `vkCmdCopyBuffer`: enough to hide the call, and few enough to stay in the cache.
 const MAX_REGIONS: usize = 1024;
 
+/// The bytes of workspace that count as one command, in deciding whether a recording is kept.
+const WORKSPACE_PER_WEIGHT: usize = 64;
+
 /// Working space that is kept from one submission to the next.
 #[derive(Default)]
 pub(crate) struct Scratch {
@@ -26,6 +35,7 @@ pub(crate) struct Scratch {
     descriptors: Vec<vk::DescriptorBufferInfo>,
     bytes: Vec<u8>,
     transfers: Vec<vk::BufferMemoryBarrier<'static>>,
+    workspace: Workspace,
 }
 
 /// Records all of `submission` but its semaphores.
@@ -34,13 +44,15 @@ pub(crate) struct Scratch {
 /// The recording has just begun. The submission is core's, for the recording's device and family.
 pub(crate) unsafe fn encode(
     recording: &mut Recording,
-    table: &ByteTable,
+    builtins: &Builtins,
     submission: &Submission<'_>,
 ) -> Result<()> {
     let program = &**submission.program;
     let device = recording.device().clone();
     let commands = recording.commands;
-    let mut encoder = Encoder { device, commands, recording, program, table, between: None, bound: None };
+    recording.scratch.workspace.reset();
+    let (between, bound, bounce) = (None, None, None);
+    let mut encoder = Encoder { device, commands, recording, program, builtins, between, bound, bounce };
     encoder.recording.weight += program.commands().len();
 
     let label = program.label();
@@ -75,11 +87,13 @@ struct Encoder<'a> {
     commands: vk::CommandBuffer,
     recording: &'a mut Recording,
     program: &'a Program,
-    table: &'a ByteTable,
+    builtins: &'a Builtins,
     /// The buffers of the copies that wait in `scratch.regions`.
     between: Option<Pair>,
     /// The last dispatch's kernel, bindings and constants.
     bound: Option<(&'a Kernel, &'a [Span], &'a [u8])>,
+    /// The part of the workspace that copies of texels go through, once one has needed it.
+    bounce: Option<(vk::Buffer, u64)>,
 }
 
 /// A source and a destination.
@@ -96,17 +110,26 @@ impl<'a> Encoder<'a> {
         }
         match command {
             Command::Barrier => self.barrier(),
-            Command::Copy { src, dst } => {
-                self.copy_between([src.slot, dst.slot])?;
+            Command::Copy { src, dst } if self.copy_between([src.slot, dst.slot])? => {
                 self.copy(src.offset, dst.offset, dst.len);
             }
-            Command::CopyRegion { src, dst } => {
-                self.copy_between([src.0, dst.0])?;
+            Command::CopyRegion { src, dst } if self.copy_between([src.0, dst.0])? => {
                 src.1
                     .rows()
                     .zip(dst.1.rows())
                     .for_each(|(from, to)| self.copy(from.start, to.start, dst.1.width));
             }
+            Command::Copy { src, dst } => {
+                self.copy_texels(
+                    (src.slot, Region::linear(src.range())),
+                    (dst.slot, Region::linear(dst.range())),
+                )?;
+            }
+            Command::CopyRegion { src, dst } => self.copy_texels(*src, *dst)?,
+            Command::ResetImage(slot) => self.reset_image(*slot)?,
+            Command::ClearImage { dst, value } => self.clear_image(dst, *value)?,
+            Command::Blit(blit) => self.blit(blit)?,
+            Command::Render(pass) => self.render(self.program.pass(*pass))?,
             Command::Fill { dst, pattern, period } => self.fill(dst, *pattern, *period)?,
             Command::Dispatch(dispatch) => self.dispatch(dispatch)?,
             Command::BeginScope(scope) => {
@@ -127,13 +150,21 @@ impl<'a> Encoder<'a> {
         downcast(self.program.allocation(slot)).map(Allocation::buffer)
     }
 
-    /// Sets the buffers of the copies that follow.
-    fn copy_between(&mut self, slots: [Slot; 2]) -> Result<()> {
+    fn workspace(&mut self, len: u64) -> Result<(vk::Buffer, u64)> {
+        self.recording.weight += len as usize / WORKSPACE_PER_WEIGHT;
+        self.recording.scratch.workspace.take(&self.builtins.allocator, len)
+    }
+
+    /// Sets the buffers of the copies that follow. Returns whether both are buffers, and neither an image.
+    fn copy_between(&mut self, slots: [Slot; 2]) -> Result<bool> {
         if self.between.is_none_or(|pair| pair.slots != slots) {
             self.flush_copies();
+            if slots.iter().any(|&slot| self.program.allocation(slot).is_image()) {
+                return Ok(false);
+            }
             self.between = Some(Pair { slots, buffers: [self.buffer(slots[0])?, self.buffer(slots[1])?] });
         }
-        Ok(())
+        Ok(true)
     }
 
     fn copy(&mut self, src_offset: u64, dst_offset: u64, size: u64) {
@@ -170,7 +201,7 @@ impl<'a> Encoder<'a> {
         fill::plan(dst.range(), pattern, period, |step| unsafe {
             match step {
                 Step::Bytes(regions) => {
-                    device.cmd_copy_buffer(commands, self.table.buffer(), buffer, regions)
+                    device.cmd_copy_buffer(commands, self.builtins.table.buffer(), buffer, regions)
                 }
                 Step::Words { offset, size, word } => {
                     device.cmd_fill_buffer(commands, buffer, offset, size, word)
@@ -187,62 +218,6 @@ impl<'a> Encoder<'a> {
             }
         });
         self.recording.weight += weight;
-        Ok(())
-    }
-
-    fn dispatch(&mut self, dispatch: &'a DispatchCommand) -> Result<()> {
-        let kernel: &Kernel = downcast(self.program.kernel(dispatch))?;
-        let (bindings, constants) = (self.program.bindings(dispatch), self.program.constants(dispatch));
-        let last =
-            self.bound.replace((kernel, bindings, constants)).filter(|last| std::ptr::eq(last.0, kernel));
-        if last.is_none() {
-            // SAFETY: see `Encoder`.
-            unsafe {
-                self.device.cmd_bind_pipeline(
-                    self.commands,
-                    vk::PipelineBindPoint::COMPUTE,
-                    kernel.pipeline(),
-                )
-            };
-        }
-        if last.is_none_or(|last| last.1 != bindings) {
-            self.bind(kernel, bindings)?;
-        }
-        if !constants.is_empty() && last.is_none_or(|last| last.2 != constants) {
-            let words = &mut self.recording.scratch.bytes;
-            words.clear();
-            words.extend_from_slice(constants);
-            words.resize(constants.len().next_multiple_of(4), 0);
-            let stage = vk::ShaderStageFlags::COMPUTE;
-            // SAFETY: see `Encoder`. The layout's range is the kernel's constants, rounded up likewise.
-            unsafe { self.device.cmd_push_constants(self.commands, kernel.layout(), stage, 0, words) };
-        }
-        let [x, y, z] = dispatch.groups;
-        // SAFETY: see `Encoder`. The kernel's loader has vouched for its code.
-        unsafe { self.device.cmd_dispatch(self.commands, x, y, z) };
-        Ok(())
-    }
-
-    fn bind(&mut self, kernel: &Kernel, bindings: &[Span]) -> Result<()> {
-        let Some((set_layout, template)) = kernel.descriptors() else { return Ok(()) };
-        self.recording.scratch.descriptors.clear();
-        for span in bindings {
-            let info = vk::DescriptorBufferInfo {
-                buffer: self.buffer(span.slot)?,
-                offset: span.offset,
-                range: span.len,
-            };
-            self.recording.scratch.descriptors.push(info);
-        }
-        let (device, infos) = (&self.device, self.recording.scratch.descriptors.as_ptr());
-        // SAFETY: see `Encoder`. The template reads one info for each binding, and none is empty, since
-        // reflection gives each a minimum size.
-        unsafe {
-            let set = self.recording.descriptors.allocate(device, set_layout, bindings.len() as u32)?;
-            device.update_descriptor_set_with_template(set, template, infos.cast());
-            let point = vk::PipelineBindPoint::COMPUTE;
-            device.cmd_bind_descriptor_sets(self.commands, point, kernel.layout(), 0, &[set], &[]);
-        }
         Ok(())
     }
 

@@ -1,0 +1,104 @@
+//! Dispatches.
+
+use ash::vk;
+use rhi_core::Result;
+use rhi_core::backend::{DispatchCommand, Span, downcast};
+
+use super::Encoder;
+use super::indirect::Job;
+use crate::kernel::{Arguments, Kernel};
+
+impl<'a> Encoder<'a> {
+    pub(super) fn dispatch(&mut self, dispatch: &'a DispatchCommand) -> Result<()> {
+        let counts = dispatch.indirect.map(|arguments| {
+            let limits = self.device.adapter.info.limits.max_groups;
+            self.sift(&[Job {
+                buffer: self.buffer(arguments.slot)?,
+                arguments,
+                stride: arguments.len,
+                limits,
+            }])
+        });
+        let counts = counts.transpose()?;
+        let kernel: &Kernel = downcast(self.program.kernel(dispatch))?;
+        let (bindings, constants) = (self.program.bindings(dispatch), self.program.constants(dispatch));
+        let last =
+            self.bound.replace((kernel, bindings, constants)).filter(|last| std::ptr::eq(last.0, kernel));
+        if last.is_none() {
+            // SAFETY: see `Encoder`.
+            unsafe {
+                self.device.cmd_bind_pipeline(
+                    self.commands,
+                    vk::PipelineBindPoint::COMPUTE,
+                    kernel.pipeline(),
+                )
+            };
+        }
+        match &kernel.arguments {
+            Arguments::Buffers { .. } if last.is_some_and(|last| last.1 == bindings) => {}
+            Arguments::Buffers { .. } => self.bind(kernel, bindings)?,
+            Arguments::Sets(layout) => {
+                for set in self.program.sets(dispatch) {
+                    // SAFETY: see `Encoder`. Core has checked the set against this kernel.
+                    unsafe {
+                        let (point, sets) = (vk::PipelineBindPoint::COMPUTE, [layout.descriptor_set(set)?]);
+                        self.device.cmd_bind_descriptor_sets(
+                            self.commands,
+                            point,
+                            layout.raw(),
+                            set.number(),
+                            &sets,
+                            &[],
+                        );
+                    }
+                }
+            }
+        }
+        if !constants.is_empty() && last.is_none_or(|last| last.2 != constants) {
+            let words = &mut self.recording.scratch.bytes;
+            words.clear();
+            words.extend_from_slice(constants);
+            words.resize(constants.len().next_multiple_of(4), 0);
+            let stage = vk::ShaderStageFlags::COMPUTE;
+            // SAFETY: see `Encoder`. The layout's range is the kernel's constants, rounded up likewise.
+            unsafe { self.device.cmd_push_constants(self.commands, kernel.layout(), stage, 0, words) };
+        }
+        let [x, y, z] = dispatch.groups;
+        // SAFETY: see `Encoder`. The kernel's loader has vouched for its code, and indirect counts have been sifted.
+        unsafe {
+            match counts.as_deref() {
+                Some(&[(buffer, offset)]) => self.device.cmd_dispatch_indirect(self.commands, buffer, offset),
+                _ => self.device.cmd_dispatch(self.commands, x, y, z),
+            }
+        }
+        Ok(())
+    }
+
+    fn bind(&mut self, kernel: &Kernel, bindings: &[Span]) -> Result<()> {
+        self.recording.scratch.descriptors.clear();
+        for span in bindings {
+            let info = vk::DescriptorBufferInfo {
+                buffer: self.buffer(span.slot)?,
+                offset: span.offset,
+                range: span.len,
+            };
+            self.recording.scratch.descriptors.push(info);
+        }
+        self.bind_descriptors(kernel)
+    }
+
+    /// Binds the buffers in `scratch.descriptors`, which are those that `kernel` takes.
+    pub(super) fn bind_descriptors(&mut self, kernel: &Kernel) -> Result<()> {
+        let Some((set_layout, template)) = kernel.descriptors() else { return Ok(()) };
+        let (device, infos) = (&self.device, &self.recording.scratch.descriptors);
+        // SAFETY: see `Encoder`. The template reads one info for each binding, and none is empty, since
+        // reflection gives each a minimum size.
+        unsafe {
+            let set = self.recording.descriptors.allocate(device, set_layout, infos.len() as u32)?;
+            device.update_descriptor_set_with_template(set, template, infos.as_ptr().cast());
+            let point = vk::PipelineBindPoint::COMPUTE;
+            device.cmd_bind_descriptor_sets(self.commands, point, kernel.layout(), 0, &[set], &[]);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,308 @@
+//! Copies, clears and blits of images.
+
+use ash::vk;
+use rhi_core::backend::{self, Blit, Region, Slot, Subresources, TexelBox, downcast};
+use rhi_core::{ClearValue, ImageKind, Result};
+
+use super::Encoder;
+use crate::graphics::{Image, LAYOUT, raw_aspect, raw_filter};
+
+/// The bytes that a copy goes through where Vulkan cannot make it directly. It holds any row.
+const BOUNCE: u64 = 1 << 20;
+
+/// One side of a copy of texels.
+#[derive(Clone, Copy)]
+enum Side<'a> {
+    Buffer(vk::Buffer, Region),
+    Image(&'a Image, TexelBox),
+}
+
+impl Side<'_> {
+    /// `rows` rows of blocks from row `y` of slice `z` on.
+    fn rows(mut self, [y, z]: [u64; 2], rows: u64) -> Self {
+        match &mut self {
+            Self::Buffer(_, bytes) => {
+                (bytes.offset, bytes.height, bytes.depth) = (bytes.offset_of([0, y, z]), rows, 1)
+            }
+            Self::Image(image, TexelBox { origin, extent, .. }) => {
+                let [skipped, taken] = [y, rows].map(|rows| rows as u32 * image.info.format.block_width());
+                *origin = [origin[0], origin[1] + skipped, origin[2] + z as u32];
+                *extent = [extent[0], taken.min(extent[1] - skipped), 1];
+            }
+        }
+        self
+    }
+}
+
+/// A box as Vulkan names it, which keeps layers and depth apart.
+fn place(image: &Image, texels: &TexelBox) -> (vk::ImageSubresourceLayers, vk::Offset3D, vk::Extent3D) {
+    let TexelBox { mip, aspect, origin: [x, y, z], extent: [width, height, depth], .. } = *texels;
+    let ((base_array_layer, layer_count), (z, depth)) =
+        if image.info.kind == ImageKind::D3 { ((0, 1), (z, depth)) } else { ((z, depth), (0, 1)) };
+    (
+        vk::ImageSubresourceLayers {
+            aspect_mask: raw_aspect(aspect),
+            mip_level: mip,
+            base_array_layer,
+            layer_count,
+        },
+        vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 },
+        vk::Extent3D { width, height, depth },
+    )
+}
+
+/// The copy between `bytes` of a buffer and a box, unless Vulkan's rules of alignment forbid it.
+fn with_buffer(image: &Image, texels: &TexelBox, bytes: &Region) -> Option<vk::BufferImageCopy> {
+    let (format, (image_subresource, image_offset, image_extent)) = (image.info.format, place(image, texels));
+    let block_width = format.block_width();
+    let size = bytes.width / u64::from(texels.extent[0].div_ceil(block_width));
+    let row_pitch = match bytes {
+        Region { height: 1, depth: 1, .. } => bytes.width,
+        Region { height: 1, .. } => bytes.slice_pitch,
+        _ => bytes.row_pitch,
+    };
+    let slice_pitch = if bytes.depth == 1 { row_pitch * bytes.height } else { bytes.slice_pitch };
+    let in_texels = |pitch: u64, unit: u64| {
+        u32::try_from(pitch / unit).ok()?.checked_mul(block_width).filter(|_| pitch.is_multiple_of(unit))
+    };
+    let alignment = if format.is_depth() { 4 } else { size };
+    (bytes.offset.is_multiple_of(alignment) && row_pitch <= i32::MAX as u64).then_some(vk::BufferImageCopy {
+        buffer_offset: bytes.offset,
+        buffer_row_length: in_texels(row_pitch, size)?,
+        buffer_image_height: in_texels(slice_pitch, row_pitch)?,
+        image_subresource,
+        image_offset,
+        image_extent,
+    })
+}
+
+pub(super) fn clear_value(value: ClearValue) -> vk::ClearValue {
+    let depth_stencil =
+        |depth, stencil| vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth, stencil } };
+    match value {
+        ClearValue::Float(float32) => vk::ClearValue { color: vk::ClearColorValue { float32 } },
+        ClearValue::Uint(uint32) => vk::ClearValue { color: vk::ClearColorValue { uint32 } },
+        ClearValue::Sint(int32) => vk::ClearValue { color: vk::ClearColorValue { int32 } },
+        ClearValue::Depth(depth) => depth_stencil(depth, 0),
+        ClearValue::Stencil(stencil) => depth_stencil(0.0, stencil.into()),
+        _ => vk::ClearValue::default(),
+    }
+}
+
+impl<'a> Encoder<'a> {
+    fn image(&self, slot: Slot) -> Result<&'a Image> {
+        downcast(self.program.allocation(slot))
+    }
+
+    /// A copy of which one side or both are an image.
+    pub(super) fn copy_texels(&mut self, src: (Slot, Region), dst: (Slot, Region)) -> Result<()> {
+        let is_image = |slot: Slot| self.program.allocation(slot).is_image();
+        if !is_image(dst.0) {
+            let (image, buffer) = (self.image(src.0)?, self.buffer(dst.0)?);
+            return backend::texels(&image.info, src.1, dst.1, |texels, bytes, to| {
+                self.copy_sides(Side::Image(image, texels), Side::Buffer(buffer, to), bytes)
+            });
+        }
+        let (image, source) = (self.image(dst.0)?, is_image(src.0).then(|| self.image(src.0)).transpose()?);
+        backend::texels(&image.info, dst.1, src.1, |texels, bytes, from| match source {
+            None => {
+                self.copy_sides(Side::Buffer(self.buffer(src.0)?, from), Side::Image(image, texels), bytes)
+            }
+            // The source's rows may cut the box further.
+            Some(source) => backend::texels(&source.info, from, bytes, |from, _, part| {
+                backend::texels(&image.info, part, part, |to, bytes, _| {
+                    self.copy_sides(Side::Image(source, from), Side::Image(image, to), bytes)
+                })
+            }),
+        })?;
+        self.keep_aspects_apart(image);
+        Ok(())
+    }
+
+    /// `bytes` has the extent of both sides.
+    fn copy_sides(&mut self, src: Side<'_>, dst: Side<'_>, bytes: Region) -> Result<()> {
+        if self.copy_directly(src, dst) {
+            return Ok(());
+        }
+        self.in_bounces(bytes, |encoder, bounce, at, rows| {
+            for (src, dst) in [(src.rows(at, rows), bounce), (bounce, dst.rows(at, rows))] {
+                encoder.transfer_barrier();
+                encoder.copy_directly(src, dst);
+            }
+        })
+    }
+
+    /// Calls `step` for each run of rows of `bytes` that the bounce buffer holds: with that, packed, the first
+    /// row and its slice, and the number of rows.
+    fn in_bounces(
+        &mut self,
+        bytes: Region,
+        mut step: impl FnMut(&mut Self, Side<'_>, [u64; 2], u64),
+    ) -> Result<()> {
+        let (buffer, offset) = self.bounce()?;
+        let (mut packed, most) = (bytes, BOUNCE / bytes.width);
+        (packed.offset, packed.row_pitch) = (offset, bytes.width);
+        for z in 0..bytes.depth {
+            for y in (0..bytes.height).step_by(most as usize) {
+                let rows = most.min(bytes.height - y);
+                step(self, Side::Buffer(buffer, packed).rows([0, 0], rows), [y, z], rows);
+                self.recording.weight += 4;
+            }
+        }
+        Ok(())
+    }
+
+    fn bounce(&mut self) -> Result<(vk::Buffer, u64)> {
+        let bounce = self.bounce.map_or_else(|| self.workspace(BOUNCE), Ok)?;
+        Ok(*self.bounce.insert(bounce))
+    }
+
+    /// Returns whether Vulkan can. It always can if one side is the bounce buffer.
+    fn copy_directly(&mut self, src: Side<'_>, dst: Side<'_>) -> bool {
+        let (device, commands) = (&self.device, self.commands);
+        // SAFETY: see `Encoder`. Each region keeps to its command's rules, and the queue is no copy engine.
+        unsafe {
+            match (src, dst) {
+                (Side::Buffer(src, from), Side::Buffer(dst, to)) => {
+                    let row = |(from, to): (std::ops::Range<u64>, std::ops::Range<u64>)| vk::BufferCopy {
+                        src_offset: from.start,
+                        dst_offset: to.start,
+                        size: to.end - to.start,
+                    };
+                    device.cmd_copy_buffer(
+                        commands,
+                        src,
+                        dst,
+                        &from.rows().zip(to.rows()).map(row).collect::<Vec<_>>(),
+                    );
+                    self.recording.weight += to.height as usize;
+                }
+                (Side::Buffer(buffer, bytes), Side::Image(image, texels)) => {
+                    let Some(region) = with_buffer(image, &texels, &bytes) else { return false };
+                    device.cmd_copy_buffer_to_image(commands, buffer, image.raw, LAYOUT, &[region]);
+                }
+                (Side::Image(image, texels), Side::Buffer(buffer, bytes)) => {
+                    let Some(region) = with_buffer(image, &texels, &bytes) else { return false };
+                    device.cmd_copy_image_to_buffer(commands, image.raw, LAYOUT, buffer, &[region]);
+                }
+                (Side::Image(src, from), Side::Image(dst, to)) => {
+                    let ((src_subresource, src_offset, a), (dst_subresource, dst_offset, b)) =
+                        (place(src, &from), place(dst, &to));
+                    // 1D images go only with each other.
+                    if (src.info.kind == ImageKind::D1) != (dst.info.kind == ImageKind::D1) {
+                        return false;
+                    }
+                    let extent = a.depth(a.depth.max(b.depth));
+                    let region =
+                        vk::ImageCopy { src_subresource, src_offset, dst_subresource, dst_offset, extent };
+                    device.cmd_copy_image(commands, src.raw, LAYOUT, dst.raw, LAYOUT, &[region]);
+                }
+            }
+        }
+        true
+    }
+
+    pub(super) fn reset_image(&mut self, slot: Slot) -> Result<()> {
+        let (image, stage) = (self.image(slot)?, vk::PipelineStageFlags::TRANSFER);
+        let barrier = vk::ImageMemoryBarrier::default()
+            .image(image.raw)
+            .subresource_range(image.whole())
+            .new_layout(LAYOUT)
+            .dst_access_mask(vk::AccessFlags::TRANSFER_WRITE)
+            .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
+            .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED);
+        // SAFETY: see `Encoder`. This is the image's first use, so its layout is undefined.
+        unsafe {
+            self.device.cmd_pipeline_barrier(
+                self.commands,
+                stage,
+                stage,
+                Default::default(),
+                &[],
+                &[],
+                &[barrier],
+            )
+        };
+        if !image.info.format.is_compressed() {
+            self.clear(image, image.whole(), vk::ClearValue::default());
+            return Ok(());
+        }
+        let (buffer, offset) = self.bounce()?;
+        // SAFETY: see `Encoder`. The bounce buffer is aligned, and the program has no other command.
+        unsafe { self.device.cmd_fill_buffer(self.commands, buffer, offset, BOUNCE, 0) };
+        self.transfer_barrier();
+        backend::planes(&image.info).try_for_each(|plane| {
+            backend::texels(&image.info, plane, plane, |texels, bytes, _| {
+                self.in_bounces(bytes, |encoder, zeros, at, rows| {
+                    encoder.copy_directly(zeros, Side::Image(image, texels).rows(at, rows));
+                })
+            })
+        })
+    }
+
+    pub(super) fn clear_image(
+        &mut self,
+        (slot, part): &(Slot, Subresources),
+        value: ClearValue,
+    ) -> Result<()> {
+        let image = self.image(*slot)?;
+        self.clear(image, Image::range(part), clear_value(value));
+        self.keep_aspects_apart(image);
+        Ok(())
+    }
+
+    fn clear(&self, image: &Image, range: vk::ImageSubresourceRange, value: vk::ClearValue) {
+        let (device, commands) = (&self.device, self.commands);
+        // SAFETY: see `Encoder`. The format is not compressed, and the value is of its kind or all zeros. There
+        // are depth images only where the queue draws.
+        unsafe {
+            match image.info.format.is_depth() {
+                true => device.cmd_clear_depth_stencil_image(
+                    commands,
+                    image.raw,
+                    LAYOUT,
+                    &value.depth_stencil,
+                    &[range],
+                ),
+                false => device.cmd_clear_color_image(commands, image.raw, LAYOUT, &value.color, &[range]),
+            }
+        }
+    }
+
+    /// Core sees no hazard between depth and stencil, but hardware may keep them in the same words.
+    fn keep_aspects_apart(&self, written: &Image) {
+        if written.info.format.has_stencil() {
+            self.barrier();
+        }
+    }
+
+    fn transfer_barrier(&self) {
+        let (stage, write) = (vk::PipelineStageFlags::TRANSFER, vk::AccessFlags::TRANSFER_WRITE);
+        self.dependency((stage, write), (stage, write | vk::AccessFlags::TRANSFER_READ));
+    }
+
+    pub(super) fn blit(&mut self, blit: &Blit) -> Result<()> {
+        let (src, dst) = (self.image(blit.src.0)?, self.image(blit.dst.0)?);
+        let corners = |image: &Image, texels: &TexelBox| {
+            let (layers, start @ vk::Offset3D { x, y, z }, vk::Extent3D { width, height, depth }) =
+                place(image, texels);
+            (layers, [start, vk::Offset3D { x: x + width as i32, y: y + height as i32, z: z + depth as i32 }])
+        };
+        let ((src_subresource, src_offsets), (dst_subresource, dst_offsets)) =
+            (corners(src, &blit.src.1), corners(dst, &blit.dst.1));
+        let region = vk::ImageBlit { src_subresource, src_offsets, dst_subresource, dst_offsets };
+        // SAFETY: see `Encoder`. Core has checked the formats, and blits only where the queue draws.
+        unsafe {
+            self.device.cmd_blit_image(
+                self.commands,
+                src.raw,
+                LAYOUT,
+                dst.raw,
+                LAYOUT,
+                &[region],
+                raw_filter(blit.filter),
+            )
+        };
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+#version 450
+// Zeroes each indirect draw or dispatch that goes past its limits, so that it does nothing.
+// The buffer starts with one job for each workgroup. `indirect.rs` describes their words.
+
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer Workspace { uint words[]; };
+
+bool fits(uint first, uint count, uint limit) {
+    return first <= limit && count <= limit - first;
+}
+
+void main() {
+    uint job = 8 * gl_WorkGroupID.x;
+    uint start = words[job], count = words[job + 1], stride = words[job + 2];
+    uvec3 limits = uvec3(words[job + 3], words[job + 4], words[job + 5]);
+    for (uint index = gl_LocalInvocationID.x; index < count; index += 64) {
+        uint at = start + index * stride;
+        uvec3 head = uvec3(words[at], words[at + 1], words[at + 2]);
+        uint last = words[at + stride - 1];
+        bool sound = stride == 3
+            ? all(lessThanEqual(head, limits))
+            : fits(head.z, head.x, limits.x) && fits(last, head.y, limits.y) && last <= limits.z;
+        if (!sound) {
+            for (uint word = 0; word < stride; word++) {
+                words[at + word] = 0;
+            }
+        }
+    }
+}

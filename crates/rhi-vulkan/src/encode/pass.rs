@@ -1,0 +1,226 @@
+//! Render passes.
+
+use std::ops::Range;
+
+use ash::vk;
+use rhi_core::backend::{IndirectDraws, Pass, Slot, Step, Subresources, Target, downcast};
+use rhi_core::{ClearValue, IndexFormat, Result, Scalar, error};
+
+use super::Encoder;
+use super::image::clear_value;
+use super::indirect::Job;
+use crate::graphics::{Image, LAYOUT, Pipeline, RASTER_STAGES};
+use crate::memory::Allocation;
+
+impl Encoder<'_> {
+    pub(super) fn render(&mut self, pass: &Pass) -> Result<()> {
+        let first_instance =
+            if self.device.adapter.features.indirect_first_instance() { u32::MAX } else { 0 };
+        let job = |draws: &IndirectDraws| {
+            let (arguments, limits) = (draws.arguments, [draws.elements, draws.instances, first_instance]);
+            Ok(Job { buffer: buffer(pass, arguments.slot)?, arguments, stride: draws.stride(), limits })
+        };
+        let jobs: Vec<Job> = pass.indirect().iter().map(job).collect::<Result<_>>()?;
+        let arguments = self.sift(&jobs)?;
+        // A pass's constants replace those of the last dispatch.
+        self.bound = None;
+        self.recording.weight += pass.steps().len();
+
+        pass.label().inspect(|label| self.begin_group(label));
+        self.begin_rendering(pass)?;
+        let mut steps = Steps { encoder: self, pass, arguments, pipeline: None, constants: None };
+        pass.steps().iter().try_for_each(|step| steps.encode(step))?;
+        // SAFETY: see `Encoder`. The pass has begun.
+        unsafe { self.device.cmd_end_rendering(self.commands) };
+        pass.label().inspect(|_| self.end_group());
+        Ok(())
+    }
+
+    fn begin_rendering(&mut self, pass: &Pass) -> Result<()> {
+        let [width, height] = pass.extent();
+        let area = vk::Rect2D::default().extent(vk::Extent2D { width, height });
+        let colors: Vec<_> =
+            pass.colors().iter().map(|it| attachment(pass, it, it.clear)).collect::<Result<_>>()?;
+        let depth = pass.depth().map(|it| attachment(pass, it, it.clear)).transpose()?;
+        let stencil = pass.depth().filter(|it| it.format.has_stencil());
+        let stencil = stencil.map(|it| attachment(pass, it, it.clear_stencil)).transpose()?;
+        let mut info =
+            vk::RenderingInfo::default().render_area(area).layer_count(1).color_attachments(&colors);
+        info = depth.iter().fold(info, vk::RenderingInfo::depth_attachment);
+        info = stencil.iter().fold(info, vk::RenderingInfo::stencil_attachment);
+        let viewport =
+            vk::Viewport { width: width as f32, height: height as f32, max_depth: 1.0, ..Default::default() };
+        let (device, commands) = (&self.device, self.commands);
+        // SAFETY: see `Encoder`. Core has checked the targets, and renders only with dynamic rendering turned on.
+        unsafe {
+            device.cmd_begin_rendering(commands, &info);
+            device.cmd_set_viewport(commands, 0, &[viewport]);
+            device.cmd_set_scissor(commands, 0, &[area]);
+            device.cmd_set_line_width(commands, 1.0);
+            device.cmd_set_stencil_reference(commands, vk::StencilFaceFlags::FRONT_AND_BACK, 0);
+            device.cmd_set_blend_constants(commands, &[0.0; 4]);
+        }
+        Ok(())
+    }
+}
+
+fn buffer(pass: &Pass, slot: Slot) -> Result<vk::Buffer> {
+    downcast(pass.allocation(slot)).map(Allocation::buffer)
+}
+
+fn attachment(
+    pass: &Pass,
+    target: &Target,
+    clear: Option<ClearValue>,
+) -> Result<vk::RenderingAttachmentInfo<'static>> {
+    // SAFETY: core has checked that each view is one mip and layer of a target.
+    let view = |(slot, part): &(Slot, Subresources)| unsafe {
+        downcast::<Image>(pass.allocation(*slot))?.target(part)
+    };
+    let info = vk::RenderingAttachmentInfo::default()
+        .image_view(view(&target.view)?)
+        .image_layout(LAYOUT)
+        .load_op(if clear.is_some() { vk::AttachmentLoadOp::CLEAR } else { vk::AttachmentLoadOp::LOAD })
+        .store_op(vk::AttachmentStoreOp::STORE)
+        .clear_value(clear.map(clear_value).unwrap_or_default());
+    let Some(resolve) = &target.resolve else { return Ok(info) };
+    let mode = match target.format.scalar() {
+        Scalar::Float => vk::ResolveModeFlags::AVERAGE,
+        _ => vk::ResolveModeFlags::SAMPLE_ZERO,
+    };
+    Ok(info.resolve_mode(mode).resolve_image_view(view(resolve)?).resolve_image_layout(LAYOUT))
+}
+
+/// The encoder, inside a pass.
+struct Steps<'a, 'b> {
+    encoder: &'a Encoder<'b>,
+    pass: &'a Pass,
+    /// Where the harmless arguments of each indirect step lie.
+    arguments: Vec<(vk::Buffer, u64)>,
+    pipeline: Option<&'a Pipeline>,
+    /// Constants that were set before any pipeline, whose layout they need.
+    constants: Option<&'a Range<usize>>,
+}
+
+impl<'a> Steps<'a, '_> {
+    #[inline]
+    fn encode(&mut self, step: &'a Step) -> Result<()> {
+        let (Encoder { device, commands, .. }, pass) = (self.encoder, self.pass);
+        let (commands, point) = (*commands, vk::PipelineBindPoint::GRAPHICS);
+        // SAFETY: see `Encoder`. Core has checked each step against the pass, the pipeline and the limits, and
+        // robust access bounds the vertices that indices name.
+        unsafe {
+            match *step {
+                Step::Pipeline(index) => {
+                    let pipeline = self.pipeline.insert(downcast(pass.pipeline(index))?);
+                    device.cmd_bind_pipeline(commands, point, pipeline.raw());
+                    self.push_constants();
+                }
+                Step::Set(index) => {
+                    let Pipeline { layout, .. } =
+                        self.pipeline.ok_or_else(|| error!(InvalidUsage, "no pipeline is set"))?;
+                    let (number, set) = (pass.set(index).number(), layout.descriptor_set(pass.set(index))?);
+                    device.cmd_bind_descriptor_sets(commands, point, layout.raw(), number, &[set], &[]);
+                }
+                Step::Constants(ref bytes) => {
+                    self.constants = Some(bytes);
+                    self.push_constants();
+                }
+                Step::Vertices(slot, span) => {
+                    let buffers = [buffer(pass, span.slot)?];
+                    device.cmd_bind_vertex_buffers2(
+                        commands,
+                        slot,
+                        &buffers,
+                        &[span.offset],
+                        Some(&[span.len]),
+                        None,
+                    );
+                }
+                Step::Indices(format, span) => {
+                    let kind = if format == IndexFormat::U16 {
+                        vk::IndexType::UINT16
+                    } else {
+                        vk::IndexType::UINT32
+                    };
+                    device.cmd_bind_index_buffer(commands, buffer(pass, span.slot)?, span.offset, kind);
+                }
+                Step::Viewport([x, y, width, height, min_depth, max_depth]) => {
+                    device.cmd_set_viewport(
+                        commands,
+                        0,
+                        &[vk::Viewport { x, y, width, height, min_depth, max_depth }],
+                    );
+                }
+                Step::Scissor([x, y, width, height]) => {
+                    let (offset, extent) =
+                        (vk::Offset2D { x: x as i32, y: y as i32 }, vk::Extent2D { width, height });
+                    device.cmd_set_scissor(commands, 0, &[vk::Rect2D { offset, extent }]);
+                }
+                Step::LineWidth(width) => device.cmd_set_line_width(commands, width),
+                Step::StencilReference(value) => {
+                    device.cmd_set_stencil_reference(
+                        commands,
+                        vk::StencilFaceFlags::FRONT_AND_BACK,
+                        value.into(),
+                    );
+                }
+                Step::BlendConstant(ref color) => device.cmd_set_blend_constants(commands, color),
+                Step::Draw { vertices: Range { start, end }, ref instances } => {
+                    device.cmd_draw(
+                        commands,
+                        end - start,
+                        instances.end - instances.start,
+                        start,
+                        instances.start,
+                    );
+                }
+                Step::DrawIndexed { indices: Range { start, end }, base_vertex, ref instances } => {
+                    let count = instances.end - instances.start;
+                    device.cmd_draw_indexed(
+                        commands,
+                        end - start,
+                        count,
+                        start,
+                        base_vertex,
+                        instances.start,
+                    );
+                }
+                Step::DrawIndirect(index) => {
+                    let (draws, (buffer, offset)) = (&pass.indirect()[index], self.arguments[index]);
+                    let draw = if draws.indexed {
+                        ash::Device::cmd_draw_indexed_indirect
+                    } else {
+                        ash::Device::cmd_draw_indirect
+                    };
+                    // The limit is 1 on a device that lacks multiDrawIndirect.
+                    let (most, stride) = (device.adapter.most_indirect_draws(), draws.stride());
+                    for first in (0..draws.count()).step_by(most as usize) {
+                        let offset = offset + u64::from(first) * stride;
+                        draw(
+                            device,
+                            commands,
+                            buffer,
+                            offset,
+                            most.min(draws.count() - first),
+                            stride as u32,
+                        );
+                    }
+                }
+                _ => return Err(error!(Unsupported, "the Vulkan backend does not know the step {step:?}")),
+            }
+        }
+        Ok(())
+    }
+
+    fn push_constants(&mut self) {
+        if let Some(pipeline) = self.pipeline
+            && let Some(bytes) = self.constants.take()
+        {
+            let (Encoder { device, commands, .. }, bytes) =
+                (self.encoder, &self.pass.constants()[bytes.clone()]);
+            // SAFETY: see `Encoder`. The bytes are whole words, and every pipeline's range is as long as can be.
+            unsafe { device.cmd_push_constants(*commands, pipeline.layout.raw(), RASTER_STAGES, 0, bytes) };
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! A `VkImage`, and its views.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use ash::vk;
+use parking_lot::Mutex;
+use rhi_core::backend::{HostView, NativeAllocation, Subresources};
+use rhi_core::{ImageInfo, ImageKind, Result, ensure, error};
+
+use super::format::{base_usage, image_limits, raw_aspect, raw_format, support, target_usage};
+use crate::adapter::Adapter;
+use crate::error::Outcome;
+use crate::memory::Allocator;
+use crate::raw::{Owned, RawDevice};
+
+/// The layout of every image, always. Streams can then read one side by side, and a list can be submitted again
+/// whatever has run since.
+pub(crate) const LAYOUT: vk::ImageLayout = vk::ImageLayout::GENERAL;
+
+/// A view's type, aspects and subresources.
+type ViewKey = (vk::ImageViewType, vk::ImageAspectFlags, Subresources);
+
+pub(crate) struct Image {
+    // In the order in which they must go.
+    views: Mutex<HashMap<ViewKey, Owned<vk::ImageView>>>,
+    /// `None` if the image is another's.
+    owned: Option<Owned<vk::Image>>,
+    _backing: Box<dyn Send + Sync>,
+    pub(crate) raw: vk::Image,
+    pub(crate) info: ImageInfo,
+    device: Arc<RawDevice>,
+}
+
+/// What makes an image of `info`, or why the adapter can have none.
+pub(crate) fn create_info(adapter: &Adapter, info: &ImageInfo) -> Result<vk::ImageCreateInfo<'static>> {
+    let ImageInfo { kind, format, extent: [width, height, depth], mips, layers, samples, .. } = *info;
+    let mut create = vk::ImageCreateInfo::default()
+        .image_type(
+            [vk::ImageType::TYPE_1D, vk::ImageType::TYPE_2D, vk::ImageType::TYPE_3D]
+                [kind.dimensions() as usize - 1],
+        )
+        .format(raw_format(format))
+        .extent(vk::Extent3D { width, height, depth })
+        .mip_levels(mips)
+        .array_layers(layers)
+        .samples(vk::SampleCountFlags::from_raw(samples))
+        .usage(base_usage(&support(adapter, format)));
+    if kind == ImageKind::Cube {
+        create.flags |= vk::ImageCreateFlags::CUBE_COMPATIBLE;
+    }
+    if info.target {
+        create.usage |= target_usage(format);
+    }
+    if info.storage {
+        create.usage |= vk::ImageUsageFlags::STORAGE;
+    }
+    let most = match image_limits(adapter, &create) {
+        Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED) => {
+            return Err(error!(
+                Unsupported,
+                "the driver has no {kind:?} images of {format:?} for {:?}", create.usage
+            ));
+        }
+        most => most.of("vkGetPhysicalDeviceImageFormatProperties")?,
+    };
+    let vk::Extent3D { width: x, height: y, depth: z } = most.max_extent;
+    ensure!(
+        width <= x
+            && height <= y
+            && depth <= z
+            && mips <= most.max_mip_levels
+            && layers <= most.max_array_layers
+            && most.sample_counts.contains(create.samples),
+        Unsupported,
+        "the driver's largest such image is {:?}, with {} mips, {} layers and the samples {:?}",
+        [x, y, z],
+        most.max_mip_levels,
+        most.max_array_layers,
+        most.sample_counts
+    );
+    Ok(create)
+}
+
+impl Image {
+    pub(super) fn new(device: &Arc<RawDevice>, allocator: &Allocator, info: &ImageInfo) -> Result<Self> {
+        let create = create_info(&device.adapter, info)?;
+        // SAFETY: the driver has accepted the combination. The image is new, and core keeps it while work uses it.
+        let image = unsafe { device.own(device.create_image(&create, None).of("vkCreateImage")?) };
+        // SAFETY: the image has no memory yet, and is destroyed before that is freed.
+        let memory = unsafe { allocator.bind_image(image.raw(), info.target) }?;
+        // SAFETY: the image is bound, and was made to `info`.
+        let around = unsafe { Self::around(device, image.raw(), *info, Box::new(memory)) };
+        Ok(Self { owned: Some(image), ..around })
+    }
+
+    /// # Safety
+    /// `raw` is a bound image of `device` that `info` describes, and lives until `backing` is dropped.
+    pub(crate) unsafe fn around(
+        device: &Arc<RawDevice>,
+        raw: vk::Image,
+        info: ImageInfo,
+        backing: Box<dyn Send + Sync>,
+    ) -> Self {
+        Self { views: Mutex::default(), owned: None, _backing: backing, raw, info, device: device.clone() }
+    }
+
+    /// Every aspect of every mip and layer.
+    pub(crate) fn whole(&self) -> vk::ImageSubresourceRange {
+        let aspects = self.info.format.aspects().iter().map(|&aspect| raw_aspect(aspect));
+        vk::ImageSubresourceRange::default()
+            .aspect_mask(aspects.fold(vk::ImageAspectFlags::empty(), |all, one| all | one))
+            .level_count(self.info.mips)
+            .layer_count(self.info.layers)
+    }
+
+    pub(crate) fn range(part: &Subresources) -> vk::ImageSubresourceRange {
+        vk::ImageSubresourceRange {
+            aspect_mask: raw_aspect(part.aspect),
+            base_mip_level: part.mips.start,
+            level_count: part.mips.end - part.mips.start,
+            base_array_layer: part.layers.start,
+            layer_count: part.layers.end - part.layers.start,
+        }
+    }
+
+    /// A view for a pass to draw to, with all aspects.
+    ///
+    /// # Safety
+    /// The image is a target, and `part` is one of its mips and layers.
+    pub(crate) unsafe fn target(&self, part: &Subresources) -> Result<vk::ImageView> {
+        // SAFETY: a target is 2D.
+        unsafe { self.view_of((vk::ImageViewType::TYPE_2D, self.whole().aspect_mask, part.clone())) }
+    }
+
+    /// # Safety
+    /// The image has `part`, which can be seen as `kind`.
+    pub(super) unsafe fn view(&self, kind: vk::ImageViewType, part: &Subresources) -> Result<vk::ImageView> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.view_of((kind, raw_aspect(part.aspect), part.clone())) }
+    }
+
+    /// Views are kept for as long as the image.
+    unsafe fn view_of(&self, key: ViewKey) -> Result<vk::ImageView> {
+        let mut views = self.views.lock();
+        if let Some(view) = views.get(&key) {
+            return Ok(view.raw());
+        }
+        let info = vk::ImageViewCreateInfo::default()
+            .image(self.raw)
+            .view_type(key.0)
+            .format(raw_format(self.info.format))
+            .subresource_range(Self::range(&key.2).aspect_mask(key.1));
+        // SAFETY: the callers vouch for the view. It is new, and goes with the image, which work keeps alive.
+        let view =
+            unsafe { self.device.own(self.device.create_image_view(&info, None).of("vkCreateImageView")?) };
+        Ok(views.entry(key).or_insert(view).raw())
+    }
+}
+
+// SAFETY: there is no host view.
+unsafe impl NativeAllocation for Image {
+    fn host_view(&self) -> Option<HostView> {
+        None
+    }
+
+    fn device_address(&self) -> Result<u64> {
+        Err(error!(Unsupported, "an image has no address"))
+    }
+
+    fn is_image(&self) -> bool {
+        true
+    }
+
+    fn set_label(&self, label: &str) {
+        let Some(image) = &self.owned else { return };
+        // SAFETY: core names an image before it hands it out, when no other thread has it.
+        unsafe { image.set_name(label) };
+    }
+}
