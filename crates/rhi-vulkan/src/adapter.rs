@@ -95,7 +95,13 @@ impl Adapter {
             Features::query(instance, raw, version, offered.has(ext::robustness2::NAME), &v11, &v12)
         };
         ensure!(features.timeline_semaphores(), Unavailable, "{name} has no timeline semaphores");
-        let others = [ext::memory_budget::NAME, ext::robustness2::NAME, khr::portability_subset::NAME];
+        // With depth unrestricted, any bytes can be copied into an image of floating-point depth.
+        let others = [
+            ext::depth_range_unrestricted::NAME,
+            ext::memory_budget::NAME,
+            ext::robustness2::NAME,
+            khr::portability_subset::NAME,
+        ];
         let mut extensions = offered.select(sharing::EXTENSIONS.into_iter().chain(others));
         if let Some(grant) = grant {
             features.keep_only(&grant.features);

@@ -117,13 +117,17 @@ fn messenger_info() -> vk::DebugUtilsMessengerCreateInfoEXT<'static> {
 
 unsafe extern "system" fn forward(
     severity: vk::DebugUtilsMessageSeverityFlagsEXT,
-    _: vk::DebugUtilsMessageTypeFlagsEXT,
+    kind: vk::DebugUtilsMessageTypeFlagsEXT,
     data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
     _: *mut c_void,
 ) -> vk::Bool32 {
     // SAFETY: the layer passes a valid structure, whose strings are null or last for this call.
     let (id, message) = unsafe { ((*data).message_id_name_as_c_str(), (*data).message_as_c_str()) };
     let [id, message] = [id, message].map(|text| text.unwrap_or_default().to_string_lossy());
+    // Old layers advise against the general layout, which is valid, and in which images are kept on purpose.
+    if kind == vk::DebugUtilsMessageTypeFlagsEXT::PERFORMANCE && message.ends_with("instead of GENERAL.") {
+        return vk::FALSE;
+    }
     // A subscriber's panic must not unwind into the driver. The panic hook has reported it by now.
     let _ = catch_unwind(|| {
         if severity.contains(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR) {

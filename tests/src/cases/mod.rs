@@ -12,6 +12,7 @@ mod fill;
 mod gate;
 mod hints;
 mod hsa;
+mod image;
 mod interop;
 mod kernel;
 mod lifetime;
@@ -61,6 +62,7 @@ pub(crate) fn all() -> Vec<Case> {
         vulkan::cases(),
         wgsl::cases(),
         interop::cases(),
+        image::cases(),
         mirror::cases(),
         sharing::cases(),
         model::cases(),

@@ -55,9 +55,9 @@ impl InstanceHandles {
 pub struct Requirements {
     /// The features without which adoption is refused.
     pub required_features: Vec<String>,
-    /// The features that buffer addresses and some kernels need.
+    /// The features that buffer addresses, drawing and some kernels need.
     pub optional_features: Vec<String>,
-    /// The device extensions that pinning and sharing need. None is required.
+    /// The device extensions that pinning, sharing and some of those features need. None is required.
     pub optional_extensions: Vec<&'static CStr>,
     /// A queue family that would do. So does any other that has compute.
     pub queue_family: u32,

@@ -2,7 +2,7 @@
 
 use ash::vk;
 use rhi_core::backend::{self, Blit, Region, Slot, Subresources, TexelBox, downcast};
-use rhi_core::{ClearValue, ImageKind, Result};
+use rhi_core::{AdapterKind, ClearValue, ImageKind, Result};
 
 use super::Encoder;
 use crate::graphics::{Image, LAYOUT, raw_aspect, raw_filter};
@@ -189,7 +189,11 @@ impl<'a> Encoder<'a> {
                     let ((src_subresource, src_offset, a), (dst_subresource, dst_offset, b)) =
                         (place(src, &from), place(dst, &to));
                     // 1D images go only with each other.
-                    if (src.info.kind == ImageKind::D1) != (dst.info.kind == ImageKind::D1) {
+                    let is_mixed = (src.info.kind == ImageKind::D1) != (dst.info.kind == ImageKind::D1);
+                    // Mesa 22.3's lavapipe copies depth and stencil together, whichever is named.
+                    let spills =
+                        src.info.format.has_stencil() && device.adapter.info.kind == AdapterKind::Software;
+                    if is_mixed || spills {
                         return false;
                     }
                     let extent = a.depth(a.depth.max(b.depth));

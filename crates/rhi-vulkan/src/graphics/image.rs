@@ -88,7 +88,7 @@ impl Image {
         // SAFETY: the driver has accepted the combination. The image is new, and core keeps it while work uses it.
         let image = unsafe { device.own(device.create_image(&create, None).of("vkCreateImage")?) };
         // SAFETY: the image has no memory yet, and is destroyed before that is freed.
-        let memory = unsafe { allocator.bind_image(image.raw(), info.target) }?;
+        let memory = unsafe { allocator.bind_image(image.raw()) }?;
         // SAFETY: the image is bound, and was made to `info`.
         let around = unsafe { Self::around(device, image.raw(), *info, Box::new(memory)) };
         Ok(Self { owned: Some(image), ..around })

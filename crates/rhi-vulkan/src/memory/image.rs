@@ -5,16 +5,16 @@ use gpu_allocator::vulkan::AllocationScheme;
 use rhi_core::{ErrorKind, Memory, Result, ensure, error};
 
 use super::Allocator;
-use super::pool::Piece;
+use super::pool::{FIRST_BLOCK, Piece};
 use crate::error::Outcome;
 
 impl Allocator {
-    /// Gives `image` memory from the best type that has room. A target gets a block of its own if the driver
-    /// prefers that; for every texture, there would be too many.
+    /// Gives `image` memory from the best type that has room. A driver's wish for a block of its own is
+    /// granted only to one as large as a block, since the number of blocks is limited.
     ///
     /// # Safety
     /// The image is this device's and has no memory, and the piece outlives its use.
-    pub(crate) unsafe fn bind_image(&self, image: vk::Image, is_target: bool) -> Result<Piece> {
+    pub(crate) unsafe fn bind_image(&self, image: vk::Image) -> Result<Piece> {
         let mut wishes = vk::MemoryDedicatedRequirements::default();
         let mut all = vk::MemoryRequirements2::default().push_next(&mut wishes);
         let info = vk::ImageMemoryRequirementsInfo2::default().image(image);
@@ -28,7 +28,7 @@ impl Allocator {
             needs.size
         );
         let is_dedicated = wishes.requires_dedicated_allocation == vk::TRUE
-            || (is_target && wishes.prefers_dedicated_allocation == vk::TRUE);
+            || (needs.size >= FIRST_BLOCK && wishes.prefers_dedicated_allocation == vk::TRUE);
         let scheme = if is_dedicated {
             AllocationScheme::DedicatedImage(image)
         } else {

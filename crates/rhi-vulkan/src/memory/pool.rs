@@ -16,7 +16,7 @@ use super::MemoryType;
 use crate::raw::RawDevice;
 
 /// Blocks double from the first size to the last. A piece that is larger than a block gets its own.
-const FIRST_BLOCK: u64 = 16 << 20;
+pub(super) const FIRST_BLOCK: u64 = 16 << 20;
 const LAST_BLOCK: u64 = 64 << 20;
 
 /// The blocks of one memory type.

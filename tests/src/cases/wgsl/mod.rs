@@ -149,7 +149,7 @@ fn given_compiler<T>(result: crossrhi::Result<T>) -> Verdict<crossrhi::Result<T>
 
 /// Unsupported on a backend that has no toolchain.
 #[track_caller]
-fn try_compile(device: &Device, desc: &CompileDesc<'_>) -> Verdict<crossrhi::Result<Kernel>> {
+pub(super) fn try_compile(device: &Device, desc: &CompileDesc<'_>) -> Verdict<crossrhi::Result<Kernel>> {
     rhi_core::backend::toolchain(device).map_err(Stop::unsupported)?;
     given_compiler(crossrhi::compile_with(device, desc))
 }
