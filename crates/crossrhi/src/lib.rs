@@ -52,7 +52,7 @@
 //! # Cargo features
 //!
 //! `cpu`, `cuda`, `hsa` and `vulkan` each add a backend, and all are on by default. Drivers are loaded at
-//! run time. `wgsl`, also on by default, adds [`compile`].
+//! run time. `wgsl`, also on by default, adds [`compile`] and [`compile_shader`].
 //!
 //! cudarc takes one CUDA version for a whole build, and `cuda` chooses 12.0. An application that chooses
 //! another for its own use of cudarc turns on `cuda-any-version` instead.
@@ -94,13 +94,16 @@ pub use rhi_interop::{
 #[doc(inline)]
 pub use rhi_vulkan as vulkan;
 #[cfg(feature = "wgsl")]
-pub use rhi_wgsl::{CompileDesc, Compiled, KernelCache, compile, compile_with};
+pub use rhi_wgsl::{
+    CompileDesc, Compiled, EntryLayout, KernelCache, compile, compile_shader, compile_shader_with,
+    compile_with,
+};
 
 /// Checks a WGSL kernel and builds it for a target that need not be on this machine.
 ///
 /// | `target` | Gives | Needs |
 /// | --- | --- | --- |
-/// | `spirv` | a SPIR-V module | nothing |
+/// | `spirv` | a SPIR-V module, of a vertex or fragment shader too | nothing |
 /// | `c`, `cuda-c`, `amdgcn-c` | the C for the CPU, for NVRTC or for clang | nothing |
 /// | `ptx`, or an architecture such as `sm_90` | PTX, or a cubin | NVRTC |
 /// | an architecture such as `gfx90a` | a code object | clang |

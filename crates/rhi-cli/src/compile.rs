@@ -1,4 +1,4 @@
-//! `rhi compile`: checks a WGSL kernel, and builds it for a target that need not be on this machine.
+//! `rhi compile`: checks a WGSL kernel or shader, and builds it for a target that need not be on this machine.
 
 use std::fmt::Write;
 use std::io::{self, IsTerminal};
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use crossrhi::{Access, CompileDesc, Compiled};
+use crossrhi::{Access, CompileDesc, EntryLayout, ResourceKind, ResourceLayout};
 use indicatif::ProgressBar;
 
 use crate::console;
@@ -49,7 +49,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let desc = overrides.iter().fold(desc, |desc, (name, value)| desc.set_override(name, *value));
     let compiled = crossrhi::compile_for(target.as_deref().unwrap_or("spirv"), &desc)?;
     if target.is_none() {
-        return console::print(&describe(&compiled)?).map(|()| ExitCode::SUCCESS);
+        return console::print(&describe(&compiled.layout)?).map(|()| ExitCode::SUCCESS);
     }
 
     let mut output = Output::open(out.as_deref().unwrap_or("-".as_ref()), &input)?;
@@ -89,13 +89,52 @@ fn read(input: &mut Input) -> Result<String> {
         .context("it starts as UTF-16 and is not; save it as UTF-8")
 }
 
-/// What a dispatch must pass.
-fn describe(Compiled { layout, .. }: &Compiled) -> Result<String> {
-    let [x, y, z] = layout.workgroup_size;
-    let mut text = format!("workgroup size: {x} x {y} x {z}\nconstants: {} bytes\n", layout.constants_size);
-    for (index, binding) in layout.bindings.iter().enumerate() {
-        let access = if binding.access == Access::Read { "read" } else { "read and written" };
-        writeln!(text, "buffer {index}: {access}, at least {} bytes", binding.min_size)?;
+/// What a dispatch or a draw must pass.
+fn describe(layout: &EntryLayout) -> Result<String> {
+    let mut text = String::new();
+    match layout {
+        EntryLayout::Kernel(kernel) => {
+            let [x, y, z] = kernel.workgroup_size;
+            writeln!(text, "workgroup size: {x} x {y} x {z}\nconstants: {} bytes", kernel.constants_size)?;
+            for (index, resource) in kernel.resources.iter().enumerate() {
+                if kernel.bindings.is_empty() {
+                    writeln!(text, "{resource}: {}", needs(resource))?;
+                } else {
+                    writeln!(text, "buffer {index}: {}", needs(resource))?;
+                }
+            }
+        }
+        EntryLayout::Shader(shader) => {
+            let stage = format!("{:?}", shader.stage).to_lowercase();
+            writeln!(text, "stage: {stage}\nconstants: {} bytes", shader.constants_size)?;
+            for resource in &shader.resources {
+                writeln!(text, "{resource}: {}", needs(resource))?;
+            }
+            for (side, varyings) in [("input", &shader.inputs), ("output", &shader.outputs)] {
+                for varying in varyings {
+                    writeln!(text, "{side} {varying}: {} x {:?}", varying.components, varying.scalar)?;
+                }
+            }
+        }
+        other => writeln!(text, "{other:?}")?,
     }
     Ok(text)
+}
+
+fn needs(resource: &ResourceLayout) -> String {
+    let used = |access| if access == Access::Read { "read" } else { "read and written" };
+    let each = match resource.kind {
+        ResourceKind::Uniform(buffer) | ResourceKind::Storage(buffer) => {
+            format!("{}, at least {} bytes", used(buffer.access), buffer.min_size)
+        }
+        ResourceKind::Image(view) if view.depth => format!("{:?} depth image", view.kind),
+        ResourceKind::Image(view) => format!("{:?} image of {:?}", view.kind, view.scalar),
+        ResourceKind::StorageImage(view, format, access) => {
+            format!("{:?} storage image of {format:?}, {}", view.kind, used(access))
+        }
+        ResourceKind::Sampler(Some(true)) => "comparison sampler".into(),
+        ResourceKind::Sampler(_) => "sampler".into(),
+        other => format!("{other:?}"),
+    };
+    if resource.count == 1 { each } else { format!("{} x {each}", resource.count) }
 }

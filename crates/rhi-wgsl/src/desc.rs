@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// A WGSL kernel, and how to compile it.
+/// A WGSL kernel or shader, and how to compile it.
 ///
 /// ```
 /// # use rhi_wgsl::{CompileDesc, KernelCache};
@@ -33,7 +33,7 @@ pub enum KernelCache {
 }
 
 impl<'a> CompileDesc<'a> {
-    /// The one compute entry point of `wgsl`.
+    /// The one kernel of `wgsl`, or its one shader.
     pub fn new(wgsl: &'a str) -> Self {
         Self { wgsl, entry: None, label: None, overrides: Vec::new(), cache: KernelCache::User }
     }

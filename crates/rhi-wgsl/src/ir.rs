@@ -71,7 +71,7 @@ pub(crate) enum Op {
     Load(Address, Load),
     /// The prelude's atomic function with this name. It gives the old value.
     Atomic(&'static str, Address, Vec<Reg>),
-    /// A value that only its operands are known of: a token, or a subgroup's result.
+    /// A value that only its operands are known of: a token, a texel, or a subgroup's result.
     Opaque {
         operands: Vec<Reg>,
         varies: bool,

@@ -1,5 +1,5 @@
-//! One kernel source, in WGSL, for every backend. No kernel that is accepted can touch memory outside its
-//! bindings, so compiling one is safe.
+//! One kernel source, in WGSL, for every backend, and vertex and fragment shaders for those that render. Nothing
+//! that is accepted can touch memory outside its bindings, so compiling is safe.
 //!
 //! # Design
 //!
@@ -18,6 +18,7 @@ mod fault;
 mod flow;
 mod front;
 mod ir;
+mod layout;
 mod limits;
 mod lower;
 mod rewrite;
@@ -29,14 +30,16 @@ mod uniformity;
 
 pub use desc::{CompileDesc, KernelCache};
 use rhi_core::backend::{self, Compiler, Language};
-use rhi_core::{Device, Kernel, KernelLayout, Registry, Result, error};
+use rhi_core::{Device, Kernel, KernelLayout, Registry, Result, Shader, ShaderLayout, ensure, error};
 
+use crate::front::Wanted;
 use crate::translate::translate;
 
 /// Compiles the compute entry point `entry` of a WGSL module for `device`.
 ///
 /// A dispatch passes one buffer for each storage and uniform variable that the module declares, in
 /// ascending order of group and binding. Its constants are the module's `var<immediate>`, in WGSL's layout.
+/// A kernel that uses a texture takes just the resources that it uses, in [sets](rhi_core::ResourceSet).
 ///
 /// # Errors
 /// - `Kernel` if the source is wrong or passes a limit on its size. The message shows the line.
@@ -51,18 +54,44 @@ pub fn compile(device: &Device, wgsl: &str, entry: &str) -> Result<Kernel> {
 pub fn compile_with(device: &Device, desc: &CompileDesc<'_>) -> Result<Kernel> {
     let toolchain = backend::toolchain(device)?;
     let compiler = toolchain.compiler()?;
-    let source = translate(desc, compiler.language(), Some(device))?;
+    let source = translate(desc, Wanted::Kernel, compiler.language(), Some(device))?;
     let Compiled { code, label, layout } = build(compiler.as_ref(), source, &desc.cache)?;
+    let EntryLayout::Kernel(layout) = layout else { unreachable!("a kernel was asked for") };
     // SAFETY: this compiler built the image, now or for the cache, from a translation that keeps to the layout.
     unsafe { toolchain.load(device, &code, &label, layout) }
 }
 
+/// Compiles the vertex or fragment entry point `entry` of a WGSL module for `device`.
+///
+/// The shader has the resources and the `var<immediate>` that the entry point uses. In clip space y points up
+/// and depth runs from 0 to 1. A point has the size 1.
+///
+/// # Errors
+/// As for [`compile`]. A device without the feature `rendering` gives `Unsupported`.
+pub fn compile_shader(device: &Device, wgsl: &str, entry: &str) -> Result<Shader> {
+    compile_shader_with(device, &CompileDesc::new(wgsl).entry(entry))
+}
+
+/// [`compile_shader`], with a label or values for overrides.
+pub fn compile_shader_with(device: &Device, desc: &CompileDesc<'_>) -> Result<Shader> {
+    let (renders, target) = (device.info().features.rendering, device.selector());
+    ensure!(renders, Unsupported, "a shader needs the feature rendering, which {target} lacks");
+    let toolchain = backend::toolchain(device)?;
+    let compiler = toolchain.compiler()?;
+    ensure!(compiler.language() == Language::Spirv, Unsupported, "{target} takes no shaders in SPIR-V");
+    let source = translate(desc, Wanted::Shader, Language::Spirv, Some(device))?;
+    let Compiled { code, label, layout } = build(compiler.as_ref(), source, &desc.cache)?;
+    let EntryLayout::Shader(layout) = layout else { unreachable!("a shader was asked for") };
+    // SAFETY: this compiler built the image from a translation that keeps to the layout.
+    unsafe { toolchain.load_shader(device, &code, &label, layout) }
+}
+
 /// Checks a kernel and builds it with no device: for `spirv`, `c`, `cuda-c` or `amdgcn-c`, or for a target
-/// that one of the registry's backends has a compiler for.
+/// that one of the registry's backends has a compiler for. `spirv` also takes vertex and fragment shaders.
 pub fn compile_for(registry: &Registry, target: &str, desc: &CompileDesc<'_>) -> Result<Compiled> {
     let name = target.trim().to_ascii_lowercase();
     let language = match name.as_str() {
-        "spirv" => Language::Spirv,
+        "spirv" => return translate(desc, Wanted::Either, Language::Spirv, None),
         "c" => Language::HostC,
         "cuda-c" => Language::CudaC,
         "amdgcn-c" => Language::AmdgcnC,
@@ -74,10 +103,11 @@ pub fn compile_for(registry: &Registry, target: &str, desc: &CompileDesc<'_>) ->
                      such as sm_90; with HSA, such as gfx90a)"
                 )
             })??;
-            return build(compiler.as_ref(), translate(desc, compiler.language(), None)?, &desc.cache);
+            let source = translate(desc, Wanted::Kernel, compiler.language(), None)?;
+            return build(compiler.as_ref(), source, &desc.cache);
         }
     };
-    translate(desc, language, None)
+    translate(desc, Wanted::Kernel, language, None)
 }
 
 /// Replaces a translation with the image that is built from it.
@@ -93,14 +123,24 @@ fn build(compiler: &dyn Compiler, source: Compiled, cache: &KernelCache) -> Resu
     Ok(Compiled { code, ..source })
 }
 
-/// A kernel that has been built for a named target. Its entry point is called `rhi_main`.
+/// A kernel or shader that has been built for a named target. Its entry point is called `rhi_main`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Compiled {
     /// The module, the text or the code object.
     pub code: Vec<u8>,
-    /// The kernel's label, or else the name that its entry point has in WGSL.
+    /// Its label, or else the name that its entry point has in WGSL.
     pub label: String,
     /// The arguments that it takes. The code keeps to its bindings only if they are as large as this asks.
-    pub layout: KernelLayout,
+    pub layout: EntryLayout,
+}
+
+/// What an entry point takes and gives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EntryLayout {
+    /// It is a compute entry point.
+    Kernel(KernelLayout),
+    /// It is a vertex or fragment entry point.
+    Shader(ShaderLayout),
 }

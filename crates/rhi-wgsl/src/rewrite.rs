@@ -33,7 +33,7 @@ pub(crate) fn rewrite(
 }
 
 /// Rays and cooperative matrices are left out, as the validator is not given their capabilities.
-fn operands(expression: &mut Expression) -> Vec<&mut Expr> {
+pub(crate) fn operands(expression: &mut Expression) -> Vec<&mut Expr> {
     match expression {
         Expression::Compose { components, .. } => components.iter_mut().collect(),
         Expression::AccessIndex { base: only, .. }
@@ -142,5 +142,24 @@ fn renumber(block: &mut Block, arena: &Arena<Expression>, new: &[Expr]) {
         };
         used.into_iter().for_each(|handle| *handle = new[handle.index()]);
         block.push(statement, span);
+    }
+}
+
+/// Visits each statement after those inside it, so that a visit can wrap one in another.
+pub(crate) fn for_each_statement(block: &mut Block, visit: &mut impl FnMut(&mut Statement)) {
+    for statement in block.iter_mut() {
+        match statement {
+            Statement::Block(block) => for_each_statement(block, visit),
+            Statement::If { accept: first, reject: second, .. }
+            | Statement::Loop { body: first, continuing: second, .. } => {
+                for_each_statement(first, visit);
+                for_each_statement(second, visit);
+            }
+            Statement::Switch { cases, .. } => {
+                cases.iter_mut().for_each(|case| for_each_statement(&mut case.body, visit))
+            }
+            _ => {}
+        }
+        visit(statement);
     }
 }

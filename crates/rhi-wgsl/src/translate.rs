@@ -4,17 +4,19 @@ use std::thread;
 
 use naga::{ShaderStage, Span};
 use rhi_core::backend::Language;
-use rhi_core::{Access, AdapterInfo, BindingLayout, Device, KernelLayout, ensure, error};
+use rhi_core::{AdapterInfo, Device, ensure, error};
 
 use crate::fault::{Fault, Result, require};
-use crate::front::{Shader, check_support};
+use crate::front::{Shader, Wanted, check_support};
 use crate::ir::{Program, Space};
+use crate::layout::layout;
 use crate::lower::{Lowered, lower};
-use crate::{CompileDesc, Compiled, c, limits, spirv, uniformity};
+use crate::{CompileDesc, Compiled, EntryLayout, c, limits, spirv, uniformity};
 
 /// With no device, the kernel may use all that the language can express.
 pub(crate) fn translate(
     desc: &CompileDesc<'_>,
+    wanted: Wanted,
     language: Language,
     device: Option<&Device>,
 ) -> rhi_core::Result<Compiled> {
@@ -26,7 +28,7 @@ pub(crate) fn translate(
     // The caller's stack may be of any size. Only the pages that are touched of this one take memory.
     let worker = thread::Builder::new().name("rhi-wgsl".into()).stack_size(limits::STACK);
     let outcome = thread::scope(|scope| {
-        worker.spawn_scoped(scope, || run(&text, desc, language, device)).map(|worker| worker.join())
+        worker.spawn_scoped(scope, || run(&text, desc, wanted, language, device)).map(|worker| worker.join())
     });
     match outcome.map_err(|cause| error!(OutOfMemory, "{file}: cannot start a thread: {cause}"))? {
         Ok(result) => result.map_err(|fault| fault.render(file, &text)),
@@ -42,17 +44,25 @@ pub(crate) fn translate(
     }
 }
 
-fn run(text: &str, desc: &CompileDesc<'_>, language: Language, device: Option<&Device>) -> Result<Compiled> {
-    let shader = Shader::new(text, desc, ShaderStage::Compute)?;
+fn run(
+    text: &str,
+    desc: &CompileDesc<'_>,
+    wanted: Wanted,
+    language: Language,
+    device: Option<&Device>,
+) -> Result<Compiled> {
+    let shader = Shader::new(text, desc, wanted)?;
     let label = desc.label.unwrap_or(&shader.entry().name).to_owned();
     let (info, target) = match device {
         Some(device) => (device.info().clone(), device.selector()),
-        None => (any_device(), "this target"),
+        None => (any_device(language), "this target"),
     };
+    let is_kernel = shader.entry().stage == ShaderStage::Compute;
     check_support(&shader, &info.features, target)?;
-    let Lowered { program, subgroups } = lower(&shader)?;
+    let Lowered { program, subgroups, image_indices } = lower(&shader)?;
     if let Some(span) = subgroups {
         require!(language == Language::Spirv, Unsupported, span, "subgroup operations run only on Vulkan");
+        require!(is_kernel, Unsupported, span, "subgroup operations run only in kernels");
         require!(
             info.features.subgroups,
             Unsupported,
@@ -61,24 +71,38 @@ fn run(text: &str, desc: &CompileDesc<'_>, language: Language, device: Option<&D
         );
     }
     let uniformity = uniformity::analyse(&program)?;
-
-    let layout = layout(&program);
-    if let Some(device) = device {
-        layout.check(device).map_err(|error| Fault::new(error.kind(), error))?;
+    let divergent = image_indices.into_iter().find(|&(index, _)| uniformity.varies[index]);
+    if let Some((_, span)) = divergent {
+        require!(
+            info.features.nonuniform_image_arrays,
+            Unsupported,
+            span,
+            "this index may differ between invocations, which needs the feature nonuniform_image_arrays, and \
+             {target} lacks it"
+        );
     }
-    check_workgroup(&program, &info)?;
+
+    let layout = layout(&shader, &program)?;
+    if let EntryLayout::Kernel(layout) = &layout {
+        if let Some(device) = device {
+            layout.check(device).map_err(|error| Fault::new(error.kind(), error))?;
+        }
+        check_workgroup(&program, &info)?;
+    }
     let code = match language {
-        Language::Spirv => spirv::emit(shader)?,
+        Language::Spirv => spirv::emit(shader, divergent.is_some())?,
         _ => c::emit(program, &uniformity, language)?.into_bytes(),
     };
     Ok(Compiled { code, label, layout })
 }
 
-fn any_device() -> AdapterInfo {
+fn any_device(language: Language) -> AdapterInfo {
     let mut info = AdapterInfo::default();
     let features = &mut info.features;
     (features.float16, features.float64, features.subgroups) = (true, true, true);
     (features.int64, features.int64_atomics) = (true, true);
+    (features.image_arrays, features.nonuniform_image_arrays) = (true, true);
+    (features.textures, features.cube_arrays) = (language == Language::Spirv, true);
     info.limits.max_workgroup_invocations = limits::INVOCATIONS;
     info.limits.max_workgroup_memory = limits::WORKGROUP_MEMORY;
     info
@@ -104,24 +128,4 @@ fn check_workgroup(program: &Program, AdapterInfo { limits, .. }: &AdapterInfo) 
         "{bytes} bytes of workgroup memory exceed the limit max_workgroup_memory ({limit})"
     );
     Ok(())
-}
-
-/// The clamps rely on these sizes: a runtime array has at least one element, and no more than a `u32` counts.
-fn layout(program: &Program) -> KernelLayout {
-    let mut layout = KernelLayout::new(Vec::new(), 0, program.workgroup_size);
-    for memory in &program.memories {
-        match memory.space {
-            Space::Buffer { writable, alignment, runtime } => {
-                let mut binding = BindingLayout::new(if writable { Access::ReadWrite } else { Access::Read });
-                (binding.min_size, binding.alignment) = (memory.size.into(), alignment.into());
-                if let Some((offset, stride)) = runtime {
-                    binding.max_size = u64::from(offset) + u64::from(stride) * u64::from(u32::MAX);
-                }
-                layout.bindings.push(binding);
-            }
-            Space::Constants => layout.constants_size = memory.size,
-            _ => {}
-        }
-    }
-    layout
 }

@@ -1,5 +1,5 @@
 //! From text to a valid naga module that has one entry point and no overrides. Nothing here depends on the
-//! entry point's stage or on the target.
+//! target.
 
 mod frexp;
 mod overrides;
@@ -21,6 +21,15 @@ pub(crate) use support::check_support;
 use crate::CompileDesc;
 use crate::fault::{Fault, Result, require};
 
+/// The entry points that a caller can use.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    Kernel,
+    Shader,
+    /// A kernel, unless a shader is named or the module has no kernel.
+    Either,
+}
+
 /// A valid module, cut down to one entry point and the arguments that it takes.
 pub(crate) struct Shader {
     pub(crate) module: Module,
@@ -28,14 +37,14 @@ pub(crate) struct Shader {
 }
 
 impl Shader {
-    pub(crate) fn new(text: &str, desc: &CompileDesc<'_>, stage: ShaderStage) -> Result<Self> {
+    pub(crate) fn new(text: &str, desc: &CompileDesc<'_>, wanted: Wanted) -> Result<Self> {
         let tokens = tokens::tokens(text);
         screen::screen(&tokens)?;
         let mut module = naga::front::wgsl::parse_str(&tokens::without_known_extensions(text, &tokens))?;
         frexp::narrow_exponents(&mut module);
         pointers::specialise(&mut module)?;
         let info = validate(&module)?;
-        let index = find_entry(&module, desc.entry, stage)?;
+        let index = find_entry(&module, desc.entry, wanted)?;
         let values = overrides::values(&module, &desc.overrides)?;
 
         let arguments = arguments(&module, &info, index)?;
@@ -59,13 +68,20 @@ impl Shader {
         &self.module.entry_points[0]
     }
 
-    /// The storage and uniform variables, in the order in which a dispatch passes them.
-    pub(crate) fn buffers(&self) -> Vec<Handle<GlobalVariable>> {
+    /// The variables that are bound, in ascending order of group and binding.
+    pub(crate) fn resources(&self) -> Vec<Handle<GlobalVariable>> {
         let globals = &self.module.global_variables;
-        let mut buffers: Vec<_> =
-            globals.iter().filter(|(_, global)| is_buffer(global)).map(|(handle, _)| handle).collect();
-        buffers.sort_by_key(|&buffer| globals[buffer].binding);
-        buffers
+        let mut bound: Vec<_> =
+            globals.iter().filter(|(_, global)| global.binding.is_some()).map(|(handle, _)| handle).collect();
+        bound.sort_by_key(|&resource| globals[resource].binding);
+        bound
+    }
+
+    /// Whether it is a kernel that binds only buffers, which a dispatch can pass as a list.
+    pub(crate) fn is_flat(&self) -> bool {
+        let mut globals = self.module.global_variables.iter();
+        self.entry().stage == ShaderStage::Compute
+            && globals.all(|(_, global)| global.space != AddressSpace::Handle)
     }
 }
 
@@ -95,7 +111,18 @@ pub(crate) fn validator() -> Validator {
         | Capabilities::SHADER_INT64_ATOMIC_MIN_MAX
         | Capabilities::SHADER_INT64_ATOMIC_ALL_OPS
         | Capabilities::SUBGROUP
-        | Capabilities::SUBGROUP_BARRIER;
+        | Capabilities::SUBGROUP_BARRIER
+        | Capabilities::LINEAR_INTERPOLATION
+        | Capabilities::STORAGE_TEXTURE_16BIT_NORM_FORMATS
+        | Capabilities::TEXTURE_AND_SAMPLER_BINDING_ARRAY
+        | Capabilities::TEXTURE_AND_SAMPLER_BINDING_ARRAY_NON_UNIFORM_INDEXING
+        | Capabilities::STORAGE_TEXTURE_BINDING_ARRAY
+        | Capabilities::STORAGE_TEXTURE_BINDING_ARRAY_NON_UNIFORM_INDEXING
+        // These are let through to be refused with a clearer message.
+        | Capabilities::BUFFER_BINDING_ARRAY
+        | Capabilities::BUFFER_BINDING_ARRAY_NON_UNIFORM_INDEXING
+        | Capabilities::STORAGE_BUFFER_BINDING_ARRAY
+        | Capabilities::STORAGE_BUFFER_BINDING_ARRAY_NON_UNIFORM_INDEXING;
     Validator::new(ValidationFlags::all(), capabilities)
 }
 
@@ -104,18 +131,25 @@ fn validate(module: &Module) -> Result<ModuleInfo> {
     validator().validate(module).map_err(|error| Fault::from(&*error))
 }
 
-fn find_entry(module: &Module, name: Option<&str>, stage: ShaderStage) -> Result<usize> {
-    let of_stage: Vec<_> =
-        module.entry_points.iter().enumerate().filter(|(_, entry)| entry.stage == stage).collect();
+fn find_entry(module: &Module, name: Option<&str>, wanted: Wanted) -> Result<usize> {
+    use ShaderStage::{Compute, Fragment, Vertex};
+    let entries = || module.entry_points.iter();
+    let has_shaders_only = entries().len() > 0 && entries().all(|entry| entry.stage != Compute);
+    let names_shader = entries().any(|entry| entry.stage != Compute && Some(entry.name.as_str()) == name);
+    let wants_shader =
+        wanted == Wanted::Shader || wanted == Wanted::Either && (has_shaders_only || names_shader);
+    let (stages, stage) = if wants_shader {
+        (&[Vertex, Fragment][..], "vertex or fragment")
+    } else {
+        (&[Compute][..], "compute")
+    };
+    let of_stage: Vec<_> = entries().enumerate().filter(|(_, entry)| stages.contains(&entry.stage)).collect();
     let mut matching = of_stage.iter().filter(|(_, entry)| name.is_none_or(|name| entry.name == name));
     if let (Some(&(index, _)), None) = (matching.next(), matching.next()) {
         return Ok(index);
     }
     let names: Vec<_> = of_stage.iter().map(|(_, entry)| entry.name.as_str()).collect();
-    let (stage, names) = (
-        format!("{stage:?}").to_lowercase(),
-        if names.is_empty() { "none".into() } else { names.join(", ") },
-    );
+    let names = if names.is_empty() { "none".into() } else { names.join(", ") };
     let problem = match name {
         Some(name) => format!("no {stage} entry point is called {name:?} (there are: {names})"),
         None if of_stage.is_empty() => format!("there is no {stage} entry point"),
@@ -124,12 +158,20 @@ fn find_entry(module: &Module, name: Option<&str>, stage: ShaderStage) -> Result
     Err(Fault::new(ErrorKind::InvalidUsage, problem))
 }
 
-/// The buffers and the constants. One that the entry point does not use still has its place, so that editing a
-/// function never changes how it is dispatched. Of several that share a place, it takes the one that it uses.
+/// A kernel's constants, and its buffers if it takes them as a list. One that it does not use still has its
+/// place, so that editing a function never changes how it is dispatched. Of several that share a place, it takes
+/// the one that it uses.
 fn arguments(module: &Module, info: &ModuleInfo, entry: usize) -> Result<Vec<Handle<GlobalVariable>>> {
     let unused = |global: Handle<GlobalVariable>| info.get_entry_point(entry)[global].is_empty();
-    let mut declared: Vec<_> = (module.global_variables.iter())
-        .filter(|(_, global)| is_buffer(global) || global.space == AddressSpace::Immediate)
+    let globals = || module.global_variables.iter();
+    let is_kernel = module.entry_points[entry].stage == ShaderStage::Compute;
+    let is_flat =
+        is_kernel && globals().all(|(handle, global)| global.space != AddressSpace::Handle || unused(handle));
+    let mut declared: Vec<_> = globals()
+        .filter(|&(handle, global)| match global.space {
+            AddressSpace::Immediate => is_kernel || !unused(handle),
+            _ => is_flat && is_buffer(global),
+        })
         .map(|(handle, global)| (global.binding, unused(handle), handle))
         .collect();
     declared.sort();

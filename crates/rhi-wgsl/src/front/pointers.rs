@@ -3,6 +3,9 @@
 //! WGSL allows both. naga refuses the first and cannot write the second, since a call in SPIR-V passes only
 //! whole variables. So the function is copied for each way in which it is called: the copy gets the variable
 //! and the indices, and finds the part itself.
+//!
+//! Textures and samplers are passed in the same way, since naga can neither store to a parameter nor pass an
+//! element of an array.
 
 use std::collections::HashMap;
 
@@ -15,7 +18,7 @@ use naga::{
 
 use crate::fault::{Result, require};
 use crate::limits;
-use crate::rewrite::{Expr, rewrite};
+use crate::rewrite::{Expr, for_each_statement, rewrite};
 
 /// The way from a variable to the part that an argument points to.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -44,7 +47,7 @@ type Variant = (Handle<Function>, Vec<Option<Path>>);
 /// The module has not been validated. A call that is wrong is left as it is, for the validator to report.
 pub(super) fn specialise(module: &mut Module) -> Result<()> {
     let spaces = |function: &Function| -> Vec<_> {
-        function.arguments.iter().map(|argument| module.types[argument.ty].inner.pointer_space()).collect()
+        function.arguments.iter().map(|argument| space(module, argument.ty)).collect()
     };
     let functions: Vec<_> =
         module.functions.iter().map(|(handle, function)| (handle, spaces(function))).collect();
@@ -65,6 +68,16 @@ pub(super) fn specialise(module: &mut Module) -> Result<()> {
     }
     module.functions = copier.functions;
     Ok(())
+}
+
+/// Where a parameter of this type points to, if it is a pointer, a texture or a sampler.
+fn space(module: &Module, parameter: Handle<Type>) -> Option<AddressSpace> {
+    match module.types[parameter].inner {
+        TypeInner::Image { .. } | TypeInner::Sampler { .. } | TypeInner::BindingArray { .. } => {
+            Some(AddressSpace::Handle)
+        }
+        ref other => other.pointer_space(),
+    }
 }
 
 fn is_passable(space: &AddressSpace) -> bool {
@@ -208,7 +221,7 @@ impl Copier<'_> {
         parameter: Handle<Type>,
     ) -> Option<(Path, Vec<Expr>)> {
         let module = &*self.module;
-        let space = module.types[parameter].inner.pointer_space()?;
+        let space = space(module, parameter)?;
         let context = ResolveContext::with_locals(module, &caller.local_variables, &caller.arguments);
         types.grow(argument, &caller.expressions, &context).ok()?;
         if !module.compare_types(&types[argument], &TypeResolution::Handle(parameter)) {
@@ -237,23 +250,5 @@ impl Copier<'_> {
         steps.reverse();
         passed.reverse();
         (!steps.is_empty() || !is_passable(&space)).then_some((Path { root, steps }, passed))
-    }
-}
-
-fn for_each_statement(block: &mut Block, visit: &mut impl FnMut(&mut Statement)) {
-    for statement in block.iter_mut() {
-        visit(statement);
-        match statement {
-            Statement::Block(block) => for_each_statement(block, visit),
-            Statement::If { accept: first, reject: second, .. }
-            | Statement::Loop { body: first, continuing: second, .. } => {
-                for_each_statement(first, visit);
-                for_each_statement(second, visit);
-            }
-            Statement::Switch { cases, .. } => {
-                cases.iter_mut().for_each(|case| for_each_statement(&mut case.body, visit))
-            }
-            _ => {}
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! Whether a target has all that a shader uses.
 
-use naga::{AddressSpace, Expression, Scalar, Span, TypeInner};
+use naga::{AddressSpace, Expression, ImageDimension, Scalar, ShaderStage, Span, TypeInner};
 use rhi_core::Features;
 
 use super::Shader;
@@ -12,6 +12,10 @@ pub(crate) fn check_support(shader: &Shader, features: &Features, target: &str) 
     let check = |ty: &TypeInner, span: Span| {
         let (has, feature) = match (ty, ty.scalar()) {
             (TypeInner::Atomic(Scalar::I64 | Scalar::U64), _) => (features.int64_atomics, "int64_atomics"),
+            (TypeInner::BindingArray { .. }, _) => (features.image_arrays, "image_arrays"),
+            (TypeInner::Image { dim: ImageDimension::Cube, arrayed: true, .. }, _) => {
+                (features.cube_arrays, "cube_arrays")
+            }
             (_, Some(Scalar::I64 | Scalar::U64)) => (features.int64, "int64"),
             (_, Some(Scalar::F16)) => (features.float16, "float16"),
             (_, Some(Scalar::F64)) => (features.float64, "float64"),
@@ -22,11 +26,25 @@ pub(crate) fn check_support(shader: &Shader, features: &Features, target: &str) 
     };
     for (handle, global) in module.global_variables.iter() {
         let span = module.global_variables.get_span(handle);
+        let is_handle = global.space == AddressSpace::Handle;
         require!(
-            global.space != AddressSpace::Handle,
+            !is_handle || features.textures,
             Unsupported,
             span,
-            "a kernel cannot take a texture or a sampler; pass an image as a buffer, with its pitches"
+            "a texture or a sampler needs the feature textures, which {target} lacks; pass an image as a buffer, \
+             with its pitches"
+        );
+        require!(
+            is_handle || !matches!(module.types[global.ty].inner, TypeInner::BindingArray { .. }),
+            Unsupported,
+            span,
+            "a binding_array holds textures or samplers, not buffers"
+        );
+        require!(
+            global.space != AddressSpace::WorkGroup || shader.entry().stage == ShaderStage::Compute,
+            Kernel,
+            span,
+            "only a kernel has workgroup memory"
         );
     }
     let functions = module.functions.iter().map(|(handle, function)| (function, &info[handle]));

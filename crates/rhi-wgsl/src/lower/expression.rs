@@ -27,7 +27,9 @@ impl<'a> Lowerer<'a> {
         }
         let value = match frame.function.expressions[handle] {
             Expression::FunctionArgument(index) => frame.arguments[index as usize].clone(),
-            Expression::GlobalVariable(global) => Value::Pointer(self.globals[&global].clone()),
+            Expression::GlobalVariable(global) => {
+                self.globals.get(&global).cloned().map_or_else(|| Value::Parts([].into()), Value::Pointer)
+            }
             Expression::LocalVariable(local) => Value::Pointer(frame.locals[local.index()].clone()),
             ref other => self.construct(other, |this, part| this.value(frame, part))?.ok_or_else(skipped)?,
         };
@@ -110,7 +112,12 @@ impl<'a> Lowerer<'a> {
         let (shape, owner) = (self.shape(frame, handle)?, Owner::Value(frame.handle, handle));
         self.check_size(shape)?;
         self.check_budget()?;
-        let value = match frame.function.expressions[handle] {
+        let expression = &frame.function.expressions[handle];
+        if let Some(value) = self.image_expression(frame, expression, shape)? {
+            frame.set(handle, value);
+            return Ok(());
+        }
+        let value = match *expression {
             Expression::Access { base, index } => {
                 let index = self.scalar(frame, index)?;
                 let (base, of) = (self.value(frame, base)?, self.shape(frame, base)?);

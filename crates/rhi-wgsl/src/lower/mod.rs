@@ -1,7 +1,8 @@
-//! From naga's form of a compute shader to a [`Program`].
+//! From naga's form of a kernel or shader to a [`Program`].
 
 mod builder;
 mod expression;
+mod image;
 mod math;
 mod memory;
 mod shape;
@@ -12,7 +13,8 @@ use std::collections::HashMap;
 use naga::proc::Layouter;
 use naga::valid::FunctionInfo;
 use naga::{
-    AddressSpace, Binding, BuiltIn, Expression, Function, GlobalVariable, Handle, Span, StorageAccess,
+    AddressSpace, Binding, BuiltIn, Expression, Function, GlobalVariable, Handle, ShaderStage, Span,
+    StorageAccess,
 };
 
 use self::builder::Builder;
@@ -26,11 +28,13 @@ use crate::limits;
 /// No access is faster for more, whatever `@align` says.
 const MAX_ALIGNMENT: u32 = 16;
 
-/// A shader's program. Its subgroup operations are only placeholders, for the analyses.
+/// A shader's program. Its operations on subgroups and textures are only placeholders, for the analyses.
 pub(crate) struct Lowered {
     pub(crate) program: Program,
     /// Where it first uses a subgroup.
     pub(crate) subgroups: Option<Span>,
+    /// Each index into an array of textures or samplers.
+    pub(crate) image_indices: Vec<(Reg, Span)>,
 }
 
 pub(crate) fn lower(shader: &Shader) -> Result<Lowered> {
@@ -49,13 +53,15 @@ pub(crate) fn lower(shader: &Shader) -> Result<Lowered> {
         nesting: 0,
         span: Span::UNDEFINED,
         subgroups: None,
+        image_indices: Vec::new(),
     };
     lowerer.declare_globals()?;
     let arguments = (entry.function.arguments.iter())
         .map(|argument| lowerer.input(argument.ty, argument.binding.as_ref()))
         .collect::<Result<_>>()?;
     lowerer.inline(None, arguments, None)?;
-    Ok(Lowered { subgroups: lowerer.subgroups, program: lowerer.b.finish() })
+    let Lowerer { b, subgroups, image_indices, .. } = lowerer;
+    Ok(Lowered { program: b.finish(), subgroups, image_indices })
 }
 
 /// What a private memory is for. Nothing recurses, so all calls of a function can share one.
@@ -70,6 +76,7 @@ struct Lowerer<'a> {
     shader: &'a Shader,
     shapes: Shapes<'a>,
     b: Builder,
+    /// All but the textures and samplers.
     globals: HashMap<Handle<GlobalVariable>, Place<'a>>,
     /// The module's own expressions.
     constants: HashMap<Handle<Expression>, Value<'a>>,
@@ -82,6 +89,7 @@ struct Lowerer<'a> {
     /// What is being lowered.
     span: Span,
     subgroups: Option<Span>,
+    image_indices: Vec<(Reg, Span)>,
 }
 
 /// One inlined call.
@@ -102,6 +110,8 @@ struct Frame<'a> {
     continued: bool,
     /// The expressions that have been evaluated since, which its `continuing` block cannot rely on.
     skipped: Vec<Handle<Expression>>,
+    /// The `continuing` blocks that are open.
+    continuing: usize,
 }
 
 impl<'a> Lowerer<'a> {
@@ -113,7 +123,7 @@ impl<'a> Lowerer<'a> {
             .map_err(|error| fault!(Kernel, module.types.get_span(error.ty), "{error}"))?;
 
         let others = module.global_variables.iter().filter(|(_, global)| global.binding.is_none());
-        for handle in self.shader.buffers().into_iter().chain(others.map(|(handle, _)| handle)) {
+        for handle in self.shader.resources().into_iter().chain(others.map(|(handle, _)| handle)) {
             let global = &module.global_variables[handle];
             let shape = self.shapes.get(global.ty);
             self.span = module.global_variables.get_span(handle);
@@ -124,6 +134,7 @@ impl<'a> Lowerer<'a> {
                     Space::Buffer { writable: access.contains(StorageAccess::STORE), alignment, runtime }
                 }
                 AddressSpace::Uniform => Space::Buffer { writable: false, alignment, runtime },
+                AddressSpace::Handle => continue,
                 AddressSpace::Immediate => Space::Constants,
                 AddressSpace::WorkGroup => Space::Workgroup,
                 AddressSpace::Private => {
@@ -155,6 +166,12 @@ impl<'a> Lowerer<'a> {
     fn input(&mut self, ty: Handle<naga::Type>, binding: Option<&Binding>) -> Result<Value<'a>> {
         let (shape, size) = (self.shapes.get(ty), self.b.program.workgroup_size.map(f64::from));
         let builtin = match (binding, shape) {
+            (Some(binding), _) if self.shader.entry().stage != ShaderStage::Compute => {
+                if let Binding::BuiltIn(BuiltIn::SubgroupSize | BuiltIn::SubgroupInvocationId) = binding {
+                    self.use_subgroups();
+                }
+                return Ok(self.opaque(shape, Vec::new(), true));
+            }
             (Some(&Binding::BuiltIn(builtin)), _) => builtin,
             (None, Shape::Struct { members, .. }) => {
                 let members = members.iter().map(|member| self.input(member.ty, member.binding.as_ref()));
@@ -221,6 +238,7 @@ impl<'a> Lowerer<'a> {
             on_continue: end,
             continued: false,
             skipped: Vec::new(),
+            continuing: 0,
         };
         for (local, variable) in function.local_variables.iter() {
             self.span = function.local_variables.get_span(local);
@@ -251,6 +269,6 @@ impl<'a> Lowerer<'a> {
     }
 
     fn unsupported(&self, what: &str) -> Fault {
-        fault!(Unsupported, self.span, "a kernel cannot use {what}")
+        fault!(Unsupported, self.span, "an entry point cannot use {what}")
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use naga::{AtomicFunction, Barrier, Block, Expression, Handle, Span, Statement, SwitchCase, SwitchValue};
 
 use super::builder::Slot;
-use super::memory::Value;
+use super::memory::{Place, Value};
 use super::shape::Shape;
 use super::{Frame, Lowerer, Owner};
 use crate::fault::Result;
@@ -94,13 +94,20 @@ impl<'a> Lowerer<'a> {
             | Statement::SubgroupGather { result, .. }
             | Statement::SubgroupCollectiveOperation { result, .. }
             | Statement::SubgroupBallotFindBit { result, .. } => {
-                let shape = self.shape(frame, result)?;
-                let reg = self.subgroup_result(shape.component().unwrap_or(Type::U32), true);
-                frame.set(
-                    result,
-                    Value::from_scalars(shape, &vec![reg; shape.count().unwrap_or(0).max(1) as usize]),
+                self.use_subgroups();
+                let value = self.opaque(self.shape(frame, result)?, Vec::new(), true);
+                frame.set(result, value);
+            }
+            Statement::ImageStore { coordinate, array_index, .. } => {
+                self.image_operands(frame, [coordinate].into_iter().chain(array_index))?;
+            }
+            // naga writes it as a jump, which SPIR-V does not allow there.
+            Statement::Kill if frame.continuing > 0 => {
+                return Err(
+                    self.unsupported("`discard` in a `continuing` block; call a function that has it")
                 );
             }
+            Statement::Kill => {}
             _ => return Err(self.unsupported("this statement")),
         }
         Ok(())
@@ -169,7 +176,9 @@ impl<'a> Lowerer<'a> {
             frame.values.insert(skipped, None);
         }
         frame.continued = false;
+        frame.continuing += 1;
         self.nested(frame, continuing)?;
+        frame.continuing -= 1;
         if let Some(condition) = break_if.filter(|_| self.b.reachable) {
             let (span, condition) = (frame.span(condition), self.scalar(frame, condition)?);
             self.b.jump_if(condition, span, end);
@@ -227,7 +236,7 @@ impl<'a> Lowerer<'a> {
                     continue;
                 }
                 Expression::LocalVariable(local) => frame.locals[local.index()].slots(),
-                Expression::GlobalVariable(global) => self.globals[&global].slots(),
+                Expression::GlobalVariable(global) => self.globals.get(&global).map_or(0..0, Place::slots),
                 Expression::FunctionArgument(index) => match &frame.arguments[index as usize] {
                     Value::Pointer(place) => place.slots(),
                     _ => 0..0,

@@ -1,19 +1,25 @@
 //! SPIR-V for Vulkan, which naga writes.
 
+mod handles;
 mod harden;
+mod sample_mask;
+mod texels;
 mod unlayout;
+mod words;
 mod zero;
 
-use naga::Span;
 use naga::back::spv::{
     self, BindingInfo, Capability, Options, WriterFlags, ZeroInitializeWorkgroupMemoryMode,
 };
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
+use naga::{Span, TypeInner};
 use rhi_core::backend::ENTRY;
 
+#[cfg(test)]
+pub(crate) use self::words::instructions;
 use crate::fault::{Fault, Result, fault};
 use crate::front::{Shader, validator};
-use crate::rewrite::rewrite;
+use crate::rewrite::{Expr, rewrite};
 
 /// Only what a kernel's own types and functions call for. naga would use `Int8` and `DotProduct` unasked.
 const CAPABILITIES: &[Capability] = &[
@@ -31,21 +37,34 @@ const CAPABILITIES: &[Capability] = &[
     Capability::GroupNonUniformShuffle,
     Capability::GroupNonUniformShuffleRelative,
     Capability::GroupNonUniformVote,
+    Capability::DerivativeControl,
+    Capability::SampleRateShading,
+    Capability::Image1D,
+    Capability::ImageQuery,
+    Capability::Sampled1D,
+    Capability::SampledCubeArray,
+    Capability::ShaderNonUniform,
+    Capability::StorageImageExtendedFormats,
 ];
 
-pub(crate) fn emit(shader: Shader) -> Result<Vec<u8>> {
-    let bindings =
-        shader.buffers().into_iter().filter_map(|buffer| shader.module.global_variables[buffer].binding);
+/// `divergent` says whether invocations may choose different elements of an array of textures or samplers.
+pub(crate) fn emit(shader: Shader, divergent: bool) -> Result<Vec<u8>> {
+    let places = shader.resources().into_iter().filter_map(|it| shader.module.global_variables[it].binding);
+    let is_flat = shader.is_flat();
+    let binding_map = places.zip(0..).map(|(place, index)| {
+        let (descriptor_set, binding) = if is_flat { (0, index) } else { (place.group, place.binding) };
+        (place, BindingInfo { descriptor_set, binding, ..BindingInfo::default() })
+    });
     let clamp = BoundsCheckPolicy::Restrict;
     let options = Options {
         // The first with `OpCopyLogical`, and the last to allow offsets in the types of local variables.
         lang_version: (1, 4),
-        flags: WriterFlags::empty(),
+        // Vulkan's y points down, and it leaves open a point's size and a depth outside 0 to 1.
+        flags: WriterFlags::ADJUST_COORDINATE_SPACE
+            | WriterFlags::FORCE_POINT_SIZE
+            | WriterFlags::CLAMP_FRAG_DEPTH,
         fake_missing_bindings: false,
-        binding_map: bindings
-            .zip(0..)
-            .map(|(declared, binding)| (declared, BindingInfo { binding, ..BindingInfo::default() }))
-            .collect(),
+        binding_map: binding_map.collect(),
         capabilities: Some(CAPABILITIES.iter().copied().collect()),
         bounds_check_policies: BoundsCheckPolicies {
             index: clamp,
@@ -63,8 +82,12 @@ pub(crate) fn emit(shader: Shader) -> Result<Vec<u8>> {
     let functions = module.functions.iter_mut().map(|(handle, function)| (function, &info[handle]));
     for (function, info) in functions.chain([(&mut module.entry_points[0].function, info.get_entry_point(0))])
     {
+        let (ty, known) = (|of: Expr| info[of].ty.inner_with(&module.types), function.expressions.len());
+        texels::guard_stores(function, |coordinate| matches!(ty(coordinate), TypeInner::Scalar(_)));
         rewrite(function, |arena, expression, first, span| {
-            harden::harden(arena, expression, info[first?].ty.inner_with(&module.types), span)
+            let first = first.filter(|first| first.index() < known)?;
+            texels::clamp(arena, expression, span)
+                .or_else(|| harden::harden(arena, expression, ty(first), span))
         });
     }
     zero::clear_workgroup_memory(&mut module);
@@ -72,8 +95,8 @@ pub(crate) fn emit(shader: Shader) -> Result<Vec<u8>> {
 
     let info = validator().validate_resolved_overrides(&module).map_err(|error| Fault::from(&*error))?;
     // With no entry point named, naga keeps the buffers that are declared and not used.
-    let words = spv::write_vec(&module, &info, &options, None).map_err(|error| {
-        fault!(Unsupported, Span::UNDEFINED, "the kernel cannot be written as SPIR-V: {error}")
-    })?;
-    Ok(unlayout::unlayout(&words).into_iter().flat_map(u32::to_le_bytes).collect())
+    let words = spv::write_vec(&module, &info, &options, None)
+        .map_err(|error| fault!(Unsupported, Span::UNDEFINED, "this cannot be written as SPIR-V: {error}"))?;
+    let words = sample_mask::wrap(&handles::mend(&unlayout::unlayout(&words), divergent));
+    Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
 }

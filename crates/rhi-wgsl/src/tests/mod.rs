@@ -2,14 +2,16 @@
 
 mod c;
 mod limits;
+mod shaders;
 mod source;
 mod uniformity;
 
 use rhi_core::backend::Language;
-use rhi_core::{Error, ErrorKind, Result};
+use rhi_core::{Error, ErrorKind, KernelLayout, Result};
 
-use crate::CompileDesc;
+use crate::front::Wanted;
 use crate::translate::translate;
+use crate::{CompileDesc, Compiled, EntryLayout};
 
 /// A module whose entry point has `body` on line 5, and which has `more` after it.
 fn module(body: &str, more: &str) -> String {
@@ -24,7 +26,15 @@ var<immediate> n: u32; var<workgroup> near: array<u32, 64>;
 }
 
 fn code(wgsl: &str, language: Language) -> Result<Vec<u8>> {
-    Ok(translate(&CompileDesc::new(wgsl), language, None)?.code)
+    Ok(translate(&CompileDesc::new(wgsl), Wanted::Kernel, language, None)?.code)
+}
+
+#[track_caller]
+fn layout(desc: &CompileDesc<'_>, language: Language) -> KernelLayout {
+    match translate(desc, Wanted::Kernel, language, None).unwrap().layout {
+        EntryLayout::Kernel(layout) => layout,
+        other => panic!("{other:?}"),
+    }
 }
 
 #[track_caller]

@@ -2,9 +2,8 @@
 
 use rhi_core::backend::Language;
 
-use super::{accepted, code, module, refused};
+use super::{accepted, code, layout, module, refused};
 use crate::CompileDesc;
-use crate::translate::translate;
 
 #[test]
 fn an_error_marks_its_place_and_its_cause() {
@@ -98,7 +97,7 @@ fn each_entry_point_gets_the_variable_that_it_uses_of_those_in_one_place() {
         @fragment fn other() -> @location(0) vec4f { return vec4(); }";
     for (entry, expected) in [("first", (vec![4, 12], 4)), ("second", (vec![16, 12], 8))] {
         for language in [Language::Spirv, Language::AmdgcnC] {
-            let layout = translate(&CompileDesc::new(TWO).entry(entry), language, None).unwrap().layout;
+            let layout = layout(&CompileDesc::new(TWO).entry(entry), language);
             assert_eq!(
                 (layout.bindings.iter().map(|binding| binding.min_size).collect(), layout.constants_size),
                 expected
@@ -111,8 +110,7 @@ fn each_entry_point_gets_the_variable_that_it_uses_of_those_in_one_place() {
 fn an_override_is_set_by_name_or_by_id_and_the_last_value_counts() {
     let wgsl =
         "@id(7) override width = 1u; override unused: f32; @compute @workgroup_size(width) fn main() {}";
-    let width =
-        |desc: CompileDesc<'_>| translate(&desc, Language::Spirv, None).unwrap().layout.workgroup_size[0];
+    let width = |desc: CompileDesc<'_>| layout(&desc, Language::Spirv).workgroup_size[0];
     assert_eq!(width(CompileDesc::new(wgsl).set_override("unused", 0.5)), 1);
     assert_eq!(width(CompileDesc::new(wgsl).set_override("width", 2).set_override("7", 3)), 3);
 }

@@ -107,7 +107,16 @@ fn what_the_device_lacks_is_unsupported(target: &Target) -> Verdict {
         "out[0] = textureLoad(image, vec2(0), 0).x;",
         "@group(1) @binding(0) var image: texture_2d<u32>;",
     );
-    fails(try_compile(&device, &CompileDesc::new(&texture))?, Unsupported, &["exture"]);
+    if !device.info().features.textures {
+        fails(try_compile(&device, &CompileDesc::new(&texture))?, Unsupported, &["textures", "as a buffer"]);
+    }
+    if !device.info().features.rendering {
+        fails(
+            crossrhi::compile_shader(&device, "@fragment fn main() {}", "main"),
+            Unsupported,
+            &["rendering"],
+        );
+    }
     for scalar in Scalar::ALL.into_iter().filter(|scalar| !scalar.is_among(&device.info().features)) {
         let body = format!("out[0] = u32({scalar}(n) * {scalar}(lane));");
         let source = format!("{}{}", scalar.directive(), module(&body, ""));
