@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use rhi_core::backend::{Compiler, ENTRY, Language, Toolchain};
-use rhi_core::{Kernel, KernelLayout, Result};
+use rhi_core::{Kernel, KernelLayout, Result, Shader, ShaderLayout};
 
-use crate::kernel;
+use crate::{kernel, shader};
 
 pub(crate) struct Spirv;
 
@@ -37,5 +37,16 @@ impl Toolchain for Spirv {
     ) -> Result<Kernel> {
         // SAFETY: the caller vouches that the module is valid and keeps to the layout.
         unsafe { kernel::load(device, image, ENTRY, label, Some(layout)) }
+    }
+
+    unsafe fn load_shader(
+        &self,
+        device: &rhi_core::Device,
+        image: &[u8],
+        label: &str,
+        layout: ShaderLayout,
+    ) -> Result<Shader> {
+        // SAFETY: as above.
+        unsafe { shader::load(device, image, ENTRY, label, Some(layout)) }
     }
 }

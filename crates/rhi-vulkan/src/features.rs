@@ -1,7 +1,7 @@
 //! The optional features that a device turns on, and the SPIR-V that they permit.
 
 use ash::vk;
-use rhi_core::{AdapterInfo, Result, ensure, error};
+use rhi_core::{AdapterInfo, Result, Stage, ensure, error};
 use spirv::Capability;
 
 use crate::reflect::Needs;
@@ -16,14 +16,20 @@ const EXTENSIONS_1_2: &[&str] = &[
     "SPV_KHR_float_controls",
     "SPV_KHR_no_integer_wrap_decoration",
     "SPV_KHR_physical_storage_buffer",
+    "SPV_KHR_shader_draw_parameters",
     "SPV_KHR_storage_buffer_storage_class",
     "SPV_KHR_variable_pointers",
     "SPV_KHR_vulkan_memory_model",
 ];
 
 /// Those that Vulkan 1.3 adds.
-const EXTENSIONS_1_3: &[&str] =
-    &["SPV_KHR_integer_dot_product", "SPV_KHR_non_semantic_info", "SPV_KHR_subgroup_uniform_control_flow"];
+const EXTENSIONS_1_3: &[&str] = &[
+    "SPV_EXT_demote_to_helper_invocation",
+    "SPV_KHR_integer_dot_product",
+    "SPV_KHR_non_semantic_info",
+    "SPV_KHR_subgroup_uniform_control_flow",
+    "SPV_KHR_terminate_invocation",
+];
 
 /// The features that are both offered and of use here.
 #[derive(Clone, Copy, Default)]
@@ -250,6 +256,14 @@ impl Features {
             Unsupported,
             "it uses LocalSizeId, which needs Vulkan 1.3"
         );
+        let (stores, feature) = match needs.stores_in {
+            None => return Ok(()),
+            Some(Stage::Vertex) => {
+                (self.v10.vertex_pipeline_stores_and_atomics, "vertexPipelineStoresAndAtomics")
+            }
+            Some(_) => (self.v10.fragment_stores_and_atomics, "fragmentStoresAndAtomics"),
+        };
+        ensure!(stores == vk::TRUE, Unsupported, "it may write to a resource, which needs {feature}");
         Ok(())
     }
 
@@ -260,6 +274,19 @@ impl Features {
         let subgroups = |operations| vk::Bool32::from(self.subgroups.contains(operations));
         let feature = match capability {
             C::Shader | C::Matrix | C::DeviceGroup | C::ShaderNonUniform => vk::TRUE,
+            C::Sampled1D | C::Image1D | C::ImageQuery | C::StorageImageExtendedFormats => vk::TRUE,
+            C::DerivativeControl => vk::TRUE,
+            C::SampledCubeArray | C::ImageCubeArray => v10.image_cube_array,
+            C::ImageGatherExtended => v10.shader_image_gather_extended,
+            C::SampledImageArrayDynamicIndexing => v10.shader_sampled_image_array_dynamic_indexing,
+            C::StorageImageArrayDynamicIndexing => v10.shader_storage_image_array_dynamic_indexing,
+            C::SampledImageArrayNonUniformIndexing => v12.shader_sampled_image_array_non_uniform_indexing,
+            C::StorageImageArrayNonUniformIndexing => v12.shader_storage_image_array_non_uniform_indexing,
+            C::SampleRateShading | C::InterpolationFunction => v10.sample_rate_shading,
+            C::ClipDistance => v10.shader_clip_distance,
+            C::CullDistance => v10.shader_cull_distance,
+            C::DrawParameters => v11.shader_draw_parameters,
+            C::DemoteToHelperInvocation => v13.shader_demote_to_helper_invocation,
             C::Float64 => v10.shader_float64,
             C::Float16 => v12.shader_float16,
             C::Int64 => v10.shader_int64,
@@ -344,6 +371,7 @@ mod tests {
         let old = Features { version: vk::API_VERSION_1_2, ..Features::default() };
         let mut new = Features { version: vk::API_VERSION_1_3, ..old };
         (new.v10.shader_float64, new.v13.maintenance4) = (vk::TRUE, vk::TRUE);
+        new.v10.fragment_stores_and_atomics = vk::TRUE;
         let plain =
             || Needs { version: [1, 5], capabilities: vec![Capability::Shader as u32], ..Needs::default() };
         assert_eq!(old.check(&plain()), Ok(()));
@@ -352,6 +380,7 @@ mod tests {
             (Needs { capabilities: vec![Capability::Float64 as u32], ..plain() }, "Float64"),
             (Needs { extensions: vec!["SPV_KHR_non_semantic_info".into()], ..plain() }, "non_semantic_info"),
             (Needs { local_size_id: true, ..plain() }, "LocalSizeId"),
+            (Needs { stores_in: Some(Stage::Fragment), ..plain() }, "fragmentStoresAndAtomics"),
         ] {
             let error = old.check(&needs).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Unsupported);

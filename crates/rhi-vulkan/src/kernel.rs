@@ -1,25 +1,28 @@
 //! Compute pipelines.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk;
 use rhi_core::backend::{NativeKernel, native_device, new_kernel};
-use rhi_core::{BindingLayout, ErrorKind, KernelLayout, Result, ensure, error};
+use rhi_core::{KernelLayout, Location, ResourceKind, ResourceLayout, Result, ensure};
 
+use crate::code::{self, blame_code};
 use crate::device::Device;
 use crate::error::Outcome;
-use crate::graphics::{Layout, pipeline_layout};
+use crate::graphics::{Layout, descriptor_type, pipeline_layout};
 use crate::raw::{Owned, RawDevice};
-use crate::reflect::{self, Interface};
+use crate::reflect::{self, Interface, Workgroup};
 
 /// Builds a kernel from the compute entry point `entry` of a SPIR-V module.
 ///
 /// The kernel's [layout](rhi_core::Kernel::layout) is read from the module:
 ///
-/// - Its buffers are the storage and uniform buffers of set 0, in ascending order of binding. One is
-///   read-only if it is uniform or `NonWritable` (`readonly` in GLSL). It takes at least its fixed
-///   members and one element of a runtime array, so it is never empty.
+/// - Its resources are the buffers, images and samplers of every set, with their names unless the module has
+///   been stripped. An array of images or samplers has a fixed length, and a storage image names its format.
+/// - If they are all buffers of set 0, a dispatch can also pass them as a list, in ascending order of binding.
+/// - A buffer or storage image is read-only if it is uniform or `NonWritable` (`readonly` in GLSL). A buffer
+///   takes at least its fixed members and one element of a runtime array, so it is never empty.
 /// - Its constants are the push constants, padded as a `repr(C)` structure would be.
 ///
 /// All that the module declares counts, used or not. Only where SPIR-V 1.4 or later has several entry
@@ -28,12 +31,14 @@ use crate::reflect::{self, Interface};
 /// # Errors
 /// `InvalidUsage` if the device is not a Vulkan one, the module is malformed or lacks the entry point, or
 /// a limit is exceeded. `Unsupported` if the module needs something that the device has not turned on,
-/// or a resource that is not a buffer. `Kernel` if the driver cannot compile it.
+/// or a resource of another kind. `Kernel` if the driver cannot compile it.
 ///
 /// # Safety
 /// A module that is not refused reaches the driver's compiler, so it must be valid for Vulkan, as
-/// `spirv-val` checks. The kernel must end. It must not write to a buffer that it declares read-only, or
-/// follow an address into memory that its dispatch has not [declared](rhi_core::Dispatch::reaching).
+/// `spirv-val` checks. The kernel must end. It must not write to a resource that it declares read-only, index
+/// outside an array of images, fetch outside an image, or follow an address into memory that its dispatch has
+/// not [declared](rhi_core::Dispatch::reaching). It must not filter a format that cannot be filtered: that is
+/// checked only where an image and its sampler meet in the function that loads them.
 pub unsafe fn load_spirv(
     device: &rhi_core::Device,
     spirv: &[u8],
@@ -55,22 +60,20 @@ pub(crate) unsafe fn load(
     label: &str,
     declared: Option<KernelLayout>,
 ) -> Result<rhi_core::Kernel> {
+    let is_declared = declared.is_some();
     let build = || {
         let native: &Device = native_device(device)?;
-        let words = reflect::words(spirv)?;
-        let mut interface = reflect::interface(&words, entry)?;
-        if let Some(declared) = &declared {
-            interface.widen(declared)?;
-        }
+        let (words, limits) = (reflect::words(spirv)?, &native.raw.adapter.properties.limits);
+        let (mut interface, workgroup) = reflect::kernel(&words, entry)?;
         native.raw.adapter.features.check(&interface.needs)?;
-        let reflected = layout(&interface, &native.raw.adapter.properties.limits)?;
-        let layout = match declared {
-            Some(declared) => within(declared, &reflected),
-            None => reflected,
-        };
+        let mut layout = declared.unwrap_or_else(|| reflected(&interface, &workgroup));
+        if is_declared && !layout.takes_sets() {
+            widen(&mut interface, &layout)?;
+        }
+        interface.constants_size = interface.constants_size.max(layout.constants_size);
+        fit(&mut layout, &interface, &workgroup, limits)?;
         layout.check(device)?;
-        let entry =
-            CString::new(entry).map_err(|_| error!(InvalidUsage, "the name {entry:?} holds a NUL"))?;
+        let entry = code::entry_name(entry)?;
         let (arguments, cache) =
             (Arguments::new(&native.raw, &layout, &interface)?, native.pipeline_cache.share());
         // SAFETY: the caller vouches for the module, whose interface is within the device's limits.
@@ -85,39 +88,60 @@ pub(crate) unsafe fn load(
     }
 }
 
-/// The layout that core checks dispatches against. Refuses what exceeds a limit that core does not know.
-fn layout(interface: &Interface, limits: &vk::PhysicalDeviceLimits) -> Result<KernelLayout> {
-    let uniforms = interface.buffers.iter().filter(|buffer| buffer.uniform).count();
+/// Buffers that are all in set 0 can be passed as a list.
+fn reflected(Interface { resources, constants_size, .. }: &Interface, workgroup: &Workgroup) -> KernelLayout {
+    let listed = resources.iter().map(|it| it.kind.buffer().copied().filter(|_| it.location.set == 0));
+    let bindings = listed.collect::<Option<_>>().unwrap_or_default();
+    let mut layout = KernelLayout::new(bindings, *constants_size, workgroup.size);
+    layout.resources.clone_from(resources);
+    layout
+}
+
+/// Makes room for all of `layout`, whose buffer `i` is binding `i`. A module may leave out what it does not use.
+fn widen(interface: &mut Interface, layout: &KernelLayout) -> Result<()> {
+    let unused = |(binding, &buffer)| {
+        ResourceLayout::new(Location { set: 0, binding }, "", ResourceKind::Storage(buffer))
+    };
+    let mut all: Vec<_> = (0..).zip(&layout.bindings).map(unused).collect();
+    for used in interface.resources.drain(..) {
+        let (Location { set, binding }, count) = (used.location, all.len());
+        ensure!(
+            set == 0 && (binding as usize) < count && used.kind.buffer().is_some(),
+            InvalidUsage,
+            "it has {used}, and its layout has a list of {count} buffers"
+        );
+        all[binding as usize] = used;
+    }
+    interface.resources = all;
+    Ok(())
+}
+
+/// Narrows the layout to what descriptors can hold, and refuses what exceeds a limit that core does not know.
+fn fit(
+    layout: &mut KernelLayout,
+    interface: &Interface,
+    workgroup: &Workgroup,
+    limits: &vk::PhysicalDeviceLimits,
+) -> Result<()> {
+    let is_uniform = |resource: &ResourceLayout| matches!(resource.kind, ResourceKind::Uniform(_));
+    let uniforms = interface.resources.iter().filter(|resource| is_uniform(resource)).count();
     let max = limits.max_per_stage_descriptor_uniform_buffers.min(limits.max_descriptor_set_uniform_buffers);
     ensure!(
         uniforms <= max as usize,
         InvalidUsage,
         "{uniforms} uniform buffers exceed the device's limit ({max})"
     );
-    let (shared, max) = (interface.workgroup_bytes, limits.max_compute_shared_memory_size);
+    let (shared, max) = (workgroup.bytes, limits.max_compute_shared_memory_size);
     ensure!(
         shared <= max.into(),
         InvalidUsage,
         "{shared} bytes of workgroup memory exceed the limit maxComputeSharedMemorySize ({max})"
     );
-    let bindings = interface.buffers.iter().map(|buffer| {
-        let mut binding = BindingLayout::new(buffer.access);
-        binding.min_size = buffer.min_size;
-        if buffer.uniform {
-            binding.max_size = limits.max_uniform_buffer_range.into();
-        }
-        binding
-    });
-    Ok(KernelLayout::new(bindings.collect(), interface.constants_size, interface.workgroup_size))
-}
-
-/// `declared`, with no binding empty or larger than its descriptor can be.
-fn within(mut declared: KernelLayout, reflected: &KernelLayout) -> KernelLayout {
-    for (binding, reflected) in declared.bindings.iter_mut().zip(&reflected.bindings) {
-        binding.min_size = binding.min_size.max(1);
-        binding.max_size = binding.max_size.min(reflected.max_size);
+    for (buffer, resource) in layout.bindings.iter_mut().zip(&interface.resources) {
+        code::fit_buffer(buffer, is_uniform(resource), limits);
     }
-    declared
+    code::fit(&mut layout.resources, limits);
+    code::check_bindings(if layout.takes_sets() { &layout.resources } else { &interface.resources })
 }
 
 /// A compute pipeline, and what it takes to bind its arguments.
@@ -143,14 +167,6 @@ pub(crate) struct SetLayout {
 
 impl NativeKernel for Kernel {}
 
-/// A driver that refuses to compile is no fault of the device's.
-pub(crate) fn blame_code(error: rhi_core::Error) -> rhi_core::Error {
-    match error.kind() {
-        ErrorKind::OutOfMemory | ErrorKind::DeviceLost => error,
-        _ => error!(Kernel, "{error}"),
-    }
-}
-
 impl Arguments {
     /// What a kernel of `layout`, which has passed its checks, takes. `interface` is that of its code.
     fn new(device: &Arc<RawDevice>, layout: &KernelLayout, interface: &Interface) -> Result<Self> {
@@ -158,8 +174,8 @@ impl Arguments {
         if layout.takes_sets() {
             return Layout::new(device, &layout.resources, size, stage).map(Self::Sets);
         }
-        let set = (!interface.buffers.is_empty())
-            .then(|| SetLayout::new(device, &interface.buffers))
+        let set = (!interface.resources.is_empty())
+            .then(|| SetLayout::new(device, &interface.resources))
             .transpose()?;
         let raw = set.as_ref().map(|set| set.layout.raw());
         Ok(Self::Buffers { layout: pipeline_layout(device, raw.as_slice(), size, stage)?, set })
@@ -180,9 +196,8 @@ impl Kernel {
     /// `spirv` is valid for every device, and within the least limits.
     pub(crate) unsafe fn builtin(device: &Arc<RawDevice>, spirv: &[u8]) -> Result<Self> {
         let words = reflect::words(spirv)?;
-        let interface = reflect::interface(&words, "main")?;
-        let arguments =
-            Arguments::new(device, &layout(&interface, &device.adapter.properties.limits)?, &interface)?;
+        let (interface, workgroup) = reflect::kernel(&words, "main")?;
+        let arguments = Arguments::new(device, &reflected(&interface, &workgroup), &interface)?;
         // SAFETY: the caller vouches for the module, and the arguments are its own.
         unsafe { Self::new(device, vk::PipelineCache::null(), &words, c"main", arguments) }
     }
@@ -197,13 +212,8 @@ impl Kernel {
         arguments: Arguments,
     ) -> Result<Self> {
         let stage = vk::ShaderStageFlags::COMPUTE;
-        let info = vk::ShaderModuleCreateInfo::default().code(words);
-        // SAFETY: the caller vouches for the code. The module is new, and no work ever uses it.
-        let module = unsafe {
-            device.own(
-                device.create_shader_module(&info, None).of("vkCreateShaderModule").map_err(blame_code)?,
-            )
-        };
+        // SAFETY: the caller vouches for the code.
+        let module = unsafe { code::module(device, words) }?;
         let stage =
             vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module.raw()).name(entry);
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(arguments.layout());
@@ -231,20 +241,16 @@ impl Kernel {
 }
 
 impl SetLayout {
-    fn new(device: &Arc<RawDevice>, buffers: &[reflect::Buffer]) -> Result<Self> {
+    fn new(device: &Arc<RawDevice>, buffers: &[ResourceLayout]) -> Result<Self> {
         let (mut bindings, mut entries) = (Vec::new(), Vec::new());
         for (index, buffer) in buffers.iter().enumerate() {
-            let kind = if buffer.uniform {
-                vk::DescriptorType::UNIFORM_BUFFER
-            } else {
-                vk::DescriptorType::STORAGE_BUFFER
-            };
+            let (kind, number) = (descriptor_type(&buffer.kind), buffer.location.binding);
             let binding =
                 vk::DescriptorSetLayoutBinding::default().stage_flags(vk::ShaderStageFlags::COMPUTE);
-            bindings.push(binding.binding(buffer.binding).descriptor_type(kind).descriptor_count(1));
+            bindings.push(binding.binding(number).descriptor_type(kind).descriptor_count(1));
             let stride = size_of::<vk::DescriptorBufferInfo>();
             let entry = vk::DescriptorUpdateTemplateEntry::default().offset(index * stride).stride(stride);
-            entries.push(entry.dst_binding(buffer.binding).descriptor_type(kind).descriptor_count(1));
+            entries.push(entry.dst_binding(number).descriptor_type(kind).descriptor_count(1));
         }
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
         // SAFETY: reflection gives each binding once. The layout is new, and lives as long as its kernel.

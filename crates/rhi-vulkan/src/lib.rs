@@ -1,7 +1,7 @@
 //! CrossRHI's Vulkan backend, for Vulkan 1.2 and later.
 //!
 //! Applications reach it through `crossrhi::open("vulkan")`, and come here to [load](load_spirv) a
-//! SPIR-V kernel or to [keep](save_pipeline_cache) compiled pipelines between runs. An engine that has a
+//! SPIR-V kernel or [shader](load_shader), or to [keep](save_pipeline_cache) compiled pipelines between runs. An engine that has a
 //! Vulkan device already asks for the [`requirements`], has its device [adopted](adopt) and its buffers
 //! [wrapped](wrap), and hands them over by [`acquire`] and [`release`].
 //!
@@ -24,6 +24,7 @@
 //!   with no driver, and tested against layouts that the machine at hand does not have.
 
 mod adapter;
+mod code;
 mod compiler;
 mod device;
 mod embed;
@@ -55,6 +56,7 @@ pub use embed::{
 };
 pub use kernel::load_spirv;
 pub use pipeline_cache::{load_pipeline_cache, save_pipeline_cache};
+pub use shader::load_shader;
 
 /// The backend, for a [`Registry`](rhi_core::Registry). It loads the driver when first asked for adapters.
 #[derive(Clone, Copy, Debug, Default)]

@@ -15,10 +15,14 @@ fn seeds() -> Vec<Vec<u8>> {
 }
 
 fn run(module: &[u8]) -> bool {
-    match reflect::words(module).and_then(|words| reflect::interface(&words, "main")) {
-        Ok(interface) => {
-            assert!(interface.buffers.is_sorted_by(|a, b| a.binding < b.binding));
-            assert!(interface.buffers.iter().all(|buffer| buffer.min_size > 0));
+    let found = reflect::words(module).and_then(|words| {
+        let kernel = reflect::kernel(&words, "main").map(|found| found.0);
+        kernel.or_else(|_| reflect::shader(&words, "main").map(|found| found.0))
+    });
+    match found {
+        Ok(reflect::Interface { resources, .. }) => {
+            assert!(resources.is_sorted_by(|a, b| a.location < b.location));
+            assert!(resources.iter().filter_map(|it| it.kind.buffer()).all(|buffer| buffer.min_size > 0));
             true
         }
         Err(error) => {

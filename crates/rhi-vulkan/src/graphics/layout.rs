@@ -52,7 +52,7 @@ pub(crate) fn pipeline_layout(
     Ok(unsafe { device.own(device.create_pipeline_layout(&info, None).of("vkCreatePipelineLayout")?) })
 }
 
-pub(super) fn descriptor_type(kind: &ResourceKind) -> vk::DescriptorType {
+pub(crate) fn descriptor_type(kind: &ResourceKind) -> vk::DescriptorType {
     match kind {
         ResourceKind::Uniform(_) => vk::DescriptorType::UNIFORM_BUFFER,
         ResourceKind::Storage(_) => vk::DescriptorType::STORAGE_BUFFER,

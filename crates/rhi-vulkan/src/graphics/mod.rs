@@ -14,7 +14,7 @@ use rhi_core::{Format, FormatSupport, ImageInfo, Result};
 
 pub(crate) use self::format::raw_aspect;
 pub(crate) use self::image::{Image, LAYOUT};
-pub(crate) use self::layout::{Layout, pipeline_layout};
+pub(crate) use self::layout::{Layout, descriptor_type, pipeline_layout};
 pub(crate) use self::pipeline::{Pipeline, RASTER_STAGES};
 use self::sampler::Sampler;
 pub(crate) use self::sampler::raw_filter;

@@ -10,9 +10,9 @@ use rhi_core::{
 use super::Layout;
 use super::format::raw_format;
 use super::sampler::raw_compare;
+use crate::code::blame_code;
 use crate::device::Device;
 use crate::error::Outcome;
-use crate::kernel::blame_code;
 use crate::raw::Owned;
 use crate::shader::Shader;
 

@@ -2,12 +2,17 @@
 
 use rhi_core::{Error, Result, ensure, error};
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
+use spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
 
 use super::Needs;
-use super::shape::{Member, Shape};
+use super::shape::Shape;
+use super::types::Type;
+use super::uses::Uses;
 
-type Id = u32;
+pub(super) type Id = u32;
+
+/// Characters that are kept of a name. Many resources may have a copy of one.
+const NAME: usize = 128;
 
 #[derive(Default)]
 pub(super) struct Module {
@@ -21,9 +26,12 @@ pub(super) struct Module {
     pub(super) variables: Vec<Variable>,
     /// Those whose end has been seen.
     pub(super) functions: FxHashSet<Id>,
+    pub(super) uses: Uses,
     open_function: Option<Id>,
+    names: FxHashMap<Id, String>,
     decorations: FxHashMap<Id, Decorations>,
-    members: FxHashMap<(Id, u32), Member>,
+    members: FxHashMap<(Id, u32), Decorations>,
+    types: FxHashMap<Id, Type>,
     shapes: FxHashMap<Id, Shape>,
     pointees: FxHashMap<Id, Id>,
     constants: FxHashMap<Id, u64>,
@@ -31,7 +39,7 @@ pub(super) struct Module {
 
 pub(super) struct EntryPoint {
     pub(super) name: String,
-    pub(super) is_compute: bool,
+    pub(super) model: u32,
     pub(super) function: Id,
     pub(super) interface: FxHashSet<Id>,
 }
@@ -48,14 +56,42 @@ pub(super) struct Variable {
     pub(super) pointee: Id,
 }
 
+/// Of a variable, a type or a member.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Decorations {
     pub(super) set: Option<u32>,
     pub(super) binding: Option<u32>,
     pub(super) non_writable: bool,
     pub(super) buffer_block: bool,
-    array_stride: Option<u32>,
-    is_workgroup_size: bool,
+    pub(super) location: Option<u32>,
+    pub(super) component: u32,
+    pub(super) second_source: bool,
+    pub(super) built_in: Option<u32>,
+    pub(super) offset: Option<u32>,
+    pub(super) matrix_stride: Option<u32>,
+    pub(super) row_major: bool,
+    pub(super) array_stride: Option<u32>,
+}
+
+impl Decorations {
+    fn add(&mut self, decoration: u32, values: &[u32]) {
+        let value = values.first().copied();
+        match Decoration::from_u32(decoration) {
+            Some(Decoration::DescriptorSet) => self.set = value,
+            Some(Decoration::Binding) => self.binding = value,
+            Some(Decoration::NonWritable) => self.non_writable = true,
+            Some(Decoration::BufferBlock) => self.buffer_block = true,
+            Some(Decoration::Location) => self.location = value,
+            Some(Decoration::Component) => self.component = value.unwrap_or(0),
+            Some(Decoration::Index) => self.second_source = value != Some(0),
+            Some(Decoration::BuiltIn) => self.built_in = value,
+            Some(Decoration::Offset) => self.offset = value,
+            Some(Decoration::MatrixStride) => self.matrix_stride = value,
+            Some(Decoration::RowMajor) => self.row_major = true,
+            Some(Decoration::ArrayStride) => self.array_stride = value,
+            _ => {}
+        }
+    }
 }
 
 impl Module {
@@ -90,6 +126,20 @@ impl Module {
         self.decorations.get(&id).copied().unwrap_or_default()
     }
 
+    pub(super) fn member(&self, structure: Id, index: u32) -> Decorations {
+        self.members.get(&(structure, index)).copied().unwrap_or_default()
+    }
+
+    /// Its own, or else its block's. Empty if the module has been stripped.
+    pub(super) fn name(&self, variable: &Variable) -> &str {
+        let names = [variable.id, variable.pointee].into_iter().filter_map(|id| self.names.get(&id));
+        names.map(String::as_str).find(|name| !name.is_empty()).unwrap_or_default()
+    }
+
+    pub(super) fn ty(&self, id: Id) -> Option<&Type> {
+        self.types.get(&id)
+    }
+
     pub(super) fn shape(&self, id: Id) -> Result<Shape> {
         let shape = self.shapes.get(&id).copied();
         shape.ok_or_else(|| error!(InvalidUsage, "%{id} is not a type of data that has been declared"))
@@ -104,11 +154,13 @@ impl Module {
         match (op, operands) {
             (Op::Capability, &[capability]) => self.needs.capabilities.push(capability),
             (Op::Extension, name) => self.needs.extensions.push(string(name)?.0),
+            (Op::Name, &[id, ref name @ ..]) => {
+                self.names.insert(id, string(name)?.0.chars().take(NAME).collect());
+            }
             (Op::EntryPoint, &[model, function, ref rest @ ..]) => {
-                let ((name, interface), is_compute) =
-                    (string(rest)?, model == ExecutionModel::GLCompute as u32);
+                let (name, interface) = string(rest)?;
                 let interface = interface.iter().copied().collect();
-                self.entry_points.push(EntryPoint { name, is_compute, function, interface });
+                self.entry_points.push(EntryPoint { name, model, function, interface });
             }
             (Op::ExecutionMode, &[function, mode, x, y, z]) if mode == ExecutionMode::LocalSize as u32 => {
                 self.workgroup_sizes.insert(function, WorkgroupSize::Literals([x, y, z]));
@@ -120,10 +172,10 @@ impl Module {
                 self.needs.local_size_id = true;
             }
             (Op::Decorate, &[id, decoration, ref values @ ..]) => {
-                self.decorate(id, decoration, values.first().copied())
+                self.decorations.entry(id).or_default().add(decoration, values);
             }
             (Op::MemberDecorate, &[id, index, decoration, ref values @ ..]) => {
-                self.members.entry((id, index)).or_default().decorate(decoration, values.first().copied());
+                self.members.entry((id, index)).or_default().add(decoration, values);
             }
             (Op::DecorationGroup, _) => return Err(error!(Unsupported, "decoration groups are not read")),
             (Op::Constant | Op::SpecConstant, &[_, id, low, ref high @ ..]) => {
@@ -131,7 +183,7 @@ impl Module {
                     .insert(id, u64::from(high.first().copied().unwrap_or(0)) << 32 | u64::from(low));
             }
             (Op::ConstantComposite | Op::SpecConstantComposite, &[_, id, x, y, z])
-                if self.decorations(id).is_workgroup_size =>
+                if self.decorations(id).built_in == Some(BuiltIn::WorkgroupSize as u32) =>
             {
                 self.workgroup_size_builtin = Some(WorkgroupSize::Constants([x, y, z]));
             }
@@ -141,6 +193,9 @@ impl Module {
                 else {
                     return Err(malformed());
                 };
+                if class == StorageClass::UniformConstant {
+                    self.uses.follow(id);
+                }
                 self.variables.push(Variable { id, class, pointee });
             }
             (Op::Function, &[_, id, _, _]) if self.open_function.is_none() => self.open_function = Some(id),
@@ -148,29 +203,20 @@ impl Module {
             (Op::Capability | Op::EntryPoint | Op::Decorate | Op::MemberDecorate | Op::Function, _) => {
                 return Err(malformed());
             }
+            _ if self.open_function.is_some() => {
+                self.uses.read(op, operands, |id| self.constants.get(&id).copied());
+            }
             (_, &[id, ref rest @ ..]) => self.read_type(op, id, rest),
             _ => {}
         }
         Ok(())
     }
 
-    fn decorate(&mut self, id: Id, decoration: u32, value: Option<u32>) {
-        let known = self.decorations.entry(id).or_default();
-        match Decoration::from_u32(decoration) {
-            Some(Decoration::DescriptorSet) => known.set = value,
-            Some(Decoration::Binding) => known.binding = value,
-            Some(Decoration::NonWritable) => known.non_writable = true,
-            Some(Decoration::BufferBlock) => known.buffer_block = true,
-            Some(Decoration::ArrayStride) => known.array_stride = value,
-            Some(Decoration::BuiltIn) => {
-                known.is_workgroup_size = value == Some(BuiltIn::WorkgroupSize as u32)
-            }
-            _ => {}
-        }
-    }
-
     /// Decorations come before types, and a type after its parts, so each is measured once with no recursion.
     fn read_type(&mut self, op: Op, id: Id, operands: &[u32]) {
+        if let Some(ty) = Type::read(op, operands, |id| self.constant(id)) {
+            self.types.insert(id, ty);
+        }
         let part = |id| self.shapes.get(&id).copied().unwrap_or(Shape::OPAQUE);
         let stride = || self.decorations(id).array_stride;
         let shape = match (op, operands) {
@@ -181,9 +227,9 @@ impl Module {
             (Op::TypeMatrix, &[column, count]) => part(column).matrix(count),
             (Op::TypeArray, &[element, length]) => part(element).array(self.constant(length), stride()),
             (Op::TypeRuntimeArray, &[element]) => part(element).array(Some(1), stride()),
-            (Op::TypeStruct, types) => Shape::structure((0..).zip(types).map(|(index, &member)| {
-                (part(member), self.members.get(&(id, index)).copied().unwrap_or_default())
-            })),
+            (Op::TypeStruct, types) => Shape::structure(
+                (0..).zip(types).map(|(index, &member)| (part(member), self.member(id, index))),
+            ),
             (Op::TypeForwardPointer, [_]) => Shape::scalar(64),
             (Op::TypePointer, &[_, pointee]) => {
                 self.pointees.insert(id, pointee);
@@ -204,5 +250,5 @@ fn string(operands: &[u32]) -> Result<(String, &[u32])> {
     let bytes: Vec<u8> =
         operands.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
     let rest = operands.get(bytes.len() / 4 + 1..).ok_or_else(malformed)?;
-    Ok((String::from_utf8(bytes).map_err(|_| malformed())?, rest))
+    Ok((String::from_utf8_lossy(&bytes).into_owned(), rest))
 }

@@ -1,6 +1,6 @@
 //! How many bytes a SPIR-V type takes.
 
-use spirv::Decoration;
+use super::module::Decorations;
 
 /// A type, as far as its layout goes.
 #[derive(Clone, Copy)]
@@ -15,27 +15,6 @@ pub(super) struct Shape {
     pub(super) read_only: bool,
     /// The columns and the rows of a matrix, whose stride only the structure around it knows.
     matrix: Option<[u64; 2]>,
-}
-
-/// The decorations of one member of a structure.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Member {
-    offset: Option<u32>,
-    matrix_stride: Option<u32>,
-    row_major: bool,
-    non_writable: bool,
-}
-
-impl Member {
-    pub(super) fn decorate(&mut self, decoration: u32, value: Option<u32>) {
-        match Decoration::from_u32(decoration) {
-            Some(Decoration::Offset) => self.offset = value,
-            Some(Decoration::MatrixStride) => self.matrix_stride = value,
-            Some(Decoration::RowMajor) => self.row_major = true,
-            Some(Decoration::NonWritable) => self.non_writable = true,
-            _ => {}
-        }
-    }
 }
 
 impl Shape {
@@ -61,7 +40,7 @@ impl Shape {
         Self { matrix, ..self.array(Some(columns.into()), None) }
     }
 
-    pub(super) fn structure(members: impl Iterator<Item = (Self, Member)>) -> Self {
+    pub(super) fn structure(members: impl Iterator<Item = (Self, Decorations)>) -> Self {
         let mut whole = Self { size: Some(0), is_struct: true, read_only: true, ..Self::OPAQUE };
         for (shape, member) in members {
             whole.size = whole.size.and_then(|so_far| {
@@ -74,7 +53,7 @@ impl Shape {
         whole
     }
 
-    fn size_as(self, member: Member) -> Option<u64> {
+    fn size_as(self, member: Decorations) -> Option<u64> {
         match self.matrix.zip(member.matrix_stride) {
             Some(([columns, rows], stride)) => {
                 if member.row_major { rows } else { columns }.checked_mul(stride.into())

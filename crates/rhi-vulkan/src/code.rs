@@ -1,0 +1,68 @@
+//! What loading a kernel and loading a shader have in common.
+
+use std::ffi::CString;
+use std::sync::Arc;
+
+use ash::vk;
+use rhi_core::{BindingLayout, Error, ErrorKind, ResourceKind, ResourceLayout, Result, ensure, error};
+
+use crate::error::Outcome;
+use crate::raw::{Owned, RawDevice};
+
+/// Vulkan has no such limit, but drivers keep a record for every number up to a set's highest.
+const MAX_BINDING: u32 = 65_535;
+
+/// A driver that refuses to compile is no fault of the device's.
+pub(crate) fn blame_code(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::OutOfMemory | ErrorKind::DeviceLost => error,
+        _ => error!(Kernel, "{error}"),
+    }
+}
+
+/// # Safety
+/// `words` is valid for the device.
+pub(crate) unsafe fn module(device: &Arc<RawDevice>, words: &[u32]) -> Result<Owned<vk::ShaderModule>> {
+    let info = vk::ShaderModuleCreateInfo::default().code(words);
+    // SAFETY: the caller vouches for the code. The module is new, and no work ever uses one.
+    unsafe {
+        let module = device.create_shader_module(&info, None).of("vkCreateShaderModule");
+        Ok(device.own(module.map_err(blame_code)?))
+    }
+}
+
+pub(crate) fn entry_name(entry: &str) -> Result<CString> {
+    CString::new(entry).map_err(|_| error!(InvalidUsage, "the name {entry:?} holds a NUL"))
+}
+
+/// Narrows a binding to what its descriptor can hold, which is never nothing.
+pub(crate) fn fit_buffer(buffer: &mut BindingLayout, is_uniform: bool, limits: &vk::PhysicalDeviceLimits) {
+    buffer.min_size = buffer.min_size.max(1);
+    if is_uniform {
+        buffer.max_size = buffer.max_size.min(limits.max_uniform_buffer_range.into());
+    }
+}
+
+/// [`fit_buffer`] for each buffer.
+pub(crate) fn fit(resources: &mut [ResourceLayout], limits: &vk::PhysicalDeviceLimits) {
+    for resource in resources {
+        match &mut resource.kind {
+            ResourceKind::Uniform(buffer) => fit_buffer(buffer, true, limits),
+            ResourceKind::Storage(buffer) => fit_buffer(buffer, false, limits),
+            _ => {}
+        }
+    }
+}
+
+/// Refuses locations that cannot be given to the driver as they are.
+pub(crate) fn check_bindings(resources: &[ResourceLayout]) -> Result<()> {
+    for resource in resources {
+        let binding = resource.location.binding;
+        ensure!(
+            binding <= MAX_BINDING,
+            InvalidUsage,
+            "{resource} exceeds the highest binding ({MAX_BINDING})"
+        );
+    }
+    Ok(())
+}
