@@ -4,6 +4,7 @@
 
 mod contenders;
 mod cuda_rows;
+mod graphics;
 mod hsa_rows;
 mod kernels;
 mod race;

@@ -8,7 +8,7 @@ use crossrhi::{Capabilities, Memory, Route};
 use crate::contenders::{Memcpy, ours, plain_ash, webgpu};
 use crate::race::Race;
 use crate::table::{self, Figure, Line, Target};
-use crate::{kernels, relay};
+use crate::{graphics, kernels, relay};
 
 pub struct Context {
     /// The name of the device that every contender must use.
@@ -19,13 +19,16 @@ pub struct Context {
 pub type Row = fn(&Context) -> Result<Vec<Line>>;
 
 /// The relay comes first: Linux counts a child's peak memory from its parent's at the start.
-pub const ALL: [(&str, Row); 7] = [
+pub const ALL: [(&str, Row); 10] = [
     ("relay", relay_memory),
     ("large-upload", large_upload),
     ("readback", readback),
     ("small-uploads", small_uploads),
     ("submit", submit),
     ("routes", routes),
+    ("draws", graphics::draws),
+    ("images", graphics::images),
+    ("frames", graphics::frames),
     ("cpu-wgsl", kernels::cpu_kernels),
 ];
 

@@ -73,7 +73,9 @@ impl Figure {
 
 /// A line for an amount of memory that must stay under `limit`.
 pub fn memory(work: &str, bytes: u64, limit: u64) -> Line {
-    let (figure, goal) = (format!("{} MiB", bytes.div_ceil(1 << 20)), format!("under {} MiB", limit >> 20));
+    let (unit, name) = if limit > 4 << 20 { (1 << 20, "MiB") } else { (1 << 10, "KiB") };
+    let (figure, goal) =
+        (format!("{} {name}", bytes.div_ceil(unit)), format!("under {} {name}", limit / unit));
     line([work, &figure, "", "", "", &goal, verdict(bytes < limit)])
 }
 

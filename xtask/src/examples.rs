@@ -14,6 +14,8 @@ const RUNS: &[(&str, &[&str], &str)] = &[
     ("frames", &[], "cpu"),
     ("two_processes", &["vulkan+validate"], "lavapipe-debian"),
     ("two_processes", &["vulkan+validate"], "lavapipe-conda"),
+    ("scene", &["target/scene.png", "vulkan+validate"], "lavapipe-debian"),
+    ("scene", &["target/scene.png", "vulkan+validate"], "lavapipe-conda"),
     ("two_processes", &["cuda"], "cuda-simulated"),
     ("inside_ash", &[], "cuda-simulated"),
     ("beside_cudarc", &[], "cuda-simulated"),

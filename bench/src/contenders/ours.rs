@@ -10,7 +10,7 @@ pub(super) fn allocate(device: &Device, bytes: usize) -> Result<Buffer> {
     Ok(device.allocate(bytes as u64, Memory::Device)?)
 }
 
-pub(super) fn store(data: &[u8], buffer: &Buffer) -> Result<()> {
+pub fn store(data: &[u8], buffer: &Buffer) -> Result<()> {
     buffer.upload(0, data)?;
     Ok(buffer.device().wait_idle()?)
 }

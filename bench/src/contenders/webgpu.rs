@@ -13,8 +13,8 @@ use crate::race::Contender;
 
 #[derive(Clone)]
 pub struct Gpu {
-    device: wgpu::Device,
-    queue: wgpu::Queue,
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
 }
 
 impl Gpu {
@@ -30,7 +30,7 @@ impl Gpu {
         Ok(Self { device, queue })
     }
 
-    fn buffer(&self, bytes: usize, usage: BufferUsages) -> Buffer {
+    pub fn buffer(&self, bytes: usize, usage: BufferUsages) -> Buffer {
         let usage = usage | BufferUsages::COPY_DST;
         let desc =
             wgpu::BufferDescriptor { label: None, size: bytes as u64, usage, mapped_at_creation: false };
@@ -41,26 +41,31 @@ impl Gpu {
         self.buffer(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC)
     }
 
-    fn encoder(&self) -> CommandEncoder {
+    pub fn encoder(&self) -> CommandEncoder {
         self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default())
     }
 
     /// Submits `encoder`, after what the queue has gathered, and waits.
-    fn finish(&self, encoder: Option<CommandEncoder>) -> Result<()> {
+    pub fn finish(&self, encoder: Option<CommandEncoder>) -> Result<()> {
         self.queue.submit(encoder.map(CommandEncoder::finish));
         self.device.poll(wgpu::PollType::wait_indefinitely())?;
         Ok(())
     }
 
-    fn store(&self, data: &[u8], dst: &Buffer) -> Result<()> {
+    pub fn store(&self, data: &[u8], dst: &Buffer) -> Result<()> {
         self.queue.write_buffer(dst, 0, data);
         self.finish(None)
     }
 
     fn read(&self, src: &Buffer, staging: &Buffer, dst: &mut [u8]) -> Result<()> {
-        let (sender, mapped) = mpsc::channel();
         let mut encoder = self.encoder();
         encoder.copy_buffer_to_buffer(src, 0, staging, 0, src.size());
+        self.finish_into(encoder, staging, dst)
+    }
+
+    /// Submits `encoder`, which fills `staging`, and copies that to `dst`.
+    pub fn finish_into(&self, encoder: CommandEncoder, staging: &Buffer, dst: &mut [u8]) -> Result<()> {
+        let (sender, mapped) = mpsc::channel();
         encoder.map_buffer_on_submit(staging, wgpu::MapMode::Read, .., move |result| {
             // The receiver is only gone if the wait has failed, which is reported.
             let _ = sender.send(result);

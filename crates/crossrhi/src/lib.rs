@@ -119,4 +119,5 @@ pub fn compile_for(target: &str, desc: &CompileDesc<'_>) -> Result<Compiled> {
 #[doc = include_str!("../../../docs/sharing.md")]
 #[doc = include_str!("../../../docs/mirror.md")]
 #[cfg_attr(feature = "wgsl", doc = include_str!("../../../docs/wgsl.md"))]
+#[cfg_attr(feature = "wgsl", doc = include_str!("../../../docs/graphics.md"))]
 struct Manual;

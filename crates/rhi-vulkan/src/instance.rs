@@ -127,6 +127,10 @@ impl Instance {
         }))
     }
 
+    pub(crate) fn validates(&self) -> bool {
+        self.messenger.is_some()
+    }
+
     pub(crate) fn handles(&self, device: vk::PhysicalDevice) -> InstanceHandles {
         let handles = InstanceHandles::new(self.handle().as_raw(), device.as_raw(), self.version);
         InstanceHandles { get_instance_proc_addr: self.get_proc_addr as _, ..handles }

@@ -23,6 +23,7 @@ mod model;
 mod order;
 mod pinning;
 mod poison;
+mod raster;
 mod registered;
 mod scope;
 mod sharing;
@@ -63,6 +64,7 @@ pub(crate) fn all() -> Vec<Case> {
         wgsl::cases(),
         interop::cases(),
         image::cases(),
+        raster::cases(),
         mirror::cases(),
         sharing::cases(),
         model::cases(),

@@ -53,7 +53,7 @@ pub struct PipelineRequest<'a> {
     pub fragment: Option<&'a dyn NativeShader>,
     /// What the two bind, in ascending order of location.
     pub resources: &'a [ResourceLayout],
-    /// The settings.
+    /// The settings, with only the attributes that the vertex shader reads.
     pub state: &'a RasterState,
 }
 

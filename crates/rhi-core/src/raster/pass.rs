@@ -25,6 +25,16 @@ pub enum IndexFormat {
     U32,
 }
 
+impl IndexFormat {
+    /// The bytes of one index.
+    pub const fn size(self) -> u64 {
+        match self {
+            Self::U16 => 2,
+            Self::U32 => 4,
+        }
+    }
+}
+
 /// Draws to a set of targets, for [`CommandList::render`]. It borrows nothing, so passes can be recorded on
 /// any threads.
 ///
@@ -183,7 +193,7 @@ impl RenderPass {
         slice: impl Into<BufferSlice<'a>>,
         format: IndexFormat,
     ) -> Result<()> {
-        let (slice, size) = (slice.into(), if format == IndexFormat::U16 { 2 } else { 4 });
+        let (slice, size) = (slice.into(), format.size());
         let range = self.check_slice("take indices from", slice, size, size)?;
         let span = self.read(slice.buffer(), range);
         self.index_count = Some(span.len / size);

@@ -123,12 +123,19 @@ impl Device {
         let create = || {
             self.check_renders()?;
             let (resources, constants_size) = link::check(self, desc)?;
+            let mut fetched = desc.state.clone();
+            let is_read =
+                |location: u32| desc.vertex.layout().inputs.iter().any(|input| input.location == location);
+            fetched
+                .vertex_buffers
+                .iter_mut()
+                .for_each(|buffer| buffer.attributes.retain(|it| is_read(it.location)));
             let request = PipelineRequest {
                 label: desc.label,
                 vertex: desc.vertex.native(),
                 fragment: desc.fragment.map(Shader::native),
                 resources: &resources,
-                state: &desc.state,
+                state: &fetched,
             };
             let graphics = self.graphics()?;
             // SAFETY: `link::check` has checked all that the request promises.

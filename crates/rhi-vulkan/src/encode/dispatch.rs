@@ -17,6 +17,7 @@ impl<'a> Encoder<'a> {
                 arguments,
                 stride: arguments.len,
                 limits,
+                skipped: 0,
             }])
         });
         let counts = counts.transpose()?;

@@ -121,6 +121,12 @@ impl<'a> Encoder<'a> {
 
     /// `bytes` has the extent of both sides.
     fn copy_sides(&mut self, src: Side<'_>, dst: Side<'_>, bytes: Region) -> Result<()> {
+        // The validation layer misplaces compressed blocks, and would see hazards between those that lie apart.
+        let is_compressed =
+            |side: &Side<'_>| matches!(side, Side::Image(image, _) if image.info.format.is_compressed());
+        if self.device.adapter.instance.validates() && [src, dst].iter().any(is_compressed) {
+            self.transfer_barrier();
+        }
         if self.copy_directly(src, dst) {
             return Ok(());
         }

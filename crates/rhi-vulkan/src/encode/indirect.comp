@@ -20,7 +20,9 @@ void main() {
         bool sound = stride == 3
             ? all(lessThanEqual(head, limits))
             : fits(head.z, head.x, limits.x) && fits(last, head.y, limits.y) && last <= limits.z;
-        if (!sound) {
+        if (sound) {
+            words[at + 2] += words[job + 6];
+        } else {
             for (uint word = 0; word < stride; word++) {
                 words[at + word] = 0;
             }

@@ -13,7 +13,7 @@ use crate::kernel::Kernel;
 /// Built from `indirect.comp` by `cargo xtask kernels`.
 const SIEVE: &[u8] = include_bytes!("indirect.spv");
 
-/// Where a job's arguments start, how many there are, the words of each, its limits, and padding.
+/// Where a job's arguments start, how many there are, the words of each, its limits, what it skips, and padding.
 type Words = [u32; 8];
 
 /// As many as one `vkCmdUpdateBuffer` takes.
@@ -28,6 +28,8 @@ pub(super) struct Job {
     /// A dispatch's largest counts. For a draw, how many vertices or indices and how many instances there are,
     /// and the largest first instance.
     pub(super) limits: [u32; 3],
+    /// What is added to the first index of each indexed draw.
+    pub(super) skipped: u32,
 }
 
 impl Encoder<'_> {
@@ -66,13 +68,13 @@ impl Encoder<'_> {
         let (buffer, offset) = self.workspace(len)?;
 
         let mut table: Vec<u8> = Vec::with_capacity(at as usize);
-        for &Job { buffer: source, arguments, stride, limits: [x, y, z] } in jobs {
+        for &Job { buffer: source, arguments, stride, limits: [x, y, z], skipped } in jobs {
             let region =
                 vk::BufferCopy { src_offset: arguments.offset, dst_offset: offset + at, size: arguments.len };
             // SAFETY: see `Encoder`. The workspace has room for every job's arguments.
             unsafe { self.device.cmd_copy_buffer(self.commands, source, buffer, &[region]) };
             let [start, count, stride] = [at / 4, arguments.len / stride, stride / 4].map(|word| word as u32);
-            let words: Words = [start, count, stride, x, y, z, 0, 0];
+            let words: Words = [start, count, stride, x, y, z, skipped, 0];
             table.extend(words.iter().flat_map(|word| word.to_ne_bytes()));
             places.push((buffer, offset + at));
             at += arguments.len;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use ash::vk;
-use rhi_core::backend::{IndirectDraws, Pass, Slot, Step, Subresources, Target, downcast};
-use rhi_core::{ClearValue, IndexFormat, Result, Scalar, error};
+use rhi_core::backend::{IndirectDraws, Pass, Slot, Span, Step, Subresources, Target, downcast};
+use rhi_core::{AdapterKind, ClearValue, IndexFormat, Result, Scalar, error};
 
 use super::Encoder;
 use super::image::clear_value;
@@ -14,26 +14,54 @@ use crate::memory::Allocation;
 
 impl Encoder<'_> {
     pub(super) fn render(&mut self, pass: &Pass) -> Result<()> {
-        let first_instance =
-            if self.device.adapter.features.indirect_first_instance() { u32::MAX } else { 0 };
-        let job = |draws: &IndirectDraws| {
-            let (arguments, limits) = (draws.arguments, [draws.elements, draws.instances, first_instance]);
-            Ok(Job { buffer: buffer(pass, arguments.slot)?, arguments, stride: draws.stride(), limits })
-        };
-        let jobs: Vec<Job> = pass.indirect().iter().map(job).collect::<Result<_>>()?;
-        let arguments = self.sift(&jobs)?;
+        let arguments = if pass.indirect().is_empty() { Vec::new() } else { self.sift(&self.jobs(pass)?)? };
         // A pass's constants replace those of the last dispatch.
         self.bound = None;
         self.recording.weight += pass.steps().len();
 
         pass.label().inspect(|label| self.begin_group(label));
         self.begin_rendering(pass)?;
-        let mut steps = Steps { encoder: self, pass, arguments, pipeline: None, constants: None };
+        let mut steps = Steps { encoder: self, pass, arguments, pipeline: None, constants: None, skipped: 0 };
         pass.steps().iter().try_for_each(|step| steps.encode(step))?;
         // SAFETY: see `Encoder`. The pass has begun.
         unsafe { self.device.cmd_end_rendering(self.commands) };
         pass.label().inspect(|_| self.end_group());
         Ok(())
+    }
+
+    fn jobs(&self, pass: &Pass) -> Result<Vec<Job>> {
+        let first_instance =
+            if self.device.adapter.features.indirect_first_instance() { u32::MAX } else { 0 };
+        let (mut jobs, mut skipped) = (Vec::new(), 0);
+        for step in pass.steps() {
+            match *step {
+                Step::Indices(format, span) => skipped = self.place_indices(format, span).1,
+                Step::DrawIndirect(index) => {
+                    let draws @ &IndirectDraws { arguments, indexed, elements, instances, .. } =
+                        &pass.indirect()[index];
+                    jobs.push(Job {
+                        buffer: buffer(pass, arguments.slot)?,
+                        arguments,
+                        stride: draws.stride(),
+                        limits: [elements, instances, first_instance],
+                        skipped: if indexed { skipped } else { 0 },
+                    });
+                }
+                _ => {}
+            }
+        }
+        Ok(jobs)
+    }
+
+    /// The offset to bind indices at, and how many of them each draw must then skip. Mesa 22.3's lavapipe forgets
+    /// the offset in an indirect draw.
+    fn place_indices(&self, format: IndexFormat, span: Span) -> (u64, u32) {
+        match u32::try_from(span.range().end) {
+            Ok(_) if self.device.adapter.info.kind == AdapterKind::Software => {
+                (0, (span.offset / format.size()) as u32)
+            }
+            _ => (span.offset, 0),
+        }
     }
 
     fn begin_rendering(&mut self, pass: &Pass) -> Result<()> {
@@ -100,6 +128,8 @@ struct Steps<'a, 'b> {
     pipeline: Option<&'a Pipeline>,
     /// Constants that were set before any pipeline, whose layout they need.
     constants: Option<&'a Range<usize>>,
+    /// The indices between the bound offset and the slice.
+    skipped: u32,
 }
 
 impl<'a> Steps<'a, '_> {
@@ -143,7 +173,9 @@ impl<'a> Steps<'a, '_> {
                     } else {
                         vk::IndexType::UINT32
                     };
-                    device.cmd_bind_index_buffer(commands, buffer(pass, span.slot)?, span.offset, kind);
+                    let offset;
+                    (offset, self.skipped) = self.encoder.place_indices(format, span);
+                    device.cmd_bind_index_buffer(commands, buffer(pass, span.slot)?, offset, kind);
                 }
                 Step::Viewport([x, y, width, height, min_depth, max_depth]) => {
                     device.cmd_set_viewport(
@@ -176,12 +208,12 @@ impl<'a> Steps<'a, '_> {
                     );
                 }
                 Step::DrawIndexed { indices: Range { start, end }, base_vertex, ref instances } => {
-                    let count = instances.end - instances.start;
+                    let (count, first) = (instances.end - instances.start, self.skipped + start);
                     device.cmd_draw_indexed(
                         commands,
                         end - start,
                         count,
-                        start,
+                        first,
                         base_vertex,
                         instances.start,
                     );

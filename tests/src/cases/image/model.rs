@@ -155,7 +155,8 @@ impl Picture {
 
 /// One image of each kind, and of each way to store texels, as far as `device` has the format.
 pub(super) fn shapes(device: &Device) -> Vec<ImageDesc<'static>> {
-    let all: [(Format, fn(Format) -> ImageDesc<'static>); 9] = [
+    type Shape = fn(Format) -> ImageDesc<'static>;
+    let all: [(Format, Shape); 9] = [
         (Format::Rg8Uint, |format| ImageDesc::d1(format, 37).mips(3).layers(2)),
         (Format::R8Unorm, |format| ImageDesc::d2(format, [13, 9]).all_mips().layers(3)),
         (Format::Rgba32Uint, |format| ImageDesc::d3(format, [7, 5, 6]).mips(2)),

@@ -1,0 +1,147 @@
+//! CrossRHI's side.
+
+use std::collections::VecDeque;
+
+use anyhow::{Result, ensure};
+use crossrhi::{
+    Attachment, Buffer, Format, Image, ImageDesc, Memory, PassDesc, RasterDesc, RasterPipeline, ResourceSet,
+    ResourceSetDesc, Schedule, Ticket, Topology,
+};
+
+use super::{DOT, DRAWS, IMAGE_BYTES, IMAGE_SIDE, SIDE, STRIDE, dots};
+use crate::race::Contender;
+
+struct Scene {
+    pipeline: RasterPipeline,
+    target: Image,
+    uniforms: Buffer,
+}
+
+impl Scene {
+    fn new() -> Result<Self> {
+        let device = crossrhi::open("vulkan")?;
+        let [place, shade] = ["place", "shade"].map(|entry| crossrhi::compile_shader(&device, DOT, entry));
+        let (place, shade) = (place?, shade?);
+        let desc = RasterDesc::new(&place).fragment(&shade).topology(Topology::Points).color(Format::R32Uint);
+        Ok(Self {
+            pipeline: device.create_pipeline(&desc)?,
+            target: device.create_image(&ImageDesc::d2(Format::R32Uint, [SIDE; 2]).target())?,
+            uniforms: device.allocate((DRAWS * STRIDE).into(), Memory::Device)?,
+        })
+    }
+
+    fn set(&self, dot: u32) -> Result<ResourceSet> {
+        let start = u64::from(dot * STRIDE);
+        let desc = ResourceSetDesc::new().buffer(0, self.uniforms.slice(start..start + 16));
+        Ok(self.target.device().create_resource_set(&desc)?)
+    }
+
+    fn draw(&self, sets: &[ResourceSet]) -> Result<()> {
+        let device = self.target.device();
+        let mut pass =
+            device.render_pass(&PassDesc::new().color(Attachment::new(&self.target).clear([0u32; 4])))?;
+        pass.set_pipeline(&self.pipeline)?;
+        for set in sets {
+            pass.set_resources(0, set)?;
+            pass.draw(0..1, 0..1)?;
+        }
+        let mut list = device.command_list();
+        list.render(pass)?;
+        device.stream()?.submit(&list)?;
+        Ok(())
+    }
+}
+
+/// The time runs until the driver has the pass.
+pub struct Draws {
+    scene: Scene,
+    sets: Vec<ResourceSet>,
+}
+
+impl Draws {
+    pub fn new() -> Result<Self> {
+        let scene = Scene::new()?;
+        Ok(Self { sets: (0..DRAWS).map(|dot| scene.set(dot)).collect::<Result<_>>()?, scene })
+    }
+}
+
+impl Contender for Draws {
+    fn prepare(&mut self, data: &[u8]) -> Result<()> {
+        crate::contenders::ours::store(&dots(data), &self.scene.uniforms)
+    }
+
+    fn run(&mut self, _: &[u8]) -> Result<()> {
+        self.scene.draw(&self.sets)
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        Ok(self.scene.target.to_vec()?)
+    }
+}
+
+pub struct Texels {
+    image: Image,
+    /// Where a readback goes. `None` if the job is the upload.
+    read: Option<Vec<u8>>,
+}
+
+impl Texels {
+    pub fn new(uploads: bool) -> Result<Self> {
+        let image =
+            crossrhi::open("vulkan")?.create_image(&ImageDesc::d2(Format::Rgba8Unorm, [IMAGE_SIDE; 2]))?;
+        Ok(Self { image, read: (!uploads).then(|| vec![0; IMAGE_BYTES]) })
+    }
+
+    fn store(&self, data: &[u8]) -> Result<()> {
+        self.image.upload(data)?;
+        Ok(self.image.device().wait_idle()?)
+    }
+}
+
+impl Contender for Texels {
+    fn prepare(&mut self, data: &[u8]) -> Result<()> {
+        if self.read.is_some() { self.store(data) } else { Ok(()) }
+    }
+
+    fn run(&mut self, data: &[u8]) -> Result<()> {
+        match &mut self.read {
+            Some(read) => Ok(self.image.readback(read)?),
+            None => self.store(data),
+        }
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        Ok(self.read.clone().map_or_else(|| self.image.to_vec(), Ok)?)
+    }
+}
+
+/// A loop with three frames in flight. Each uploads, makes a new set, draws, and has its picture checked.
+pub struct Frames {
+    scene: Scene,
+    count: u32,
+    in_flight: VecDeque<(u32, Ticket<u32>)>,
+}
+
+impl Frames {
+    pub fn new() -> Result<Self> {
+        Ok(Self { scene: Scene::new()?, count: 0, in_flight: VecDeque::new() })
+    }
+
+    pub fn run(&mut self, frames: u32) -> Result<()> {
+        for _ in 0..frames {
+            self.count += 1;
+            self.scene.uniforms.upload(0, &[self.count % DRAWS, self.count])?;
+            self.scene.draw(&[self.scene.set(0)?])?;
+            self.in_flight.push_back((self.count, self.scene.target.readback_async(&Schedule::new())?));
+            if self.in_flight.len() == 3
+                && let Some((frame, ticket)) = self.in_flight.pop_front()
+            {
+                ensure!(
+                    ticket.wait()?[(frame % DRAWS) as usize] == frame,
+                    "frame {frame} has the wrong picture"
+                );
+            }
+        }
+        Ok(())
+    }
+}
