@@ -35,6 +35,11 @@ impl Leg {
         Self { bandwidth: profile(device).costs.local_bandwidth, ..Self::of(device) }
     }
 
+    /// The device of `own` copies, to or from memory on its card.
+    fn to_card(own: &Buffer) -> Self {
+        if own.memory() == Memory::Device { Self::within(own.device()) } else { Self::of(own.device()) }
+    }
+
     /// The device of `own` copies, to or from `other`.
     fn between(own: &Buffer, other: &Buffer) -> Self {
         let device = own.device();
@@ -92,7 +97,7 @@ fn modelled(way: Way, Ends { src, dst }: Ends<'_>, len: u64) -> f64 {
         Way::Pull if host_view(src).is_some_and(|view| !view.cached) => into.reading(src).seconds(len),
         Way::Pull => Leg::between(dst, src).seconds(len),
         Way::Host => relay(&[Leg::host(ALL_THREADS).reading(src)], len),
-        Way::Card => relay(&[Leg::within(from), Leg::within(to)], len),
+        Way::Card => relay(&[Leg::to_card(src), Leg::to_card(dst)], len),
         Way::Exchange => relay(&[out, into], len),
         Way::Upload => relay(&[host.reading(src), into], len),
         Way::Readback => relay(&[out, host], len),

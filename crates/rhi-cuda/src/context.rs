@@ -58,7 +58,8 @@ impl Context {
 
     /// Runs `destroy` inside the context, for a destructor, which can only log a failure.
     pub(crate) fn release(&self, destroy: impl FnOnce(&Driver) -> Result<()>) {
-        log(self.enter().and_then(|_current| destroy(self.driver)));
+        // Not getting in would leak the object, so that gets a second try.
+        log(self.enter().or_else(|_| self.enter()).and_then(|_current| destroy(self.driver)));
     }
 
     /// A call that names a peer fails with the peer's sticky error too, which must not end this device.

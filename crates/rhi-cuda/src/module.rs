@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use rhi_core::backend::{native_device, new_kernel, observe};
+use rhi_core::backend::{native_device, new_kernel, with_room};
 use rhi_core::{Device, Error, ErrorKind, Kernel, KernelLayout, Result, ensure, error};
 
 use crate::context::Context;
@@ -53,7 +53,7 @@ impl Module {
         let context = &native_device::<CudaDevice>(device)?.context;
         // SAFETY: the caller vouches for the image.
         let load = || unsafe { Loaded::new(context, &terminated(image)?) };
-        let loaded = observe(device, load()).map_err(|error| error.context("load a CUDA module"))?;
+        let loaded = with_room(device, load).map_err(|error| error.context("load a CUDA module"))?;
         Ok(Self { loaded: Arc::new(loaded), device: device.clone() })
     }
 
@@ -70,7 +70,7 @@ impl Module {
     /// # Safety
     /// As for [`kernel`](Self::kernel).
     pub(crate) unsafe fn labelled(&self, desc: &KernelDesc<'_>, label: &str) -> Result<Kernel> {
-        let found = observe(&self.device, self.loaded.find(desc));
+        let found = with_room(&self.device, || self.loaded.find(desc));
         let (layout, native) = found.map_err(|error| error.context(format_args!("kernel {label:?}")))?;
         // SAFETY: the function is of this device's context, and the caller vouches for what it touches.
         unsafe { new_kernel(&self.device, label, layout, Box::new(native)) }

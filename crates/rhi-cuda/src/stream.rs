@@ -135,18 +135,20 @@ impl CudaQueue {
         let mut marks = Vec::new();
         match program.retained(|| Graph::build(&self.context, program)) {
             // SAFETY: the stream is this context's, and the program keeps what the graph uses alive.
-            Some(Some(graph)) => unsafe { graph.launch(self.raw())? },
-            _ => lower(&self.context, program, &mut |operation| match operation {
-                Operation::Mark => self.mark(current, &self.marks).map(|mark| marks.push(mark)),
-                // SAFETY: core keeps the program's memory and kernels alive, and free of other uses.
-                operation => unsafe { self.issue(operation) },
+            Some(Some(graph)) => submission.with_room(|| unsafe { graph.launch(self.raw()) })?,
+            _ => lower(&self.context, program, &mut |mut operation| {
+                submission.with_room(|| match &mut operation {
+                    Operation::Mark => self.mark(current, &self.marks).map(|mark| marks.push(mark)),
+                    // SAFETY: core keeps the program's memory and kernels alive, and free of other uses.
+                    operation => unsafe { self.issue(operation) },
+                })
             })?,
         }
         if let Some((semaphore, value)) = submission.semaphore_signal {
             // SAFETY: as for the waits.
             unsafe { downcast::<Semaphore>(semaphore)?.signal(value, self.raw())? };
         }
-        let end = self.mark(current, &self.ends)?;
+        let end = submission.with_room(|| self.mark(current, &self.ends))?;
         let mut state = self.state.lock();
         state.pending.push_back(end);
         if !marks.is_empty() {
@@ -157,11 +159,11 @@ impl CudaQueue {
 
     /// # Safety
     /// The context is current, and what the operation names is valid until it has run.
-    unsafe fn issue(&self, operation: Operation<'_>) -> Result<()> {
+    unsafe fn issue(&self, operation: &mut Operation<'_>) -> Result<()> {
         let (driver, stream) = (self.context.driver, self.raw());
         // SAFETY: the caller vouches for the memory and the kernel, and `lower` for sizes and alignments.
         unsafe {
-            match operation {
+            match *operation {
                 // A stream runs its work in order.
                 Operation::Barrier | Operation::Mark => Ok(()),
                 Operation::Copy(copy) => self.copy(copy),
@@ -178,7 +180,7 @@ impl CudaQueue {
                 Operation::Prefetch { address, len, to } => {
                     call!(driver, cuMemPrefetchAsync(address, len, to, stream))
                 }
-                Operation::Launch(launch) => {
+                Operation::Launch(ref mut launch) => {
                     let (function, [gx, gy, gz], [bx, by, bz], shared) =
                         (launch.function, launch.grid, launch.block, launch.shared_memory);
                     launch.with_extra(|extra| {

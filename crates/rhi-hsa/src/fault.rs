@@ -79,14 +79,23 @@ impl Drop for Health {
     }
 }
 
-/// The device that is using a queue.
-pub(crate) type Listener = Mutex<Option<Arc<Health>>>;
+/// Who hears of a queue's error.
+pub(crate) type Listener = Mutex<Audience>;
+
+pub(crate) struct Audience {
+    /// The device that is using the queue.
+    pub(crate) user: Option<Arc<Health>>,
+    /// There has been an error, which may have come while the queue had no user.
+    pub(crate) has_stopped: bool,
+}
 
 /// # Safety
 /// `listener` points to a live [`Listener`].
 pub(crate) unsafe extern "C" fn on_queue_error(status: Status, _: *mut hsa_queue_t, listener: *mut c_void) {
     // SAFETY: the caller vouches for the pointer.
-    if let Some(health) = &*unsafe { &*listener.cast::<Listener>() }.lock() {
+    let mut audience = unsafe { &*listener.cast::<Listener>() }.lock();
+    audience.has_stopped = true;
+    if let Some(health) = &audience.user {
         health.queue_error.get_or_init(|| status);
     }
 }

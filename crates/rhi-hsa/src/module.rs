@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{fmt, ptr};
 
 use parking_lot::Mutex;
-use rhi_core::backend::{native_device, new_kernel, observe, wrap};
+use rhi_core::backend::{native_device, new_kernel, with_room, wrap};
 use rhi_core::{Buffer, Device, Kernel, KernelLayout, Result, ensure, error};
 
 use crate::agent::Gpu;
@@ -69,7 +69,7 @@ impl Module {
             unsafe { Loaded::new(&context.gpu, code) }
                 .map_err(|error| error.context(format_args!("version {version}")))
         };
-        let loaded = observe(device, load()).map_err(|error| error.context("load a code object"))?;
+        let loaded = with_room(device, load).map_err(|error| error.context("load a code object"))?;
         Ok(Self { loaded: Arc::new(loaded), variables: Arc::default(), device: device.clone() })
     }
 

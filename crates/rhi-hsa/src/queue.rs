@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use rhi_core::{Priority, Result, ensure};
 
 use crate::agent::Gpu;
-use crate::fault::{self, Health, Listener};
+use crate::fault::{self, Audience, Health, Listener};
 use crate::runtime::{Handle, Runtime, call, fetch, log};
 use crate::sys::{
     HSA_STATUS_CU_MASK_REDUCED, hsa_amd_queue_priority_t as Level, hsa_queue_t, hsa_queue_type_t,
@@ -41,12 +41,18 @@ pub(crate) struct Queue {
 impl Queues {
     fn take(&self, gpu: &Gpu, health: &Arc<Health>) -> Result<*mut hsa_queue_t> {
         let mut all = self.0.lock();
-        if let Some(spare) = all.iter_mut().find(|entry| entry.is_spare && entry.agent == gpu.raw.handle) {
+        for spare in all.iter_mut().filter(|entry| entry.is_spare && entry.agent == gpu.raw.handle) {
             spare.is_spare = false;
-            *spare.listener.lock() = Some(health.clone());
-            return Ok(spare.raw.0);
+            let mut audience = spare.listener.lock();
+            if !audience.has_stopped {
+                audience.user = Some(health.clone());
+                return Ok(spare.raw.0);
+            }
+            drop(audience);
+            // SAFETY: the queue is alive.
+            log(unsafe { call!(gpu.runtime, hsa_queue_inactivate(spare.raw.0)) });
         }
-        let listener = Arc::new(Listener::new(Some(health.clone())));
+        let listener = Arc::new(Listener::new(Audience { user: Some(health.clone()), has_stopped: false }));
         let (size, kind) = (PACKETS.min(gpu.max_queue_size), hsa_queue_type_t::HSA_QUEUE_TYPE_MULTI.0);
         let (callback, data, unknown) =
             (Some(fault::on_queue_error as _), Arc::as_ptr(&listener).cast_mut().cast(), u32::MAX);
@@ -60,7 +66,7 @@ impl Queues {
 
     fn give_back(&self, raw: Handle<*mut hsa_queue_t>, is_sound: bool) {
         if let Some(entry) = self.0.lock().iter_mut().find(|entry| entry.raw == raw) {
-            (entry.is_spare, *entry.listener.lock()) = (is_sound, None);
+            (entry.is_spare, entry.listener.lock().user) = (is_sound, None);
         }
     }
 }

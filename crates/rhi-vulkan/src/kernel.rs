@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk;
-use rhi_core::backend::{NativeKernel, native_device, new_kernel};
+use rhi_core::backend::{NativeKernel, native_device, new_kernel, with_room};
 use rhi_core::{KernelLayout, Location, ResourceKind, ResourceLayout, Result, ensure};
 
 use crate::code::{self, blame_code};
@@ -74,10 +74,13 @@ pub(crate) unsafe fn load(
         fit(&mut layout, &interface, &workgroup, limits)?;
         layout.check(device)?;
         let entry = code::entry_name(entry)?;
-        let (arguments, cache) =
-            (Arguments::new(&native.raw, &layout, &interface)?, native.pipeline_cache.share());
-        // SAFETY: the caller vouches for the module, whose interface is within the device's limits.
-        Ok((layout, unsafe { Kernel::new(&native.raw, cache.raw(), &words, &entry, arguments) }?))
+        let kernel = with_room(device, || {
+            let (arguments, cache) =
+                (Arguments::new(&native.raw, &layout, &interface)?, native.pipeline_cache.share());
+            // SAFETY: the caller vouches for the module, whose interface is within the device's limits.
+            unsafe { Kernel::new(&native.raw, cache.raw(), &words, &entry, arguments) }
+        })?;
+        Ok((layout, kernel))
     };
     let (layout, kernel) =
         build().map_err(|error: rhi_core::Error| error.context(format_args!("kernel {label:?}")))?;

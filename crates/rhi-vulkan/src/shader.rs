@@ -3,7 +3,7 @@
 use std::ffi::CString;
 
 use ash::vk;
-use rhi_core::backend::{NativeShader, native_device, new_shader};
+use rhi_core::backend::{NativeShader, native_device, new_shader, with_room};
 use rhi_core::{Result, ShaderLayout, Stage, ensure};
 
 use crate::device::Device;
@@ -69,7 +69,8 @@ pub(crate) unsafe fn load(
         layout.check(device)?;
         let entry = code::entry_name(entry)?;
         // SAFETY: the caller vouches for the module, which needs nothing that the device lacks.
-        Ok((layout, Shader { module: unsafe { code::module(&native.raw, &words) }?, entry }))
+        let module = with_room(device, || unsafe { code::module(&native.raw, &words) })?;
+        Ok((layout, Shader { module, entry }))
     };
     let (layout, shader) =
         build().map_err(|error: rhi_core::Error| error.context(format_args!("shader {label:?}")))?;

@@ -14,6 +14,7 @@ pub use registry::{Discovery, Missing, Registry};
 pub use selector::Options;
 
 use crate::backend::NativeAdapter;
+use crate::memory::with_room_on;
 use crate::{Device, DeviceDesc, Result, ensure};
 
 /// A processor that a backend can open a [`Device`] on.
@@ -56,8 +57,8 @@ impl Adapter {
         }
         desc.check()?;
         let selector = format!("{}{options}", self.selector);
-        let native =
-            self.native.open(options).map_err(|error| error.context(format_args!("open {selector}")))?;
+        let native = with_room_on(&Card::of(self.info()), || self.native.open(options))
+            .map_err(|error| error.context(format_args!("open {selector}")))?;
         Ok(Device::new(self.clone(), selector, native, desc))
     }
 }

@@ -5,12 +5,14 @@ use std::ops::Range;
 #[cfg(unix)]
 use std::os::fd::OwnedFd;
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::{Compiler, Graphics, Options, Profile, Program, Toolchain};
+use crate::order::Scheduler;
 use crate::{
-    AdapterInfo, Advice, ExternalMemory, HandleKind, HandleKinds, HeapUsage, Memory, Priority, Result, error,
+    AdapterInfo, Advice, ErrorKind, ExternalMemory, HandleKind, HandleKinds, HeapUsage, Memory, Priority,
+    Result, error,
 };
 
 /// A driver, as a [`Registry`](crate::Registry) sees it.
@@ -118,6 +120,12 @@ pub unsafe trait NativeDevice: Any + Send + Sync {
 
     /// Gives memory that the backend holds in reserve back to the system.
     fn trim(&self) {}
+
+    /// The device that this one passes its calls on to, in a backend that wraps another. The other backend's own
+    /// API then takes this device too.
+    fn wrapped(&self) -> Option<&dyn NativeDevice> {
+        None
+    }
 }
 
 /// What to allocate.
@@ -263,8 +271,8 @@ pub unsafe trait NativeQueue: Any + Send + Sync {
 
     /// Blocks until the timeline reaches `value`, which has been submitted, or for about `timeout`,
     /// which may be zero. Returns a value that has been reached: at least `value`, if that has. Any
-    /// number of threads may wait. An error ends the device. Unless it is `DeviceLost`, core takes the work to
-    /// be running still, and leaks its memory.
+    /// number of threads may wait. `DeviceLost` ends the device. So does another error twice in a row, after
+    /// which core takes the work to be running still, and leaks its memory.
     fn wait(&self, value: u64, timeout: Duration) -> Result<u64>;
 
     /// How a submission that has ended went. Called once for each whose program has scopes or a kernel
@@ -274,6 +282,9 @@ pub unsafe trait NativeQueue: Any + Send + Sync {
         let _ = value;
         Ok(Vec::new())
     }
+
+    /// Frees what the queue keeps for reuse. It may be called from [`Submission::with_room`].
+    fn trim(&self) {}
 }
 
 /// One program for a queue to run.
@@ -293,6 +304,18 @@ pub struct Submission<'a> {
     pub semaphore_waits: &'a [(&'a dyn NativeSemaphore, u64)],
     /// A value to give one of this device's semaphores after the work. It is above all earlier ones.
     pub semaphore_signal: Option<(&'a dyn NativeSemaphore, u64)>,
+    pub(crate) device: &'a Weak<Scheduler>,
+}
+
+impl Submission<'_> {
+    /// Calls `step`, and if that finds no memory, again after the caches have been trimmed. A step that fails
+    /// must have started nothing, and the caller must hold no lock that freeing takes.
+    pub fn with_room<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
+        step().or_else(|error| match self.device.upgrade() {
+            Some(device) if error.kind() == ErrorKind::OutOfMemory => device.retry(step),
+            _ => Err(error),
+        })
+    }
 }
 
 impl std::fmt::Debug for Submission<'_> {

@@ -58,8 +58,9 @@ use crate::{Adapter, Buffer, Device, Kernel, KernelLayout, Result, Stream, error
 
 /// The backend's own object behind `device`, or an error if the device is another backend's.
 pub fn native_device<T: NativeDevice>(device: &Device) -> Result<&T> {
-    downcast(device.native())
-        .map_err(|_| error!(InvalidUsage, "{} belongs to another backend", device.selector()))
+    std::iter::successors(Some(device.native()), |native| native.wrapped())
+        .find_map(|native| (native as &dyn Any).downcast_ref())
+        .ok_or_else(|| error!(InvalidUsage, "{} belongs to another backend", device.selector()))
 }
 
 /// The backend's own object behind `adapter`, for a backend that wraps another.
@@ -82,6 +83,12 @@ pub fn native_queue<T: NativeQueue>(stream: &Stream) -> Result<&T> {
 /// Passes on the result of a driver call that core did not ask for, and ends `device` if it is `DeviceLost`.
 pub fn observe<T>(device: &Device, result: Result<T>) -> Result<T> {
     device.check_alive().and_then(|()| device.scheduler().roster.observe(result))
+}
+
+/// As [`observe`], for a call that takes memory. If it finds none, `attempt` is called again after the caches
+/// have been trimmed. It must change nothing if it fails, and the caller must hold no lock that freeing takes.
+pub fn with_room<T>(device: &Device, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    device.check_alive().and_then(|()| device.with_room(attempt))
 }
 
 /// How `device` describes itself.

@@ -112,7 +112,7 @@ pub(crate) fn view_on(device: &Device, resource: &Arc<Resource>) -> Result<Arc<R
             _ => Err(error!(Unsupported, "an earlier import has gone")),
         };
         Ok(origin.seen_by(
-            device.0.importer.import(device.scheduler(), &origin.storage, import)?,
+            device.with_room(|| device.0.importer.import(device.scheduler(), &origin.storage, import))?,
             device.scheduler(),
         ))
     };

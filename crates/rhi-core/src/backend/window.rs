@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Program, Region, view_on};
 use crate::memory::Resource;
-use crate::{Device, Result, ensure};
+use crate::{Device, Error, Result, ensure};
 
 /// Bytes that an operation has claimed or leased, as one device sees them: the rows of one or more boxes,
 /// one after another with no gaps.
@@ -72,7 +72,11 @@ impl Window {
         if *device == self.device {
             return Ok(self.clone());
         }
-        let view = |placed: &Placed| Ok(Placed { resource: view_on(device, &placed.resource)?, ..*placed });
+        let view = |placed: &Placed| {
+            // Staging memory serves later copies too, for which one failure must not close the route.
+            let forget = |_: &Error| device.0.importer.forget_refusal(&placed.resource.storage);
+            Ok(Placed { resource: view_on(device, &placed.resource).inspect_err(forget)?, ..*placed })
+        };
         let boxes = self.boxes.iter().map(view).collect::<Result<_>>()?;
         Ok(Self { boxes, range: self.range.clone(), device: device.clone() })
     }

@@ -9,7 +9,7 @@ use crate::backend::{AllocationRequest, HostView, NativeAllocation};
 use crate::memory::{BASE_ALIGNMENT, Importer, Owner, Resource, StagingKind, Storage};
 use crate::name::Name;
 use crate::order::Tracker;
-use crate::{Buffer, BufferDesc, ErrorKind, HostBuffer, Memory, Result, ensure};
+use crate::{Buffer, BufferDesc, HostBuffer, Memory, Result, ensure};
 
 impl Device {
     /// Allocates a buffer that reads as `size` zero bytes.
@@ -75,16 +75,8 @@ impl Device {
     }
 
     /// Asks the backend, and if memory is short, asks again after freeing all that can be.
-    pub(crate) fn with_room<T>(&self, make: impl Fn() -> Result<T>) -> Result<T> {
-        let allocate = || self.scheduler().roster.observe(make());
-        allocate().or_else(|error| {
-            if error.kind() != ErrorKind::OutOfMemory {
-                return Err(error);
-            }
-            self.0.dropped.drain();
-            self.trim();
-            allocate()
-        })
+    pub(crate) fn with_room<T>(&self, make: impl FnMut() -> Result<T>) -> Result<T> {
+        self.scheduler().roster.observe(self.scheduler().with_room(|| self.0.dropped.drain(), make))
     }
 
     /// Memory that the device can read `bytes` from.
@@ -102,7 +94,7 @@ impl Device {
             StagingKind::Readback => Memory::Readback,
             StagingKind::Exportable => Memory::Device,
             StagingKind::Exchange => {
-                let pages = HostBuffer::new(size)?;
+                let pages = self.with_room(|| HostBuffer::new(size))?;
                 let view = HostView::ordinary(pages.as_non_null(), pages.capacity());
                 // SAFETY: the storage owns the pages that `view` is of.
                 return unsafe { self.import_host(&Storage::of_host(size, pages), &view, name) };
@@ -136,7 +128,7 @@ impl Device {
         // SAFETY: `fit` has checked the terms. The storage, and each resource, drops the import before
         // the memory's owner.
         let import = || unsafe { self.native().import_host(view.start, size) };
-        let native = self.0.importer.import(self.scheduler(), storage, import)?;
+        let native = self.with_room(|| self.0.importer.import(self.scheduler(), storage, import))?;
         Ok(Resource::new(native, Some(*view), storage.clone(), name, self.scheduler()))
     }
 }

@@ -13,7 +13,7 @@ pub use report::{Counters, MemoryUsage};
 use crate::annexes::Annexes;
 use crate::backend::{Copier, NativeDevice, cores};
 use crate::host::thread::ensure_may_block;
-use crate::memory::{Dropped, Heap, Importer, Staging};
+use crate::memory::{Dropped, Heap, Importer, Staging, enlist};
 use crate::name::unique_id;
 use crate::order::{Scheduler, Workers};
 use crate::stream::Contexts;
@@ -58,6 +58,9 @@ impl Device {
     ) -> Self {
         let scheduler = Scheduler::new(native, adapter.info(), desc.bounds);
         let staging = Staging::new(desc.staging_limit);
+        let heap = Heap::new(desc.cache_limit, adapter.info().limits.max_buffer_size);
+        scheduler.reserves.add(&heap);
+        enlist(&scheduler);
         Self(Arc::new(Parts {
             id: unique_id(),
             selector,
@@ -70,7 +73,7 @@ impl Device {
             copier: Copier::default(),
             staging_copier: Copier::new(cores() / 2),
             annexes: Annexes::default(),
-            heap: Heap::new(desc.cache_limit, adapter.info().limits.max_buffer_size),
+            heap,
             adapter,
             scheduler,
         }))
@@ -137,9 +140,7 @@ impl Device {
 
     /// Frees the memory that is only kept for reuse.
     pub fn trim(&self) {
-        self.0.contexts.all().iter().for_each(|context| context.shelf.trim());
-        self.0.heap.trim();
-        self.native().trim();
+        self.0.scheduler.trim();
     }
 
     pub(crate) fn scheduler(&self) -> &Arc<Scheduler> {

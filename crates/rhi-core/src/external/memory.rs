@@ -45,6 +45,22 @@ impl ExternalMemory {
         }
     }
 
+    /// The same memory, through a handle of its own.
+    fn duplicate(&self) -> Result<Self> {
+        #[cfg(unix)]
+        let again = |fd: &std::os::fd::OwnedFd| {
+            fd.try_clone().map_err(|cause| error!(OutOfMemory, "cannot duplicate a descriptor: {cause}"))
+        };
+        let handle = match &self.handle {
+            #[cfg(unix)]
+            MemoryHandle::OpaqueFd(fd) => MemoryHandle::OpaqueFd(again(fd)?),
+            #[cfg(unix)]
+            MemoryHandle::DmaBuf(fd) => MemoryHandle::DmaBuf(again(fd)?),
+            MemoryHandle::HostPointer(pointer) => MemoryHandle::HostPointer(pointer.clone()),
+        };
+        Ok(Self { handle, ..*self })
+    }
+
     fn check(&self, device: &Device) -> Result<()> {
         let (Self { allocation_size, offset, size, .. }, info) = (self, device.info());
         let (kind, mut imports, max) =
@@ -152,10 +168,13 @@ impl Device {
                 return unsafe { self.import_pointer(pointer, offset, size, memory.allocation_size) };
             }
 
-            // SAFETY: the caller vouches for the description.
-            let native = self.0.importer.counting(|| unsafe { self.native().import(memory) });
+            let native = self.with_room(|| {
+                let memory = memory.duplicate()?;
+                // SAFETY: the caller vouches for the description, which lies within the device's limits.
+                self.0.importer.counting(|| unsafe { self.native().import(memory) })
+            });
             // SAFETY: the allocation is this device's, of `size` bytes, and has no other user here.
-            unsafe { wrap(self, self.scheduler().roster.observe(native)?, size, offset, None) }
+            unsafe { wrap(self, native?, size, offset, None) }
         };
         import().map_err(|error| error.context(format_args!("import on {}", self.selector())))
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::Reserve;
 use crate::Result;
 use crate::backend::{AllocationRequest, NativeAllocation};
 
@@ -92,19 +93,20 @@ impl Heap {
         self.cache.lock().classes.iter().map(|(request, class)| request.size * class.free.len() as u64).sum()
     }
 
-    /// Frees what is cached.
-    pub(crate) fn trim(&self) {
+    /// Frees what is cached, and caches no more.
+    pub(crate) fn close(&self) {
+        self.cache.lock().limit = 0;
+        self.trim();
+    }
+}
+
+impl Reserve for Heap {
+    fn trim(&self) {
         let mut cache = self.cache.lock();
         let classes = mem::take(&mut cache.classes);
         cache.weight = 0;
         drop(cache);
         drop(classes);
-    }
-
-    /// Frees what is cached, and caches no more.
-    pub(crate) fn close(&self) {
-        self.cache.lock().limit = 0;
-        self.trim();
     }
 }
 

@@ -47,6 +47,11 @@ impl Importer {
         imports.iter().find(|(id, _)| *id == self.id).map(|(_, import)| import.clone().map(drop))
     }
 
+    /// Has the driver asked again the next time, if it has refused `storage`.
+    pub(crate) fn forget_refusal(&self, storage: &Storage) {
+        storage.imports.0.lock().retain(|(id, import)| *id != self.id || import.is_ok());
+    }
+
     /// How many bytes `device` would import to reach `storage` at `view`, or why it cannot.
     pub(crate) fn fit(device: &Scheduler, storage: &Storage, view: &HostView) -> Result<u64> {
         let terms = device

@@ -3,12 +3,14 @@
 mod dropped;
 mod heap;
 mod imports;
+mod reserves;
 mod resource;
 mod staging;
 
 pub(crate) use dropped::Dropped;
 pub(crate) use heap::Heap;
 pub(crate) use imports::Importer;
+pub(crate) use reserves::{Reserve, Reserves, enlist, with_room_on};
 pub(crate) use resource::{Owner, Resource, Storage};
 pub use staging::StagingKind;
 pub(crate) use staging::{Lease, Shelf, Staging};

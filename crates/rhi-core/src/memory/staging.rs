@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Instant;
 
-use super::Resource;
+use super::{Reserve, Resource};
 use crate::fence::PATIENCE;
 use crate::sync::{AtomicU64, AtomicUsize, Condvar, Mutex, now};
 use crate::{Device, Fence, Result};
@@ -191,9 +191,10 @@ impl Shelf {
         drop(stock);
         chunk.map(|chunk| chunk.size()).map(|size| self.room.release(size)).is_some()
     }
+}
 
-    /// Frees the chunks that nothing uses.
-    pub(crate) fn trim(&self) {
+impl Reserve for Shelf {
+    fn trim(&self) {
         while self.evict() {}
     }
 }

@@ -136,6 +136,7 @@ impl Queue {
                 waits: &waits,
                 semaphore_waits: &semaphores,
                 semaphore_signal,
+                device: &self.device,
             };
             // SAFETY: `issued` is locked. The program was checked against this device, and its claim
             // has seen every conflict end or has named it in `after`.
@@ -219,7 +220,11 @@ impl Queue {
     /// Waits in the driver for `value`, and retires what has ended. Returns false on a timeout. If it
     /// returns true, the work has been retired or another thread is about to retire it.
     pub(crate) fn drive(&self, value: u64, timeout: Duration) -> bool {
-        let reached = self.native.wait(value, timeout);
+        // Giving up costs the device and all memory in flight, so a failure that may pass gets a second try.
+        let reached = self.native.wait(value, timeout).or_else(|error| match error.kind() {
+            ErrorKind::DeviceLost => Err(error),
+            _ => self.native.wait(value, timeout),
+        });
         let lost = reached.as_ref().err().map(|cause| self.roster.lose(cause));
         let mut state = self.state.lock();
         match reached {

@@ -105,7 +105,7 @@ impl Roster {
         watchers.push(thread);
     }
 
-    fn queues(&self) -> Vec<Arc<Queue>> {
+    pub(super) fn queues(&self) -> Vec<Arc<Queue>> {
         self.queues.lock().known.iter().filter_map(|(queue, _)| queue.upgrade()).collect()
     }
 

@@ -8,6 +8,7 @@ use super::roster::Roster;
 use super::{Bounds, Dependency, Queue, Reason};
 use crate::adapter::Card;
 use crate::backend::{NativeDevice, NativeQueue, Profile, Program, QueueRequest};
+use crate::memory::Reserves;
 use crate::name::unique_id;
 use crate::sync::{AtomicU64, OnceLock};
 use crate::{AdapterInfo, Fence, Priority, Result};
@@ -30,6 +31,7 @@ pub(crate) struct Scheduler {
     pub(crate) profile: Profile,
     pub(crate) roster: Arc<Roster>,
     pub(crate) bounds: Bounds,
+    pub(crate) reserves: Reserves,
     pub(crate) staged_bytes: AtomicU64,
 }
 
@@ -70,13 +72,22 @@ impl Scheduler {
             native,
             roster,
             bounds,
+            reserves: Reserves::default(),
             staged_bytes,
         })
     }
 
     pub(super) fn create_queue(self: &Arc<Self>, request: &QueueRequest<'_>) -> Result<Arc<Queue>> {
         self.roster.check_alive()?;
-        Ok(Queue::new(self.roster.observe(self.native.create_queue(request))?, self))
+        let native = self.with_room(|| (), || self.native.create_queue(request));
+        Ok(Queue::new(self.roster.observe(native)?, self))
+    }
+
+    /// Frees the memory that is only kept for reuse. The backend is last, since the rest goes back to it.
+    pub(crate) fn trim(&self) {
+        self.reserves.trim();
+        self.roster.queues().iter().for_each(|queue| queue.native().trim());
+        self.native.trim();
     }
 
     /// Whether work for `queue`, or else for a lane, can be issued before `dependency` has ended.

@@ -46,7 +46,9 @@ local! {
 
 impl Context {
     fn new(scheduler: &Arc<Scheduler>, staging: &Staging) -> Arc<Self> {
-        Arc::new(Self { gather: Gather::new(scheduler), shelf: staging.shelf(), tenants: Mutex::default() })
+        let shelf = staging.shelf();
+        scheduler.reserves.add(&shelf);
+        Arc::new(Self { gather: Gather::new(scheduler), shelf, tenants: Mutex::default() })
     }
 }
 

@@ -75,6 +75,8 @@ pub(crate) struct Mapping {
 }
 
 struct Reservation {
+    /// Its mapping could not be undone, so it cannot be freed.
+    stuck: bool,
     start: CUdeviceptr,
     size: usize,
     context: Arc<Context>,
@@ -135,7 +137,7 @@ impl Mapping {
         let (context, mut start) = (memory.context.clone(), 0);
         // SAFETY: the result goes to a local.
         unsafe { call!(context.driver, cuMemAddressReserve(&mut start, size, granularity, 0, 0))? };
-        let addresses = Reservation { start, size, context: context.clone() };
+        let addresses = Reservation { start, size, context: context.clone(), stuck: false };
         // SAFETY: the addresses are ours and free, and the handle is alive.
         unsafe { call!(context.driver, cuMemMap(start, size, 0, memory.handle, 0))? };
         let mapping = Arc::new(Self { addresses, memory });
@@ -184,16 +186,21 @@ unsafe fn own(fd: c_int) -> Result<MemoryHandle> {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let Reservation { start, size, context } = &self.addresses;
-        // SAFETY: no work uses the memory any more, and this is the whole mapping.
-        context.release(|driver| unsafe { call!(driver, cuMemUnmap(*start, *size)) });
+        let Reservation { start, size, context, stuck } = &mut self.addresses;
+        context.release(|driver| {
+            // SAFETY: no work uses the memory any more, and this is the whole mapping.
+            let unmapped = unsafe { call!(driver, cuMemUnmap(*start, *size)) };
+            unmapped.inspect_err(|error| *stuck = error.kind() != ErrorKind::DeviceLost)
+        });
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        // SAFETY: this is the whole reservation, and nothing is mapped in it.
-        self.context.release(|driver| unsafe { call!(driver, cuMemAddressFree(self.start, self.size)) });
+        if !self.stuck {
+            // SAFETY: this is the whole reservation, and nothing is mapped in it.
+            self.context.release(|driver| unsafe { call!(driver, cuMemAddressFree(self.start, self.size)) });
+        }
     }
 }
 

@@ -32,6 +32,7 @@ const MAX_WAITS: usize = 256;
 
 pub(super) struct Encoder<'a> {
     queue: &'a HsaQueue,
+    submission: &'a Submission<'a>,
     program: &'a Program,
     /// The stream's value before this submission.
     value: u64,
@@ -75,6 +76,7 @@ impl Encoder<'_> {
         run.arguments.clear();
         let mut encoder = Encoder {
             queue,
+            submission,
             program: submission.program,
             value: submission.value - 1,
             after,
@@ -124,6 +126,10 @@ impl Encoder<'_> {
         Ok(())
     }
 
+    fn signal(&self, waiter: Waiter) -> Result<Signal> {
+        self.submission.with_room(|| self.queue.context.signals.take(waiter))
+    }
+
     fn start(&self, slot: Slot) -> Result<End> {
         downcast(self.program.allocation(slot))
             .map(|memory: &HsaAllocation| End::new(memory.address, memory.place))
@@ -137,7 +143,7 @@ impl Encoder<'_> {
     fn fill(&mut self, dst: &Span, pattern: &[u8; 8]) -> Result<()> {
         let (start, mut done) = (self.at(dst)?, dst.len.min(MAX_PATTERN));
         let words = done.div_ceil(8);
-        let seed = self.queue.context.allocator.scratch(8 * words)?;
+        let seed = self.submission.with_room(|| self.queue.context.allocator.scratch(8 * words))?;
         // SAFETY: this is host memory of that size, which nothing else uses.
         unsafe { slice::from_raw_parts_mut(pointer(start_of(&seed)).cast(), words as usize) }.fill(*pattern);
         self.copy(Copy::linear(End::new(start_of(&seed), Place::Host), start, done), Some(seed))?;
@@ -164,16 +170,16 @@ impl Encoder<'_> {
         let (context, gpu) = (&*self.queue.context, &*self.queue.context.gpu);
         while let Some((copy, pattern)) = self.copy.take() {
             self.queue.timeline.throttle(context)?;
-            let done = context.signals.take(waiter)?;
+            let done = self.signal(waiter)?;
             let mut signals: SmallVec<[Signal; 2]> = self.awaited(None).collect();
             let mut start = |gate: Option<&Signal>| {
                 signals.extend(gate.cloned());
                 let awaited: SmallVec<[_; 4]> = signals.iter().map(Signal::raw).collect();
                 // SAFETY: core keeps the program's memory alive and free of other uses. The step keeps the rest.
-                unsafe { copy.start(gpu, &awaited, done.raw()) }
+                self.submission.with_room(|| unsafe { copy.start(gpu, &awaited, done.raw()) })
             };
             let started = match closes_scope || self.opening > 0 {
-                true => context.copy_clock.time(gpu, &copy, || context.signals.take(Waiter::Gpu), start)?,
+                true => context.copy_clock.time(gpu, &copy, || self.signal(Waiter::Gpu), start)?,
                 false => start(None)?,
             };
             if started {
@@ -224,7 +230,7 @@ impl Encoder<'_> {
                 self.publish()?;
             }
             Native::Record(submit) => {
-                let (after, done) = (self.seal()?, self.queue.context.signals.take(Waiter::Host)?);
+                let (after, done) = (self.seal()?, self.signal(Waiter::Host)?);
                 self.publish()?;
                 call_application(|| {
                     submit(Recording { after: after.raw().handle, done: done.raw().handle })
@@ -240,7 +246,7 @@ impl Encoder<'_> {
     /// Adds the packet that `make` makes, once there is a run for it.
     fn packet(&mut self, make: impl FnOnce(&mut Self) -> Result<Packet>) -> Result<()> {
         self.start_copy(Waiter::Gpu, false)?;
-        let ring = self.queue.ring()?;
+        let ring = self.submission.with_room(|| self.queue.ring())?;
         if ring.is_filled_by(self.run) {
             self.publish()?;
         }
@@ -263,7 +269,7 @@ impl Encoder<'_> {
         if let Some(Stamp::Packet(signal)) = &self.latest {
             return Ok(signal.clone());
         }
-        let signal = self.queue.context.signals.take(Waiter::Host)?;
+        let signal = self.signal(Waiter::Host)?;
         match self.run.packets.last_mut() {
             Some(last) if last.in_turn => last.completion = signal.raw(),
             _ => {

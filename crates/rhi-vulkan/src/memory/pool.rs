@@ -10,23 +10,33 @@ use gpu_allocator::vulkan::{
 };
 use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
 use parking_lot::Mutex;
-use rhi_core::{AdapterInfo, Error, Result, error};
+use rhi_core::{AdapterInfo, Error, ErrorKind, Result, error};
 
 use super::MemoryType;
 use crate::raw::RawDevice;
 
-/// Blocks double from the first size to the last. A piece that is larger than a block gets its own.
+/// Blocks double from the first size to the last.
 pub(super) const FIRST_BLOCK: u64 = 16 << 20;
 const LAST_BLOCK: u64 = 64 << 20;
+/// The smallest that gpu-allocator makes. A piece that is larger than a block gets its own.
+const LEAN_BLOCK: u64 = 4 << 20;
 
 /// The blocks of one memory type.
 ///
-/// Each type has an allocator to itself. That leaves the choice of the type to us, and lets
+/// Each type has allocators to itself. That leaves the choice of the type to us, and lets
 /// [`trim`](Self::trim) free the last block, which gpu-allocator keeps for as long as it lives.
 pub(super) struct Pool {
-    // Before `device`, so that the blocks are freed while there is one.
-    blocks: Mutex<Option<Blocks>>,
+    /// By [`Tier`]. Before `device`, so that the blocks are freed while there is one.
+    tiers: [Mutex<Option<Blocks>>; 2],
     device: Arc<RawDevice>,
+}
+
+#[derive(Clone, Copy)]
+enum Tier {
+    Ample,
+    /// For a heap that has no room for an ample block, and for pieces with a block of their own, which would
+    /// keep an empty ample one from being freed.
+    Lean,
 }
 
 struct Blocks {
@@ -36,7 +46,7 @@ struct Blocks {
 
 impl Pool {
     pub(super) fn new(device: &Arc<RawDevice>) -> Arc<Self> {
-        Arc::new(Self { blocks: Mutex::new(None), device: device.clone() })
+        Arc::new(Self { tiers: Default::default(), device: device.clone() })
     }
 
     /// `size` bytes of `memory_type`, which is the same at each call, at a multiple of `alignment` in their block.
@@ -47,11 +57,7 @@ impl Pool {
         alignment: u64,
         scheme: AllocationScheme,
     ) -> Result<Piece> {
-        let mut blocks = self.blocks.lock();
-        let blocks = match &mut *blocks {
-            Some(blocks) => blocks,
-            none => none.insert(Blocks { allocator: self.new_allocator()?, pieces: 0 }),
-        };
+        memory_type.check_size(size)?;
         let desc = AllocationCreateDesc {
             name: "",
             requirements: vk::MemoryRequirements {
@@ -63,30 +69,47 @@ impl Pool {
             linear: true,
             allocation_scheme: scheme,
         };
-        let raw = blocks.allocator.allocate(&desc).map_err(translate)?;
-        blocks.pieces += 1;
+        let shares = size <= FIRST_BLOCK && scheme == AllocationScheme::GpuAllocatorManaged;
+        let (raw, tier) = match shares.then(|| self.carve(Tier::Ample, &desc)) {
+            Some(Ok(raw)) => (raw, Tier::Ample),
+            Some(Err(error)) if error.kind() != ErrorKind::OutOfMemory => return Err(error),
+            _ => (self.carve(Tier::Lean, &desc)?, Tier::Lean),
+        };
         let adapter = &self.device.adapter;
         let tallied = if memory_type.heap == adapter.memory_types.own_heap().0 { size } else { 0 };
         adapter.tally.0.fetch_add(tallied, Ordering::Relaxed);
-        Ok(Piece { raw, tallied, pool: self.clone() })
+        Ok(Piece { raw, tallied, tier, pool: self.clone() })
     }
 
-    /// Frees the blocks if no piece of them is in use.
+    /// Frees the blocks of which no piece is in use.
     pub(super) fn trim(&self) {
-        self.blocks.lock().take_if(|blocks| blocks.pieces == 0);
+        self.tiers.iter().for_each(|tier| drop(tier.lock().take_if(|blocks| blocks.pieces == 0)));
     }
 
-    fn new_allocator(&self) -> Result<Allocator> {
+    fn carve(&self, tier: Tier, desc: &AllocationCreateDesc<'_>) -> Result<Allocation> {
+        let mut blocks = self.tiers[tier as usize].lock();
+        let blocks = match &mut *blocks {
+            Some(blocks) => blocks,
+            none => none.insert(Blocks { allocator: self.new_allocator(tier)?, pieces: 0 }),
+        };
+        blocks.allocator.allocate(desc).map_err(translate).inspect(|_| blocks.pieces += 1)
+    }
+
+    fn new_allocator(&self, tier: Tier) -> Result<Allocator> {
         let adapter = &self.device.adapter;
+        let (first, last) = match tier {
+            Tier::Ample => (FIRST_BLOCK, LAST_BLOCK),
+            Tier::Lean => (LEAN_BLOCK, LEAN_BLOCK),
+        };
         let desc = AllocatorCreateDesc {
             instance: ash::Instance::clone(&adapter.instance),
             device: ash::Device::clone(&self.device),
             physical_device: adapter.raw,
             debug_settings: Default::default(),
             buffer_device_address: adapter.features.buffer_addresses(),
-            allocation_sizes: AllocationSizes::new(FIRST_BLOCK, FIRST_BLOCK)
-                .with_max_device_memblock_size(LAST_BLOCK)
-                .with_max_host_memblock_size(LAST_BLOCK),
+            allocation_sizes: AllocationSizes::new(first, first)
+                .with_max_device_memblock_size(last)
+                .with_max_host_memblock_size(last),
         };
         Allocator::new(&desc).map_err(translate)
     }
@@ -105,6 +128,7 @@ fn translate(cause: AllocationError) -> Error {
 pub(crate) struct Piece {
     raw: Allocation,
     tallied: u64,
+    tier: Tier,
     pool: Arc<Pool>,
 }
 
@@ -124,7 +148,7 @@ impl Piece {
 impl Drop for Piece {
     fn drop(&mut self) {
         self.pool.device.adapter.tally.0.fetch_sub(self.tallied, Ordering::Relaxed);
-        if let Some(blocks) = &mut *self.pool.blocks.lock() {
+        if let Some(blocks) = &mut *self.pool.tiers[self.tier as usize].lock() {
             blocks.pieces -= 1;
             if let Err(cause) = blocks.allocator.free(std::mem::take(&mut self.raw)) {
                 tracing::error!("device memory could not be freed: {cause}");

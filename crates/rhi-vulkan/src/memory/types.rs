@@ -1,7 +1,7 @@
 //! Which of a device's memory types serves which kind of memory.
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
-use rhi_core::{AdapterKind, Memory};
+use rhi_core::{AdapterKind, Memory, Result, ensure};
 
 /// A memory type that ordinary buffers can use.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +14,20 @@ pub(crate) struct MemoryType {
     pub(crate) cached: bool,
     /// It lies in the small part of a card's memory that the host sees when the BAR is not resized.
     window: bool,
+    heap_size: u64,
+}
+
+impl MemoryType {
+    /// Vulkan forbids asking for more than the whole heap.
+    pub(crate) fn check_size(&self, size: u64) -> Result<()> {
+        let heap = self.heap_size;
+        ensure!(
+            size <= heap,
+            OutOfMemory,
+            "{size} bytes exceed the heap of this kind of memory ({heap} bytes)"
+        );
+        Ok(())
+    }
 }
 
 /// A device's memory types and heaps.
@@ -42,8 +56,9 @@ impl MemoryTypes {
                 let (heap, has) = (offered.heap_index as usize, |flag| offered.property_flags.contains(flag));
                 let (local, visible) = (has(Flags::DEVICE_LOCAL), has(Flags::HOST_VISIBLE));
                 let (coherent, cached) = (has(Flags::HOST_COHERENT), has(Flags::HOST_CACHED));
-                let window = local && visible && heaps[heap].size < own_heap.1;
-                MemoryType { index, heap, local, visible, coherent, cached, window }
+                let heap_size = heaps[heap].size;
+                let window = local && visible && heap_size < own_heap.1;
+                MemoryType { index, heap, local, visible, coherent, cached, window, heap_size }
             })
             .collect();
         let unified = match kind {

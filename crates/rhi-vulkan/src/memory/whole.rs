@@ -39,6 +39,7 @@ impl Whole {
         dedicated: Option<&Unbound>,
         external: &mut impl vk::ExtendsMemoryAllocateInfo,
     ) -> Result<Self> {
+        memory_type.check_size(size)?;
         // Some drivers have only 4,096 allocations. Leave half for blocks.
         let (ticket, max) =
             (device.wholes.clone(), device.adapter.properties.limits.max_memory_allocation_count / 2);

@@ -93,7 +93,7 @@ impl Stream {
             encode(&mut recording, &self.builtins, submission)?;
         }
         for &(stream, value) in submission.waits {
-            recording.wait_for(downcast::<Self>(stream)?.timeline.point(value));
+            recording.wait_for(downcast::<Self>(stream)?.timeline.follow(value));
         }
         for &(semaphore, value) in submission.semaphore_waits {
             recording.wait_for((downcast::<Semaphore>(semaphore)?.raw(), value));
@@ -130,12 +130,24 @@ impl Stream {
     }
 }
 
+impl Drop for Stream {
+    /// Core also drops a stream whose waits fail. Its command pools must then outlast their work.
+    fn drop(&mut self) {
+        let last = self.recordings.get_mut().running.back().map_or(0, |(value, _)| *value);
+        if last > *self.reached.get_mut()
+            && !self.timeline.wait(last, Duration::ZERO).is_ok_and(|at| at >= last)
+        {
+            self.queue.drain(self.device());
+        }
+    }
+}
+
 // SAFETY: a signal follows all of its batch and makes the writes available, and `encode` ends with a
 // barrier for the host. No program is kept.
 unsafe impl NativeQueue for Stream {
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<()> {
         // SAFETY: the caller's promises are the same.
-        unsafe { self.start(submission) }.inspect_err(|error| self.settle(error))
+        submission.with_room(|| unsafe { self.start(submission) }).inspect_err(|error| self.settle(error))
     }
 
     fn wait(&self, value: u64, timeout: Duration) -> Result<u64> {
@@ -164,5 +176,13 @@ unsafe impl NativeQueue for Stream {
         let times = recording.timestamps.read();
         recordings.recycle(recording);
         times
+    }
+
+    fn trim(&self) {
+        // A submission in progress may be waiting for a lock that the caller holds.
+        if let Some(mut recordings) = self.recordings.try_lock() {
+            recordings.retire(self.reached.load(Ordering::Acquire));
+            recordings.spare.clear();
+        }
     }
 }

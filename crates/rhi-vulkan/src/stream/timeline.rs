@@ -21,13 +21,21 @@ use crate::raw::RawDevice;
 pub(crate) struct Timelines {
     /// Those that no stream has.
     free: Mutex<Vec<Arc<Semaphore>>>,
+    /// Workaround `told-waits`: when the host sees work end, the validation layer does not conclude that what
+    /// it waited for on another queue has ended too, and reports hazards. So under the layer, the host also
+    /// reads these timelines, until they reach the last value that work has waited for.
+    followed: Option<Mutex<Vec<Followed>>>,
     pub(crate) queues: Queues,
     device: Arc<RawDevice>,
 }
 
+type Followed = (Arc<Semaphore>, u64);
+
 impl Timelines {
     pub(crate) fn new(device: &Arc<RawDevice>, queues: Queues) -> Arc<Self> {
-        Arc::new(Self { free: Mutex::default(), queues, device: device.clone() })
+        let followed =
+            (device.adapter.instance.validates() && queues.iter().count() > 1).then(Mutex::default);
+        Arc::new(Self { free: Mutex::default(), followed, queues, device: device.clone() })
     }
 
     /// A timeline at 0.
@@ -35,8 +43,10 @@ impl Timelines {
         let free = self.free.lock().pop();
         let semaphore =
             free.map_or_else(|| Semaphore::new(&self.device, Default::default()).map(Arc::new), Ok)?;
+        let no_reading = self.followed.as_ref().map(Mutex::lock);
         // SAFETY: no stream has the semaphore, so no thread of ours can pass it to Vulkan.
         unsafe { semaphore.0.set_name(label) };
+        drop(no_reading);
         let mut timeline = Timeline { semaphore, origin: 0, lender: self.clone() };
         timeline.origin = timeline.value()?;
         Ok(timeline)
@@ -78,9 +88,22 @@ impl Timeline {
         match unsafe {
             self.device().wait_semaphores(&info, timeout.as_nanos().try_into().unwrap_or(u64::MAX))
         } {
-            Err(vk::Result::TIMEOUT) => self.value(),
-            outcome => outcome.of("vkWaitSemaphores").map(|()| value),
+            // On a lost device a wait may succeed, so only the counter tells what has been reached.
+            Ok(()) | Err(vk::Result::TIMEOUT) => self.value(),
+            Err(code) => Err(code).of("vkWaitSemaphores"),
         }
+    }
+
+    /// The stream's `value`, for work on another queue to wait for.
+    pub(super) fn follow(&self, value: u64) -> (vk::Semaphore, u64) {
+        if let Some(followed) = &self.lender.followed {
+            let mut followed = followed.lock();
+            match followed.iter_mut().find(|(other, _)| Arc::ptr_eq(other, &self.semaphore)) {
+                Some((_, awaited)) => *awaited = (self.origin + value).max(*awaited),
+                None => followed.push((self.semaphore.clone(), self.origin + value)),
+            }
+        }
+        self.point(value)
     }
 
     /// Has the host raise the timeline to `value`.
@@ -89,7 +112,11 @@ impl Timeline {
     }
 
     fn value(&self) -> Result<u64> {
-        Ok(self.semaphore.value()?.saturating_sub(self.origin))
+        let value = self.semaphore.value()?;
+        if let Some(followed) = &self.lender.followed {
+            followed.lock().retain(|(other, awaited)| other.value().is_ok_and(|reached| reached < *awaited));
+        }
+        Ok(value.saturating_sub(self.origin))
     }
 }
 

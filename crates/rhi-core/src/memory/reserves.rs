@@ -1,0 +1,79 @@
+//! Memory that is only kept for reuse, and giving it up when a driver has no more.
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::adapter::Card;
+use crate::order::Scheduler;
+use crate::{ErrorKind, Result};
+
+/// Every open device, since the caches of one fill the card of another.
+static DEVICES: Mutex<Vec<Weak<Scheduler>>> = Mutex::new(Vec::new());
+
+/// A cache or a pool.
+pub(crate) trait Reserve: Send + Sync {
+    /// Frees what nothing uses. It waits for no work, and may be called in the middle of a submission.
+    fn trim(&self);
+}
+
+/// A device's caches and pools.
+#[derive(Default)]
+pub(crate) struct Reserves(Mutex<Vec<Weak<dyn Reserve>>>);
+
+impl Reserves {
+    pub(crate) fn add(&self, reserve: &Arc<impl Reserve + 'static>) {
+        self.0.lock().push(Arc::downgrade(reserve) as _);
+    }
+
+    pub(crate) fn trim(&self) {
+        let all: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        all.iter().for_each(|reserve| reserve.trim());
+    }
+}
+
+/// Lets other devices have `device` trimmed when their card is full.
+pub(crate) fn enlist(device: &Arc<Scheduler>) {
+    let mut devices = DEVICES.lock();
+    devices.retain(|device| device.strong_count() > 0);
+    devices.push(Arc::downgrade(device));
+}
+
+/// Calls `attempt`, and if that finds no memory, again after trimming every device that may be on `card`.
+pub(crate) fn with_room_on<T>(card: &Card, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let outcome = attempt();
+    if !is_short(&outcome) {
+        return outcome;
+    }
+    let devices: Vec<_> = DEVICES.lock().iter().filter_map(Weak::upgrade).collect();
+    devices.iter().filter(|device| device.card.is(card) != Some(false)).for_each(|device| device.trim());
+    attempt()
+}
+
+fn is_short<T>(outcome: &Result<T>) -> bool {
+    outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory)
+}
+
+impl Scheduler {
+    /// Calls `attempt` until it finds memory: as things are, after `settle` and trimming this device, and after
+    /// trimming the others on its card. A failed attempt must change nothing.
+    pub(crate) fn with_room<T>(
+        &self,
+        settle: impl FnOnce(),
+        mut attempt: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
+        let outcome = attempt();
+        if !is_short(&outcome) {
+            return outcome;
+        }
+        settle();
+        self.retry(attempt)
+    }
+
+    /// What follows a first attempt that has found no memory.
+    #[cold]
+    pub(crate) fn retry<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        self.trim();
+        with_room_on(&self.card, attempt)
+    }
+}
