@@ -13,6 +13,8 @@ const VALIDATE: &str = "RHI_VALIDATE";
 const VARIANTS: [&str; 3] = ["staged", "jitter", "noncoherent"];
 /// The variant that is left out of pairs, unless it is asked for: their number grows with the square.
 const UNPAIRED: &str = "+noncoherent";
+/// The variant that pairs only with its own backend, unless it is asked for. Other drivers run late by themselves.
+const ALOOF: &str = "+jitter";
 /// Where a case that needs no device is reported.
 const HOST: &str = "cpu:0";
 
@@ -57,7 +59,8 @@ struct Column {
 
 impl Suite {
     /// The built-in cases, on every adapter of `registry`: plain, and with each of `+staged`,
-    /// `+jitter` and `+noncoherent` that it offers. The last takes no part in pairs.
+    /// `+jitter` and `+noncoherent` that it offers. The last takes no part in pairs, and
+    /// `+jitter` none in those of two backends.
     pub fn new(registry: Registry) -> Self {
         Self { registry, cases: cases::all(), selectors: None, kernels: Vec::new() }
             .kernels("cpu", kernels::cpu::load)
@@ -116,6 +119,11 @@ impl Suite {
                 columns.iter().filter(|column| self.selectors.is_some() || !column.name.ends_with(UNPAIRED))
             };
             let pairs = paired().flat_map(|&src| paired().map(move |&dst| [src, dst]));
+            let pairs = pairs.filter(|[src, dst]| {
+                let aloof =
+                    self.selectors.is_none() && (src.name.ends_with(ALOOF) || dst.name.ends_with(ALOOF));
+                !aloof || backend_of(&src.name) == backend_of(&dst.name)
+            });
             let entry = |on: &[&Column], route| Entry::runnable(index, case, on, route);
             match case.body {
                 Body::Once(_) => {

@@ -107,6 +107,13 @@ impl Driver {
         self.scheduler.discard(card);
     }
 
+    /// Ends the calling thread's context, if it has one, as an illegal address does.
+    pub(crate) fn lose_current(&mut self) {
+        if let Some(card) = self.thread().contexts.last().copied() {
+            self.kill(card, CUresult::CUDA_ERROR_ILLEGAL_ADDRESS as u32);
+        }
+    }
+
     /// Destroys all that a context holds, as its last release does.
     fn reset(&mut self, card: usize) {
         self.scheduler.discard(card);

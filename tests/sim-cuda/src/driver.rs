@@ -10,7 +10,7 @@ use cudarc::driver::sys::CUresult;
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use sim_model::clock::Clock;
-use sim_model::inject::Injector;
+use sim_model::inject::{Injector, LOSE};
 
 use crate::config::Config;
 use crate::context::Context;
@@ -98,8 +98,10 @@ pub(crate) fn call(name: &'static str, body: impl FnOnce(&mut Driver) -> Result)
     let mut driver = DRIVER.lock();
     driver.call = name;
     *driver.thread().calls.entry(name).or_default() += 1;
-    if let Some(code) = driver.injector.intercept(name, thread_id()) {
-        return code;
+    match driver.injector.intercept(name, thread_id()) {
+        Some(LOSE) => driver.lose_current(),
+        Some(code) => return code,
+        None => {}
     }
     let mut result = if driver.contexts.is_empty() && !EARLY.contains(&name) {
         Err(Misuse::Context.because("cuInit has not succeeded").code(CUresult::CUDA_ERROR_NOT_INITIALIZED))

@@ -9,7 +9,6 @@ use sim_model::control::{Visit, hand};
 use sim_model::inject::Injection;
 
 use crate::driver::DRIVER;
-use crate::job::Exception;
 use crate::ledger::{LEDGER, thread_id};
 use crate::memory::Kind;
 use crate::queue::Role;
@@ -108,11 +107,7 @@ extern "C" fn simHsaHold(gpu: usize, hold: bool) {
 extern "C" fn simHsaQueueError(gpu: usize) -> bool {
     let mut driver = DRIVER.lock();
     driver.listen();
-    let queues = driver
-        .queues
-        .iter_mut()
-        .filter(|queue| queue.gpu == gpu && queue.role == Role::Program && !queue.stopped);
-    queues.map(|queue| queue.raise(Exception::IllegalInstruction)).count() > 0
+    driver.stop_program(gpu)
 }
 
 #[unsafe(no_mangle)]

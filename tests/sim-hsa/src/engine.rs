@@ -8,8 +8,8 @@ use sim_model::race::Touch;
 
 use crate::cache::Actor;
 use crate::driver::{DRIVER, Driver};
-use crate::job::{Entry, Job, Running, Stop, Work};
-use crate::ledger::{Misuse, say};
+use crate::job::{Entry, Exception, Job, Running, Stop, Work};
+use crate::ledger::{LEDGER, Misuse, say, thread_id};
 use crate::queue::{Queue, Role};
 use crate::start::Next;
 use crate::topology::node_of;
@@ -113,6 +113,10 @@ impl Driver {
             }
         }
         if let Some(index) = self.pick() {
+            if LEDGER.lock().injector.intercept("job", thread_id()).is_some() {
+                self.stop_program(self.queues[index].gpu);
+                return Next { progress: true, ..next };
+            }
             let running = &mut self.queues[index].running;
             let job = running.swap_remove(self.rng.usize(..running.len()));
             self.finish(index, &job);
@@ -166,6 +170,13 @@ impl Driver {
                 queue.raise(code);
             }
         }
+    }
+
+    /// Stops each of the program's queues on a GPU, and returns whether there was one.
+    pub(crate) fn stop_program(&mut self, gpu: usize) -> bool {
+        let on_gpu = self.queues.iter_mut().filter(|queue| queue.gpu == gpu);
+        let running = on_gpu.filter(|queue| queue.role == Role::Program && !queue.stopped);
+        running.map(|queue| queue.raise(Exception::IllegalInstruction)).count() > 0
     }
 
     /// Stops a GPU, as the kernel's driver evicts the queues of a process that has faulted.

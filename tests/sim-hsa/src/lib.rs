@@ -66,6 +66,7 @@ mod share;
 mod signal;
 mod start;
 mod time;
+mod tool;
 mod topology;
 mod transfer;
 mod unused;

@@ -15,9 +15,6 @@ pub(crate) use switches::{Call, Faults, INJECTED};
 use crate::{Stop, Target, Verdict};
 
 /// Opens a device of `target` whose driver calls pass through the returned switches.
-///
-/// Buffers, copies and transfers work as on any device. Kernels cannot be loaded, because the backend
-/// does not recognise the device as its own.
 pub(crate) fn open(target: &Target) -> Verdict<(Device, Arc<Faults>)> {
     open_with(target, &DeviceDesc::new())
 }

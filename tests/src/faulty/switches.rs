@@ -27,6 +27,12 @@ pub(crate) enum Call {
     Report,
 }
 
+impl Call {
+    /// Those that a wrapped backend has.
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Open, Self::Allocate, Self::CreateQueue, Self::Import, Self::Submit, Self::Wait, Self::Report];
+}
+
 #[derive(Default)]
 pub(crate) struct Faults {
     state: Mutex<State>,
@@ -55,8 +61,13 @@ pub(super) struct Live(pub(super) Arc<Faults>);
 impl Faults {
     /// Lets `skip` more calls of this sort pass, and fails the one after.
     pub(crate) fn fail_one(&self, call: Call, skip: u64, kind: ErrorKind) {
+        self.fail_some(call, skip, 1, kind);
+    }
+
+    /// As [`fail_one`](Self::fail_one), for `count` calls in a row.
+    pub(crate) fn fail_some(&self, call: Call, skip: u64, count: u64, kind: ErrorKind) {
         let next = self.calls(call) + skip;
-        self.state.lock().traps.insert(call, (next..next + 1, kind));
+        self.state.lock().traps.insert(call, (next..next + count, kind));
     }
 
     pub(crate) fn fail_all(&self, call: Call, kind: ErrorKind) {
@@ -74,6 +85,12 @@ impl Faults {
     pub(crate) fn lose(&self) {
         self.state.lock().lost = true;
         self.changed.notify_all();
+    }
+
+    /// Lets new devices work again after a loss.
+    pub(crate) fn revive(&self) {
+        let mut state = self.state.lock();
+        (state.lost, state.fired) = (false, 0);
     }
 
     #[cfg(target_os = "linux")]

@@ -9,8 +9,8 @@ use std::time::Duration;
 use crossrhi::{Adapter, AdapterInfo, HeapUsage, Result};
 use parking_lot::Mutex;
 use rhi_core::backend::{
-    AllocationRequest, Backend, NativeAdapter, NativeAllocation, NativeDevice, NativeQueue, Options, Profile,
-    QueueRequest, Submission, downcast, native_adapter,
+    AllocationRequest, Backend, Graphics, NativeAdapter, NativeAllocation, NativeDevice, NativeQueue,
+    Options, Profile, QueueRequest, Submission, Toolchain, downcast, native_adapter,
 };
 
 use super::switches::{Call, Faults, Live};
@@ -107,6 +107,18 @@ unsafe impl NativeDevice for FaultyDevice {
 
     fn trim(&self) {
         self.inner.trim();
+    }
+
+    fn toolchain(&self) -> Option<&dyn Toolchain> {
+        self.inner.toolchain()
+    }
+
+    fn graphics(&self) -> Option<&dyn Graphics> {
+        self.inner.graphics()
+    }
+
+    fn wrapped(&self) -> Option<&dyn NativeDevice> {
+        Some(self.inner.as_ref())
     }
 }
 

@@ -10,7 +10,7 @@ mod worker;
 
 pub(crate) use report::Driver;
 use serde::{Deserialize, Serialize};
-pub(crate) use simulated::{EXPECT_CUDA, Standin};
+pub(crate) use simulated::{Audit, EXPECT_CUDA, Standin};
 
 /// Set to `1`, this prints the workers' output and log events as they come.
 const LOG: &str = "RHI_LOG";

@@ -73,12 +73,16 @@ impl Standin {
 
     /// Whether this process gets the simulator.
     pub(crate) fn is_in_place(&self) -> bool {
-        (self.find)().is_some()
+        self.control().is_some()
+    }
+
+    pub(crate) fn control(&self) -> Option<&'static Control> {
+        (self.find)()
     }
 }
 
 /// A simulator, and what existed in it when a case began.
-pub(super) struct Audit {
+pub(crate) struct Audit {
     standin: &'static Standin,
     control: &'static Control,
     live: Counts,
@@ -86,7 +90,7 @@ pub(super) struct Audit {
 
 impl Audit {
     /// One for each of `backends` whose driver is simulated. Fails if one must be, and is not.
-    pub(super) fn begin(backends: &[&str]) -> Result<Vec<Self>, String> {
+    pub(crate) fn begin(backends: &[&str]) -> Result<Vec<Self>, String> {
         let begin = |standin: &'static Standin| {
             let (control, Standin { library, demand: [variable, word], .. }) = ((standin.find)(), standin);
             match env::var_os(variable).filter(|value| !value.is_empty()) {
@@ -102,13 +106,14 @@ impl Audit {
     }
 
     /// What the case did wrong, if anything: misuse of the driver, or objects that it left behind.
-    pub(super) fn end(self, may_leak: bool) -> Option<String> {
+    pub(crate) fn end(self, may_leak: bool) -> Option<String> {
         let (deadline, left) =
             (Instant::now() + GRACE, || (self.standin.leaks)(self.control.live().since(&self.live)));
         while !may_leak && left().total() > 0 && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
         }
-        let misuse = self.control.take_misuse();
+        let mut misuse = self.control.take_misuse();
+        misuse.retain(|entry| !may_leak || entry.kind != "leak");
         let mut faults: Vec<_> =
             misuse.iter().take(SHOWN).map(|entry| format!("{}: {}", entry.kind, entry.message)).collect();
         if !may_leak {

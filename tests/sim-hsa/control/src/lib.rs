@@ -15,7 +15,8 @@
 //! ```
 //!
 //! The emulator's state belongs to the process: tests that share one must take turns. GPUs count from 0, in
-//! ROCr's order. Calls are those of ROCr to the library below it, such as `hsaKmtAllocMemory`.
+//! ROCr's order. Calls are those of ROCr to the library below it, such as `hsaKmtAllocMemory`. With
+//! `HSA_TOOLS_LIB=libhsakmt.so.1` on ROCr 6.1, the program's calls to ROCr count too, such as `hsa_queue_create`.
 //!
 //! | Kind of [`Misuse`] | Meaning | Effect |
 //! | --- | --- | --- |
@@ -47,6 +48,10 @@ const INTERFACE: u32 = 1;
 
 /// The status with which the driver refuses for lack of memory, for [`Control::fail`].
 pub const NO_MEMORY: u32 = 6;
+
+/// In place of a call's name, for [`Control::fail`]: a packet or a copy that is about to end. Failing it, with
+/// any code, does to its GPU what [`Emulator::raise_queue_error`] does.
+pub const JOB: &str = "job";
 
 /// A queue that the program has made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,13 +3,13 @@
 use std::thread;
 
 use crossrhi::cuda::{KernelDesc, Module};
-use crossrhi::{Device, DeviceDesc, ErrorKind, Event, Memory, Result, Route, Schedule, copy, copy_via};
+use crossrhi::{DeviceDesc, ErrorKind, Event, Memory, Result, Route, Schedule, copy, copy_via};
 use sim_cuda_control::Scope;
 
-use super::{calls, native, raw, simulator};
-use crate::cases::gate::{submit, submit_after};
-use crate::check::{KIB, MIB, Modelled, eventually, fails, holds, noise, same_bytes};
-use crate::{Case, Pair, Stop, Target, TestKernel, Verdict, cases, require};
+use super::{native, raw, simulator};
+use crate::cases::gate::submit_after;
+use crate::check::{KIB, MIB, Modelled, eventually, fails, holds};
+use crate::{Case, Pair, Target, Verdict, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["cuda":
@@ -19,7 +19,6 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_trap_is_device_lost_for_every_waiter).leaks(),
         device(every_sticky_error_is_device_lost_and_the_card_opens_again).alone(),
         pair(the_other_card_goes_on).alone(),
-        device(any_one_call_may_fail).leaks(),
     ]
 }
 
@@ -142,50 +141,4 @@ fn the_other_card_goes_on(pair: &Pair) -> Verdict {
         reopen(&pair.src)?;
     }
     Modelled::noise(&healthy, MIB, Memory::Device, 2)?.verify("the healthy card")
-}
-
-/// Some of everything. It ends in an error or in the right bytes.
-fn workload(target: &Target, device: &Device) -> Verdict {
-    let (kernel, bytes) = (target.kernel(device, TestKernel::Add)?, noise(1, 256));
-    let (src, dst) = (device.buffer_from(&bytes, Memory::Device)?, device.allocate(512, Memory::Shared)?);
-    let mut list = device.command_list();
-    list.dispatch(&kernel, &[src.slice(..), dst.slice(..256)], &[0; 4], [1; 3])?;
-    list.fill(dst.slice(256..384), 0x0707u16)?;
-    (0..3).try_for_each(|_| device.stream()?.submit(&list).map(drop))?;
-    submit(device, |list| {
-        list.begin_scope("back");
-        list.copy(dst.slice(128..384), &src)?;
-        list.end_scope()
-    })?;
-    let expected = [&bytes[..], &[7; 128], &[0; 128]].concat();
-    same_bytes(&dst.map::<u8>()?, &expected, "the shared buffer");
-    holds(&src, &expected[128..384], "the device's buffer")
-}
-
-fn any_one_call_may_fail(target: &Target) -> Verdict {
-    const CODES: [u32; 2] = [2, 999];
-    let simulator = simulator()?;
-    // A thread of its own, whose streams end with it.
-    let run = || {
-        let attempt = || target.open().and_then(|device| workload(target, &device));
-        thread::scope(|scope| scope.spawn(attempt).join().expect("the workload panicked"))
-    };
-    let counts = calls(run)?;
-    // What cannot be given back stays, so those calls are left out.
-    let releases = ["Destroy", "Free", "Unload", "Release"];
-    let mut failures = 0;
-    for (name, count) in counts.iter().filter(|(name, _)| !releases.iter().any(|part| name.contains(part))) {
-        for (nth, code) in (1..=count).flat_map(|nth| CODES.map(|code| (nth, code))) {
-            tracing::info!("call {nth} of {name} fails with {code}");
-            simulator.fail(Scope::Process, Some(name), nth, code);
-            if let Err(Stop::Failed(reason)) = run() {
-                assert!(reason.contains(&format!("{name} failed")), "call {nth} of {name}: {reason}");
-                failures += 1;
-            }
-            simulator.disarm();
-            assert_eq!(simulator.take_misuse(), [], "call {nth} of {name}");
-        }
-    }
-    assert!(failures > 0);
-    run()
 }

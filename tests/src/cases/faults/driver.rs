@@ -1,16 +1,13 @@
 //! A driver call that fails is an error, and the device goes on.
 
-use crossrhi::{
-    Buffer, Capabilities, Device, DeviceDesc, ErrorKind, Event, Memory, Result, Route, Schedule, copy_via,
-};
+use crossrhi::{DeviceDesc, ErrorKind, Event, Memory};
 
-use crate::check::{KIB, MIB, Modelled, fails, holds, indices, noise, same_bytes};
+use crate::check::{MIB, Modelled, fails, holds, indices, same_bytes};
 use crate::faulty::{self, Call, INJECTED, Wrapped};
 use crate::{Case, Target, Verdict};
 
 pub(super) fn cases() -> Vec<Case> {
     crate::cases!["faults":
-        device(any_one_driver_call_can_fail_and_the_device_goes_on),
         device(a_failed_submission_poisons_what_it_writes_and_fails_its_dependants),
         device(a_gathered_upload_that_cannot_be_sent_is_not_forgotten),
         device(a_failed_clear_never_shows_another_buffers_bytes),
@@ -18,60 +15,6 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_failure_to_open_names_the_device),
         device(a_driver_that_fails_while_everything_is_dropped_leaks_nothing),
     ]
-}
-
-/// Takes `data` through each kind of transfer, and to `peer` and back on each route.
-fn tour(device: &Device, peer: &Device, data: &[u8]) -> Result<Vec<u8>> {
-    let size = data.len() as u64;
-    let [first, second] =
-        [device.allocate(size, Memory::Device)?, device.allocate(size + 9, Memory::Device)?];
-    first.upload(100, &data[100..])?;
-    first.upload(0, &data[..50])?;
-    let mut list = device.command_list();
-    list.begin_scope("tour");
-    list.update(&data[50..100], first.slice(50..100))?;
-    list.copy(&first, second.slice(..size))?;
-    list.end_scope()?;
-    device.new_stream()?.submit(&list)?;
-
-    let mut last: Buffer = second.resized(size)?;
-    for &route in Route::ALL {
-        if Capabilities::of(device, peer)?.is_open(route) && Capabilities::of(peer, device)?.is_open(route) {
-            let (away, home) = (peer.allocate(size, Memory::Device)?, device.allocate(size, Memory::Device)?);
-            copy_via(&last, &away, route)?;
-            copy_via(&away, &home, route)?;
-            last = home;
-        }
-    }
-    let ticket = last.slice(..100).readback_async::<u8>(&Schedule::new())?;
-    Ok([ticket.wait()?.to_vec(), last.slice(100..).to_vec()?].concat())
-}
-
-fn any_one_driver_call_can_fail_and_the_device_goes_on(target: &Target) -> Verdict {
-    let (wrapped, desc) = (Wrapped::new(target)?, DeviceDesc::new().staging_limit(MIB));
-    let (peer, faults) = (target.open_with(&desc)?, &wrapped.faults);
-    let data = [1, 2].map(|seed| noise(seed, 600 * KIB + 1));
-    for call in [Call::Allocate, Call::CreateQueue, Call::Submit, Call::Report] {
-        for skip in 0.. {
-            let (device, what) = (wrapped.open(&desc)?, format!("{call:?} number {skip}"));
-            faults.fail_one(call, skip, ErrorKind::Driver);
-            match tour(&device, &peer, &data[0]) {
-                Ok(bytes) => same_bytes(&bytes, &data[0], format_args!("with {what} failing")),
-                failed => drop(fails(failed, ErrorKind::Driver, &[INJECTED])),
-            }
-            device.wait_idle()?;
-            let fired = faults.heal();
-            same_bytes(&tour(&device, &peer, &data[1])?, &data[1], format_args!("after {what} failed"));
-            drop(device);
-            peer.trim();
-            faults.expect_released(&what);
-            if fired == 0 {
-                assert!(skip > 0, "the tour never calls {call:?}");
-                break;
-            }
-        }
-    }
-    Ok(())
 }
 
 fn a_failed_submission_poisons_what_it_writes_and_fails_its_dependants(target: &Target) -> Verdict {

@@ -4,9 +4,12 @@ mod coherence;
 mod driver;
 mod imports;
 mod loss;
+mod room;
+mod sweep;
 
 use crate::Case;
 
 pub(crate) fn cases() -> Vec<Case> {
-    [driver::cases(), loss::cases(), imports::cases(), coherence::cases()].concat()
+    [driver::cases(), loss::cases(), imports::cases(), coherence::cases(), room::cases(), sweep::cases()]
+        .concat()
 }
