@@ -29,19 +29,17 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
     let targets = cargo::test_targets()?;
     let others = targets.iter().filter(|name| *name != SUITE_TARGET).flat_map(|name| ["--test", name]);
     let own_tests: Vec<_> = ["--lib", "--bins", "--examples"].into_iter().chain(others).collect();
-    let runs = [&own_tests[..], &["--doc"]];
 
     let mut report = Report::default();
     // Plain `cargo test` also lists the cases of the absent drivers, and must not fail them.
     let absent_cases = ["--test", SUITE_TARGET, "--", "--skip", "[cpu:"];
     let bare = lane::no_driver()?;
-    cargo_test(&mut report, &lane::CPU, &bare, &[&runs[..], &[&absent_cases]].concat())?;
+    cargo_test(&mut report, &lane::CPU, &bare, &[&own_tests, &["--doc"], &absent_cases])?;
     for (lane, presence) in &lanes {
         let Ok(Presence::Ready(environment)) = presence else { continue };
         examples::run(lane, environment).iter().for_each(|check| report.add(lane, check));
         match lane.work {
-            Work::SuiteAndTests => cargo_test(&mut report, lane, environment, &runs)?,
-            Work::SuiteAnd(tests) => cargo_test(&mut report, lane, environment, &[tests])?,
+            Work::SuiteAnd(tests) => cargo_test(&mut report, lane, environment, tests)?,
             Work::Suite | Work::Pairs(_) | Work::OwnSuite(_) | Work::Checks(_) => {}
         }
     }

@@ -9,6 +9,7 @@ pub(crate) mod hsa;
 mod links;
 mod no_card;
 pub(crate) mod probe;
+mod selection;
 pub(crate) mod vulkan;
 
 use anyhow::Result;
@@ -53,10 +54,8 @@ pub(crate) struct Lane {
 #[derive(Debug)]
 pub(crate) enum Work {
     Suite,
-    /// The crates' own tests reach this driver, and so run again on the lane.
-    SuiteAndTests,
-    /// The tests that these arguments of `cargo test` pick need this driver, and so run on the lane alone.
-    SuiteAnd(&'static [&'static str]),
+    /// The tests that each of these lists of arguments to `cargo test` picks reach this driver.
+    SuiteAnd(&'static [&'static [&'static str]]),
     /// Only the suite's cases on two of these devices. Other lanes run the rest.
     Pairs(&'static [&'static str]),
     /// The backend is not one of `crossrhi`'s, so this example runs the suite with it.
@@ -96,7 +95,7 @@ pub(crate) const LANES: &[Lane] = &[
         driver: Driver::Software,
         install: Some(vulkan::install_debian),
         find: vulkan::debian,
-        work: Work::SuiteAndTests,
+        work: Work::SuiteAnd(&[vulkan::BACKEND_TESTS]),
     },
     Lane {
         name: "lavapipe-conda",
@@ -105,7 +104,7 @@ pub(crate) const LANES: &[Lane] = &[
         driver: Driver::Software,
         install: Some(|| setup::conda::install(&vulkan::CONDA, &[])),
         find: vulkan::conda,
-        work: Work::SuiteAndTests,
+        work: Work::SuiteAnd(&[vulkan::BACKEND_TESTS]),
     },
     Lane {
         name: "vulkan-discrete",
@@ -114,7 +113,7 @@ pub(crate) const LANES: &[Lane] = &[
         driver: Driver::Emulated,
         install: Some(vulkan::install_debian),
         find: vulkan::discrete,
-        work: Work::SuiteAnd(vulkan::OWN_TESTS),
+        work: Work::SuiteAnd(&[vulkan::OWN_TESTS]),
     },
     Lane {
         name: "vulkan-hardware",
@@ -123,7 +122,7 @@ pub(crate) const LANES: &[Lane] = &[
         driver: Driver::Hardware,
         install: None,
         find: vulkan::hardware,
-        work: Work::SuiteAndTests,
+        work: Work::SuiteAnd(&[vulkan::BACKEND_TESTS, &["--doc"]]),
     },
     Lane {
         name: "cuda-simulated",
@@ -177,7 +176,7 @@ pub(crate) const LANES: &[Lane] = &[
         driver: Driver::Emulated,
         install: Some(amd::install_debian),
         find: || hsa::emulated(Rocr::Debian),
-        work: Work::SuiteAnd(hsa::OWN_TESTS),
+        work: Work::SuiteAnd(&[hsa::OWN_TESTS]),
     },
     Lane {
         name: "rocr-conda",
@@ -186,7 +185,7 @@ pub(crate) const LANES: &[Lane] = &[
         driver: Driver::Emulated,
         install: Some(amd::install_conda),
         find: || hsa::emulated(Rocr::Conda),
-        work: Work::SuiteAnd(hsa::OWN_TESTS),
+        work: Work::SuiteAnd(&[hsa::OWN_TESTS]),
     },
     Lane {
         name: "rocr-interop",

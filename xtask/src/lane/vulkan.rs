@@ -15,6 +15,8 @@ use crate::setup::{Bundle, REMEDY, apt};
 pub(super) const CONDA: Bundle =
     Bundle { name: "lavapipe", packages: &["mesa-lavapipe=26.2", "vulkan-validation-layers=1.4.341"] };
 
+/// The only ones of the crates' own tests that need a Vulkan driver, beside the doctests that open `auto`.
+pub(super) const BACKEND_TESTS: &[&str] = &["--test", "driver"];
 /// The simulated card's own tests.
 pub(super) const OWN_TESTS: &[&str] = &["--test", "card", "--", "--ignored"];
 

@@ -132,6 +132,7 @@ fn run_lane(
     if let Work::Pairs(devices) = lane.work {
         command.args(devices.iter().flat_map(|selector| ["--device", selector])).arg(" -> ");
     }
+    command.args(lane.selection());
     // Cases that use only the peers belong to the peers' lanes.
     command.arg("--").arg(format!("{}:", lane.backend)).args(filter);
     environment.apply_for_tests(&mut command);
