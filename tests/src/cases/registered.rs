@@ -228,9 +228,10 @@ fn a_refused_import_gives_the_owner_back(target: &Target) -> Verdict {
     let ((device, faults), window) = (faulty::open(target)?, Window::new(1, 3 * page(), 1));
     require(device.info().features.pinning, "the device cannot pin memory")?;
     let bytes = window.bytes();
-    faults.fail_one(Call::Import, 0, ErrorKind::OutOfMemory);
+    faults.fail_all(Call::Import, ErrorKind::OutOfMemory);
     let refusal = Registered::new(window, &device).expect_err("the import fails");
     assert!(refusal.to_string().contains(INJECTED), "{refusal}");
+    faults.heal();
 
     let buffer = device.allocate(3 * page(), Memory::Device)?;
     Registered::new(refusal.into_inner(), &device)?.upload(0, &buffer, &Schedule::new())?;

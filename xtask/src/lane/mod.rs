@@ -111,7 +111,7 @@ pub(crate) const LANES: &[Lane] = &[
         backend: "vulkan",
         peers: &["cpu"],
         driver: Driver::Emulated,
-        install: Some(vulkan::install_debian),
+        install: Some(|| setup::conda::install(&vulkan::CONDA, &[])),
         find: vulkan::discrete,
         work: Work::SuiteAnd(&[vulkan::OWN_TESTS]),
     },

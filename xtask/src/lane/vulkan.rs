@@ -47,13 +47,15 @@ pub(super) fn conda() -> Result<Presence> {
     lavapipe(&prefix, Environment::default().with_libraries(&prefix.join("lib"))?)
 }
 
-/// The simulated card over conda-forge's lavapipe, whose layer sees hazards between queues, or else Debian's.
+/// The simulated card over conda-forge's lavapipe, whose layer sees hazards between queues.
 pub(crate) fn discrete() -> Result<Presence> {
     if !cfg!(target_os = "linux") {
         return Ok(Presence::Absent("the simulated Vulkan card needs Linux".into()));
     }
-    let beneath = if CONDA.installed().is_some() { conda() } else { debian() };
-    let Presence::Ready(environment) = beneath? else { return debian() };
+    let environment = match conda()? {
+        Presence::Ready(environment) => environment,
+        absent => return Ok(absent),
+    };
     let lavapipe = probe::ask(&environment)?.libraries.into_iter().find(|path| path.ends_with(LAVAPIPE));
     // Naming the workspace makes cargo choose the features that `cargo test` builds with.
     let card = cargo::build_example("discrete", &["--workspace", "--quiet"])?;

@@ -117,8 +117,8 @@ fn a_list_that_fails_half_way_leaves_nothing_running(target: &Target) -> Verdict
     list.fill(&data, 5u32)?;
     list.dispatch(&kernel, &[data.slice(..)], bytemuck::bytes_of(&[2u32, 1]), [1; 3])?;
     data.to_vec::<u8>()?;
-    // The stream's first packet needs a queue, and by then the fill has started.
-    emulator.fail(Scope::Process, Some("hsaKmtCreateQueue"), 1, NO_MEMORY);
+    // The stream's first packet needs a queue, and by then the fill has started. It is asked for three times.
+    (1..=3).for_each(|nth| emulator.fail(Scope::Process, Some("hsaKmtCreateQueue"), nth, NO_MEMORY));
     fails(stream.submit_and_wait(&list), ErrorKind::OutOfMemory, &["hsa_queue_create"]);
     if emulator.disarm() > 0 {
         return Err(Stop::failed("the failure was not used"));

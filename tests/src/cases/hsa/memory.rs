@@ -47,7 +47,7 @@ fn a_refused_allocation_or_grant_is_out_of_memory(target: &Target) -> Verdict {
     );
     drop(most);
     let before = emulator.live();
-    (1..=4).for_each(|nth| emulator.fail(Scope::Process, Some("hsaKmtMapMemoryToGPUNodes"), nth, NO_MEMORY));
+    (1..=12).for_each(|nth| emulator.fail(Scope::Process, Some("hsaKmtMapMemoryToGPUNodes"), nth, NO_MEMORY));
     fails(device.allocate(8 * MIB, Memory::Shared), ErrorKind::OutOfMemory, &["hsa_amd_agents_allow_access"]);
     emulator.disarm();
     assert_eq!(emulator.live().since(&before).total(), 0);

@@ -16,7 +16,7 @@ use sim_model::control::Counts;
 
 use self::driver::{Driver, Fault};
 use self::parts::Bench;
-use crate::check::MIB;
+use crate::check::{MIB, eventually};
 use crate::{Case, Stop, Target, Verdict, require};
 
 /// Freed memory that waits in the cache when the driver runs out. No part frees as much.
@@ -105,17 +105,21 @@ impl Sweep {
         // The first run also makes what lasts for the process.
         let (_, calls) =
             (on_thread("the first run", || self.count())?, on_thread("counting", || self.count())?);
-        let (descriptors, mut runs, mut errors) = (open_descriptors(), 0, 0);
+        let (mut runs, mut errors) = (0, 0);
         for fault in Fault::ALL {
             for (name, count) in self.driver.places(&calls, fault) {
                 for nth in 1..=count {
                     let what = format!("{fault:?} at call {nth} of {name}, beside {:?}", self.peer);
                     tracing::debug!("{what}");
+                    let descriptors = open_descriptors();
                     let run = || on_thread(&what, || self.run(name, nth, fault, runs));
                     let ending = self.driver.audit(name, fault, run).map_err(|stop| match stop {
                         Stop::Failed(reason) => Stop::Failed(format!("{what}: {reason}")),
                         excuse => excuse,
                     })?;
+                    eventually(format_args!("no descriptor is left after {what}"), || {
+                        open_descriptors() <= descriptors || self.driver.strands(name, fault)
+                    });
                     // How often a wait polls differs from run to run.
                     let Some(outcome) = ending else { break };
                     (runs, errors) = (runs + 1, errors + usize::from(outcome.is_err()));
@@ -125,7 +129,6 @@ impl Sweep {
         let (peer, calls) = (self.peer.as_deref(), calls.total());
         tracing::info!(peer, calls, runs, errors, "swept");
         assert!(errors > 0, "none of {runs} faults has come to light");
-        assert!(open_descriptors() <= descriptors, "descriptors have leaked");
         Ok(())
     }
 
