@@ -51,6 +51,14 @@ impl Fault {
         self
     }
 
+    /// The same fault in a text that differs from this one, given where each offset lies there.
+    pub(crate) fn moved(mut self, offset: impl Fn(usize) -> usize) -> Self {
+        for (span, _) in &mut self.places {
+            *span = span.to_range().map_or(*span, |range| Span::from(offset(range.start)..offset(range.end)));
+        }
+        self
+    }
+
     /// The error, as `file:line:column: message` and then each place's line.
     pub(crate) fn render(&self, file: &str, text: &str) -> Error {
         let places: Vec<_> = self

@@ -10,6 +10,8 @@ pub(crate) const CHAIN: usize = 1024;
 pub(crate) const DECLARATIONS: usize = 4096;
 /// Tokens that the uses of constants and types stand for, with each use written out.
 pub(crate) const EXPANSION: u64 = 1 << 21;
+/// Bytes of the zero values of arrays and structures, shared out evenly among their uses.
+pub(crate) const ZEROS: u64 = 16 << 20;
 /// Scalar operations, with every call inlined.
 pub(crate) const OPERATIONS: usize = 1 << 17;
 /// Scalars that are copied while those operations are worked out.

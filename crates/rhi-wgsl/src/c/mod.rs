@@ -1,6 +1,7 @@
 //! From a [`Program`] to C. No name or other text of the source reaches it.
 
 mod bounds;
+mod exits;
 mod gpu;
 mod host;
 mod lanes;
@@ -37,6 +38,9 @@ pub(crate) fn emit(mut program: Program, uniformity: &Uniformity, language: Lang
     let small = language != Language::HostC || host::is_small(&program);
     let options = if small { "" } else { "#define CALL_LONG_FUNCTIONS\n" };
     let mut printer = Printer::new(&program, options.to_owned() + &prelude.join("\n"));
+    if language == Language::CudaC {
+        printer.hidden = exits::hidden_conditions(&program);
+    }
     printer.types();
     match language {
         Language::HostC => host::kernel(&mut printer, uniformity, small)?,

@@ -26,10 +26,12 @@ pub(super) struct Printer<'a> {
     pub(super) memory_homes: HashMap<usize, String>,
     /// Indices that have been checked ahead of the code, with the text that stands for them.
     pub(super) checked: HashMap<Reg, String>,
+    /// Conditions that the compiler must not see into.
+    pub(super) hidden: HashSet<Reg>,
     /// Tells apart the labels of statements that are printed more than once.
     pub(super) copy: usize,
     jumped_to: HashSet<(Label, usize)>,
-    counted: HashSet<Label>,
+    counted: HashMap<Label, Reg>,
 }
 
 /// The type that holds a register.
@@ -80,6 +82,7 @@ impl<'a> Printer<'a> {
             register_homes: HashMap::new(),
             memory_homes: HashMap::new(),
             checked: HashMap::new(),
+            hidden: HashSet::new(),
             copy: 0,
             jumped_to: HashSet::new(),
             counted: counted_loops(program),
@@ -234,7 +237,7 @@ impl<'a> Printer<'a> {
     /// Opens a loop that only a jump leaves. C and C++ may assume that a loop ends, and run on past its test,
     /// and so past a clamp that the test made needless. One that might not end is made to, after 2^64 turns.
     pub(super) fn open_loop(&mut self, label: Label) {
-        self.line(if self.counted.contains(&label) {
+        self.line(if self.counted.contains_key(&label) {
             "for (;;) {"
         } else {
             "for (u64 turns = ~0ull; turns; turns--) {"
@@ -262,7 +265,9 @@ impl<'a> Printer<'a> {
             Stmt::Store(address, value) => line!(self, "{} = {};", self.access(address), self.reg(*value)),
             Stmt::Barrier(..) => self.line("barrier();"),
             Stmt::If(condition, _, body) => {
-                line!(self, "if ({}) {{", self.reg(*condition));
+                let value = self.reg(*condition);
+                let value = if self.hidden.contains(condition) { format!("opaque({value})") } else { value };
+                line!(self, "if ({value}) {{");
                 self.body(body, None);
                 self.line("}");
             }

@@ -10,7 +10,8 @@ use crate::ir::{Label, Op, Program, Reg, Stmt, Type, walk};
 /// How many operations deep a bound is followed.
 const MAX_DEPTH: u32 = 4;
 
-pub(super) fn counted_loops(program: &Program) -> HashSet<Label> {
+/// Each with the register that holds its test.
+pub(super) fn counted_loops(program: &Program) -> HashMap<Label, Reg> {
     let (mut prover, mut loops) = (Prover { program, ops: HashMap::new() }, Vec::new());
     walk(&program.body, &mut |stmt| match stmt {
         Stmt::Let(reg, op) => _ = prover.ops.insert(*reg, op),
@@ -18,7 +19,7 @@ pub(super) fn counted_loops(program: &Program) -> HashSet<Label> {
         _ => {}
     });
     loops.retain(|&(label, whole, body)| prover.ends(label, whole, body) == Some(true));
-    loops.into_iter().map(|(label, ..)| label).collect()
+    loops.into_iter().filter_map(|(label, _, body)| Some((label, prover.condition(label, body)?))).collect()
 }
 
 struct Prover<'a> {

@@ -7,6 +7,7 @@ mod pointers;
 mod screen;
 mod support;
 mod tokens;
+mod zeros;
 
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::compact::{KeepUnused, compact};
@@ -40,7 +41,9 @@ impl Shader {
     pub(crate) fn new(text: &str, desc: &CompileDesc<'_>, wanted: Wanted) -> Result<Self> {
         let tokens = tokens::tokens(text);
         screen::screen(&tokens)?;
-        let mut module = naga::front::wgsl::parse_str(&tokens::without_known_extensions(text, &tokens))?;
+        let text = tokens::without_known_extensions(text, &tokens);
+        zeros::check(&text, &tokens)?;
+        let mut module = naga::front::wgsl::parse_str(&text)?;
         frexp::narrow_exponents(&mut module);
         pointers::specialise(&mut module)?;
         let info = validate(&module)?;

@@ -122,9 +122,17 @@ fn declarations<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<Declaration<'t, 'a>> {
     found
 }
 
-/// For each name, a bound on the tokens that one use of it stands for.
-#[derive(Default)]
+/// The names of the module's structures and aliases.
+pub(super) fn declared_types<'a>(tokens: &[Token<'a>]) -> HashSet<&'a str> {
+    declarations(tokens).iter().filter(|found| found.is_type).map(|found| found.name).collect()
+}
+
+/// What a declaration's own tokens count for, given whether it puts parts together.
+type Measure = fn(&[Token<'_>], bool) -> usize;
+
+/// For each name, a bound on what one use of it stands for.
 struct Weights<'d, 't, 'a> {
+    measure: Measure,
     known: HashMap<&'a str, u64>,
     /// Globals that have not been weighed. They may be used before they are declared.
     waiting: HashMap<&'a str, &'d Declaration<'t, 'a>>,
@@ -143,34 +151,48 @@ impl<'a> Weights<'_, '_, 'a> {
             composes |= text == "array" || self.types.contains(text);
         }
         // Anything else is a number, a vector or a matrix, or a part of one thing that it names.
-        let weight = if composes { sum.saturating_add(declaration.body.len() as u64 / 2) } else { largest };
+        let (named, own) = (if composes { sum } else { largest }, (self.measure)(declaration.body, composes));
         let known = self.known.entry(declaration.name).or_default();
-        *known = weight.max(*known);
+        *known = named.saturating_add(own as u64).max(*known);
     }
 }
 
-fn check_expansion(tokens: &[Token<'_>]) -> Result<()> {
-    let (declarations, mut weights) = (declarations(tokens), Weights::default());
+/// What each token stands for, with each use of a declaration written out.
+fn weights(tokens: &[Token<'_>], measure: Measure) -> impl Iterator<Item = u64> {
+    let declarations = declarations(tokens);
     let (globals, locals): (Vec<_>, Vec<_>) =
         declarations.iter().partition(|declaration| declaration.is_global);
-    weights.types.extend(globals.iter().filter(|global| global.is_type).map(|global| global.name));
-    weights.waiting.extend(globals.iter().map(|&global| (global.name, global)));
+    let waiting = globals.iter().map(|&global| (global.name, global)).collect();
+    let mut weights = Weights { measure, known: HashMap::new(), waiting, types: declared_types(tokens) };
     for global in globals {
         if let Some(global) = weights.waiting.remove(global.name) {
             weights.weigh(global);
         }
     }
     locals.into_iter().for_each(|local| weights.weigh(local));
+    let known = weights.known;
+    tokens.iter().map(move |token| known.get(token.text).copied().unwrap_or(0))
+}
 
+fn check_expansion(tokens: &[Token<'_>]) -> Result<()> {
     let (mut total, limit) = (0u64, limits::EXPANSION);
-    for &Token { text, span } in tokens {
-        total = total.saturating_add(weights.known.get(text).copied().unwrap_or(0));
+    let parts = weights(tokens, |body, composes| if composes { body.len() / 2 } else { 0 });
+    for (token, weight) in tokens.iter().zip(parts) {
+        total = total.saturating_add(weight);
         require!(
             total <= limit,
             Kernel,
-            span,
+            token.span,
             "with each use written out, the constants and types have more parts than the limit ({limit})"
         );
     }
     Ok(())
+}
+
+/// A bound on the zero values of arrays and structures that the uses of constants stand for.
+pub(super) fn zero_values_in_constants(tokens: &[Token<'_>]) -> u64 {
+    let own: Measure = |body, composes| {
+        body.windows(2).filter(|pair| composes && (pair[0].text, pair[1].text) == ("(", ")")).count()
+    };
+    weights(tokens, own).fold(0, u64::saturating_add)
 }

@@ -98,3 +98,20 @@ fn invocations_that_share_an_atomic_or_a_private_array_do_not_run_side_by_side()
     let text = String::from_utf8(code(&counted, Language::HostC).unwrap()).unwrap();
     assert!(text.contains("workgroup_add_u32(&") && !text.contains("INDEPENDENT for"));
 }
+
+#[test]
+fn nvrtc_sees_no_way_out_of_a_loop_but_a_counters_test() {
+    for (body, hidden) in [
+        ("if n > 1 { return; } for (var i = 0u; i < n; i++) { if i > 2 { out[i] = 1; } }", 0),
+        ("for (var i = 0u; i < n; i++) { for (var j = 0u; j < i; j++) { out[j] = i; } }", 0),
+        ("for (var i = 0u; i < n; i++) { if i > 2 { if i > lane { break; } } out[i] = 1; }", 2),
+        (
+            "for (var i = 0u; i < n; i++) { for (var j = 0u; j < i; j++) { if j > 2 { return; } } } out[0] = 1;",
+            2,
+        ),
+        ("var i = 0u; loop { out[i] = 1; continuing { i += lane; break if i > n; } }", 1),
+    ] {
+        assert_eq!(kernel(body, Language::CudaC).matches("opaque(").count(), hidden, "{body}");
+        assert!(!kernel(body, Language::AmdgcnC).contains("opaque("));
+    }
+}

@@ -91,3 +91,37 @@ fn private_memory_is_counted_once_for_a_function_and_again_for_its_calls() {
     refused(&kernel(limits::PRIVATE / 4 + 1, 1), "32772 bytes, which exceeds the limit (32768)");
     refused(&kernel(limits::PRIVATE / 4, 9), "exceeds the limit (262144)");
 }
+
+#[test]
+fn a_zero_value_is_measured_before_it_is_written_out() {
+    const DECLARED: &str = "const N = 1 << 30; alias A = array<bool, N>; struct S { a: array<u32, N / 4> }
+        struct Small { n: u32 } const z = S();";
+    for operand in [
+        "array<bool, 2000000000>()",
+        "array<bool, 1 << 30> ( /* */ )",
+        "array<array<u32, (N >> 16)>, select(1, N >> 16, N > 1)>()",
+        "array<u32, Small().n + N / 4,>()",
+        "A()",
+        "z.a",
+    ] {
+        let declared = if operand == "z.a" { DECLARED } else { DECLARED.trim_end_matches("const z = S();") };
+        refused(
+            &module(&format!("let x = {operand} == {operand};"), declared),
+            "exceeds its share of the limit",
+        );
+    }
+
+    let uses = |count| module(&"out[0] = z[1];".repeat(count), "const z = array<u32, 4096>();");
+    accepted(&uses(1000));
+    refused(&uses(1100), "(15224 bytes for each of 1102 uses)");
+}
+
+#[test]
+fn an_error_beside_a_zero_value_is_shown_where_it_is() {
+    let more = "struct S { a: array<u32, 2> }";
+    accepted(&module("out[0] = S().a[1] + array<u32, 3>()[n] + vec2<u32>().x;", more));
+    let error =
+        refused(&module("out[0] = S().a[1] + array<u32, 3>()[n] + lost + S().a[0];", more), "wgsl:5:42");
+    assert!(error.to_string().contains(&format!("| {}^^^^ ", " ".repeat(41))), "{error}");
+    refused(&module("out[0] = (n > ());", more), "wgsl:5:15: expected an expression");
+}

@@ -123,7 +123,12 @@ pub(crate) fn cases() -> Vec<Case> {
         pack_integers: conversions::pack_integers(),
     };
     let on_devices = [interface::cases(), refusals::cases(), random::cases()].into_iter().flatten();
-    samples.into_iter().chain(on_devices.map(Case::per_model)).chain(sanitizers::cases()).collect()
+    samples
+        .into_iter()
+        .chain(on_devices.map(Case::per_model))
+        .chain(sanitizers::cases())
+        .chain(targets::cases())
+        .collect()
 }
 
 fn runs(target: &Target, sample: &sample::Sample) -> Verdict {

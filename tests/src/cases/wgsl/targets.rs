@@ -4,12 +4,18 @@ use std::io::{ErrorKind, Write};
 use std::process::{Command, Output, Stdio};
 use std::{env, fs};
 
+use crossrhi::{CompileDesc, KernelCache, Registry};
+
 use super::sample::Sample;
 use super::{given_compiler, no_compiler};
-use crate::{Stop, Verdict};
+use crate::{Case, Stop, Verdict};
 
 /// Names NVIDIA's assembler, if it is not on `PATH`.
 const PTXAS: &str = "RHI_PTXAS";
+
+pub(super) fn cases() -> Vec<Case> {
+    crate::cases!["wgsl-built": once(loops_that_end_on_the_lowest_bit_of_a_sum_compile)]
+}
 
 #[track_caller]
 pub(super) fn build(sample: &Sample, target: &str) -> Verdict<Vec<u8>> {
@@ -40,6 +46,30 @@ pub(super) fn assembles(sample: &Sample) -> Verdict {
     let output = run_tool(ptxas.args(["-arch=sm_90", "-O1", "-o"]).arg(&cubin).arg(&input), &[])?;
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert!(contains(&fs::read(cubin).map_err(Stop::failed)?, ".text.rhi_main"), "the cubin has no kernel");
+    Ok(())
+}
+
+/// Each of these ends the process inside NVRTC 12.0, if it can see what the loop is left on.
+fn loops_that_end_on_the_lowest_bit_of_a_sum_compile(_: &Registry) -> Verdict {
+    for exit in [
+        "if sum % 2 == 0 { break; }",
+        "if ((sum * 2) & 2) == 0 { break; }",
+        "if (sum | 0xfffffffe) != 0xffffffff { return; }",
+        "if sum * 0x80000000 != 0 { continue; } break;",
+        "switch (sum + sum) & 3 { case 0 { return; } default {} }",
+    ] {
+        let wgsl = format!(
+            "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+            @compute @workgroup_size(1) fn main() {{
+                let limit = out[1];
+                var sum = 1u;
+                for (var k = 0u; k < limit; k++) {{ sum += k; {exit} }}
+                out[0] = sum;
+            }}"
+        );
+        let built = crossrhi::compile_for("ptx", &CompileDesc::new(&wgsl).cache(KernelCache::Off));
+        assert!(contains(&given_compiler(built)??.code, ".entry rhi_main"), "{exit}");
+    }
     Ok(())
 }
 

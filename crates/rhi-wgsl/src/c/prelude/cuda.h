@@ -22,13 +22,8 @@
 
 FN void barrier() { __syncthreads(); }
 
-// NVRTC 12.0 divides by zero, which ends the process, when it counts the turns of a loop that is left on the lowest bit
-// of a sum of the loop's counter. This hides that sum from it, and leaves no instruction.
+// Hides where a value comes from, and leaves no instruction.
 FN u32 opaque(u32 a) { asm("" : "+r"(a)); return a; }
-FN i32 opaque(i32 a) { asm("" : "+r"(a)); return a; }
-FN u64 opaque(u64 a) { asm("" : "+l"(a)); return a; }
-FN i64 opaque(i64 a) { asm("" : "+l"(a)); return a; }
-#define LOW_BIT(a, condition) if (condition) a = opaque(a)
 
 FN u32 bits_f32(f32 a) { return __float_as_uint(a); }
 FN u64 bits_f64(f64 a) { return (u64)__double_as_longlong(a); }

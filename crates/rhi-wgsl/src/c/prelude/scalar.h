@@ -4,10 +4,6 @@
 #ifndef HIDE
 #define HIDE(a, unless_constant)
 #endif
-// Marks an operand of which only the lowest bit is used, if the condition holds.
-#ifndef LOW_BIT
-#define LOW_BIT(a, condition)
-#endif
 
 #define NUMBER(T) \
     FN u32 eq_##T(T a, T b) { return a == b; } \
@@ -26,12 +22,12 @@
     FN T neg_##T(T a) { return (T)(0 - (U)a); } \
     FN T divisor_##T(T a, T b) { return (b == 0) | ((T)-1 < 0 && ((U)a == (U)1 << (N - 1)) & (b == (T)-1)) ? 1 : b; } \
     FN T div_##T(T a, T b) { HIDE(a, b); return a / divisor_##T(a, b); } \
-    FN T rem_##T(T a, T b) { HIDE(a, b); LOW_BIT(a, b == 2); return a % divisor_##T(a, b); } \
-    FN T and_##T(T a, T b) { LOW_BIT(a, b == 1); LOW_BIT(b, a == 1); return a & b; } \
+    FN T rem_##T(T a, T b) { HIDE(a, b); return a % divisor_##T(a, b); } \
+    FN T and_##T(T a, T b) { return a & b; } \
     FN T or_##T(T a, T b) { return a | b; } \
     FN T xor_##T(T a, T b) { return a ^ b; } \
     FN T not_##T(T a) { return ~a; } \
-    FN T shl_##T(T a, u32 count) { LOW_BIT(a, count == N - 1); return (T)((U)a << (count & (N - 1))); } \
+    FN T shl_##T(T a, u32 count) { return (T)((U)a << (count & (N - 1))); } \
     FN T shr_##T(T a, u32 count) { return a >> (count & (N - 1)); } \
     FN T min_##T(T a, T b) { return b < a ? b : a; } \
     FN T max_##T(T a, T b) { return a < b ? b : a; } \
