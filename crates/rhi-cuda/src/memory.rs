@@ -229,8 +229,8 @@ pub(crate) struct CudaAllocation {
     pub(crate) view: Option<HostView>,
     pub(crate) kind: Kind,
     pub(crate) gate: Gate,
-    /// It has been advised on, attached or exported, which the next buffer must not inherit.
-    pub(crate) marked: AtomicBool,
+    /// It has been advised on, attached or exported, which the next buffer must not inherit. Aliases share it.
+    pub(crate) marked: Arc<AtomicBool>,
     pub(crate) owner: Arc<dyn Send + Sync>,
     /// The context that the memory belongs to, which is not the importer's for a peer's memory.
     pub(crate) home: Arc<Context>,
@@ -244,7 +244,7 @@ impl CudaAllocation {
         home: &Arc<Context>,
         owner: Arc<dyn Send + Sync>,
     ) -> Self {
-        let (gate, marked) = (Gate::PeerAccess, AtomicBool::new(false));
+        let (gate, marked) = (Gate::PeerAccess, Arc::default());
         Self { address, base: address, view, kind, gate, marked, owner, home: home.clone() }
     }
 

@@ -75,7 +75,10 @@ impl Drop for Share {
             registration
                 .context
                 .release(|driver| unsafe { call!(driver, cuMemHostUnregister(start.as_ptr().cast())) });
-            registered.remove(&start.addr().get());
+            // The context may end with it and call the application back, which may unpin other memory.
+            let ended = registered.remove(&start.addr().get());
+            drop(registered);
+            drop(ended);
         }
     }
 }
@@ -125,5 +128,5 @@ pub(crate) fn import_peer(context: &Context, peer: &CudaAllocation) -> Result<Cu
         _ => {}
     }
     let view = CudaAllocation::new(address, peer.view, peer.kind, &peer.home, peer.owner.clone());
-    Ok(CudaAllocation { gate: peer.gate.clone(), ..view })
+    Ok(CudaAllocation { base: peer.base, gate: peer.gate.clone(), marked: peer.marked.clone(), ..view })
 }

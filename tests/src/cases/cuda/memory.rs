@@ -1,13 +1,14 @@
 //! Pinned, registered and managed memory, and what lies behind an address.
 
-use crossrhi::cuda::{allocation_at, attach};
+use crossrhi::cuda::{AdoptDesc, adopt, allocation_at, attach};
 use crossrhi::{Advice, BufferDesc, Device, ErrorKind, HostBuffer, Memory, Pinned, Side};
 use rhi_core::backend::host_view;
 
+use super::engine::Engine;
 use super::raw::{self, Primary};
 use super::{expect_calls, simulator};
 use crate::cases::gate::submit;
-use crate::check::{KIB, MEMORIES, MIB, Modelled, eventually, fails, refused};
+use crate::check::{KIB, MEMORIES, MIB, Modelled, Releases, eventually, fails, refused};
 use crate::{Case, Target, TestKernel, Verdict, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -18,6 +19,8 @@ pub(super) fn cases() -> Vec<Case> {
         device(without_concurrent_access_shared_memory_is_pinned)
             .environment(&[("SIM_CUDA_CONCURRENT_MANAGED", "0")]),
         device(managed_memory_is_attached_to_a_stream),
+        device(what_is_done_to_an_alias_of_managed_memory_is_not_inherited),
+        device(a_registration_can_release_a_context_whose_callback_unpins),
         device(managed_memory_never_exceeds_what_is_free),
         device(an_interior_address_leads_to_its_buffer),
         device(an_interior_address_leads_to_the_applications_allocation),
@@ -127,6 +130,36 @@ fn managed_memory_is_attached_to_a_stream(target: &Target) -> Verdict {
     })?;
     device.stream()?.submit(&list)?;
     assert_eq!(*buffer.map::<u32>()?, [11; 64]);
+    Ok(())
+}
+
+fn what_is_done_to_an_alias_of_managed_memory_is_not_inherited(target: &Target) -> Verdict {
+    let (device, other) = (open_managed(target)?, target.open()?);
+    let (stream, desc) = (other.new_stream()?, BufferDesc::new(256, Memory::Shared).alignment(4096));
+    expect_calls(&[("cuMemAllocManaged", 3)], || {
+        device.allocate_with(&desc)?.share(&other)?.slice(..).advise(Advice::ReadMostly)?;
+        // SAFETY: nothing uses the buffer.
+        unsafe { attach(&device.allocate_with(&desc)?.share(&other)?, Some(&stream)) }?;
+        Ok(device.allocate_with(&desc).map(drop)?)
+    })
+}
+
+/// The context that registered some pages lasts until the last device has let go of them.
+fn a_registration_can_release_a_context_whose_callback_unpins(target: &Target) -> Verdict {
+    let (engine, device) = (Engine::new(raw::card(target), false), target.open()?);
+    let (unrelated, releases) = (Pinned::new(HostBuffer::new(KIB)?, &[&device])?, Releases::default());
+    let released = releases.callback();
+    let desc = AdoptDesc::new(engine.context).on_release(move || {
+        drop(unrelated);
+        released();
+    });
+    // SAFETY: the engine outlives the device.
+    let adopted = unsafe { adopt(desc) }?;
+    let pages = crossrhi::open("cpu")?.allocate(MIB, Memory::Shared)?;
+    drop((pages.share(&adopted)?, pages.share(&device)?, adopted));
+    assert_eq!(releases.count(), 0);
+    drop(pages);
+    assert_eq!(releases.count(), 1);
     Ok(())
 }
 
