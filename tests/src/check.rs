@@ -18,6 +18,16 @@ pub const MIB: u64 = 1 << 20;
 /// Every kind of memory.
 pub const MEMORIES: [Memory; 4] = [Memory::Device, Memory::Upload, Memory::Readback, Memory::Shared];
 
+/// An element that needs the most alignment that a view can have.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(256))]
+pub struct Aligned(pub [u8; 256]);
+
+// SAFETY: it is 256 plain bytes.
+unsafe impl bytemuck::Zeroable for Aligned {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Aligned {}
+
 /// `len` bytes that depend only on `seed`, and show any shift or swap.
 pub fn noise(seed: u64, len: u64) -> Vec<u8> {
     let mut bytes = vec![0; len as usize];

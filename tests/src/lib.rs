@@ -53,3 +53,7 @@ pub use case::{Case, Stop, Verdict, require};
 pub use kernels::{GROUP_SIZE, KernelLoader, TestKernel, groups_for};
 pub use suite::Suite;
 pub use target::{Pair, Target};
+
+#[cfg(doctest)]
+#[doc = include_str!("must_not_compile.md")]
+struct MustNotCompile;

@@ -19,6 +19,7 @@ mod lifetime;
 mod mapping;
 mod memory;
 mod mirror;
+mod misuse;
 mod model;
 mod order;
 mod pinning;
@@ -72,6 +73,7 @@ pub(crate) fn all() -> Vec<Case> {
         timelines::cases(),
         faults::cases(),
         lifetime::cases(),
+        misuse::cases(),
     ]
     .concat()
 }

@@ -76,11 +76,20 @@ impl Buffer {
     pub fn map_write<T: Pod>(&self) -> Result<MappedWrite<T>> {
         self.slice(..).map_write()
     }
+
+    /// Maps a buffer that no work uses any more. That waits for nothing, so a waker may do it.
+    pub(crate) fn map_idle<T: Pod>(&self) -> Result<Mapped<T>> {
+        Guard::take(self.slice(..), true, false).map(Mapped)
+    }
 }
 
 impl<T> Guard<T> {
     fn new(slice: BufferSlice<'_>, reads: bool, writes: bool) -> Result<Self> {
         ensure_may_block("mapping")?;
+        Self::take(slice, reads, writes)
+    }
+
+    fn take(slice: BufferSlice<'_>, reads: bool, writes: bool) -> Result<Self> {
         let buffer = slice.buffer();
         let check = || {
             let memory = buffer.memory();

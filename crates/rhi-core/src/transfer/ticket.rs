@@ -69,7 +69,7 @@ impl<T: Pod> Ticket<T> {
     }
 
     fn data(&self) -> Result<ReadbackData<T>> {
-        self.buffer.map().map(ReadbackData)
+        self.buffer.map_idle().map(ReadbackData)
     }
 }
 

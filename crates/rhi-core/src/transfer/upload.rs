@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::cursor::Part;
 use super::spill::Spilled;
-use super::writer::{self, Source, Start, Write};
+use super::writer::{self, Fill, Source, Start, Write};
 use super::{Pairing, SMALL};
 use crate::backend::Program;
 use crate::buffer::bytes_of;
@@ -101,11 +101,11 @@ impl<'a> Upload<'a> {
         let (dst, element_size) = (dst.into(), size_of::<T>() as u64);
         let count = || {
             ensure!(element_size <= SMALL, InvalidUsage, "elements of {element_size} bytes exceed {SMALL}");
-            dst.count_aligned::<T>()
+            dst.count_in_place::<T>()
         };
         let pairing = (count().map_err(|error| dst.blame("upload to", error)))
             .and_then(|count| Pairing::linear(dst, "upload to", count * size_of::<T>()));
-        let fill = Box::new(move |first, bytes: &mut [u8]| fill(first, bytemuck::cast_slice_mut(bytes)));
+        let fill = Fill::new(move |first, bytes| fill(first, bytemuck::cast_slice_mut(bytes)));
         self.push(pairing, Source::Closure { element_size, fill })
     }
 

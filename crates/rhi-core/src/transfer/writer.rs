@@ -18,7 +18,27 @@ use crate::{Device, Fence, Result};
 const CLOSURE_PART: u64 = 256 << 10;
 
 /// Fills zeroed, aligned bytes that are a whole number of elements, given the first one's index.
-pub(super) type Fill<'a> = Box<dyn FnMut(u64, &mut [u8]) + 'a>;
+///
+/// It is called and dropped with blocking refused, since the upload holds its place in the order meanwhile.
+pub(super) struct Fill<'a>(Box<Closure<'a>>);
+
+type Closure<'a> = dyn FnMut(u64, &mut [u8]) + 'a;
+
+impl<'a> Fill<'a> {
+    pub(super) fn new(closure: impl FnMut(u64, &mut [u8]) + 'a) -> Self {
+        Self(Box::new(closure))
+    }
+
+    fn call(&mut self, first: u64, bytes: &mut [u8]) {
+        without_blocking("an upload's closure", || (self.0)(first, bytes));
+    }
+}
+
+impl Drop for Fill<'_> {
+    fn drop(&mut self) {
+        without_blocking("the destructor of an upload's closure", || self.0 = Box::new(|_, _| ()));
+    }
+}
 
 pub(super) struct Write<'a> {
     pub(super) pairing: Pairing,
@@ -61,7 +81,7 @@ impl Write<'_> {
                         start.write_bytes(0, bytes.width as usize);
                         slice::from_raw_parts_mut(start.as_ptr(), bytes.width as usize)
                     };
-                    without_blocking("an upload's closure", || fill(first, bytes));
+                    fill.call(first, bytes);
                 }
             }
         }

@@ -4,21 +4,22 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use crossrhi::{
-    ErrorKind, ExternalMemory, HandleKind, HostBuffer, HostPointer, Memory, MemoryHandle, Pinned,
+    ErrorKind, ExternalMemory, HandleKind, HostBuffer, HostPointer, Memory, MemoryHandle, Pinned, Schedule,
+    Upload,
 };
 
 use crate::cases::gate::hold;
-use crate::check::{KIB, Modelled, eventually, fails, holds, noise, refused, same_bytes};
+use crate::check::{Aligned, KIB, Modelled, eventually, fails, holds, noise, refused, same_bytes};
 use crate::{Case, Target, Verdict, require};
 
 pub(super) fn cases() -> Vec<Case> {
     crate::cases!["sharing":
-            device(imported_host_memory_keeps_its_bytes_and_is_released_after_its_work),
-            device(a_bad_host_pointer_is_refused_and_released),
-    device(memory_is_not_unpinned_while_an_alias_or_a_handle_has_it).per_model(),
-            device(an_exported_pointer_sees_pending_uploads_and_keeps_the_memory),
-            device(a_view_that_needs_more_alignment_than_imported_memory_has_is_refused).only("cpu").per_model(),
-        ]
+        device(imported_host_memory_keeps_its_bytes_and_is_released_after_its_work),
+        device(a_bad_host_pointer_is_refused_and_released),
+        device(memory_is_not_unpinned_while_an_alias_or_a_handle_has_it).per_model(),
+        device(an_exported_pointer_sees_pending_uploads_and_keeps_the_memory),
+        device(a_view_that_needs_more_alignment_than_imported_memory_has_is_refused).only("cpu").per_model(),
+    ]
 }
 
 const SIZE: u64 = 64 * KIB;
@@ -108,17 +109,11 @@ fn an_exported_pointer_sees_pending_uploads_and_keeps_the_memory(target: &Target
 }
 
 fn a_view_that_needs_more_alignment_than_imported_memory_has_is_refused(target: &Target) -> Verdict {
-    #[derive(Clone, Copy)]
-    #[repr(C, align(64))]
-    struct Line([u8; 64]);
-    // SAFETY: it is 64 plain bytes.
-    unsafe impl bytemuck::Zeroable for Line {}
-    // SAFETY: as above.
-    unsafe impl bytemuck::Pod for Line {}
-
     // SAFETY: the pages are the handle's, and nothing else uses them.
     let imported = unsafe { target.open()?.import(pages(16)?.0) }?;
-    refused(imported.slice(..64).map::<Line>(), &["16", "64"]);
+    refused(imported.slice(..256).map::<Aligned>(), &["16", "256"]);
+    let upload = Upload::new().write_with(imported.slice(..256), |_, _: &mut [Aligned]| ());
+    refused(imported.device().upload(upload, &Schedule::new()), &["16", "256"]);
     same_bytes(bytemuck::cast_slice(&imported.slice(..64).map::<u128>()?), &noise(1, SIZE)[16..80], "a view");
     Ok(())
 }
