@@ -10,7 +10,7 @@ use clap::builder::PossibleValuesParser;
 use crate::cargo;
 use crate::process::{self, Complaints};
 
-const TARGETS: [&str; 4] = ["selector", "code-object", "cache", "spirv"];
+const TARGETS: [&str; 5] = ["selector", "code-object", "cache", "spirv", "api"];
 /// MiB that a target may map for writing. Unlike a cap on resident memory, it stops a huge request at once.
 const MEMORY_CAP: u64 = 2048;
 /// LLVM's coverage hooks, which the stable compiler has too.
@@ -22,6 +22,8 @@ const COVERAGE: [&str; 6] = [
     "-Cllvm-args=-sanitizer-coverage-pc-table",
     "-Cllvm-args=-sanitizer-coverage-trace-compares",
 ];
+/// naga only translates a few shaders at the start, and would take most of the build.
+const UNOPTIMISED: &str = "--config=profile.dev.package.naga.opt-level=0";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -36,8 +38,8 @@ pub(crate) struct Options {
 pub(crate) fn run(options: &Options) -> Result<()> {
     let flags = format!("target.'cfg(all())'.rustflags={COVERAGE:?}");
     // Naming the target keeps the flags from build scripts, and the result apart from the normal build.
-    let program =
-        cargo::build("rhi-fuzz", &["--package", "rhi-fuzz", "--target", "host-tuple", "--config", &flags])?;
+    let args = ["--package", "rhi-fuzz", "--target", "host-tuple", "--config", &flags, UNOPTIMISED];
+    let program = cargo::build("rhi-fuzz", &args)?;
     for name in TARGETS.into_iter().filter(|name| options.target.as_deref().is_none_or(|one| one == *name)) {
         let folder = program.with_file_name("fuzz").join(name);
         println!("{name}: {} s, with the corpus and the log in {}", options.seconds, folder.display());

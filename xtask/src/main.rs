@@ -11,6 +11,7 @@ mod fuzz;
 mod kernels;
 mod lane;
 mod matrix;
+mod memcheck;
 mod pack;
 mod process;
 mod setup;
@@ -33,6 +34,8 @@ enum Task {
     Bench(bench::Options),
     /// Search for input that makes a parser or the safe API misbehave
     Fuzz(fuzz::Options),
+    /// Run the conformance suite on the CPU backend under Valgrind
+    Memcheck(memcheck::Options),
     /// Run a program with two simulated CUDA cards and two emulated AMD GPUs visible
     Emulate(emulate::Options),
     /// Make an archive that runs the suite and the benchmark on a GPU machine with no Rust
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
         Task::Matrix(options) => matrix::run(&options).map(|report| report.exit_code()),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Fuzz(options) => fuzz::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Memcheck(options) => memcheck::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Emulate(options) => emulate::run(&options),
         Task::Pack(options) => pack::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),

@@ -2,6 +2,7 @@
 //!
 //! The parsers are private to their crates, so their source files are compiled here a second time.
 
+mod api;
 mod cache;
 mod code_object;
 mod selector;
@@ -28,7 +29,8 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: &[Target] = &[selector::TARGET, code_object::TARGET, cache::TARGET, spirv::TARGET];
+pub const TARGETS: &[Target] =
+    &[selector::TARGET, code_object::TARGET, cache::TARGET, spirv::TARGET, api::TARGET];
 
 /// The files with one of these extensions in `folders`, which are relative to the workspace.
 fn files(folders: &[&str], extensions: &[&str]) -> Vec<Vec<u8>> {
