@@ -41,6 +41,7 @@ pub(crate) struct Adapter {
     /// The alignment of host memory to import, if the adapter can do that.
     pub(crate) import_alignment: Option<u64>,
     pub(crate) sharing: Support,
+    pub(crate) is_lavapipe: bool,
     /// What this process has allocated in the adapter's own heap.
     pub(crate) tally: Tally,
 }
@@ -164,6 +165,7 @@ impl Adapter {
             memory_types,
             import_alignment,
             sharing,
+            is_lavapipe: v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
             tally,
         })
     }

@@ -2,7 +2,7 @@
 
 use ash::vk;
 use rhi_core::backend::{self, Blit, Region, Slot, Subresources, TexelBox, downcast};
-use rhi_core::{AdapterKind, ClearValue, ImageKind, Result};
+use rhi_core::{ClearValue, ImageKind, Result};
 
 use super::Encoder;
 use crate::graphics::{Image, LAYOUT, raw_aspect, raw_filter};
@@ -196,9 +196,8 @@ impl<'a> Encoder<'a> {
                         (place(src, &from), place(dst, &to));
                     // 1D images go only with each other.
                     let is_mixed = (src.info.kind == ImageKind::D1) != (dst.info.kind == ImageKind::D1);
-                    // Mesa 22.3's lavapipe copies depth and stencil together, whichever is named.
-                    let spills =
-                        src.info.format.has_stencil() && device.adapter.info.kind == AdapterKind::Software;
+                    // Lavapipe copies depth and stencil together, whichever is named.
+                    let spills = src.info.format.has_stencil() && device.adapter.is_lavapipe;
                     if is_mixed || spills {
                         return false;
                     }

@@ -181,12 +181,23 @@ impl Driver {
     }
 
     /// Calls `run`, in which `name` fails, and fails if that misuses the driver or leaves anything in it.
-    pub(super) fn audit<T>(&self, name: &str, fault: Fault, run: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
+    pub(super) fn audit<T>(&self, name: &str, fault: Fault, run: impl Fn() -> Verdict<T>) -> Verdict<T> {
         match self {
             Self::Simulated(_, dialect) => {
-                let audits = Audit::begin(&[dialect.backend]).map_err(Stop::failed)?;
-                let (outcome, may_leak) = (run()?, self.strands(name, fault));
-                let objection = audits.into_iter().find_map(|audit| audit.end(may_leak));
+                let audited = || -> Verdict<_> {
+                    let audits = Audit::begin(&[dialect.backend]).map_err(Stop::failed)?;
+                    let (outcome, may_leak) = (run()?, self.strands(name, fault));
+                    Ok((outcome, audits.into_iter().find_map(|audit| audit.end(may_leak))))
+                };
+                // ROCr keeps the host memory that it takes for an engine at its first use. A leak comes again.
+                let may_be_rocrs =
+                    |objection: &str| objection.lines().skip(1).all(|line| line.starts_with("leak: host"));
+                let (outcome, objection) = match audited()? {
+                    (_, Some(objection)) if dialect.backend == "hsa" && may_be_rocrs(&objection) => {
+                        audited()?
+                    }
+                    first => first,
+                };
                 objection.map_or(Ok(outcome), |objection| Err(Stop::failed(objection)))
             }
             Self::Wrapped(wrapped) => run().inspect(|_| {
