@@ -7,10 +7,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use crossrhi::{Access, CompileDesc, EntryLayout, ResourceKind, ResourceLayout};
-use indicatif::ProgressBar;
 
 use crate::console;
-use crate::files::{Digester, Input, Output, READER_GONE, is_broken_pipe};
+use crate::files::{Input, Output};
 
 /// Far more than the compiler takes, so that its limit is the one that users meet. This one is for endless input.
 const MOST_BYTES: usize = 16 << 20;
@@ -52,19 +51,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         return console::print(&describe(&compiled.layout)?).map(|()| ExitCode::SUCCESS);
     }
 
-    let mut output = Output::open(out.as_deref().unwrap_or("-".as_ref()), &input)?;
+    let output = Output::open(out.as_deref().unwrap_or("-".as_ref()), Some(&input))?;
     ensure!(
         !(output.is_stdout() && io::stdout().is_terminal() && compiled.code.contains(&0)),
         "the code is binary, and standard output is a terminal; name a file with --out"
     );
-    match output.write(&compiled.code) {
-        Err(error) if output.is_stdout() && is_broken_pipe(&error) => return Ok(ExitCode::from(READER_GONE)),
-        outcome => outcome?,
-    }
-    let mut written = Digester::default();
-    written.add(&compiled.code);
-    output.commit(written.digest(), &ProgressBar::hidden())?;
-    Ok(ExitCode::SUCCESS)
+    output.write_whole(&compiled.code)
 }
 
 /// WGSL is UTF-8. Windows tools also save text as UTF-16, with a mark that leaves no doubt.

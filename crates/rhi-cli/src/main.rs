@@ -1,11 +1,14 @@
-//! The `rhi` program: lists devices, checks copies and kernels on them, relays files and compiles WGSL.
+//! The `rhi` program: lists devices, checks and times copies, checks kernels, relays files and compiles WGSL.
 
+mod bench;
 mod compile;
 mod console;
+mod ends;
 mod files;
 mod info;
 mod kernel_check;
 mod matrix;
+mod noise;
 mod relay;
 
 use std::path::PathBuf;
@@ -38,6 +41,9 @@ enum Command {
     /// Copy between every ordered pair of devices, check the bytes and time it
     #[command(after_help = SELECTORS)]
     Matrix(matrix::Options),
+    /// Measure bandwidth against size, for uploads, readbacks and each route between devices
+    #[command(after_help = SELECTORS)]
+    Bench(bench::Options),
     /// Stream a file through a chain of devices, and check what comes out
     #[command(after_help = SELECTORS)]
     Relay {
@@ -72,6 +78,7 @@ fn run(command: Option<Command>) -> Result<ExitCode> {
         }
         Some(Command::Info { json }) => info::run(json)?,
         Some(Command::Matrix(options)) => matrix::run(&options)?,
+        Some(Command::Bench(options)) => return bench::run(&options),
         Some(Command::Relay { file, selectors, out }) => return relay::run(&file, &selectors, &out),
         Some(Command::Compile(arguments)) => return compile::run(&arguments),
     }

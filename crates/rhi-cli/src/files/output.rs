@@ -3,12 +3,13 @@
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, Write};
 use std::path::{self, Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use tempfile::NamedTempFile;
 
-use super::{Digest, Digester, Input, system};
+use super::{Digest, Digester, Input, READER_GONE, is_broken_pipe, system};
 
 /// As many symbolic links as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -28,7 +29,7 @@ enum Sink {
 }
 
 impl Output {
-    pub(crate) fn open(path: &Path, input: &Input) -> Result<Self> {
+    pub(crate) fn open(path: &Path, input: Option<&Input>) -> Result<Self> {
         let (name, sink) = if path.as_os_str() == "-" {
             ("standard output".to_owned(), Sink::stdout(input))
         } else {
@@ -53,6 +54,19 @@ impl Output {
         file.write_all(bytes).with_context(|| format!("cannot write {}", self.name))
     }
 
+    /// Writes `bytes`, which are all that there is, and commits them.
+    pub(crate) fn write_whole(mut self, bytes: &[u8]) -> Result<ExitCode> {
+        match self.write(bytes) {
+            Err(error) if self.is_stdout() && is_broken_pipe(&error) => {
+                return Ok(ExitCode::from(READER_GONE));
+            }
+            outcome => outcome?,
+        }
+        let mut written = Digester::default();
+        written.add(bytes);
+        self.commit(written.digest(), &ProgressBar::hidden()).map(|()| ExitCode::SUCCESS)
+    }
+
     /// Reads a draft back, and puts it in its place if it has the digest of the input.
     pub(crate) fn commit(self, input: Digest, bar: &ProgressBar) -> Result<()> {
         let Sink::Draft { draft, target } = self.sink else { return Ok(()) };
@@ -70,13 +84,13 @@ impl Output {
 }
 
 impl Sink {
-    fn stdout(input: &Input) -> Result<Self> {
+    fn stdout(input: Option<&Input>) -> Result<Self> {
         let file = system::duplicate(io::stdout())?;
         ensure_distinct(&file.metadata()?, input)?;
         Ok(Self::Stdout(file))
     }
 
-    fn open(path: &Path, input: &Input) -> Result<Self> {
+    fn open(path: &Path, input: Option<&Input>) -> Result<Self> {
         let existing = match fs::metadata(path) {
             Ok(existing) => existing,
             Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -99,7 +113,7 @@ impl Sink {
         Self::draft(target, Some(&existing), input)
     }
 
-    fn draft(target: PathBuf, replaced: Option<&Metadata>, input: &Input) -> Result<Self> {
+    fn draft(target: PathBuf, replaced: Option<&Metadata>, input: Option<&Input>) -> Result<Self> {
         // `Path` takes no notice of a final `/` or `/.`.
         let name = target.file_name().map(|name| name.as_encoded_bytes());
         let names_a_file = name.is_some_and(|name| target.as_os_str().as_encoded_bytes().ends_with(name));
@@ -109,15 +123,21 @@ impl Sink {
         let folder = target.parent().context("it has no folder")?;
         ensure!(folder.is_dir(), "the folder {folder:?} does not exist");
         let mut builder = tempfile::Builder::new();
-        let draft =
-            system::create_draft(builder.prefix(".rhi-").suffix(".part"), folder, replaced, input.metadata());
+        let draft = system::create_draft(
+            builder.prefix(".rhi-").suffix(".part"),
+            folder,
+            replaced,
+            input.map(Input::metadata),
+        );
         Ok(Self::Draft { draft: draft.context("cannot make a temporary file beside it")?, target })
     }
 }
 
-fn ensure_distinct(output: &Metadata, input: &Input) -> Result<()> {
-    ensure!(!system::same_storage(output, input.metadata()), "it is the same file as {}", input.name());
-    Ok(())
+fn ensure_distinct(output: &Metadata, input: Option<&Input>) -> Result<()> {
+    match input.filter(|input| system::same_storage(output, input.metadata())) {
+        Some(input) => bail!("it is the same file as {}", input.name()),
+        None => Ok(()),
+    }
 }
 
 /// Where a chain of symbolic links ends, whether or not a file is there.
@@ -162,7 +182,7 @@ mod tests {
         let mut digester = Digester::default();
         digester.add(b"right");
 
-        let mut output = Output::open(&out, &Input::open(&input).unwrap()).unwrap();
+        let mut output = Output::open(&out, Some(&Input::open(&input).unwrap())).unwrap();
         output.write(b"wrong").unwrap();
         let error = output.commit(digester.digest(), &ProgressBar::hidden()).unwrap_err();
         assert!(format!("{error:#}").contains("differs from the input"), "{error:#}");

@@ -4,11 +4,12 @@ mod measure;
 mod report;
 
 use anyhow::{Result, ensure};
-use crossrhi::{BufferDesc, Device, Memory};
+use crossrhi::{BufferDesc, Memory};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::console;
-use report::{Pair, Report, Unopened};
+use crate::ends::{self, Ends};
+use report::{Pair, Report};
 
 const DEFAULT_SIZE: u64 = 16 << 20;
 
@@ -34,24 +35,10 @@ pub(crate) struct Options {
     json: bool,
 }
 
-fn parse_size(text: &str) -> Result<u64> {
+pub(crate) fn parse_size(text: &str) -> Result<u64> {
     let size = parse_size::parse_size(text)?;
     ensure!(size > 0, "a copy of no bytes would check nothing");
     Ok(size)
-}
-
-/// Two devices of one selector, so that a pair on the diagonal also crosses devices.
-struct Ends {
-    src: Device,
-    dst: Device,
-}
-
-impl Ends {
-    fn open(selector: &str) -> crossrhi::Result<Self> {
-        let src = crossrhi::open(selector)?;
-        let dst = crossrhi::open(src.selector())?;
-        Ok(Self { src, dst })
-    }
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -60,12 +47,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     if options.exportable {
         desc = desc.exportable();
     }
-    let (ends, unopened) =
-        if selectors.is_empty() { open_all() } else { (open_named(selectors)?, Vec::new()) };
-    for Unopened { selector, reason } in &unopened {
-        console::note(format_args!("rhi: {selector} is left out: {reason}"));
-    }
-    ensure!(!ends.is_empty(), "there is no device to copy between; `rhi info` says why");
+    let (ends, unopened) = ends::open(selectors, true)?;
 
     let style = ProgressStyle::with_template("copying {pos}/{len} {wide_msg}")?;
     let bar = ProgressBar::new(ends.len().pow(2) as u64).with_style(style);
@@ -89,31 +71,4 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let report = Report { size, devices, unopened, pairs, explain: options.explain };
     if options.json { console::print_json(&report) } else { console::print_table(&report.to_string()) }?;
     report.verdict()
-}
-
-fn open_named(selectors: &[String]) -> Result<Vec<Ends>> {
-    let mut opened: Vec<Ends> = Vec::new();
-    for selector in selectors {
-        let ends = Ends::open(selector)?;
-        if opened.iter().all(|known| known.src.selector() != ends.src.selector()) {
-            opened.push(ends);
-        }
-    }
-    Ok(opened)
-}
-
-/// One adapter that does not open, such as a card that is out of memory, does not hide the others.
-fn open_all() -> (Vec<Ends>, Vec<Unopened>) {
-    let (mut opened, mut unopened) = (Vec::new(), Vec::new());
-    for adapter in crossrhi::adapters() {
-        let plain = adapter.selector().to_owned();
-        let staged = adapter.info().options.contains(&"staged").then(|| format!("{plain}+staged"));
-        for selector in [plain].into_iter().chain(staged) {
-            match Ends::open(&selector) {
-                Ok(ends) => opened.push(ends),
-                Err(error) => unopened.push(Unopened { selector, reason: error.to_string() }),
-            }
-        }
-    }
-    (opened, unopened)
 }

@@ -7,6 +7,7 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::measure::Measured;
+use crate::ends::Unopened;
 
 #[derive(Serialize)]
 pub(super) struct Report {
@@ -18,12 +19,6 @@ pub(super) struct Report {
     /// The table shows each pair's candidates. The JSON always has them.
     #[serde(skip)]
     pub(super) explain: bool,
-}
-
-#[derive(Serialize)]
-pub(super) struct Unopened {
-    pub(super) selector: String,
-    pub(super) reason: String,
 }
 
 #[derive(Serialize)]

@@ -18,7 +18,7 @@ pub(crate) fn run(file: &Path, selectors: &[String], out: &Path) -> Result<ExitC
     // Opening a pipe can block, so the selectors are checked first.
     let chain = Chain::open(selectors)?;
     let input = Input::open(file)?;
-    let mut output = Output::open(out, &input)?;
+    let mut output = Output::open(out, Some(&input))?;
     let (to_stdout, destination) = (output.is_stdout(), output.name().to_owned());
 
     let (bar, start) = (progress_bar(input.size())?, Instant::now());

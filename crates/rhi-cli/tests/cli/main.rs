@@ -2,6 +2,7 @@
 
 #![cfg(feature = "cpu")]
 
+mod bench;
 mod compile;
 #[cfg(target_os = "linux")]
 mod linux;

@@ -35,12 +35,11 @@ pub(super) fn create_draft(
     builder: &mut Builder<'_, '_>,
     folder: &Path,
     replaced: Option<&Metadata>,
-    input: &Metadata,
+    input: Option<&Metadata>,
 ) -> io::Result<NamedTempFile> {
     let mode = match replaced {
         Some(_) => 0o600,
-        None if input.is_file() => input.mode() & 0o777,
-        None => 0o666,
+        None => input.filter(|input| input.is_file()).map_or(0o666, |input| input.mode() & 0o777),
     };
     // Signals queue up from here, so there is no moment in which one would leave the file behind.
     let mut signals = catch_signals()?;

@@ -27,7 +27,7 @@ pub(super) fn create_draft(
     builder: &mut Builder<'_, '_>,
     folder: &Path,
     _replaced: Option<&Metadata>,
-    _input: &Metadata,
+    _input: Option<&Metadata>,
 ) -> io::Result<NamedTempFile> {
     builder.tempfile_in(folder)
 }
