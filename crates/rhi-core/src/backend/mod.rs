@@ -49,7 +49,7 @@ pub use crate::external::{Release, wrap};
 pub use crate::host::Copier;
 pub use crate::host::thread::{Pool, Thread, cores};
 pub use crate::image::{Subresources, TexelBox};
-pub use crate::list::{Blit, Command, DispatchCommand, Program, Slot, Span};
+pub use crate::list::{Blit, Command, DispatchCommand, Edition, Program, Slot, Span};
 pub use crate::memory::StagingKind;
 pub use crate::order::Writes;
 pub use crate::raster::{IndirectDraws, Pass, RasterState, Step, Target};

@@ -123,6 +123,7 @@ pub(crate) fn view_on(device: &Device, resource: &Arc<Resource>) -> Result<Arc<R
 }
 
 /// Checks the two sides of a copy, whatever their devices, and returns their bytes.
+#[inline]
 pub fn check_copy(src: BufferSlice<'_>, dst: BufferSlice<'_>) -> Result<[Range<u64>; 2]> {
     let (from, to) = (src.checked("copy from")?, dst.checked("copy into")?);
     let (source, destination) = (src.buffer().name(), dst.buffer().name());

@@ -1,13 +1,14 @@
 //! A resource set that has been checked against a layout.
 
-use std::any::Any;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use smallvec::SmallVec;
+
 use super::sampler::{self, Sampler};
 use super::{Location, ResourceKind, ResourceLayout, ResourceSet, SetLayout, ViewKind, ViewLayout};
-use crate::backend::{NativeAllocation, NativeSampler, downcast};
+use crate::backend::{NativeAllocation, NativeSampler};
 use crate::image::Subresources;
 use crate::list::Use;
 use crate::memory::Resource;
@@ -15,14 +16,19 @@ use crate::name::Name;
 use crate::{Access, Aspect, Image, ImageInfo, ImageKind, Result, Scalar, ensure, error};
 
 /// A resource set that meets one set of a kernel's or pipeline's layout. It keeps its resources alive.
+// What a draw reads comes first, in as few cache lines as can be.
+#[repr(C)]
 pub struct BoundSet {
-    // Dropped before what it refers to.
-    native: OnceLock<Box<dyn Any + Send + Sync>>,
     layout: SetLayout,
+    number: u32,
+    /// `unfilterable` is not empty.
+    is_particular: bool,
+    // Dropped before what it refers to.
+    native: OnceLock<(u64, Box<dyn Send + Sync>)>,
+    /// The bytes that it lets code read, or read and write.
+    pub(crate) uses: SmallVec<[(Arc<Resource>, Range<u64>, Use); 1]>,
     /// One for each element of each of the layout's resources.
     elements: Vec<Element>,
-    /// The bytes that it lets code read, or read and write.
-    pub(crate) uses: Vec<(Arc<Resource>, Range<u64>, Use)>,
     /// The images that no sampler may filter, each with its resource's index in the layout.
     unfilterable: Vec<(usize, Name)>,
 }
@@ -52,16 +58,26 @@ pub struct Descriptor<'a> {
 impl BoundSet {
     pub(super) fn new(set: &ResourceSet, layout: &SetLayout) -> Result<Self> {
         let (native, elements, uses, unfilterable) = Default::default();
-        let mut bound = Self { native, layout: layout.clone(), elements, uses, unfilterable };
+        let number = layout[0].location.set;
+        let mut bound = Self {
+            native,
+            layout: layout.clone(),
+            number,
+            is_particular: false,
+            elements,
+            uses,
+            unfilterable,
+        };
         for (index, resource) in layout.iter().enumerate() {
             bound.add(set, index, resource).map_err(|error| error.context(resource))?;
         }
-        Ok(bound)
+        Ok(Self { is_particular: !bound.unfilterable.is_empty(), ..bound })
     }
 
     /// The set's number.
+    #[inline]
     pub fn number(&self) -> u32 {
-        self.layout[0].location.set
+        self.number
     }
 
     /// Every element of every binding, in order.
@@ -75,15 +91,20 @@ impl BoundSet {
         })
     }
 
-    /// The backend's own form of the set, which `build` makes at the first call that succeeds. It is dropped
-    /// once no work uses the set, and before the set's resources.
+    /// The backend's handle of the set. The first call whose `build` succeeds makes it, along with its owner, which
+    /// is dropped once no work uses the set, and before the set's resources.
     #[inline]
-    pub fn native<T: Any + Send + Sync>(&self, build: impl FnOnce() -> Result<T>) -> Result<&T> {
-        let native = match self.native.get() {
-            Some(native) => native,
-            None => build().map(|built| self.native.get_or_init(|| Box::new(built)))?,
-        };
-        downcast(native.as_ref())
+    pub fn handle(&self, build: impl FnOnce() -> Result<(u64, Box<dyn Send + Sync>)>) -> Result<u64> {
+        match self.native.get() {
+            Some((handle, _)) => Ok(*handle),
+            None => build().map(|built| self.native.get_or_init(|| built).0),
+        }
+    }
+
+    /// Whether it has an image that no sampler may filter.
+    #[inline]
+    pub(crate) fn is_particular(&self) -> bool {
+        self.is_particular
     }
 
     #[inline]
@@ -121,7 +142,7 @@ impl BoundSet {
         let ResourceLayout { location: Location { binding, .. }, kind, count, .. } = *resource;
         if let Some(layout) = kind.buffer() {
             let slice = set.buffer(binding)?;
-            let range = (layout.check_slice(&set.device().info().limits, slice, false))
+            let range = (layout.check_slice(&set.device().info().limits, &slice, false))
                 .map_err(|error| error.context(slice.buffer().name()))?;
             let buffer = slice.buffer().resource();
             self.uses.push((buffer.clone(), range.clone(), layout.access.into()));

@@ -6,22 +6,22 @@ use crate::{BindingLayout, BufferSlice, Limits, Result, ensure};
 
 impl BindingLayout {
     /// The bytes of `slice`, if it can be bound. An `idle` binding is never used, so it cannot be too small.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_slice(
         &self,
         limits: &Limits,
-        slice: BufferSlice<'_>,
+        slice: &BufferSlice<'_>,
         idle: bool,
     ) -> Result<Range<u64>> {
         let range = slice.range()?;
         let (offset, device, own) = (range.start, limits.binding_alignment, self.alignment);
         ensure!(
-            offset.is_multiple_of(device),
+            is_aligned(offset, device),
             InvalidUsage,
             "offset {offset} is no multiple of the limit binding_alignment ({device})"
         );
         ensure!(
-            offset.is_multiple_of(own),
+            is_aligned(offset, own),
             InvalidUsage,
             "offset {offset} breaks its elements' alignment ({own})"
         );
@@ -29,7 +29,7 @@ impl BindingLayout {
         self.check_len(limits, range.end - offset, idle).map(|()| range)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_len(&self, limits: &Limits, len: u64, idle: bool) -> Result<()> {
         let (max, Self { min_size, max_size, element_size, .. }) = (limits.max_binding_size, *self);
         ensure!(len <= max, InvalidUsage, "{len} bytes exceed the limit max_binding_size ({max})");
@@ -40,10 +40,16 @@ impl BindingLayout {
             "{len} bytes fall short of the binding's min_size ({min_size})"
         );
         ensure!(
-            len.is_multiple_of(element_size),
+            is_aligned(len, element_size),
             InvalidUsage,
             "{len} bytes are no whole number of {element_size}-byte elements"
         );
         Ok(())
     }
+}
+
+/// `is_multiple_of`, without a division where the step is a power of two, as nearly all are.
+#[inline]
+fn is_aligned(value: u64, step: u64) -> bool {
+    if step.is_power_of_two() { value & (step - 1) == 0 } else { value.is_multiple_of(step) }
 }

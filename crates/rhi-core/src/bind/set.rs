@@ -81,13 +81,15 @@ impl<'a> ResourceSetDesc<'a> {
 #[derive(Clone)]
 pub struct ResourceSet(Arc<Contents>);
 
+// What a draw reads comes first, beside the `Arc`'s count.
+#[repr(C)]
 struct Contents {
-    name: Name,
+    device: Device,
     first: OnceLock<Arc<BoundSet>>,
+    name: Name,
     others: Mutex<VecDeque<Arc<BoundSet>>>,
     /// In ascending order of binding.
     entries: Vec<(u32, Entry)>,
-    device: Device,
 }
 
 /// All that one binding was given.
@@ -193,6 +195,7 @@ impl ResourceSet {
         }
     }
 
+    #[cold]
     fn bind_other(&self, layout: &SetLayout) -> Result<Arc<BoundSet>> {
         let mut others = self.0.others.lock();
         if let Some(known) = self.0.first.get().into_iter().chain(&*others).find(|bound| bound.is_for(layout))

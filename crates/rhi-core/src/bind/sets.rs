@@ -16,12 +16,17 @@ pub(crate) type SetLayout = Arc<[ResourceLayout]>;
 
 /// By the set's number, up to the last that is used.
 #[derive(Default)]
-pub(crate) struct SetLayouts(Vec<Option<SetLayout>>);
+pub(crate) struct SetLayouts {
+    sets: Vec<Option<SetLayout>>,
+    /// A bit for each set that is used.
+    mask: u32,
+}
 
 #[derive(Default)]
 struct Known(Mutex<Vec<Weak<[ResourceLayout]>>>);
 
 impl Device {
+    #[inline]
     fn max_sets(&self) -> u32 {
         self.info().limits.max_sets.min(MAX_SETS as u32)
     }
@@ -74,22 +79,23 @@ impl SetLayouts {
             sets.resize(set[0].location.set as usize, None);
             sets.push(Some(layout));
         }
-        Self(sets)
+        Self { sets, mask: resources.iter().fold(0, |mask, resource| mask | 1 << resource.location.set) }
     }
 
     /// The sets that are used, with their numbers.
+    #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, &SetLayout)> {
-        self.0.iter().enumerate().filter_map(|(number, layout)| Some((number, layout.as_ref()?)))
+        self.sets.iter().enumerate().filter_map(|(number, layout)| Some((number, layout.as_ref()?)))
     }
 
-    /// One more than the last set's number.
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
+    #[inline]
+    pub(crate) fn mask(&self) -> u32 {
+        self.mask
     }
 
     /// How many sets, from the first on, the two have in common.
     pub(crate) fn common_prefix(&self, other: &Self) -> usize {
         let address = |layout: &Option<SetLayout>| layout.as_ref().map(|layout| layout.as_ptr());
-        self.0.iter().zip(&other.0).take_while(|(a, b)| address(a) == address(b)).count()
+        self.sets.iter().zip(&other.sets).take_while(|(a, b)| address(a) == address(b)).count()
     }
 }

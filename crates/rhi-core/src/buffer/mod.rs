@@ -60,6 +60,7 @@ impl Buffer {
     }
 
     /// The size in bytes.
+    #[inline]
     pub fn size(&self) -> u64 {
         self.0.resource.storage.size
     }

@@ -5,7 +5,7 @@ use std::ops::{Bound, Range, RangeBounds};
 use super::Buffer;
 use crate::memory::BASE_ALIGNMENT;
 use crate::region::Region;
-use crate::{Error, Layout, Result, ensure};
+use crate::{Error, Layout, Result, ensure, error};
 
 /// A range of a buffer's bytes, from [`Buffer::slice`]. A `&Buffer` converts to a slice of all of it.
 #[derive(Clone, Copy, Debug)]
@@ -41,22 +41,34 @@ impl<'a> BufferSlice<'a> {
     }
 
     /// The slice's bytes, or why they are not a range of the buffer.
+    #[inline]
     pub fn range(&self) -> Result<Range<u64>> {
+        let fits = self.start <= self.end && self.end <= self.buffer.size().into();
+        if fits { Ok(self.bytes()) } else { Err(self.misfit()) }
+    }
+
+    /// The bytes of a slice whose [range](Self::range) has been checked.
+    #[inline]
+    pub(crate) fn bytes(&self) -> Range<u64> {
+        self.start as u64..self.end as u64
+    }
+
+    #[cold]
+    fn misfit(&self) -> Error {
         let (Self { start, end, .. }, size) = (*self, self.buffer.size());
-        ensure!(start <= end, InvalidUsage, "the range {start}..{end} ends before it starts");
-        ensure!(
-            end <= size.into(),
-            InvalidUsage,
-            "bytes {start}..{end} lie outside the buffer ({size} bytes)"
-        );
-        Ok(start as u64..end as u64)
+        match start <= end {
+            true => error!(InvalidUsage, "bytes {start}..{end} lie outside the buffer ({size} bytes)"),
+            false => error!(InvalidUsage, "the range {start}..{end} ends before it starts"),
+        }
     }
 
     /// Says in `error` what was being done to which buffer.
+    #[cold]
     pub(crate) fn blame(&self, doing: &str, error: Error) -> Error {
         error.context(format_args!("{doing} {}", self.buffer.name()))
     }
 
+    #[inline]
     pub(crate) fn checked(&self, doing: &str) -> Result<Range<u64>> {
         self.range().map_err(|error| self.blame(doing, error))
     }

@@ -18,7 +18,7 @@ use crate::name::unique_id;
 use crate::order::{Scheduler, Workers};
 use crate::stream::Contexts;
 use crate::transfer::Spill;
-use crate::{Adapter, AdapterInfo, CommandList, Result, Stream, StreamDesc, ensure};
+use crate::{Adapter, AdapterInfo, CommandList, Error, Result, Stream, StreamDesc, error};
 
 /// An open adapter: the maker of buffers, lists and streams.
 ///
@@ -34,6 +34,8 @@ pub(crate) struct Parts {
     pub(crate) id: u64,
     selector: String,
     adapter: Adapter,
+    /// The adapter's, which every command is checked against.
+    info: AdapterInfo,
     pub(crate) workers: Workers,
     pub(crate) contexts: Contexts,
     pub(crate) staging: Staging,
@@ -74,6 +76,7 @@ impl Device {
             staging_copier: Copier::new(cores() / 2),
             annexes: Annexes::default(),
             heap,
+            info: adapter.info().clone(),
             adapter,
             scheduler,
         }))
@@ -90,8 +93,9 @@ impl Device {
     }
 
     /// The adapter's identity, limits and features.
+    #[inline]
     pub fn info(&self) -> &AdapterInfo {
-        self.0.adapter.info()
+        &self.0.info
     }
 
     /// An empty command list.
@@ -156,14 +160,15 @@ impl Device {
     }
 
     /// Refuses an object whose device is `owner`, unless that is this one.
+    #[inline]
     pub(crate) fn check_owns(&self, owner: &Device) -> Result<()> {
+        if self == owner { Ok(()) } else { Err(self.disown(owner)) }
+    }
+
+    #[cold]
+    fn disown(&self, owner: &Device) -> Error {
         let (ours, theirs) = (self.selector(), owner.selector());
-        ensure!(
-            self == owner,
-            InvalidUsage,
-            "it belongs to another device ({theirs}) than this one ({ours})"
-        );
-        Ok(())
+        error!(InvalidUsage, "it belongs to another device ({theirs}) than this one ({ours})")
     }
 }
 

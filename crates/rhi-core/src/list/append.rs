@@ -1,23 +1,27 @@
 //! Adding commands to a program, each after a barrier if it needs one. The callers have checked the arguments.
 
+use std::iter::once;
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::dispatch::Launch;
-use super::{Blit, Command, DispatchCommand, Program, Slot, Span, Use};
-use crate::backend::{BoundSet, NativeCommand, Pass, Subresources};
-use crate::kernel::Code;
+use super::dispatch::Call;
+use super::{Blit, Command, DispatchCommand, Program, PushWith, Slot, Span, Table, Use};
+use crate::backend::{NativeCommand, Pass, Subresources};
+
 use crate::memory::Resource;
 use crate::region::Region;
 use crate::{BufferSet, ClearValue, ImageInfo, Result, Side, error};
 
 impl Program {
+    #[inline]
     pub(crate) fn slot(&mut self, resource: &Arc<Resource>) -> Slot {
         self.table.slot(resource)
     }
 
+    #[inline]
     pub(crate) fn span(&mut self, resource: &Arc<Resource>, range: Range<u64>) -> Span {
         Span::new(self.slot(resource), range)
     }
@@ -62,20 +66,23 @@ impl Program {
         self.natives.push(command);
     }
 
+    #[inline]
     pub(crate) fn copy(&mut self, src: Span, dst: Span) {
         if dst.len > 0 {
-            self.order(
-                [(src.slot, src.range(), Use::Read), (dst.slot, dst.range(), Use::Overwrite)].into_iter(),
-            );
-            self.commands.push(Command::Copy { src, dst });
+            self.order(once((src.slot, src.range(), Use::Read)).chain(once((
+                dst.slot,
+                dst.range(),
+                Use::Overwrite,
+            ))));
+            self.commands.push_with(|| Command::Copy { src, dst });
         }
     }
 
     /// A copy whose source nothing in the program writes, and whose order the caller looks after.
     #[inline]
     pub(crate) fn copy_staged(&mut self, src: Span, dst: Span) {
-        self.order([(dst.slot, dst.range(), Use::Overwrite)].into_iter());
-        self.commands.push(Command::Copy { src, dst });
+        self.order(once((dst.slot, dst.range(), Use::Overwrite)));
+        self.commands.push_with(|| Command::Copy { src, dst });
     }
 
     pub(crate) fn copy_region(&mut self, src: (Slot, Region), dst: (Slot, Region)) {
@@ -91,65 +98,74 @@ impl Program {
         if dst.len > 0 {
             let repeats = |period: &u8| pattern[*period as usize..] == pattern[..8 - *period as usize];
             let period = [1, 2, 4].into_iter().find(repeats).unwrap_or(8);
-            self.order([(dst.slot, dst.range(), Use::Overwrite)].into_iter());
+            self.order(once((dst.slot, dst.range(), Use::Overwrite)));
             self.commands.push(Command::Fill { dst, pattern, period });
         }
     }
 
+    /// A dispatch of the bindings and the sets that have been pushed since `first_binding` and `first_set`.
     /// `reaches` is `Some` if the kernel follows addresses, with those sets that are new to the program.
+    #[inline]
     pub(super) fn dispatch(
         &mut self,
-        code: &Arc<Code>,
-        bindings: &[Span],
-        sets: &[Arc<BoundSet>],
-        constants: &[u8],
-        Launch { groups, indirect, workgroup_size, shared_memory }: Launch,
+        call: &Call<'_>,
+        [first_binding, first_set]: [usize; 2],
+        indirect: Option<Span>,
         reaches: Option<&[BufferSet]>,
     ) {
+        let (Call { groups, workgroup_size, shared_memory, constants, .. }, code) =
+            (*call, &call.kernel.code);
         // Comparing thousands of reachable buffers at every dispatch would cost more than a barrier.
         self.barrier_due |= reaches.is_some() && !self.commands.is_empty();
-        let uses = bindings.iter().zip(&code.layout.bindings);
+        let Self { commands, table, bindings, sets, barrier_due, .. } = self;
+        let uses = bindings[first_binding..].iter().zip(&code.layout.bindings);
         let uses = uses.map(|(span, layout)| (span.slot, span.range(), layout.access.into()));
-        if indirect.is_none() && sets.is_empty() {
-            self.order(uses);
+        if indirect.is_none() && first_set == sets.len() {
+            order(commands, table, barrier_due, uses);
         } else {
-            let in_sets = sets.iter().flat_map(|set| &set.uses);
-            let in_sets =
-                self.slots(in_sets.map(|(resource, range, usage)| (resource, range.clone(), *usage)));
-            let counts = indirect.map(|span| (span.slot, span.range(), Use::Read));
-            self.order(counts.into_iter().chain(uses).chain(in_sets.iter().cloned()));
-        }
-        for member in reaches.into_iter().flatten().flat_map(BufferSet::members) {
-            self.declare(
-                member.buffer.resource(),
-                &Region::linear(member.range.clone()),
-                member.access.into(),
+            let mut others: SmallVec<[_; 8]> =
+                indirect.iter().map(|span| (span.slot, span.range(), Use::Read)).collect();
+            let in_sets = sets[first_set..].iter().flat_map(|set| &set.uses);
+            others.extend(
+                in_sets.map(|(resource, range, usage)| (table.slot(resource), range.clone(), *usage)),
             );
+            order(commands, table, barrier_due, others.iter().cloned().chain(uses));
         }
-        self.barrier_due = reaches.is_some();
+        if let Some(reaches) = reaches {
+            for member in reaches.iter().flat_map(BufferSet::members) {
+                self.declare(
+                    member.buffer.resource(),
+                    &Region::linear(member.range.clone()),
+                    member.access.into(),
+                );
+            }
+            self.barrier_due = true;
+        }
 
         if !self.kernels.last().is_some_and(|last| Arc::ptr_eq(last, code)) {
             self.kernels.push(code.clone());
             self.can_fail |= code.can_fail;
         }
-        self.commands.push(Command::Dispatch(DispatchCommand {
-            groups,
-            indirect,
-            workgroup_size,
-            shared_memory,
-            kernel: self.kernels.len() - 1,
-            first_binding: self.bindings.len(),
-            first_constant: self.constants.len(),
-            sets: self.sets.len()..self.sets.len() + sets.len(),
-        }));
-        self.bindings.extend_from_slice(bindings);
-        self.sets.extend_from_slice(sets);
-        self.constants.extend_from_slice(constants);
+        self.commands.push_with(|| {
+            Command::Dispatch(DispatchCommand {
+                groups,
+                indirect,
+                workgroup_size,
+                shared_memory,
+                kernel: self.kernels.len() - 1,
+                first_binding,
+                first_constant: self.constants.len(),
+                sets: first_set..self.sets.len(),
+            })
+        });
+        if !constants.is_empty() {
+            self.constants.extend_from_slice(constants);
+        }
     }
 
     pub(crate) fn reset_image(&mut self, image: &Arc<Resource>) {
         let slot = self.slot(image);
-        self.order([(slot, 0..image.storage.size, Use::Overwrite)].into_iter());
+        self.order(once((slot, 0..image.storage.size, Use::Overwrite)));
         self.commands.push(Command::ResetImage(slot));
     }
 
@@ -168,15 +184,20 @@ impl Program {
 
     pub(super) fn blit(&mut self, blit: Blit, read: Range<u64>, written: Region) {
         let written = if written.is_packed() { Region::linear(written.span()) } else { written };
-        self.order(
-            [(blit.src.0, read, Use::Read)].into_iter().chain(rows((blit.dst.0, written), Use::Overwrite)),
-        );
+        self.order(once((blit.src.0, read, Use::Read)).chain(rows((blit.dst.0, written), Use::Overwrite)));
         self.commands.push(Command::Blit(blit));
     }
 
-    pub(super) fn render(&mut self, pass: Pass) {
-        let uses = self.slots(pass.uses());
-        self.order(uses.iter().cloned());
+    pub(super) fn render(&mut self, mut pass: Pass) {
+        let table = &mut self.table;
+        let writes: SmallVec<[_; 4]> =
+            pass.writes().map(|(image, range, usage)| (table.slot(image), range, usage)).collect();
+        let reads: SmallVec<[_; 4]> =
+            pass.take_reads().map(|(resource, ranges)| (table.slot(resource), ranges)).collect();
+        self.barrier_due |= reads.iter().any(|(slot, ranges)| table.is_hazard_to_read(*slot, ranges));
+        // The pass reads nothing that it writes, so the order of the two does not matter.
+        self.order(writes.iter().cloned());
+        reads.into_iter().for_each(|(slot, ranges)| self.table.note_reads(slot, ranges));
         self.commands.push(Command::Render(self.passes.len()));
         self.passes.push(Arc::new(pass));
     }
@@ -194,25 +215,26 @@ impl Program {
         self.commands.push(Command::EndScope);
     }
 
-    fn slots<'a>(
-        &mut self,
-        uses: impl Iterator<Item = (&'a Arc<Resource>, Range<u64>, Use)>,
-    ) -> SmallVec<[(Slot, Range<u64>, Use); 8]> {
-        uses.map(|(resource, range, usage)| (self.slot(resource), range, usage)).collect()
-    }
-
-    /// Notes the next command's uses, after a barrier if one of them is a hazard.
     #[inline]
     fn order(&mut self, uses: impl Iterator<Item = (Slot, Range<u64>, Use)> + Clone) {
-        if self.barrier_due
-            || uses.clone().any(|(slot, range, usage)| self.table.is_hazard(slot, &range, usage))
-        {
-            self.commands.push(Command::Barrier);
-            self.table.pass_barrier();
-            self.barrier_due = false;
-        }
-        uses.for_each(|(slot, range, usage)| self.table.note(slot, range, usage));
+        order(&mut self.commands, &mut self.table, &mut self.barrier_due, uses);
     }
+}
+
+/// Notes the next command's uses, after a barrier if one is due or one of them is a hazard.
+#[inline(always)]
+fn order(
+    commands: &mut Vec<Command>,
+    table: &mut Table,
+    barrier_due: &mut bool,
+    uses: impl Iterator<Item = (Slot, Range<u64>, Use)> + Clone,
+) {
+    let is_hazard = |found: bool, (slot, range, usage)| found || table.is_hazard(slot, &range, usage);
+    if uses.clone().fold(mem::take(barrier_due), is_hazard) {
+        commands.push_with(|| Command::Barrier);
+        table.pass_barrier();
+    }
+    uses.for_each(|(slot, range, usage)| table.note(slot, range, usage));
 }
 
 fn rows((slot, region): (Slot, Region), usage: Use) -> impl Iterator<Item = (Slot, Range<u64>, Use)> + Clone {

@@ -1,15 +1,14 @@
 //! Recording a dispatch.
 
-use std::ops::Range;
-
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
-use super::{CommandList, Span};
+use super::{CommandList, PushWith};
 use crate::buffer::bytes_of;
 use crate::region::overlap;
 use crate::{
-    Access, BindingLayout, Buffer, BufferSet, BufferSlice, Kernel, KernelLayout, ResourceSet, Result, ensure,
+    Access, BindingLayout, BufferSet, BufferSlice, Device, Error, Kernel, KernelLayout, Limits,
+    ResourceLayout, ResourceSet, Result, ensure,
 };
 
 /// A dispatch in full, for [`CommandList::dispatch_with`].
@@ -19,52 +18,46 @@ use crate::{
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Dispatch<'a> {
-    pub(super) kernel: &'a Kernel,
-    groups: [u32; 3],
-    workgroup_size: [u32; 3],
-    shared_memory: u32,
+    pub(super) call: Call<'a>,
     bindings: SmallVec<[Binding<'a>; 4]>,
-    constants: &'a [u8],
     reached: SmallVec<[&'a BufferSet; 1]>,
     pub(super) sets: SmallVec<[(u32, &'a ResourceSet); 2]>,
     indirect: Option<BufferSlice<'a>>,
 }
 
-/// The grid of a checked dispatch.
-pub(super) struct Launch {
+/// What every dispatch has.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Call<'a> {
+    pub(super) kernel: &'a Kernel,
     pub(super) groups: [u32; 3],
-    pub(super) indirect: Option<Span>,
     pub(super) workgroup_size: [u32; 3],
     pub(super) shared_memory: u32,
+    pub(super) constants: &'a [u8],
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Binding<'a> {
-    Buffer(BufferSlice<'a>),
+enum Binding<'a, Slice = BufferSlice<'a>> {
+    Buffer(Slice),
     Bytes(&'a [u8]),
 }
 
-/// A binding that has passed its checks.
-enum Checked<'a> {
-    Buffer(&'a Buffer, Range<u64>),
-    Bytes(&'a [u8]),
+/// Slices are too wide to be copied from one check to the next.
+type Lent<'a> = Binding<'a, &'a BufferSlice<'a>>;
+
+impl<'a> Binding<'a> {
+    fn lend(&'a self) -> Lent<'a> {
+        match self {
+            Self::Buffer(slice) => Binding::Buffer(slice),
+            Self::Bytes(bytes) => Binding::Bytes(bytes),
+        }
+    }
 }
 
 impl<'a> Dispatch<'a> {
     /// Runs `kernel` on a grid of `groups` workgroups.
     pub fn new(kernel: &'a Kernel, groups: [u32; 3]) -> Self {
-        let KernelLayout { workgroup_size, shared_memory, .. } = *kernel.layout();
-        Self {
-            kernel,
-            groups,
-            workgroup_size,
-            shared_memory,
-            bindings: SmallVec::new(),
-            constants: &[],
-            reached: SmallVec::new(),
-            sets: SmallVec::new(),
-            indirect: None,
-        }
+        let (bindings, reached, sets) = Default::default();
+        Self { call: Call::new(kernel, groups, &[]), bindings, reached, sets, indirect: None }
     }
 
     /// Runs `kernel` on a grid whose three `u32` counts the device reads from `groups`, which starts at a
@@ -95,7 +88,7 @@ impl<'a> Dispatch<'a> {
 
     /// Sets the constants.
     pub fn constants<T: Pod>(mut self, value: &'a T) -> Self {
-        self.constants = bytemuck::bytes_of(value);
+        self.call.constants = bytemuck::bytes_of(value);
         self
     }
 
@@ -108,19 +101,122 @@ impl<'a> Dispatch<'a> {
 
     /// Chooses the workgroup size, if the kernel's [layout](KernelLayout::max_invocations) allows that.
     pub fn workgroup_size(mut self, size: [u32; 3]) -> Self {
-        self.workgroup_size = size;
+        self.call.workgroup_size = size;
         self
     }
 
     /// Sizes the kernel's dynamic workgroup memory, up to its [limit](KernelLayout::max_shared_memory).
     pub fn shared_memory(mut self, bytes: u32) -> Self {
-        self.shared_memory = bytes;
+        self.call.shared_memory = bytes;
         self
+    }
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    fn new(kernel: &'a Kernel, groups: [u32; 3], constants: &'a [u8]) -> Self {
+        let KernelLayout { workgroup_size, shared_memory, .. } = *kernel.layout();
+        Self { kernel, groups, workgroup_size, shared_memory, constants }
     }
 
     /// Nothing runs in an empty grid, so nothing there can be too small.
+    #[inline]
     fn is_empty(&self) -> bool {
-        self.groups.contains(&0)
+        self.groups.iter().any(|&count| count == 0)
+    }
+
+    #[cold]
+    fn blame(&self, error: Error) -> Error {
+        error.context(format_args!("dispatch {}", self.kernel.code.name))
+    }
+
+    #[inline(always)]
+    fn check(&self, device: &Device) -> Result<()> {
+        let (Self { groups, workgroup_size, shared_memory, .. }, layout) = (self, self.kernel.layout());
+        let limits @ Limits { max_groups, .. } = &device.info().limits;
+        device.check_owns(self.kernel.device())?;
+        ensure!(
+            groups.iter().zip(max_groups).all(|(count, max)| count <= max),
+            InvalidUsage,
+            "{groups:?} groups exceed the limit max_groups ({max_groups:?})"
+        );
+        if (*workgroup_size, *shared_memory) != (layout.workgroup_size, layout.shared_memory) {
+            layout.check_launch(limits, *workgroup_size, *shared_memory)?;
+        }
+        let (given, wanted) = (self.constants.len(), layout.constants_size as usize);
+        ensure!(given == wanted, InvalidUsage, "it takes {wanted} bytes of constants, not {given}");
+        Ok(())
+    }
+
+    /// `by_location` says that the bindings came from sets, and so go by their names in a message.
+    #[inline]
+    fn check_bindings<'b>(
+        &self,
+        device: &Device,
+        bindings: impl ExactSizeIterator<Item = Lent<'b>> + Clone,
+        by_location: bool,
+    ) -> Result<()> {
+        let layout = self.kernel.layout();
+        let (given, wanted) = (bindings.len(), layout.bindings.len());
+        ensure!(given == wanted, InvalidUsage, "it takes {wanted} buffers, not {given}");
+        for (index, (binding, wanted)) in bindings.clone().zip(&layout.bindings).enumerate() {
+            let named = layout.resources.get(index).filter(|_| by_location);
+            binding
+                .check(device, wanted, self.is_empty())
+                .map_err(|error| binding.blame(index, named, error))?;
+            for (earlier, (other, theirs)) in bindings.clone().zip(&layout.bindings[..index]).enumerate() {
+                if let (Binding::Buffer(a), Binding::Buffer(b)) = (other, binding) {
+                    let writable = wanted.access != Access::Read || theirs.access != Access::Read;
+                    ensure!(
+                        !(writable && a.buffer().is_alias_of(b.buffer()) && overlap(&a.bytes(), &b.bytes())),
+                        InvalidUsage,
+                        "bindings {earlier} and {index} overlap in {} (bytes {:?} and {:?}), and one is writable",
+                        a.buffer().name(),
+                        a.bytes(),
+                        b.bytes()
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Lent<'_> {
+    #[inline(always)]
+    fn check(self, device: &Device, layout: &BindingLayout, idle: bool) -> Result<()> {
+        let limits = &device.info().limits;
+        match self {
+            Self::Bytes(bytes) => {
+                let (len, max) = (bytes.len() as u64, limits.max_inline_binding_size);
+                ensure!(
+                    layout.access == Access::Read,
+                    InvalidUsage,
+                    "the kernel may write it, so it needs a buffer"
+                );
+                ensure!(
+                    len <= max,
+                    InvalidUsage,
+                    "{len} bytes exceed the limit max_inline_binding_size ({max})"
+                );
+                layout.check_len(limits, len, idle)
+            }
+            Self::Buffer(slice) => {
+                device.check_owns(slice.buffer().device())?;
+                layout.check_slice(limits, slice, idle).map(drop)
+            }
+        }
+    }
+
+    #[cold]
+    fn blame(self, index: usize, named: Option<&ResourceLayout>, error: Error) -> Error {
+        match (self, named) {
+            (Self::Buffer(slice), Some(resource)) => error.context(slice.buffer().name()).context(resource),
+            (Self::Buffer(slice), None) => {
+                error.context(format_args!("binding {index} ({})", slice.buffer().name()))
+            }
+            (Self::Bytes(_), _) => error.context(format_args!("binding {index}")),
+        }
     }
 }
 
@@ -134,159 +230,84 @@ impl CommandList {
         constants: &[u8],
         groups: [u32; 3],
     ) -> Result<()> {
-        let bindings = buffers.iter().copied().map(Binding::Buffer).collect();
-        self.dispatch_with(&Dispatch { bindings, constants, ..Dispatch::new(kernel, groups) })
+        let (call, bindings) = (Call::new(kernel, groups, constants), buffers.iter().map(Binding::Buffer));
+        if kernel.layout().takes_sets() {
+            let bindings = buffers.iter().copied().map(Binding::Buffer).collect();
+            return self.dispatch_with(&Dispatch { call, bindings, ..Dispatch::new(kernel, groups) });
+        }
+        let checked = call
+            .check(&self.device)
+            .and_then(|()| call.check_bindings(&self.device, bindings.clone(), false));
+        checked.map_err(|error| call.blame(error))?;
+        if !call.is_empty() {
+            let firsts = self.push_bindings(&call, bindings);
+            self.program().dispatch(&call, firsts, None, None);
+        }
+        Ok(())
     }
 
     /// The general form of [`dispatch`](Self::dispatch).
     pub fn dispatch_with(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
-        let code = &dispatch.kernel.code;
-        self.add_dispatch(dispatch).map_err(|error| error.context(format_args!("dispatch {}", code.name)))
+        self.add_dispatch(dispatch).map_err(|error| dispatch.call.blame(error))
     }
 
     fn add_dispatch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
-        let code = &dispatch.kernel.code;
-        self.check_launch(dispatch)?;
-        let counts = dispatch.indirect.map(|slice| {
-            let range = self.check_counts(slice).map_err(|error| slice.blame("take the counts from", error));
-            range.map(|range| (slice.buffer(), range))
-        });
-        let counts = counts.transpose()?;
-        let (checked, sets) = if dispatch.sets.is_empty() && !code.layout.takes_sets() {
-            (self.check_bindings(dispatch, &dispatch.bindings)?, SmallVec::new())
-        } else {
-            ensure!(
-                dispatch.bindings.is_empty(),
-                InvalidUsage,
-                "it takes resource sets here, and no list of buffers"
-            );
-            let (buffers, sets) = dispatch.check_sets(&self.device)?;
-            let bindings: SmallVec<[Binding<'_>; 8]> = buffers.into_iter().map(Binding::Buffer).collect();
-            (self.check_bindings(dispatch, &bindings)?, sets)
-        };
-        if dispatch.is_empty() {
+        let Dispatch { call, bindings, reached, indirect, .. } = dispatch;
+        call.check(&self.device)?;
+        for set in reached {
+            self.device.check_owns(set.device()).map_err(|error| error.context("a buffer set"))?;
+        }
+        if let &Some(slice) = indirect {
+            self.check_counts(slice).map_err(|error| slice.blame("take the counts from", error))?;
+        }
+        let by_location = !dispatch.sets.is_empty() || call.kernel.layout().takes_sets();
+        let (mut from_sets, mut sets) = (SmallVec::<[Binding<'_>; 4]>::new(), SmallVec::new());
+        if by_location {
+            ensure!(bindings.is_empty(), InvalidUsage, "it takes resource sets here, and no list of buffers");
+            sets = dispatch.check_sets(&self.device, |slice| from_sets.push(Binding::Buffer(slice)))?;
+        }
+        let bindings = if by_location { &from_sets } else { bindings }.iter().map(Binding::lend);
+        call.check_bindings(&self.device, bindings.clone(), by_location)?;
+        if call.is_empty() {
             return Ok(());
         }
-        self.sets.extend(
-            dispatch.sets.iter().filter(|_| !sets.is_empty()).map(|(_, set)| ResourceSet::clone(set)),
-        );
-        let alignment = self.device.info().limits.binding_alignment;
-        let spans: SmallVec<[Span; 8]> = (checked.into_iter().zip(&code.layout.bindings))
-            .map(|(binding, layout)| match binding {
-                Checked::Buffer(buffer, range) => self.span(buffer, range),
-                Checked::Bytes(bytes) => self.program().add_inline(bytes, alignment.max(layout.alignment)),
-            })
-            .collect();
+
+        let firsts = self.push_bindings(call, bindings);
+        if !sets.is_empty() {
+            self.sets.extend(dispatch.sets.iter().map(|&(_, set)| set.clone()));
+            self.program().sets.extend(sets);
+        }
         let mut new_sets: SmallVec<[BufferSet; 1]> = SmallVec::new();
-        for &set in &dispatch.reached {
+        for &set in reached {
             if !self.reached.iter().any(|other| other.is(set)) {
                 self.reached.push(set.clone());
                 new_sets.push(set.clone());
             }
         }
-        let reaches = (!dispatch.reached.is_empty()).then_some(&new_sets[..]);
-        let Dispatch { groups, workgroup_size, shared_memory, .. } = *dispatch;
-        let indirect = counts.map(|(buffer, range)| self.span(buffer, range));
-        let launch = Launch { groups, indirect, workgroup_size, shared_memory };
-        self.program().dispatch(code, &spans, &sets, dispatch.constants, launch, reaches);
+        let indirect = indirect.map(|slice| self.span(slice.buffer(), slice.bytes()));
+        self.program().dispatch(call, firsts, indirect, (!reached.is_empty()).then_some(&new_sets[..]));
         Ok(())
     }
 
-    fn check_launch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
-        let (layout, groups, max_groups) =
-            (dispatch.kernel.layout(), dispatch.groups, self.device.info().limits.max_groups);
-        self.device.check_owns(dispatch.kernel.device())?;
-        for set in &dispatch.reached {
-            self.device.check_owns(set.device()).map_err(|error| error.context("a buffer set"))?;
-        }
-        ensure!(
-            groups.iter().zip(max_groups).all(|(&count, max)| count <= max),
-            InvalidUsage,
-            "{groups:?} groups exceed the limit max_groups ({max_groups:?})"
-        );
-        if (dispatch.workgroup_size, dispatch.shared_memory) != (layout.workgroup_size, layout.shared_memory)
-        {
-            layout.check_launch(
-                &self.device.info().limits,
-                dispatch.workgroup_size,
-                dispatch.shared_memory,
-            )?;
-        }
-
-        let (given, wanted) = (dispatch.constants.len(), layout.constants_size as usize);
-        ensure!(given == wanted, InvalidUsage, "it takes {wanted} bytes of constants, not {given}");
-        Ok(())
-    }
-
+    /// Adds checked bindings to the program. Returns where they start there, and where the dispatch's sets will.
     #[inline]
-    fn check_bindings<'a>(
-        &self,
-        dispatch: &Dispatch<'_>,
-        bindings: &[Binding<'a>],
-    ) -> Result<SmallVec<[Checked<'a>; 8]>> {
-        let layout = dispatch.kernel.layout();
-        let (given, wanted) = (bindings.len(), layout.bindings.len());
-        ensure!(given == wanted, InvalidUsage, "it takes {wanted} buffers, not {given}");
-
-        let mut checked: SmallVec<[Checked<'a>; 8]> = SmallVec::new();
-        for (index, (&binding, wanted)) in bindings.iter().zip(&layout.bindings).enumerate() {
-            let this =
-                self.check_binding(binding, wanted, dispatch.is_empty()).map_err(|error| match binding {
-                    Binding::Buffer(slice) if !dispatch.sets.is_empty() && index < layout.resources.len() => {
-                        error.context(slice.buffer().name()).context(&layout.resources[index])
-                    }
-                    Binding::Buffer(slice) => {
-                        error.context(format_args!("binding {index} ({})", slice.buffer().name()))
-                    }
-                    Binding::Bytes(_) => error.context(format_args!("binding {index}")),
-                })?;
-            for (earlier, (other, theirs)) in checked.iter().zip(&layout.bindings).enumerate() {
-                if let (Checked::Buffer(a, bytes_a), Checked::Buffer(b, bytes_b)) = (other, &this) {
-                    let writable = wanted.access != Access::Read || theirs.access != Access::Read;
-                    ensure!(
-                        !(writable && a.is_alias_of(b) && overlap(bytes_a, bytes_b)),
-                        InvalidUsage,
-                        "bindings {earlier} and {index} overlap in {} (bytes {bytes_a:?} and {bytes_b:?}), and one is writable",
-                        a.name()
-                    );
+    fn push_bindings<'a>(&mut self, call: &Call<'_>, bindings: impl Iterator<Item = Lent<'a>>) -> [usize; 2] {
+        let firsts = [self.program.bindings.len(), self.program.sets.len()];
+        for (binding, layout) in bindings.zip(&call.kernel.layout().bindings) {
+            let span = match binding {
+                Binding::Buffer(slice) => self.span(slice.buffer(), slice.bytes()),
+                Binding::Bytes(bytes) => {
+                    let alignment = self.device.info().limits.binding_alignment.max(layout.alignment);
+                    self.program().add_inline(bytes, alignment)
                 }
-            }
-            checked.push(this);
+            };
+            self.program().bindings.push_with(|| span);
         }
-        Ok(checked)
+        firsts
     }
 
-    fn check_binding<'a>(
-        &self,
-        binding: Binding<'a>,
-        layout: &BindingLayout,
-        idle: bool,
-    ) -> Result<Checked<'a>> {
-        let limits = &self.device.info().limits;
-        match binding {
-            Binding::Bytes(bytes) => {
-                let (len, max) = (bytes.len() as u64, limits.max_inline_binding_size);
-                ensure!(
-                    layout.access == Access::Read,
-                    InvalidUsage,
-                    "the kernel may write it, so it needs a buffer"
-                );
-                ensure!(
-                    len <= max,
-                    InvalidUsage,
-                    "{len} bytes exceed the limit max_inline_binding_size ({max})"
-                );
-                layout.check_len(limits, len, idle).map(|()| Checked::Bytes(bytes))
-            }
-            Binding::Buffer(slice) => {
-                self.device.check_owns(slice.buffer().device())?;
-                layout.check_slice(limits, slice, idle).map(|range| Checked::Buffer(slice.buffer(), range))
-            }
-        }
-    }
-
-    /// The bytes that an indirect dispatch reads its counts from.
-    fn check_counts(&self, slice: BufferSlice<'_>) -> Result<Range<u64>> {
+    /// Refuses a slice that an indirect dispatch cannot read its counts from.
+    fn check_counts(&self, slice: BufferSlice<'_>) -> Result<()> {
         let (device, selector) = (&self.device, self.device.selector());
         ensure!(
             device.info().features.indirect_dispatch,
@@ -296,6 +317,6 @@ impl CommandList {
         let range = device.check_owns(slice.buffer().device()).and_then(|()| slice.elements(4, 1))?;
         let len = range.end - range.start;
         ensure!(len == 12, InvalidUsage, "three counts take 12 bytes, not {len}");
-        Ok(range)
+        Ok(())
     }
 }

@@ -12,12 +12,12 @@ use crate::{BufferSlice, Device, Location, ResourceSet, Result, ensure, error};
 type Sets = SmallVec<[Arc<BoundSet>; 2]>;
 
 impl<'a> Dispatch<'a> {
-    /// What the sets come to: a list of buffers for a kernel that takes one, and else the checked sets.
-    pub(super) fn check_sets(&self, device: &Device) -> Result<(SmallVec<[BufferSlice<'a>; 8]>, Sets)> {
+    /// The checked sets. For a kernel that takes a list of buffers there are none, and `list` gets each of those.
+    pub(super) fn check_sets(&self, device: &Device, mut list: impl FnMut(BufferSlice<'a>)) -> Result<Sets> {
         for &(number, set) in &self.sets {
             device.check_set(number, set).map_err(|error| error.context(set.name()))?;
         }
-        let code = &self.kernel.code;
+        let code = &self.call.kernel.code;
         let buffer = |index: usize| {
             let resource = code.layout.resources.get(index);
             let location = resource.map_or(Location { set: 0, binding: index as u32 }, |it| it.location);
@@ -28,14 +28,14 @@ impl<'a> Dispatch<'a> {
                 },
             )
         };
-        let buffers = (0..code.layout.bindings.len()).map(buffer).collect::<Result<_>>()?;
+        (0..code.layout.bindings.len()).try_for_each(|index| buffer(index).map(&mut list))?;
         let sets: Sets = (code.sets.iter())
             .map(|(number, layout)| {
                 self.set(number as u32).map_err(|error| error.context(&layout[0]))?.bind(layout)
             })
             .collect::<Result<_>>()?;
         BoundSet::check_filtering(sets.iter().map(|set| &**set))?;
-        check_overlaps(&sets).map(|()| (buffers, sets))
+        check_overlaps(&sets).map(|()| sets)
     }
 
     fn set(&self, number: u32) -> Result<&'a ResourceSet> {

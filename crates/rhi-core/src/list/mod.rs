@@ -7,19 +7,24 @@ mod dispatch_sets;
 mod image;
 mod pattern;
 mod program;
+mod push;
 mod ranges;
+mod retained;
 mod table;
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::Pod;
 pub use command::{Blit, Command, DispatchCommand, Slot, Span};
 pub use dispatch::Dispatch;
 pub use pattern::Pattern;
 pub use program::Program;
+pub(crate) use push::PushWith;
 pub(crate) use ranges::{Footprint, Ranges, Use};
+pub use retained::Edition;
 pub(crate) use table::Table;
 
 use crate::backend::{NativeCommand, Pass, check_copy};
@@ -34,6 +39,8 @@ use crate::{Buffer, BufferSet, BufferSlice, Device, Layout, ResourceSet, Result,
 /// until it is cleared or dropped, and changing it does not affect earlier submissions.
 pub struct CommandList {
     program: Arc<Program>,
+    /// The program has been handed out since it was last changed.
+    is_shared: AtomicBool,
     /// The application's handles for the program's resources.
     buffers: Vec<Buffer>,
     reached: Vec<BufferSet>,
@@ -46,7 +53,16 @@ pub struct CommandList {
 impl CommandList {
     pub(crate) fn new(device: Device) -> Self {
         let (program, buffers, reached, sets) = Default::default();
-        Self { program, buffers, reached, sets, open_scopes: 0, name: Name::new("list", None), device }
+        Self {
+            program,
+            is_shared: AtomicBool::new(false),
+            buffers,
+            reached,
+            sets,
+            open_scopes: 0,
+            name: Name::new("list", None),
+            device,
+        }
     }
 
     /// Names the list in messages and debuggers.
@@ -76,7 +92,10 @@ impl CommandList {
     pub fn clear(&mut self) {
         match Arc::get_mut(&mut self.program) {
             Some(program) => program.clear(),
-            None => self.program = Arc::new(self.program.empty_like()),
+            None => {
+                self.program.retained.expire();
+                self.program = Arc::new(self.program.empty_like());
+            }
         }
         self.buffers.clear();
         self.reached.clear();
@@ -213,15 +232,13 @@ impl CommandList {
     }
 
     /// Adds a checked pass, and keeps the application's handles for what it uses.
-    pub(crate) fn add_pass(
-        &mut self,
-        pass: Pass,
-        buffers: Vec<Buffer>,
-        sets: impl Iterator<Item = ResourceSet>,
-    ) {
+    pub(crate) fn add_pass(&mut self, pass: Pass, buffers: Vec<Buffer>, sets: Vec<ResourceSet>) {
         self.program().render(pass);
         self.buffers.extend(buffers);
-        self.sets.extend(sets);
+        match self.sets.is_empty() && self.sets.capacity() < sets.len() {
+            true => self.sets = sets,
+            false => self.sets.extend(sets),
+        }
     }
 
     pub(crate) fn name(&self) -> &Name {
@@ -234,27 +251,44 @@ impl CommandList {
         ensure!(self.open_scopes == 0, InvalidUsage, "{} of its scopes are still open", self.open_scopes);
         self.program.place_inline(|bytes| device.resource_holding(bytes))?;
         self.program.retained.count_submission();
+        self.is_shared.store(true, Ordering::Relaxed);
         Ok(self.program.clone())
     }
 
-    /// Work in flight may share the program, and then keeps the old one.
+    /// Asking the `Arc` at every command would cost as much as the rest of recording one.
+    #[inline]
     fn program(&mut self) -> &mut Program {
-        let program = Arc::make_mut(&mut self.program);
-        program.retained.forget();
-        program
+        if *self.is_shared.get_mut() {
+            self.unshare();
+        }
+        // SAFETY: only `finish` gives out the `Arc`, and since the last time `unshare` has made it the only one.
+        unsafe { &mut *Arc::as_ptr(&self.program).cast_mut() }
     }
 
+    /// Work in flight may share the program, and then keeps the old one.
+    #[cold]
+    fn unshare(&mut self) {
+        if Arc::get_mut(&mut self.program).is_none() {
+            self.program.retained.expire();
+        }
+        Arc::make_mut(&mut self.program).retained.forget();
+        *self.is_shared.get_mut() = false;
+    }
+
+    #[inline]
     fn check_device(&self, doing: &str, buffer: &Buffer) -> Result<()> {
         self.device
             .check_owns(buffer.device())
             .map_err(|cause| error!(InvalidUsage, "{doing} {}: {cause}", buffer.name()))
     }
 
+    #[inline]
     fn check(&self, doing: &str, slice: BufferSlice<'_>) -> Result<Range<u64>> {
         self.check_device(doing, slice.buffer())?;
         slice.checked(doing)
     }
 
+    #[inline]
     fn slot(&mut self, buffer: &Buffer) -> Slot {
         let known = self.program.entries().len();
         let slot = self.program().slot(buffer.resource());
@@ -264,8 +298,15 @@ impl CommandList {
         slot
     }
 
+    #[inline]
     fn span(&mut self, buffer: &Buffer, range: Range<u64>) -> Span {
         Span::new(self.slot(buffer), range)
+    }
+}
+
+impl Drop for CommandList {
+    fn drop(&mut self) {
+        self.program.retained.expire();
     }
 }
 

@@ -3,10 +3,11 @@
 use std::any::Any;
 use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
+
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::retained::Retained;
 use super::table::{Entry, Table};
 use super::{Command, DispatchCommand, Slot, Span};
 use crate::backend::{BoundSet, NativeAllocation, NativeCommand, NativeKernel, Pass};
@@ -39,32 +40,6 @@ pub struct Program {
     pub(super) can_fail: bool,
     /// The last command reached buffers by address, which the table's epoch does not show.
     pub(super) barrier_due: bool,
-}
-
-/// A backend's own form of a program. It is forgotten when the program changes.
-#[derive(Default)]
-pub(super) struct Retained {
-    submissions: AtomicU64,
-    native: OnceLock<Box<dyn Any + Send + Sync>>,
-}
-
-impl Clone for Retained {
-    fn clone(&self) -> Self {
-        Self::default()
-    }
-}
-
-impl Retained {
-    pub(super) fn count_submission(&self) {
-        self.submissions.fetch_add(1, Ordering::Relaxed);
-    }
-
-    #[inline]
-    pub(super) fn forget(&mut self) {
-        if *self.submissions.get_mut() > 0 {
-            *self = Self::default();
-        }
-    }
 }
 
 impl Program {
@@ -100,21 +75,25 @@ impl Program {
     }
 
     /// A dispatch's kernel.
+    #[inline]
     pub fn kernel(&self, dispatch: &DispatchCommand) -> &dyn NativeKernel {
         self.kernels[dispatch.kernel].native.as_ref()
     }
 
     /// The layout of a dispatch's kernel.
+    #[inline]
     pub fn layout(&self, dispatch: &DispatchCommand) -> &KernelLayout {
         &self.kernels[dispatch.kernel].layout
     }
 
     /// A dispatch's buffers. They meet the layout, and none that is writable overlaps another.
+    #[inline]
     pub fn bindings(&self, dispatch: &DispatchCommand) -> &[Span] {
         &self.bindings[dispatch.first_binding..][..self.layout(dispatch).bindings.len()]
     }
 
     /// A dispatch's resource sets, if its kernel [takes sets](KernelLayout::takes_sets): each that it uses.
+    #[inline]
     pub fn sets(&self, dispatch: &DispatchCommand) -> &[Arc<BoundSet>] {
         &self.sets[dispatch.sets.clone()]
     }
@@ -125,6 +104,7 @@ impl Program {
     }
 
     /// A dispatch's constants, which have no alignment.
+    #[inline]
     pub fn constants(&self, dispatch: &DispatchCommand) -> &[u8] {
         &self.constants[dispatch.first_constant..][..self.layout(dispatch).constants_size as usize]
     }
@@ -142,15 +122,6 @@ impl Program {
     /// Whether the program writes memory that the host reaches.
     pub fn writes_host_memory(&self) -> bool {
         self.entries().iter().any(|entry| entry.resource.host.is_some() && !entry.footprint.writes.is_empty())
-    }
-
-    /// What `build` made of this program, once it has been submitted more than once unchanged. That is
-    /// dropped with the program, or when it changes, and never while it is in flight.
-    pub fn retained<T: Any + Send + Sync>(&self, build: impl FnOnce() -> T) -> Option<&T> {
-        let Retained { submissions, native } = &self.retained;
-        (submissions.load(Ordering::Relaxed) > 1)
-            .then(|| native.get_or_init(|| Box::new(build())))?
-            .downcast_ref()
     }
 
     /// A program that does nothing but signal.
@@ -219,6 +190,7 @@ impl Program {
     /// An empty program with this one's label, and room for as much as it has room for.
     pub(super) fn empty_like(&self) -> Self {
         Self {
+            retained: self.retained.clone(),
             label: self.label.clone(),
             commands: Vec::with_capacity(self.commands.capacity()),
             bindings: Vec::with_capacity(self.bindings.capacity()),

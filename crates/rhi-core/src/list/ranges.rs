@@ -35,6 +35,7 @@ impl Ranges {
         self.len() == 0
     }
 
+    #[inline]
     pub(crate) fn clear(&mut self) {
         match self {
             Self::Flat(flat) => flat.clear(),
@@ -61,8 +62,16 @@ impl Ranges {
         match self {
             _ if range.is_empty() => None,
             Self::Flat(flat) if flat.last()?.end <= range.start => None,
+            Self::Flat(flat) if flat.last()?.start <= range.start => flat.last(),
+            _ => self.search(range),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, range: &Range<u64>) -> Option<&Range<u64>> {
+        match self {
             Self::Flat(flat) => {
-                Some(&flat[flat.partition_point(|r| r.end <= range.start)]).filter(|r| r.start < range.end)
+                flat.get(flat.partition_point(|r| r.end <= range.start)).filter(|r| r.start < range.end)
             }
             Self::Tree(tree) => tree.overlapping(range).next(),
         }
@@ -73,11 +82,13 @@ impl Ranges {
         self.first_in(range).is_some()
     }
 
+    #[inline]
     pub(crate) fn covers(&self, range: &Range<u64>) -> bool {
         self.first_in(range).is_some_and(|r| r.start <= range.start && range.end <= r.end)
     }
 
     /// Calls `visit` with each part of `range` that is not in the set.
+    #[inline(never)]
     pub(crate) fn for_each_gap(&self, mut range: Range<u64>, mut visit: impl FnMut(Range<u64>)) {
         while let Some(member) = self.first_in(&range) {
             if range.start < member.start {
@@ -90,30 +101,37 @@ impl Ranges {
         }
     }
 
+    /// Ranges mostly come in ascending order, or again.
+    #[inline(always)]
     pub(crate) fn insert(&mut self, range: Range<u64>) {
         match self {
             _ if range.is_empty() => {}
-            Self::Tree(tree) => tree.insert(range),
             Self::Flat(flat) => match flat.last_mut() {
-                Some(last) if (last.start..=last.end).contains(&range.start) => {
-                    last.end = last.end.max(range.end)
-                }
-                Some(last) if range.start < last.start => {
-                    let first = flat.partition_point(|r| r.end < range.start);
-                    let after = flat.partition_point(|r| r.start <= range.end);
-                    if after != first + 1 && flat.len() - after > MAX_SHIFT {
-                        *self = Self::Tree(flat.drain(..).chain([range]).collect());
-                    } else if first == after {
-                        flat.insert(first, range);
-                    } else {
-                        flat[first] = flat[first].start.min(range.start)..flat[after - 1].end.max(range.end);
-                        if after > first + 1 {
-                            flat.drain(first + 1..after);
-                        }
-                    }
-                }
+                Some(last) if range.start < last.start => self.insert_within(range),
+                Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
                 _ => flat.push(range),
             },
+            Self::Tree(_) => self.insert_within(range),
+        }
+    }
+
+    #[inline(never)]
+    fn insert_within(&mut self, range: Range<u64>) {
+        let flat = match self {
+            Self::Flat(flat) => flat,
+            Self::Tree(tree) => return tree.insert(range),
+        };
+        let first = flat.partition_point(|r| r.end < range.start);
+        let after = flat.partition_point(|r| r.start <= range.end);
+        if after != first + 1 && flat.len() - after > MAX_SHIFT {
+            *self = Self::Tree(flat.drain(..).chain([range]).collect());
+        } else if first == after {
+            flat.insert(first, range);
+        } else {
+            flat[first] = flat[first].start.min(range.start)..flat[after - 1].end.max(range.end);
+            if after > first + 1 {
+                flat.drain(first + 1..after);
+            }
         }
     }
 }
@@ -167,9 +185,14 @@ impl Footprint {
     }
 
     /// Adds a use that comes after all those added so far.
+    #[inline(always)]
     pub(crate) fn add(&mut self, range: Range<u64>, usage: Use) {
         if usage != Use::Overwrite {
-            self.writes.for_each_gap(range.clone(), |unwritten| self.needs.insert(unwritten));
+            match self.writes.first_in(&range) {
+                None => self.needs.insert(range.clone()),
+                Some(written) if written.start <= range.start && range.end <= written.end => return,
+                Some(_) => self.writes.for_each_gap(range.clone(), |unwritten| self.needs.insert(unwritten)),
+            }
         }
         if usage.writes() {
             self.writes.insert(range);
@@ -187,6 +210,7 @@ impl Footprint {
         self.needs.is_empty() && self.writes.is_empty()
     }
 
+    #[inline]
     pub(crate) fn clear(&mut self) {
         self.needs.clear();
         self.writes.clear();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Slot;
-use super::ranges::{Footprint, Use};
+use super::ranges::{Footprint, Ranges, Use};
 use crate::memory::Resource;
 
 /// Up to this many entries are searched; more are indexed.
@@ -40,6 +40,7 @@ impl Table {
         &self.entries[slot.index()]
     }
 
+    #[inline]
     pub(crate) fn slot(&mut self, resource: &Arc<Resource>) -> Slot {
         let id = resource.storage.id;
         let known = if self.entries.len() <= MAX_SEARCH {
@@ -50,6 +51,7 @@ impl Table {
         known.unwrap_or_else(|| self.push(resource))
     }
 
+    #[inline(never)]
     fn push(&mut self, resource: &Arc<Resource>) -> Slot {
         let (footprint, recent) = Default::default();
         self.entries.push(Entry {
@@ -67,6 +69,7 @@ impl Table {
     }
 
     /// Whether this use conflicts with one since the last barrier.
+    #[inline(always)]
     pub(crate) fn is_hazard(&self, slot: Slot, range: &Range<u64>, usage: Use) -> bool {
         self.entries.get(slot.index()).is_some_and(|entry| {
             let recent = if entry.first_epoch == self.epoch { &entry.footprint } else { &entry.recent };
@@ -75,6 +78,7 @@ impl Table {
     }
 
     /// Notes a use. The program's own inline bytes have no entry, and need none: nothing writes them.
+    #[inline(always)]
     pub(crate) fn note(&mut self, slot: Slot, range: Range<u64>, usage: Use) {
         let Some(entry) = self.entries.get_mut(slot.index()) else {
             return;
@@ -90,6 +94,27 @@ impl Table {
             entry.recent.add(range.clone(), usage);
         }
         entry.footprint.add(range, usage);
+    }
+
+    /// Whether any of these reads conflicts with a use since the last barrier.
+    pub(crate) fn is_hazard_to_read(&self, slot: Slot, ranges: &Ranges) -> bool {
+        !self.entry(slot).footprint.writes.is_empty()
+            && ranges.iter().any(|range| self.is_hazard(slot, range, Use::Read))
+    }
+
+    pub(crate) fn note_reads(&mut self, slot: Slot, ranges: Ranges) {
+        match &mut self.entries[slot.index()] {
+            entry if entry.footprint.is_empty() => {
+                (entry.footprint.needs, entry.first_epoch, entry.last_epoch) =
+                    (ranges, self.epoch, self.epoch);
+            }
+            _ => ranges.iter().for_each(|range| self.note(slot, range.clone(), Use::Read)),
+        }
+    }
+
+    /// Each resource, with the bytes that are read of it, which the table forgets.
+    pub(crate) fn take_reads(&mut self) -> impl Iterator<Item = (&Arc<Resource>, Ranges)> {
+        self.entries.iter_mut().map(|entry| (&entry.resource, std::mem::take(&mut entry.footprint.needs)))
     }
 
     pub(crate) fn pass_barrier(&mut self) {

@@ -1,16 +1,17 @@
 //! Recording draws.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
-use std::sync::Arc;
 
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::pipeline::Code;
 use super::{IndirectDraws, RenderPass, Step};
 use crate::backend::BoundSet;
 use crate::bind::MAX_SETS;
-use crate::list::Span;
-use crate::{BufferSlice, Result, ensure, error};
+use crate::list::{PushWith, Span};
+use crate::{BufferSlice, ResourceSet, Result, ensure, error};
 
 /// How many vertices and instances the bound buffers hold, each with the slot of the one that holds fewest.
 #[derive(Clone, Copy)]
@@ -19,11 +20,24 @@ pub(super) struct Room {
     instances: (u64, usize),
 }
 
-/// A set that a draw must have the backend bind.
-enum Change {
-    /// It is in the pass already, at this index.
-    Known(usize),
-    New(Arc<BoundSet>),
+/// How many sets a pass remembers having bound. A map of all of them would cost more than binding one again.
+pub(super) const RECENT: usize = 64;
+
+/// A set that a pass has bound lately.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Recent {
+    pub(super) key: usize,
+    /// Its index among the application's sets.
+    pub(super) chosen: usize,
+    /// The index in the pass of what it last came to, whose uses have been noted.
+    pub(super) bound: Option<usize>,
+}
+
+impl Recent {
+    #[inline]
+    pub(super) fn place(set: &ResourceSet) -> usize {
+        FxBuildHasher.hash_one(set.key()) as usize % RECENT
+    }
 }
 
 impl RenderPass {
@@ -34,7 +48,7 @@ impl RenderPass {
             check_range("instances", &instances, room.instances)
         })?;
         if !vertices.is_empty() && !instances.is_empty() {
-            self.pass.steps.push(Step::Draw { vertices, instances });
+            self.pass.steps.push_with(|| Step::Draw { vertices, instances });
         }
         Ok(())
     }
@@ -61,7 +75,7 @@ impl RenderPass {
             if is_empty { Ok(()) } else { check_range("vertices", &(0..1), room.vertices) }
         })?;
         if !is_empty {
-            self.pass.steps.push(Step::DrawIndexed { indices, base_vertex, instances });
+            self.pass.steps.push_with(|| Step::DrawIndexed { indices, base_vertex, instances });
         }
         Ok(())
     }
@@ -96,7 +110,7 @@ impl RenderPass {
         })?;
         if let Some([elements, instances]) = limits {
             let arguments: Span = self.read(slice.buffer(), range);
-            self.pass.steps.push(Step::DrawIndirect(self.pass.indirect.len()));
+            self.pass.steps.push_with(|| Step::DrawIndirect(self.pass.indirect.len()));
             self.pass.indirect.push(IndirectDraws { arguments, indexed, elements, instances });
         }
         Ok(())
@@ -109,66 +123,76 @@ impl RenderPass {
     /// Checks the state and then the draw, and if both are sound, binds the sets that have changed.
     #[inline]
     fn prepare<T>(&mut self, check_draw: impl FnOnce(&Self, Room) -> Result<T>) -> Result<T> {
-        let Some(code) = self.pipeline.map(|index| &*self.pass.pipelines[index]) else {
+        let Some(pipeline) = self.pipeline else {
             return Err(self.blame(format_args!("draw"), error!(InvalidUsage, "no pipeline is set")));
         };
-        let mut changes = SmallVec::new();
-        let check = || {
-            let (given, wanted) = (self.constants_size, code.constants_size as usize);
-            ensure!(
-                wanted == 0 || given == wanted,
-                InvalidUsage,
-                "it takes {wanted} bytes of constants, not {given}"
-            );
-            let room = self.room.map_or_else(|| self.measure(code), Ok)?;
-            self.check_sets(code, &mut changes)?;
-            Ok((room, check_draw(self, room)?))
-        };
-        let (room, checked) =
-            check().map_err(|error| self.blame(format_args!("draw with {}", code.name), error))?;
-        self.room = Some(room);
-        for (number, chosen, change) in changes {
-            let index = match change {
-                Change::Known(index) => index,
-                Change::New(set) => {
-                    for (resource, range, usage) in &set.uses {
-                        self.pass.note(resource, range.clone(), *usage);
-                    }
-                    self.pass.sets.push(set);
-                    *self.sets[chosen].1.insert(self.pass.sets.len() - 1)
-                }
-            };
-            self.bound[number] = Some(index);
-            self.pass.steps.push(Step::Set(index));
+        let known = self.pass.sets.len();
+        match self.check_state(pipeline).and_then(|room| check_draw(self, room)) {
+            Ok(checked) => {
+                self.bind_sets(self.stale & self.pass.pipelines[pipeline].sets.mask(), known);
+                Ok(checked)
+            }
+            Err(error) => {
+                self.pass.sets.truncate(known);
+                Err(self.blame(format_args!("draw with {}", self.pass.pipelines[pipeline].name), error))
+            }
         }
-        Ok(checked)
     }
 
-    /// Lists each set to bind: its number, its index among the application's, and what it comes to.
-    #[inline]
-    fn check_sets(
-        &self,
-        code: &Code,
-        changes: &mut SmallVec<[(usize, usize, Change); MAX_SETS]>,
-    ) -> Result<()> {
-        for (number, layout) in code.sets.iter().filter(|(number, _)| self.bound[*number].is_none()) {
+    /// Finds what each stale set comes to, and adds those to the pass that are new to it.
+    #[inline(always)]
+    fn check_state(&mut self, pipeline: usize) -> Result<Room> {
+        let code = &*self.pass.pipelines[pipeline];
+        let (given, wanted) = (self.constants_size, code.constants_size as usize);
+        ensure!(
+            wanted == 0 || given == wanted,
+            InvalidUsage,
+            "it takes {wanted} bytes of constants, not {given}"
+        );
+        let room = match self.room {
+            Some(room) => room,
+            None => *self.room.insert(self.measure(code)?),
+        };
+        for (number, layout) in code.sets.iter().filter(|(number, _)| self.stale >> number & 1 == 1) {
             let chosen = self.chosen[number]
                 .ok_or_else(|| error!(InvalidUsage, "{}: no set {number} is bound", layout[0]))?;
-            let (set, last) = &self.sets[chosen];
-            let change = match last.filter(|&index| self.pass.sets[index].is_for(layout)) {
-                Some(index) => Change::Known(index),
-                None => Change::New(set.bind(layout)?),
+            let (set, sets) = (&self.sets[chosen], &mut self.pass.sets);
+            let recent = &self.recent[Recent::place(set)];
+            self.bound[number] = match recent.bound {
+                Some(index) if recent.key == set.key() && sets[index].is_for(layout) => index,
+                _ => {
+                    self.is_particular |= sets.push_mut(set.bind(layout)?).is_particular();
+                    sets.len() - 1
+                }
             };
-            changes.push((number, chosen, change));
         }
-        let changed = changes.iter().map(|(.., change)| match change {
-            Change::Known(index) => &*self.pass.sets[*index],
-            Change::New(set) => &**set,
-        });
-        let kept = self.bound[..code.sets.len()].iter().flatten().map(|&index| &*self.pass.sets[index]);
-        BoundSet::check_filtering(changed.chain(kept))
+        if self.is_particular {
+            let sets: SmallVec<[&BoundSet; MAX_SETS]> =
+                code.sets.iter().map(|(number, _)| &*self.pass.sets[self.bound[number]]).collect();
+            BoundSet::check_filtering(sets.iter().copied())?;
+        }
+        Ok(room)
     }
 
+    /// Binds the sets whose numbers are the bits of `stale`. Those of the pass from `known` on are new to it.
+    #[inline(always)]
+    fn bind_sets(&mut self, mut stale: u32, known: usize) {
+        self.stale &= !stale;
+        while stale != 0 {
+            let number = stale.trailing_zeros() as usize;
+            stale &= stale - 1;
+            let index = self.bound[number];
+            self.pass.steps.push_with(|| Step::Set(index));
+            if let Some(set) = self.chosen[number].filter(|_| index >= known).map(|chosen| &self.sets[chosen])
+            {
+                self.pass.note_set(index);
+                let recent = &mut self.recent[Recent::place(set)];
+                recent.bound = if recent.key == set.key() { Some(index) } else { recent.bound };
+            }
+        }
+    }
+
+    #[cold]
     fn measure(&self, code: &Code) -> Result<Room> {
         let mut room = Room { vertices: (u64::MAX, 0), instances: (u64::MAX, 0) };
         let buffers = code.state.vertex_buffers.iter().zip(&code.reaches).enumerate();

@@ -5,10 +5,10 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use rustc_hash::FxHashMap;
+
 use smallvec::SmallVec;
 
-use super::draw::Room;
+use super::draw::{RECENT, Recent, Room};
 use super::{Pass, PassDesc, RasterPipeline, Step};
 use crate::bind::MAX_SETS;
 use crate::list::{Span, Use};
@@ -50,12 +50,16 @@ pub struct RenderPass {
     pub(super) pipeline: Option<usize>,
     /// By number, the index in `sets` of each set that the application has bound.
     pub(super) chosen: [Option<usize>; MAX_SETS],
-    /// By number, the index in the pass of each set that the backend has bound.
-    pub(super) bound: [Option<usize>; MAX_SETS],
-    /// Each set once, with the index in the pass of what it last came to.
-    pub(super) sets: Vec<(ResourceSet, Option<usize>)>,
-    /// From a set's key to its index in `sets`.
-    set_indices: FxHashMap<usize, usize>,
+    /// A bit for each number whose chosen set the backend has not bound as the pipeline needs it.
+    pub(super) stale: u32,
+    /// By number, the index in the pass of what each chosen set comes to, once a draw has found that.
+    pub(super) bound: [usize; MAX_SETS],
+    /// The sets that have been bound. One that has left `recent` may be here again.
+    pub(super) sets: Vec<ResourceSet>,
+    /// By a hash of its key, a set's index in `sets`, and in the pass of what it last came to.
+    pub(super) recent: [Recent; RECENT],
+    /// One of the pass's sets has an image that no sampler may filter.
+    pub(super) is_particular: bool,
     /// By slot, the length of each vertex buffer.
     pub(super) vertex_bytes: SmallVec<[Option<u64>; 4]>,
     /// What those allow the pipeline to draw, once that has been worked out.
@@ -78,9 +82,11 @@ impl Device {
             pass: Pass { label: desc.label.map(Into::into), ..pass },
             pipeline: None,
             chosen: [None; MAX_SETS],
-            bound: [None; MAX_SETS],
+            stale: u32::MAX,
+            bound: [0; MAX_SETS],
             sets: Vec::new(),
-            set_indices: FxHashMap::default(),
+            recent: [Recent::default(); RECENT],
+            is_particular: false,
             vertex_bytes: SmallVec::new(),
             room: None,
             index_count: None,
@@ -97,7 +103,7 @@ impl CommandList {
     pub fn render(&mut self, pass: RenderPass) -> Result<()> {
         let checked = self.device().check_owns(&pass.device).and_then(|()| pass.pass.check_hazards());
         checked.map_err(|error| error.context(format_args!("render {}", pass.name)))?;
-        self.add_pass(pass.pass, pass.buffers, pass.sets.into_iter().map(|(set, _)| set));
+        self.add_pass(pass.pass, pass.buffers, pass.sets);
         Ok(())
     }
 }
@@ -116,7 +122,7 @@ impl RenderPass {
         }
         self.check_pipeline(pipeline)
             .map_err(|error| self.blame(format_args!("set {}", code.name), error))?;
-        self.bound[last.map_or(0, |last| last.sets.common_prefix(&code.sets))..].fill(None);
+        self.stale |= u32::MAX << last.map_or(0, |last| last.sets.common_prefix(&code.sets));
         (self.pipeline, self.room) = (Some(self.pass.pipelines.len()), None);
         self.pass.steps.push(Step::Pipeline(self.pass.pipelines.len()));
         self.pass.pipelines.push(code.clone());
@@ -146,12 +152,13 @@ impl RenderPass {
     pub fn set_resources(&mut self, number: u32, set: &ResourceSet) -> Result<()> {
         let checked = self.device.check_set(number, set);
         checked.map_err(|error| self.blame(format_args!("set {}", set.name()), error))?;
-        let index = *self.set_indices.entry(set.key()).or_insert_with(|| {
-            self.sets.push((set.clone(), None));
-            self.sets.len() - 1
-        });
-        if self.chosen[number as usize].replace(index) != Some(index) {
-            self.bound[number as usize] = None;
+        let recent = &mut self.recent[Recent::place(set)];
+        if recent.key != set.key() {
+            *recent = Recent { key: set.key(), chosen: self.sets.len(), bound: None };
+            self.sets.push(set.clone());
+        }
+        if self.chosen[number as usize].replace(recent.chosen) != Some(recent.chosen) {
+            self.stale |= 1 << number;
         }
         Ok(())
     }
@@ -284,7 +291,8 @@ impl RenderPass {
 
     pub(super) fn read(&mut self, buffer: &Buffer, range: Range<u64>) -> Span {
         let known = self.pass.table.entries().len();
-        let slot = self.pass.note(buffer.resource(), range.clone(), Use::Read);
+        let slot = self.pass.table.slot(buffer.resource());
+        self.pass.table.note(slot, range.clone(), Use::Read);
         if self.pass.table.entries().len() > known {
             self.buffers.push(buffer.clone());
         }

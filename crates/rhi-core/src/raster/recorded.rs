@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::pipeline::Code;
 use super::{IndexFormat, Target};
 use crate::backend::{BoundSet, NativeAllocation, NativePipeline};
-use crate::list::{Slot, Span, Table, Use};
+use crate::list::{Ranges, Slot, Span, Table, Use};
 use crate::memory::Resource;
 use crate::region::overlap;
 use crate::{Result, ensure};
@@ -136,6 +136,7 @@ impl Pass {
     }
 
     /// The steps, in order.
+    #[inline]
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }
@@ -146,16 +147,19 @@ impl Pass {
     }
 
     /// The pipeline of a [`Step::Pipeline`].
+    #[inline]
     pub fn pipeline(&self, index: usize) -> &dyn NativePipeline {
         self.pipelines[index].native.as_ref()
     }
 
     /// The set of a [`Step::Set`].
+    #[inline]
     pub fn set(&self, index: usize) -> &BoundSet {
         &self.sets[index]
     }
 
     /// The bytes that each [`Step::Constants`] takes from.
+    #[inline]
     pub fn constants(&self) -> &[u8] {
         &self.constants
     }
@@ -165,14 +169,16 @@ impl Pass {
         self.table.entry(slot).resource.native()
     }
 
+    /// Notes the uses of the set of this index.
     #[inline]
-    pub(super) fn note(&mut self, resource: &Arc<Resource>, range: Range<u64>, usage: Use) -> Slot {
-        let slot = self.table.slot(resource);
-        match usage {
-            Use::Read => self.table.note(slot, range, usage),
-            _ => self.stores.push((slot, range, usage)),
+    pub(super) fn note_set(&mut self, index: usize) {
+        for (resource, range, usage) in &self.sets[index].uses {
+            let slot = self.table.slot(resource);
+            match usage {
+                Use::Read => self.table.note(slot, range.clone(), Use::Read),
+                _ => self.stores.push((slot, range.clone(), *usage)),
+            }
         }
-        slot
     }
 
     /// Refuses uses that would need a barrier between them. Stores need none among themselves, just as those of
@@ -197,15 +203,15 @@ impl Pass {
         Ok(())
     }
 
-    /// All that the pass reads and writes.
-    pub(crate) fn uses(&self) -> impl Iterator<Item = (&Arc<Resource>, Range<u64>, Use)> {
-        let reads = self.table.entries().iter().flat_map(|entry| {
-            entry.footprint.needs.iter().map(|range| (&entry.resource, range.clone(), Use::Read))
-        });
+    /// All that the pass writes.
+    pub(crate) fn writes(&self) -> impl Iterator<Item = (&Arc<Resource>, Range<u64>, Use)> {
         let writes = self.targets.iter().chain(&self.stores);
-        reads.chain(
-            writes.map(|(slot, range, usage)| (&self.table.entry(*slot).resource, range.clone(), *usage)),
-        )
+        writes.map(|(slot, range, usage)| (&self.table.entry(*slot).resource, range.clone(), *usage))
+    }
+
+    /// All that it only reads, which it then forgets.
+    pub(crate) fn take_reads(&mut self) -> impl Iterator<Item = (&Arc<Resource>, Ranges)> {
+        self.table.take_reads()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ash::vk;
+use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 use rhi_core::backend::{BoundSet, Descriptor, downcast};
 use rhi_core::{ResourceLayout, Result, ViewKind};
@@ -113,9 +113,9 @@ impl Layout {
             let set = self.sets[bound.number() as usize].take()?;
             // SAFETY: the caller vouches for the descriptors, and no work uses a set that was free.
             bound.descriptors().try_for_each(|descriptor| unsafe { set.write(&descriptor) })?;
-            Ok(set)
+            Ok((set.raw.as_raw(), Box::new(set) as _))
         };
-        bound.native(build).map(|set: &Set| set.raw)
+        bound.handle(build).map(vk::DescriptorSet::from_raw)
     }
 }
 

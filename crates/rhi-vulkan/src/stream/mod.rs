@@ -12,20 +12,23 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use ash::vk::{self, Handle};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rhi_core::backend::{NativeQueue, Submission, downcast};
 use rhi_core::{Error, ErrorKind, Result};
 
+use self::recording::Contents;
 pub(crate) use self::recording::Recording;
 pub(crate) use self::semaphore::Semaphore;
 pub(crate) use self::timeline::{Timeline, Timelines};
 use crate::embed::Native;
-use crate::encode::{Builtins, encode};
+use crate::encode::Builtins;
 use crate::queue::Queue;
 use crate::raw::RawDevice;
 
 /// The most idle recordings that a stream keeps.
 const MAX_SPARES: usize = 16;
+/// With this many that hold a list each, the one that has been idle longest is recorded over.
+const MAX_WANTED: usize = 8;
 
 pub(crate) struct Stream {
     timeline: Timeline,
@@ -58,9 +61,13 @@ impl Recordings {
         }
     }
 
-    fn take_spare(&mut self, reached: u64) -> Option<Box<Recording>> {
+    /// The spare that holds `wanted` already, or else the latest that holds no list which may come again.
+    fn take_spare(&mut self, reached: u64, wanted: Option<&Contents>) -> Option<Box<Recording>> {
         self.retire(reached);
-        self.spare.pop()
+        let index = (wanted.and_then(|wanted| self.spare.iter().rposition(|spare| spare.holds(wanted))))
+            .or_else(|| self.spare.iter().rposition(|spare| !spare.is_wanted()))
+            .or((self.spare.len() >= MAX_WANTED).then_some(0))?;
+        Some(self.spare.remove(index))
     }
 
     fn recycle(&mut self, recording: Box<Recording>) {
@@ -82,16 +89,15 @@ impl Stream {
     /// # Safety
     /// As for [`NativeQueue::submit`].
     unsafe fn start(&self, submission: &Submission<'_>) -> Result<()> {
-        let spare = self.recordings.lock().take_spare(self.reached.load(Ordering::Acquire));
+        let contents = Contents::of(submission);
+        let spare =
+            self.recordings.lock().take_spare(self.reached.load(Ordering::Acquire), contents.as_ref());
         let mut recording = match spare {
             Some(recording) => recording,
             None => Box::new(Recording::new(self.device(), self.queue.family)?),
         };
         // SAFETY: a spare recording's work has ended, and core has checked the program.
-        unsafe {
-            recording.begin(submission.program.scope_count())?;
-            encode(&mut recording, &self.builtins, submission)?;
-        }
+        unsafe { recording.prepare(contents, &self.builtins, submission) }?;
         for &(stream, value) in submission.waits {
             recording.wait_for(downcast::<Self>(stream)?.timeline.follow(value));
         }
@@ -119,6 +125,18 @@ impl Stream {
         }
         recordings.running.push_back((submission.value, recording));
         Ok(())
+    }
+
+    /// Retires the recordings up to `reached`, and empties a heavy one outside the lock.
+    fn tidy(&self, mut recordings: MutexGuard<'_, Recordings>, reached: u64) {
+        recordings.retire(reached);
+        let heavy = recordings.spare.iter().position(|spare| spare.is_worth_emptying());
+        let Some(mut recording) = heavy.map(|index| recordings.spare.remove(index)) else { return };
+        drop(recordings);
+        // SAFETY: a spare recording's work has ended. If a submission is in progress, it has another.
+        if let (Ok(()), Some(mut recordings)) = (unsafe { recording.empty() }, self.recordings.try_lock()) {
+            recordings.recycle(recording);
+        }
     }
 
     /// A lost device's work still counts as running until a wait for it returns, which is bound to happen.
@@ -158,9 +176,9 @@ unsafe impl NativeQueue for Stream {
         let reached = self.timeline.wait(value, timeout).inspect_err(|error| self.settle(error))?;
         // A poller does not wait for a submission in progress. The next wait or submission catches up.
         if reached > known
-            && let Some(mut recordings) = self.recordings.try_lock()
+            && let Some(recordings) = self.recordings.try_lock()
         {
-            recordings.retire(reached);
+            self.tidy(recordings, reached);
         }
         Ok(reached.max(self.reached.fetch_max(reached, Ordering::AcqRel)))
     }

@@ -4,16 +4,21 @@ use std::sync::Arc;
 
 use ash::vk;
 use rhi_core::Result;
+use rhi_core::backend::{Command, Edition, Submission};
 
 use super::descriptors::Descriptors;
 use super::timestamps::Timestamps;
-use crate::encode::Scratch;
+use crate::encode::{Builtins, Scratch, encode};
 use crate::error::Outcome;
 use crate::queue::{Family, Queue};
 use crate::raw::{Owned, RawDevice};
 
 /// Pools keep the memory of their largest use. Past this many commands and copy regions, they go instead.
 const MAX_KEPT_WEIGHT: usize = 1 << 15;
+/// From this many on, pools are emptied by the thread that sees the work end, and not by the next to submit.
+const MIN_EMPTIED_WEIGHT: usize = 256;
+/// A list of fewer commands is encoded again about as quickly as it is found.
+const MIN_KEPT_COMMANDS: usize = 8;
 
 /// A command buffer, and the pools and lists that go round with it.
 pub(crate) struct Recording {
@@ -26,6 +31,24 @@ pub(crate) struct Recording {
     /// Roughly how many commands and copy regions it holds.
     pub(crate) weight: usize,
     waits: Waits,
+    /// What the command buffer holds, if it can run again.
+    contents: Option<Contents>,
+}
+
+/// All that decides what a command buffer holds. While the program lives unchanged, so does all that it uses.
+pub(super) struct Contents {
+    edition: Edition,
+    barrier: bool,
+}
+
+impl Contents {
+    /// `None` if the submission is not worth keeping, or cannot come again.
+    pub(super) fn of(&Submission { program, barrier, .. }: &Submission<'_>) -> Option<Self> {
+        let commands = program.commands();
+        let is_long =
+            commands.len() >= MIN_KEPT_COMMANDS || commands.iter().any(|it| matches!(it, Command::Render(_)));
+        Some(Self { edition: is_long.then(|| program.edition())??, barrier })
+    }
 }
 
 /// Other streams' timelines, in the columns that `vkQueueSubmit` takes.
@@ -54,6 +77,7 @@ impl Recording {
             scratch: Scratch::default(),
             weight: 0,
             waits: Waits::default(),
+            contents: None,
         })
     }
 
@@ -65,25 +89,67 @@ impl Recording {
         self.weight <= MAX_KEPT_WEIGHT
     }
 
-    /// Forgets the last use, and opens the command buffer for a program with this many scopes.
-    ///
+    pub(super) fn holds(&self, wanted: &Contents) -> bool {
+        self.contents
+            .as_ref()
+            .is_some_and(|held| held.edition == wanted.edition && held.barrier >= wanted.barrier)
+    }
+
+    /// Whether it holds a list that may be submitted again.
+    pub(super) fn is_wanted(&self) -> bool {
+        self.contents.as_ref().is_some_and(|held| held.edition.is_current())
+    }
+
+    /// Whether it holds so much that will not run again that freeing that would hold up a submission.
+    pub(super) fn is_worth_emptying(&self) -> bool {
+        self.weight >= MIN_EMPTIED_WEIGHT && !self.is_wanted()
+    }
+
     /// # Safety
     /// The work of the last use has ended.
-    pub(super) unsafe fn begin(&mut self, scopes: usize) -> Result<()> {
-        let device = self.pool.device();
+    pub(super) unsafe fn empty(&mut self) -> Result<()> {
+        (self.weight, self.contents) = (0, None);
+        // SAFETY: nothing runs from the pools, and `&mut self` keeps other threads away from them.
+        unsafe {
+            self.device().reset_command_pool(self.pool.raw(), Default::default()).of("vkResetCommandPool")?;
+            self.descriptors.reset()
+        }
+    }
+
+    /// Has the command buffer hold `submission`, which comes to `contents`, and forgets the last use's waits.
+    ///
+    /// # Safety
+    /// The work of the last use has ended. The submission is core's, for this device and family.
+    pub(super) unsafe fn prepare(
+        &mut self,
+        contents: Option<Contents>,
+        builtins: &Builtins,
+        submission: &Submission<'_>,
+    ) -> Result<()> {
         let Waits { semaphores, values, stages } = &mut self.waits;
         semaphores.clear();
         values.clear();
         stages.clear();
-        self.weight = 0;
-        let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: nothing runs from the pools, and `&mut self` keeps other threads away from them.
-        unsafe {
-            device.reset_command_pool(self.pool.raw(), Default::default()).of("vkResetCommandPool")?;
-            self.descriptors.reset()?;
-            device.begin_command_buffer(self.commands, &info).of("vkBeginCommandBuffer")?;
-            self.timestamps.reset(device, self.commands, 2 * scopes)
+        if contents.as_ref().is_some_and(|wanted| self.holds(wanted)) {
+            return Ok(());
         }
+        let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
+        let info = vk::CommandBufferBeginInfo::default().flags(if contents.is_some() {
+            Default::default()
+        } else {
+            once
+        });
+        // SAFETY: the caller vouches for the last use and the submission, and `&mut self` keeps other threads away.
+        unsafe {
+            self.empty()?;
+            let device = self.pool.device();
+            device.begin_command_buffer(self.commands, &info).of("vkBeginCommandBuffer")?;
+            self.timestamps.reset(device, self.commands, 2 * submission.program.scope_count())?;
+            encode(self, builtins, submission)?;
+            self.device().end_command_buffer(self.commands).of("vkEndCommandBuffer")?;
+        }
+        self.contents = contents;
+        Ok(())
     }
 
     /// Holds all of the work back until `timeline` reaches `value`.
@@ -93,10 +159,10 @@ impl Recording {
         self.waits.stages.push(vk::PipelineStageFlags::ALL_COMMANDS);
     }
 
-    /// Closes the command buffer and starts it. It `also` signals another semaphore, if one is given.
+    /// Starts the command buffer. It `also` signals another semaphore, if one is given.
     ///
     /// # Safety
-    /// The recording has begun, on `queue`'s family. `value` is above all that `timeline` has been given.
+    /// The recording has been prepared, on `queue`'s family. `value` is above all that `timeline` has been given.
     pub(super) unsafe fn submit(
         &mut self,
         queue: &Queue,
@@ -118,7 +184,6 @@ impl Recording {
             .push_next(&mut values);
         // SAFETY: the caller vouches for the command buffer and the value, and the queue is locked.
         unsafe {
-            self.device().end_command_buffer(self.commands).of("vkEndCommandBuffer")?;
             queue
                 .locked(|queue| self.device().queue_submit(queue, &[info], vk::Fence::null()))?
                 .of("vkQueueSubmit")

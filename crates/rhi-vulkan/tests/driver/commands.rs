@@ -97,3 +97,35 @@ pub(crate) fn each_submission_keeps_its_own_timestamps() -> Result<()> {
     assert_eq!(times.first() < times.last(), device.info().features.timestamps);
     Ok(())
 }
+
+/// More lists than a stream keeps take turns, at rest and behind each other, and each is changed midway.
+pub(crate) fn a_list_that_runs_again_does_what_it_says_now() -> Result<()> {
+    let device = open("")?;
+    let (stream, words) = (device.stream()?, device.buffer_from(&[0u32; 32], Memory::Device)?);
+    let word = |index: u64| words.slice(4 * index..4 * index + 4);
+    // Moves each word one place up, and puts `first` in front.
+    let record = |list: &mut rhi_core::CommandList, first: u32| {
+        list.clear();
+        list.begin_scope("shift");
+        (0..31).rev().try_for_each(|index| list.copy(word(index), word(index + 1)))?;
+        list.update(&[first], word(0))?;
+        list.end_scope()
+    };
+    let mut lists: Vec<_> = (0..12).map(|_| (device.command_list(), 0)).collect();
+    let (mut model, mut random) = ([0u32; 32], fastrand::Rng::with_seed(1));
+    for step in 1..400 {
+        let (list, first) = &mut lists[random.usize(..if step < 200 { 3 } else { 12 })];
+        if *first == 0 || random.u8(..8) == 0 {
+            *first = step;
+            record(list, step)?;
+        }
+        let fence = stream.submit(list)?;
+        model.rotate_right(1);
+        model[0] = *first;
+        if random.bool() {
+            assert_eq!(words.to_vec::<u32>()?, model);
+            assert_eq!(fence.wait().map(|()| fence.timings().map(<[_]>::len))?, Some(1));
+        }
+    }
+    Ok(())
+}

@@ -43,6 +43,7 @@ fn main() -> ExitCode {
         commands::streams_wait_for_each_other_and_can_be_dropped_meanwhile,
         commands::short_lived_streams_can_follow_each_other,
         commands::each_submission_keeps_its_own_timestamps,
+        commands::a_list_that_runs_again_does_what_it_says_now,
         embedding::an_adopted_device_uses_only_what_is_on_and_destroys_nothing,
         embedding::bad_adoptions_and_wrappings_are_refused_and_released,
         embedding::a_wrapped_buffer_goes_to_another_device_and_back_with_no_wait,
