@@ -32,7 +32,7 @@ struct Arguments {
     /// Also write the table to this file
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
-    /// Run only the rows whose name contains this
+    /// Run only the rows whose name contains this, or one of several texts with commas between them
     #[arg(default_value = "")]
     filter: String,
 }
@@ -42,16 +42,18 @@ fn main() -> Result<()> {
     let all: &[_] = match &backend[..] {
         "cuda" => &cuda_rows::ALL,
         "hsa" => &hsa_rows::ALL,
-        _ => &rows::ALL,
+        _ => rows::ALL,
     };
-    let chosen: Vec<_> = all.iter().filter(|(name, _)| name.contains(&filter)).collect();
+    let chosen: Vec<_> =
+        all.iter().filter(|(name, _)| filter.split(',').any(|part| name.contains(part))).collect();
     let names = all.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     ensure!(!chosen.is_empty(), "no row matches `{filter}`; the rows are {names}");
 
-    println!("- Hardware: {}", hardware()?);
+    let (hardware, mut driver) = (hardware()?, None);
+    println!("- Hardware: {hardware}");
     let context = match crossrhi::open(&backend).map(|device| device.info().clone()) {
         Ok(adapter) => {
-            println!("- Driver: {}, {}", adapter.name, adapter.driver);
+            println!("- Driver: {}", driver.insert(format!("{}, {}", adapter.name, adapter.driver)));
             Ok(rows::Context { adapter: adapter.name, rhi })
         }
         Err(error) if error.kind() == ErrorKind::Unavailable => Err(error.to_string()),
@@ -65,11 +67,12 @@ fn main() -> Result<()> {
             Err(reason) => vec![table::not_run(name, reason)],
         };
         new.iter().for_each(|line| println!("{line}"));
-        lines.extend(new.iter().map(table::Line::to_json));
+        lines.extend(new.iter().map(|line| line.to_json(name)));
     }
     println!();
+    let report = serde_json::json!({"hardware": hardware, "driver": driver, "lines": lines});
     json.map_or(Ok(()), |path| {
-        fs::write(&path, serde_json::to_string_pretty(&lines)?)
+        fs::write(&path, serde_json::to_string_pretty(&report)?)
             .with_context(|| format!("write {}", path.display()))
     })
 }

@@ -36,35 +36,62 @@ impl Race {
     /// They take turns in a new order each round, so that a slow spell of the machine, or what one
     /// leaves in the caches, falls on all alike. Each round has new data, and every turn is checked.
     pub fn medians<const N: usize>(&self, contenders: [&mut dyn Contender; N]) -> Result<[Duration; N]> {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut data = vec![0; self.bytes];
-        let mut order: [usize; N] = std::array::from_fn(|index| index);
-        let mut samples = [const { Vec::new() }; N];
-        for round in 0..WARM_UP + self.rounds {
-            random.fill(&mut data);
-            random.shuffle(&mut order);
-            for index in order {
-                let times = self.turn(contenders[index], &data);
-                let times = times.with_context(|| format!("contender {} of {N}", index + 1))?;
-                if round >= WARM_UP {
-                    samples[index].extend(times);
-                }
+        let (mut random, mut data) = (fastrand::Rng::with_seed(2), vec![0; self.bytes]);
+        let mut filled = None;
+        take_turns(self.rounds, |round, index| {
+            if filled.replace(round) != Some(round) {
+                random.fill(&mut data);
             }
-        }
-        Ok(samples.map(|mut times| {
-            times.sort();
-            times[times.len() / 2]
-        }))
+            self.turn(contenders[index], &data)
+        })
+    }
+
+    /// The time of one checked run on new data.
+    pub fn round(&self, contender: &mut dyn Contender) -> Result<Duration> {
+        let mut data = vec![0; self.bytes];
+        fastrand::fill(&mut data);
+        Ok(self.turn(contender, &data)?[0])
     }
 
     fn turn(&self, contender: &mut dyn Contender, data: &[u8]) -> Result<Vec<Duration>> {
         contender.prepare(data)?;
-        let timed = |_| {
-            let start = Instant::now();
-            contender.run(data).map(|()| start.elapsed())
-        };
-        let times = (0..self.runs).map(timed).collect::<Result<_>>()?;
+        let times = (0..self.runs).map(|_| timed(|| contender.run(data))).collect::<Result<_>>()?;
         ensure!(contender.result()? == data, "the destination has the wrong bytes");
         Ok(times)
     }
+}
+
+/// As [`Race::medians`], for jobs that time and check themselves.
+pub fn medians<const N: usize>(
+    rounds: usize,
+    jobs: [&mut dyn FnMut() -> Result<Duration>; N],
+) -> Result<[Duration; N]> {
+    take_turns(rounds, |_, index| Ok(vec![jobs[index]()?]))
+}
+
+pub fn timed(job: impl FnOnce() -> Result<()>) -> Result<Duration> {
+    let start = Instant::now();
+    job().map(|()| start.elapsed())
+}
+
+/// The median of the times that `turn` gives for each index, which it is called with once in each round.
+fn take_turns<const N: usize>(
+    rounds: usize,
+    mut turn: impl FnMut(usize, usize) -> Result<Vec<Duration>>,
+) -> Result<[Duration; N]> {
+    let (mut random, mut samples) = (fastrand::Rng::with_seed(1), [const { Vec::new() }; N]);
+    let mut order: [usize; N] = std::array::from_fn(|index| index);
+    for round in 0..WARM_UP + rounds {
+        random.shuffle(&mut order);
+        for index in order {
+            let times = turn(round, index).with_context(|| format!("contender {} of {N}", index + 1))?;
+            if round >= WARM_UP {
+                samples[index].extend(times);
+            }
+        }
+    }
+    Ok(samples.map(|mut times| {
+        times.sort();
+        times[times.len() / 2]
+    }))
 }

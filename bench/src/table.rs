@@ -8,9 +8,15 @@ const COLUMNS: [&str; 7] = ["Work", "CrossRHI", "Beside", "Its figure", "Ratio",
 pub struct Line([String; 7]);
 
 impl Line {
-    pub fn to_json(&self) -> serde_json::Value {
+    pub fn to_json(&self, row: &str) -> serde_json::Value {
         let keys = COLUMNS.map(|column| column.to_lowercase().replace(' ', "_"));
-        keys.into_iter().zip(self.0.clone()).collect()
+        keys.into_iter().zip(self.0.clone()).chain([("row".into(), row.into())]).collect()
+    }
+
+    /// Says after the ratio what it is of.
+    pub fn noting(mut self, note: &str) -> Self {
+        self.0[4] += &format!(" ({note})");
+        self
     }
 }
 
@@ -30,7 +36,6 @@ pub enum Target {
     None,
     /// At least this many times as fast.
     Speed(f64),
-    Faster,
     /// At most this many times as long.
     Time(f64),
     /// At most this much longer.
@@ -46,6 +51,10 @@ pub struct Figure {
 }
 
 impl Figure {
+    pub fn time(work: &str, time: Duration) -> Self {
+        Self { work: work.into(), time, bytes: None }
+    }
+
     pub fn beside(&self, peer: &str, theirs: Duration, target: Target) -> Line {
         let speed = theirs.div_duration_f64(self.time);
         let ratio = match target {
@@ -56,7 +65,7 @@ impl Figure {
         let (goal, result) = match target {
             Target::None => ("none".into(), ""),
             Target::Speed(least) => (format!("at least {least}x"), verdict(speed >= least)),
-            Target::Faster => ("faster".into(), verdict(speed > 1.0)),
+
             Target::Time(most) => (format!("at most {most}x"), verdict(speed.recip() <= most)),
             Target::Within(most) => (format!("within {most:?}"), verdict(self.time <= theirs + most)),
         };
@@ -66,7 +75,8 @@ impl Figure {
     fn spell(&self, time: Duration) -> String {
         match self.bytes {
             Some(bytes) => format!("{:.2} GB/s", bytes as f64 / time.as_secs_f64() / 1e9),
-            None => format!("{time:.2?}"),
+            None if time < Duration::from_micros(1) => format!("{} ns", time.as_nanos()),
+            None => format!("{time:.2?}").replace("µs", " µs").replace("ms", " ms"),
         }
     }
 }
@@ -77,6 +87,11 @@ pub fn memory(work: &str, bytes: u64, limit: u64) -> Line {
     let (figure, goal) =
         (format!("{} {name}", bytes.div_ceil(unit)), format!("under {} {name}", limit / unit));
     line([work, &figure, "", "", "", &goal, verdict(bytes < limit)])
+}
+
+/// A line for a time that must stay under `limit`.
+pub fn duration(work: &str, time: Duration, limit: Duration) -> Line {
+    line([work, &format!("{time:.0?}"), "", "", "", &format!("under {limit:?}"), verdict(time < limit)])
 }
 
 pub fn not_run(work: &str, reason: &str) -> Line {

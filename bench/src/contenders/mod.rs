@@ -1,6 +1,8 @@
 //! Each job, as each library would do it.
 
 pub mod card_kernels;
+pub mod dispatches;
+pub mod idle;
 pub mod ours;
 pub mod ours_cuda;
 pub mod plain_ash;
@@ -11,6 +13,7 @@ pub mod webgpu;
 use std::hint::black_box;
 
 use anyhow::Result;
+use rayon::prelude::*;
 
 use crate::race::Contender;
 
@@ -36,30 +39,45 @@ pub struct Batch {
     pub waits: bool,
 }
 
-pub struct Memcpy(Vec<u8>);
+pub struct Memcpy {
+    dst: Vec<u8>,
+    /// The bytes that one of rayon's threads takes. `None` if the caller copies alone.
+    stripe: Option<usize>,
+}
 
 impl Memcpy {
     pub fn new(bytes: usize) -> Self {
-        Self(vec![0; bytes])
+        Self { dst: vec![0; bytes], stripe: None }
+    }
+
+    pub fn on_all_cores(bytes: usize) -> Self {
+        Self { stripe: Some(bytes.div_ceil(rayon::current_num_threads())), ..Self::new(bytes) }
     }
 }
 
 impl Contender for Memcpy {
     fn run(&mut self, data: &[u8]) -> Result<()> {
-        black_box(&mut self.0).copy_from_slice(data);
+        let dst = black_box(&mut self.dst);
+        match self.stripe {
+            Some(len) => dst
+                .par_chunks_mut(len)
+                .zip(data.par_chunks(len))
+                .for_each(|(to, from)| to.copy_from_slice(from)),
+            None => dst.copy_from_slice(data),
+        }
         Ok(())
     }
 
     fn result(&mut self) -> Result<Vec<u8>> {
-        Ok(self.0.clone())
+        Ok(self.dst.clone())
     }
 }
 
-/// Where the pieces of an upload go: a gap follows each, so that no library can join them into one copy.
+/// Where the pieces of an upload or a copy go: a gap follows each, so that no library can join them into one copy.
 #[derive(Clone, Copy)]
-struct Scatter {
-    piece: usize,
-    count: usize,
+pub struct Scatter {
+    pub piece: usize,
+    pub count: usize,
 }
 
 impl Scatter {
@@ -69,7 +87,16 @@ impl Scatter {
 
     /// Each piece of `data`, after its offset in the buffer.
     fn pieces(self, data: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
-        (0..).step_by(2 * self.piece).zip(data.chunks(self.piece))
+        self.offsets().zip(data.chunks(self.piece))
+    }
+
+    fn offsets(self) -> impl Iterator<Item = u64> {
+        (0..).step_by(2 * self.piece).take(self.count)
+    }
+
+    /// A buffer's bytes, with the pieces of `data` in their places.
+    fn spread(self, data: &[u8]) -> Vec<u8> {
+        data.chunks(self.piece).collect::<Vec<_>>().join(&vec![0; self.piece][..])
     }
 
     /// The pieces in `buffer`, joined.

@@ -66,34 +66,41 @@ impl Contender for Readback {
     }
 }
 
-/// Records one copy anew, as the peers do, submits it and waits.
+/// Records its copies anew, as the peers do, submits them and waits.
 pub struct Submit {
     src: Buffer,
     dst: Buffer,
+    scatter: Scatter,
     list: CommandList,
     stream: Stream,
 }
 
 impl Submit {
     pub fn new(device: &Device, from: Memory, to: Memory, bytes: usize) -> Result<Self> {
-        let (src, dst) = (device.allocate(bytes as u64, from)?, device.allocate(bytes as u64, to)?);
-        Ok(Self { src, dst, list: device.command_list(), stream: device.stream()? })
+        Self::scattered(device, [from, to], Scatter { piece: bytes, count: 1 })
+    }
+
+    pub fn scattered(device: &Device, memories: [Memory; 2], scatter: Scatter) -> Result<Self> {
+        let [src, dst] = memories.map(|memory| device.allocate(scatter.buffer_size() as u64, memory));
+        Ok(Self { src: src?, dst: dst?, scatter, list: device.command_list(), stream: device.stream()? })
     }
 }
 
 impl Contender for Submit {
     fn prepare(&mut self, data: &[u8]) -> Result<()> {
-        store(data, &self.src)
+        store(&self.scatter.spread(data), &self.src)
     }
 
     fn run(&mut self, _: &[u8]) -> Result<()> {
         self.list.clear();
-        self.list.copy(&self.src, &self.dst)?;
+        for piece in self.scatter.offsets().map(|offset| offset..offset + self.scatter.piece as u64) {
+            self.list.copy(self.src.slice(piece.clone()), self.dst.slice(piece))?;
+        }
         Ok(self.stream.submit(&self.list)?.wait()?)
     }
 
     fn result(&mut self) -> Result<Vec<u8>> {
-        Ok(self.dst.to_vec()?)
+        Ok(self.scatter.gather(&self.dst.to_vec()?))
     }
 }
 

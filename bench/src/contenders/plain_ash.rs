@@ -6,6 +6,7 @@ use std::{ptr, slice};
 use anyhow::{Context, Result};
 use ash::vk;
 
+use super::Scatter;
 use crate::race::Contender;
 
 struct Instance {
@@ -47,7 +48,7 @@ impl Drop for Instance {
     }
 }
 
-/// Copies the first half of a mapped buffer to the second. A handle is null until it has been made.
+/// Copies pieces of the first half of a mapped buffer to the second, in one command. A handle is null until it has been made.
 pub struct Submit {
     device: ash::Device,
     queue: vk::Queue,
@@ -59,11 +60,16 @@ pub struct Submit {
     memory: vk::DeviceMemory,
     mapped: *mut u8,
     bytes: usize,
+    scatter: Scatter,
+    regions: Vec<vk::BufferCopy>,
     instance: Instance,
 }
 
 impl Submit {
-    pub fn new(name: &str, bytes: usize) -> Result<Self> {
+    pub fn new(name: &str, scatter: Scatter) -> Result<Self> {
+        let (bytes, size) = (scatter.buffer_size(), scatter.piece as u64);
+        let region =
+            |offset: u64| vk::BufferCopy { src_offset: offset, dst_offset: bytes as u64 + offset, size };
         let instance = Instance::new()?;
         let (card, family) = instance.find(name)?;
         let queues =
@@ -87,6 +93,8 @@ impl Submit {
             memory,
             mapped,
             bytes,
+            scatter,
+            regions: scatter.offsets().map(region).collect(),
             instance,
         };
         this.create_commands(family)?;
@@ -163,15 +171,15 @@ impl Submit {
 
 impl Contender for Submit {
     fn prepare(&mut self, data: &[u8]) -> Result<()> {
-        self.halves().0.copy_from_slice(data);
+        let spread = self.scatter.spread(data);
+        self.halves().0.copy_from_slice(&spread);
         Ok(())
     }
 
     fn run(&mut self, _: &[u8]) -> Result<()> {
-        let region = vk::BufferCopy { src_offset: 0, dst_offset: self.bytes as u64, size: self.bytes as u64 };
         // SAFETY: the command buffer is recording, and the halves lie apart inside the buffer.
         self.execute(|this| unsafe {
-            this.device.cmd_copy_buffer(this.commands, this.buffer, this.buffer, &[region])
+            this.device.cmd_copy_buffer(this.commands, this.buffer, this.buffer, &this.regions)
         })
     }
 
@@ -184,7 +192,8 @@ impl Contender for Submit {
         self.execute(|this| unsafe {
             this.device.cmd_pipeline_barrier(this.commands, from, to, Default::default(), &barrier, &[], &[]);
         })?;
-        Ok(self.halves().1.to_vec())
+        let scatter = self.scatter;
+        Ok(scatter.gather(self.halves().1))
     }
 }
 

@@ -37,7 +37,7 @@ impl Gpu {
         self.device.create_buffer(&desc)
     }
 
-    fn storage(&self, bytes: usize) -> Buffer {
+    pub fn storage(&self, bytes: usize) -> Buffer {
         self.buffer(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC)
     }
 
@@ -77,7 +77,7 @@ impl Gpu {
         Ok(())
     }
 
-    fn contents(&self, src: &Buffer) -> Result<Vec<u8>> {
+    pub fn contents(&self, src: &Buffer) -> Result<Vec<u8>> {
         let mut bytes = vec![0; src.size() as usize];
         self.read(src, &self.buffer(bytes.len(), BufferUsages::MAP_READ), &mut bytes)?;
         Ok(bytes)
@@ -157,26 +157,30 @@ pub struct Submit {
     gpu: Gpu,
     src: Buffer,
     dst: Buffer,
+    scatter: Scatter,
 }
 
 impl Submit {
-    pub fn new(gpu: &Gpu, bytes: usize) -> Self {
-        Self { gpu: gpu.clone(), src: gpu.storage(bytes), dst: gpu.storage(bytes) }
+    pub fn new(gpu: &Gpu, scatter: Scatter) -> Self {
+        let [src, dst] = [(); 2].map(|()| gpu.storage(scatter.buffer_size()));
+        Self { gpu: gpu.clone(), src, dst, scatter }
     }
 }
 
 impl Contender for Submit {
     fn prepare(&mut self, data: &[u8]) -> Result<()> {
-        self.gpu.store(data, &self.src)
+        self.gpu.store(&self.scatter.spread(data), &self.src)
     }
 
     fn run(&mut self, _: &[u8]) -> Result<()> {
         let mut encoder = self.gpu.encoder();
-        encoder.copy_buffer_to_buffer(&self.src, 0, &self.dst, 0, self.src.size());
+        for offset in self.scatter.offsets() {
+            encoder.copy_buffer_to_buffer(&self.src, offset, &self.dst, offset, self.scatter.piece as u64);
+        }
         self.gpu.finish(Some(encoder))
     }
 
     fn result(&mut self) -> Result<Vec<u8>> {
-        self.gpu.contents(&self.dst)
+        Ok(self.scatter.gather(&self.gpu.contents(&self.dst)?))
     }
 }

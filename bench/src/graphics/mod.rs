@@ -39,7 +39,7 @@ pub fn draws(context: &Context) -> Result<Vec<Line>> {
             &mut webgpu::Draws::new(&peer, true),
         ])?
         .map(|time| time / DRAWS);
-    let work = "Record and submit a draw, each of 10,000 with its own set".into();
+    let work = "Record and encode a draw, each of 10,000 with its own set".into();
     let figure = Figure { work, time, bytes: None };
     Ok(vec![
         figure.beside("wgpu, a bind group each", groups, Target::Speed(1.5)),

@@ -66,6 +66,7 @@ impl Square {
     }
 }
 
+/// Timed up to the finished command buffer, without its submission.
 pub struct Draws {
     gpu: Gpu,
     pipeline: wgpu::RenderPipeline,
@@ -74,6 +75,7 @@ pub struct Draws {
     uniforms: Buffer,
     /// One for each draw, or one for all, with a dynamic offset.
     groups: Vec<BindGroup>,
+    finished: Option<wgpu::CommandBuffer>,
 }
 
 impl Draws {
@@ -105,7 +107,15 @@ impl Draws {
         let groups = (0..if has_dynamic_offset { 1 } else { DRAWS }).map(group).collect();
         let target = Square::new(gpu, SIDE, TextureFormat::R32Uint, TextureUsages::RENDER_ATTACHMENT);
         let view = target.texture.create_view(&Default::default());
-        Self { gpu: gpu.clone(), pipeline: pipeline(device, &layout), target, view, uniforms, groups }
+        Self {
+            gpu: gpu.clone(),
+            pipeline: pipeline(device, &layout),
+            target,
+            view,
+            uniforms,
+            groups,
+            finished: None,
+        }
     }
 }
 
@@ -165,11 +175,12 @@ impl Contender for Draws {
             pass.draw(0..1, 0..1);
         }
         drop(pass);
-        self.gpu.queue.submit([encoder.finish()]);
+        self.finished = Some(encoder.finish());
         Ok(())
     }
 
     fn result(&mut self) -> Result<Vec<u8>> {
+        self.gpu.queue.submit([self.finished.take().context("nothing was recorded")?]);
         self.target.contents(&self.gpu)
     }
 }

@@ -1,9 +1,9 @@
-//! WGSL kernels on the CPU backend, beside the same kernels on a software Vulkan driver and beside rayon.
+//! Kernels on the CPU backend, beside the same kernels on a software Vulkan driver and beside rayon.
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use crossrhi::{AdapterKind, Buffer, CommandList, Memory, Stream};
+use crossrhi::{AdapterKind, Buffer, CommandList, Kernel, Memory, Stream, cpu};
 use rayon::prelude::*;
 
 use crate::race::{Contender, Race};
@@ -12,6 +12,9 @@ use crate::table::{self, Figure, Line, Target};
 
 const FLOATS: usize = 4 << 20;
 const WORKGROUP: usize = 256;
+/// The floats that one of rayon's tasks takes.
+const CHUNK: usize = 16 << 10;
+const RAYON: &str = "hand-written rayon";
 /// Each kernel's constant. Products with it are exact, so fusing them with a sum changes no result.
 const A: f32 = 0.5;
 /// Each byte of a round's data is one float.
@@ -44,7 +47,6 @@ const ARITHMETIC: Work = Work {
 };
 
 pub fn cpu_kernels(context: &Context) -> Result<Vec<Line>> {
-    const RAYON: &str = "hand-written rayon";
     const DRIVER: &str = "the same WGSL on `vulkan`";
     if crossrhi::open("vulkan")?.info().kind != AdapterKind::Software {
         return Ok(vec![table::not_run(
@@ -58,18 +60,34 @@ pub fn cpu_kernels(context: &Context) -> Result<Vec<Line>> {
         bytes: None,
     };
     let [ours, rayon, driver] = RACE.medians([
-        &mut Wgsl::new("cpu", &SAXPY)?,
+        &mut Dispatched::wgsl("cpu", &SAXPY)?,
         &mut Rayon::new()?,
-        &mut Wgsl::new("vulkan", &SAXPY)?,
+        &mut Dispatched::wgsl("vulkan", &SAXPY)?,
     ])?;
     let saxpy = figure(&SAXPY, ours);
     let mut lines =
         vec![saxpy.beside(RAYON, rayon, Target::Time(1.3)), saxpy.beside(DRIVER, driver, Target::Speed(3.0))];
     for (work, target) in [(&REDUCTION, Target::Speed(3.0)), (&ARITHMETIC, Target::None)] {
-        let [ours, driver] = RACE.medians([&mut Wgsl::new("cpu", work)?, &mut Wgsl::new("vulkan", work)?])?;
+        let [ours, driver] =
+            RACE.medians([&mut Dispatched::wgsl("cpu", work)?, &mut Dispatched::wgsl("vulkan", work)?])?;
         lines.push(figure(work, ours).beside(DRIVER, driver, target));
     }
     Ok(lines)
+}
+
+pub fn closure(_: &Context) -> Result<Vec<Line>> {
+    let device = crossrhi::open("cpu")?;
+    let bindings = (cpu::read::<f32>(), cpu::chunks::<f32>(CHUNK));
+    let kernel = cpu::kernel(&device, "saxpy", bindings, |group, (x, y), _: &f32| {
+        (SAXPY.model)(&x[group.index() * CHUNK..], y)
+    })?;
+    let [ours, rayon] = Race { rounds: 41, ..RACE }
+        .medians([&mut Dispatched::of(&kernel, &SAXPY, CHUNK)?, &mut Rayon::new()?])?;
+    Ok(vec![Figure::time("A closure's saxpy, 4 Mi floats, `cpu`", ours).beside(
+        RAYON,
+        rayon,
+        Target::Time(1.1),
+    )])
 }
 
 fn floats(data: &[u8]) -> Vec<f32> {
@@ -84,7 +102,7 @@ fn checked(work: &Work, x: &[f32], y: &[f32]) -> Result<Vec<u8>> {
     Ok(x.iter().map(|&x| x as u8).collect())
 }
 
-struct Wgsl {
+struct Dispatched {
     work: &'static Work,
     x: Buffer,
     y: Buffer,
@@ -92,24 +110,22 @@ struct Wgsl {
     stream: Stream,
 }
 
-impl Wgsl {
-    fn new(selector: &str, work: &'static Work) -> Result<Self> {
-        let device = crossrhi::open(selector)?;
-        let (kernel, size) =
-            (crossrhi::compile(&device, work.wgsl, "main")?, size_of::<[f32; FLOATS]>() as u64);
+impl Dispatched {
+    fn wgsl(selector: &str, work: &'static Work) -> Result<Self> {
+        Self::of(&crossrhi::compile(&crossrhi::open(selector)?, work.wgsl, "main")?, work, WORKGROUP)
+    }
+
+    /// Each workgroup of `kernel` takes `each` floats.
+    fn of(kernel: &Kernel, work: &'static Work, each: usize) -> Result<Self> {
+        let (device, size) = (kernel.device(), size_of::<[f32; FLOATS]>() as u64);
         let (x, y) = (device.allocate(size, Memory::Device)?, device.allocate(size, Memory::Device)?);
         let mut list = device.command_list();
-        list.dispatch(
-            &kernel,
-            &[x.slice(..), y.slice(..)],
-            &A.to_ne_bytes(),
-            [(FLOATS / WORKGROUP) as u32, 1, 1],
-        )?;
+        list.dispatch(kernel, &[x.slice(..), y.slice(..)], &A.to_ne_bytes(), [(FLOATS / each) as u32, 1, 1])?;
         Ok(Self { work, x, y, list, stream: device.new_stream()? })
     }
 }
 
-impl Contender for Wgsl {
+impl Contender for Dispatched {
     fn prepare(&mut self, data: &[u8]) -> Result<()> {
         let floats = floats(data);
         self.x.upload(0, &floats)?;
@@ -147,7 +163,6 @@ impl Contender for Rayon {
     }
 
     fn run(&mut self, _: &[u8]) -> Result<()> {
-        const CHUNK: usize = 16 << 10;
         let (x, mut y) = (self.x.map::<f32>()?, self.y.map_mut::<f32>()?);
         y.par_chunks_mut(CHUNK).zip(x.par_chunks(CHUNK)).for_each(|(y, x)| (SAXPY.model)(x, y));
         Ok(())

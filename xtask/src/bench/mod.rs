@@ -1,9 +1,12 @@
 //! `cargo xtask bench`: builds the benchmark, which is a workspace of its own, and runs it on each
-//! Vulkan, CUDA and HSA lane.
+//! Vulkan, CUDA and HSA lane. A whole run writes its figures into the manual.
 
+mod page;
+
+use std::fs;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::lane::{Driver, LANES, Presence};
 use crate::{cargo, process};
@@ -45,12 +48,27 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 
     let rhi = cargo::build("rhi", &["--release", "--package", "rhi-cli"])?;
     let bench = cargo::build("rhi-bench", &["--release", "--manifest-path", "bench/Cargo.toml"])?;
-    for (lane, environment) in ready {
+    let (scratch, mut runs) = (tempfile::tempdir()?, Vec::new());
+    let results = scratch.path().join("results.json");
+    for (lane, environment) in &ready {
         println!("## {}\n", lane.name);
         let mut command = Command::new(&bench);
-        command.args(["--backend", lane.backend]);
+        command.args(["--backend", lane.backend, "--json"]).arg(&results);
         environment.apply(command.arg("--rhi").arg(&rhi).arg("--").args(&options.filter));
         process::run(&mut command)?;
+        if lane.backend == "vulkan" && lane.driver == Driver::Software {
+            runs.push((environment, serde_json::from_slice(&fs::read(&results)?)?));
+        }
     }
-    Ok(())
+    let Some((environment, _)) = runs.last().filter(|_| options.lane.is_none() && options.filter.is_none())
+    else {
+        return Ok(());
+    };
+    let (docs, mut chart) = (cargo::root().join("docs"), Command::new(&rhi));
+    environment.apply(chart.args(["bench", "cpu", "vulkan+staged", "--svg"]).arg(docs.join("bandwidth.svg")));
+    process::run(&mut chart)?;
+    let (path, runs): (_, Vec<page::Run>) =
+        (docs.join("performance.md"), runs.into_iter().map(|run| run.1).collect());
+    let write = || -> Result<()> { Ok(fs::write(&path, page::fill(&fs::read_to_string(&path)?, &runs)?)?) };
+    write().with_context(|| format!("update {}", path.display()))
 }

@@ -1,0 +1,66 @@
+//! What is measured on Vulkan and the CPU, beside what, and the targets.
+
+mod commands;
+mod routes;
+mod scale;
+mod transfers;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::race::Race;
+use crate::table::{self, Line};
+use crate::{graphics, kernels, relay};
+
+pub struct Context {
+    /// The name of the device that every contender must use.
+    pub adapter: String,
+    pub rhi: Option<PathBuf>,
+}
+
+pub type Row = fn(&Context) -> Result<Vec<Line>>;
+
+/// The relay comes first: Linux counts a child's peak memory from its parent's at the start.
+pub const ALL: &[(&str, Row)] = &[
+    ("relay", relay_memory),
+    ("open", scale::open),
+    ("idle", scale::idle),
+    ("large-upload", transfers::large_upload),
+    ("large-readback", transfers::large_readback),
+    ("small-transfer", transfers::small_transfer),
+    ("small-uploads", transfers::small_uploads),
+    ("allocate", commands::allocate),
+    ("submit", commands::submit),
+    ("scattered-copies", commands::scattered_copies),
+    ("dispatches", commands::dispatches),
+    ("replay", commands::replay),
+    ("threads", commands::threads),
+    ("routes", routes::each_route),
+    ("planner", routes::planner),
+    ("draws", graphics::draws),
+    ("images", graphics::images),
+    ("frames", graphics::frames),
+    ("cpu-closure", kernels::closure),
+    ("cpu-wgsl", kernels::cpu_kernels),
+    ("many-buffers", scale::many_buffers),
+    ("many-commands", scale::many_commands),
+    ("many-bytes", scale::many_bytes),
+];
+
+const LARGE: usize = 64 << 20;
+const SMALL: usize = 256;
+/// The pieces of a scattered upload or copy, and the commands of a long list.
+const MANY: usize = 10_000;
+const LARGE_RACE: Race = Race { bytes: LARGE, rounds: 15, runs: 1 };
+const MANY_RACE: Race = Race { bytes: MANY * SMALL, rounds: 41, runs: 1 };
+
+const MEMCPY: &str = "memcpy, one thread";
+
+fn relay_memory(context: &Context) -> Result<Vec<Line>> {
+    let chain = ["cpu", "vulkan+staged", "vulkan", "cpu+staged"];
+    let work = format!("Peak RSS of `rhi relay`, 4 GiB through `{}`", chain.join(" "));
+    let Some(rhi) = &context.rhi else { return Ok(vec![table::not_run(&work, "it needs `--rhi`")]) };
+    let peak = relay::peak_memory(rhi, 4 << 30, &chain)?;
+    Ok(vec![table::memory(&work, peak, 512 << 20)])
+}
