@@ -26,12 +26,14 @@ pub struct BoundSet {
     // Dropped before what it refers to.
     native: OnceLock<(u64, Box<dyn Send + Sync>)>,
     /// The bytes that it lets code read, or read and write.
-    pub(crate) uses: SmallVec<[(Arc<Resource>, Range<u64>, Use); 1]>,
+    pub(crate) uses: SmallVec<[Usage; 1]>,
     /// One for each element of each of the layout's resources.
     elements: Vec<Element>,
     /// The images that no sampler may filter, each with its resource's index in the layout.
     unfilterable: Vec<(usize, Name)>,
 }
+
+type Usage = (Arc<Resource>, Range<u64>, Use);
 
 #[derive(Default)]
 struct Element {

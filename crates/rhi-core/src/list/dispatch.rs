@@ -122,7 +122,7 @@ impl<'a> Call<'a> {
     /// Nothing runs in an empty grid, so nothing there can be too small.
     #[inline]
     fn is_empty(&self) -> bool {
-        self.groups.iter().any(|&count| count == 0)
+        self.groups.contains(&0)
     }
 
     #[cold]

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use rhi_core::{Dispatch, Memory, Result};
+use rhi_core::{CommandList, Dispatch, Memory, Result};
 
 use crate::{kernels, open};
 
@@ -39,18 +39,22 @@ pub(crate) fn a_warm_stream_allocates_nothing_for_a_longer_list() -> Result<()> 
     let mut short = device.command_list();
     short.copy(part(0), part(1))?;
     let mut long = device.command_list().with_label("long");
-    for round in 0..100u32 {
-        long.copy(part(0), part(1))?;
-        long.fill(buffer.slice(257..505), 0x0102_0304_0506_0708_u64)?;
-        let dispatch = Dispatch::new(&kernel, [1; 3]).buffer(part(0)).buffer(part(0)).buffer(part(1));
-        long.dispatch_with(&dispatch.constants(&(round % 64)))?;
-    }
-    let count = |list| {
+    let count = |list: &CommandList| {
         let before = ALLOCATIONS.get();
         stream.submit_and_wait(list).map(|()| ALLOCATIONS.get() - before)
     };
-    let cold = [count(&short)?, count(&long)?];
-    let warm = [count(&short)?, count(&long)?];
+    // The long list is recorded anew each time, or its command buffer would only be run again.
+    let mut both = || -> Result<[usize; 2]> {
+        long.clear();
+        for round in 0..100u32 {
+            long.copy(part(0), part(1))?;
+            long.fill(buffer.slice(257..505), 0x0102_0304_0506_0708_u64)?;
+            let dispatch = Dispatch::new(&kernel, [1; 3]).buffer(part(0)).buffer(part(0)).buffer(part(1));
+            long.dispatch_with(&dispatch.constants(&(round % 64)))?;
+        }
+        Ok([count(&short)?, count(&long)?])
+    };
+    let (cold, warm) = (both()?, both()?);
     assert!(warm[0] < cold[0] && warm[1] == warm[0], "cold {cold:?}, warm {warm:?}");
     Ok(())
 }
