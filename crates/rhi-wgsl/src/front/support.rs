@@ -46,6 +46,9 @@ pub(crate) fn check_support(shader: &Shader, features: &Features, target: &str) 
             span,
             "only a kernel has workgroup memory"
         );
+        if is_handle {
+            check(&module.types[global.ty].inner, span)?;
+        }
     }
     let functions = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
     for (function, info) in functions.chain([(&shader.entry().function, info.get_entry_point(0))]) {

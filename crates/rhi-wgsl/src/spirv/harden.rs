@@ -64,36 +64,36 @@ pub(super) fn harden(
 }
 
 /// Appends expressions on scalars, or on vectors of one size.
-struct Writer<'a> {
-    arena: &'a mut Arena<Expression>,
-    span: Span,
-    size: Option<VectorSize>,
+pub(super) struct Writer<'a> {
+    pub(super) arena: &'a mut Arena<Expression>,
+    pub(super) span: Span,
+    pub(super) size: Option<VectorSize>,
 }
 
 impl Writer<'_> {
-    fn append(&mut self, expression: Expression) -> Expr {
+    pub(super) fn append(&mut self, expression: Expression) -> Expr {
         self.arena.append(expression, self.span)
     }
 
-    fn splat(&mut self, value: Expr) -> Expr {
+    pub(super) fn splat(&mut self, value: Expr) -> Expr {
         self.size.map_or(value, |size| self.append(Expression::Splat { size, value }))
     }
 
-    fn number(&mut self, literal: Literal) -> Expr {
+    pub(super) fn number(&mut self, literal: Literal) -> Expr {
         let value = self.append(Expression::Literal(literal));
         self.splat(value)
     }
 
-    fn binary(&mut self, op: B, left: Expr, right: Expr) -> Expr {
+    pub(super) fn binary(&mut self, op: B, left: Expr, right: Expr) -> Expr {
         self.append(Expression::Binary { op, left, right })
     }
 
-    fn with(&mut self, op: B, left: Expr, right: Literal) -> Expr {
+    pub(super) fn with(&mut self, op: B, left: Expr, right: Literal) -> Expr {
         let right = self.number(right);
         self.binary(op, left, right)
     }
 
-    fn math(&mut self, fun: F, arg: Expr, arg1: Option<Expr>) -> Expr {
+    pub(super) fn math(&mut self, fun: F, arg: Expr, arg1: Option<Expr>) -> Expr {
         self.append(Expression::Math { fun, arg, arg1, arg2: None, arg3: None })
     }
 
@@ -105,7 +105,7 @@ impl Writer<'_> {
         self.append(Expression::Select { condition, accept, reject })
     }
 
-    fn cast(&mut self, expr: Expr, target: Scalar) -> Expr {
+    pub(super) fn cast(&mut self, expr: Expr, target: Scalar) -> Expr {
         self.append(Expression::As { expr, target })
     }
 

@@ -69,7 +69,8 @@ pub(crate) fn emit(shader: Shader, divergent: bool) -> Result<Vec<u8>> {
         bounds_check_policies: BoundsCheckPolicies {
             index: clamp,
             buffer: clamp,
-            image_load: clamp,
+            // `texels` does that.
+            image_load: BoundsCheckPolicy::Unchecked,
             binding_array: clamp,
         },
         zero_initialize_workgroup_memory: ZeroInitializeWorkgroupMemoryMode::None,
@@ -86,7 +87,7 @@ pub(crate) fn emit(shader: Shader, divergent: bool) -> Result<Vec<u8>> {
         texels::guard_stores(function, |coordinate| matches!(ty(coordinate), TypeInner::Scalar(_)));
         rewrite(function, |arena, expression, first, span| {
             let first = first.filter(|first| first.index() < known)?;
-            texels::clamp(arena, expression, span)
+            texels::clamp(arena, expression, ty(first), span)
                 .or_else(|| harden::harden(arena, expression, ty(first), span))
         });
     }

@@ -1,33 +1,66 @@
-//! Keeps accesses inside their textures, where naga does not.
+//! Keeps accesses inside their textures. naga leaves stores alone, and its clamps are invalid for unsigned
+//! coordinates.
 
 use naga::{
-    Arena, BinaryOperator as B, Block, Expression, Function, ImageQuery, Literal, MathFunction, Range,
-    RelationalFunction, Scalar, Span, Statement,
+    Arena, BinaryOperator as B, Block, Expression, Function, ImageDimension, ImageQuery, Literal,
+    MathFunction, Range, RelationalFunction, Scalar, Span, Statement, TypeInner, VectorSize,
 };
 
+use super::harden::Writer;
 use crate::rewrite::{Expr, for_each_statement};
 
-/// Appends what replaces `expression`, if anything must.
-pub(super) fn clamp(arena: &mut Arena<Expression>, expression: &Expression, span: Span) -> Option<Expr> {
-    let mut append = |expression| arena.append(expression, span);
-    let replacement = match *expression {
-        // naga clamps the coordinates of a load, but with constants that suit only signed ones.
-        Expression::ImageLoad { image, coordinate, array_index, sample, level } => {
-            let coordinate = append(Expression::As { expr: coordinate, target: Scalar::I32 });
-            Expression::ImageLoad { image, coordinate, array_index, sample, level }
-        }
-        Expression::ImageQuery { image, query: ImageQuery::Size { level: Some(level) } } => {
-            let levels = append(Expression::ImageQuery { image, query: ImageQuery::NumLevels });
-            let one = append(Expression::Literal(Literal::U32(1)));
-            let arg = append(Expression::Binary { op: B::Subtract, left: levels, right: one });
-            let arg1 = Some(append(Expression::As { expr: level, target: Scalar::U32 }));
-            let level =
-                append(Expression::Math { fun: MathFunction::Min, arg, arg1, arg2: None, arg3: None });
-            Expression::ImageQuery { image, query: ImageQuery::Size { level: Some(level) } }
-        }
+/// Appends what replaces `expression`, if anything must. `ty` is the type of its first operand.
+pub(super) fn clamp(
+    arena: &mut Arena<Expression>,
+    expression: &Expression,
+    ty: &TypeInner,
+    span: Span,
+) -> Option<Expr> {
+    let size = match *ty {
+        TypeInner::Image { dim: ImageDimension::D1, .. } => None,
+        TypeInner::Image { dim: ImageDimension::D3, .. } => Some(VectorSize::Tri),
+        TypeInner::Image { .. } => Some(VectorSize::Bi),
         _ => return None,
     };
-    Some(append(replacement))
+    let mut w = Writer { arena, span, size };
+    match *expression {
+        Expression::ImageLoad { image, coordinate, array_index, sample, level } => {
+            let array_index = array_index.map(|layer| w.among(image, layer, ImageQuery::NumLayers));
+            let sample = sample.map(|sample| w.among(image, sample, ImageQuery::NumSamples));
+            let level = level.map(|level| w.among(image, level, ImageQuery::NumLevels));
+            let extent = w.extent(image, level);
+            let coordinate = w.below(coordinate, extent);
+            Some(w.append(Expression::ImageLoad { image, coordinate, array_index, sample, level }))
+        }
+        Expression::ImageQuery { image, query: ImageQuery::Size { level: Some(level) } } => {
+            let level = w.among(image, level, ImageQuery::NumLevels);
+            Some(w.extent(image, Some(level)))
+        }
+        _ => None,
+    }
+}
+
+impl Writer<'_> {
+    /// A negative index counts as a large one.
+    fn below(&mut self, index: Expr, count: Expr) -> Expr {
+        let (index, last) = (self.cast(index, Scalar::U32), self.with(B::Subtract, count, Literal::U32(1)));
+        self.math(MathFunction::Min, index, Some(last))
+    }
+
+    /// One of an image's layers, samples or levels.
+    fn among(&mut self, image: Expr, index: Expr, query: ImageQuery) -> Expr {
+        let count = self.append(Expression::ImageQuery { image, query });
+        Writer { arena: self.arena, span: self.span, size: None }.below(index, count)
+    }
+
+    /// Mesa 22 can answer with the extent of another invocation's level, so it is only asked about level 0.
+    fn extent(&mut self, image: Expr, level: Option<Expr>) -> Expr {
+        let whole = self.append(Expression::ImageQuery { image, query: ImageQuery::Size { level: None } });
+        let Some(level) = level else { return whole };
+        let (level, one) = (self.splat(level), self.number(Literal::U32(1)));
+        let halved = self.binary(B::ShiftRight, whole, level);
+        self.math(MathFunction::Max, halved, Some(one))
+    }
 }
 
 /// Has each store that lies outside its texture do nothing. `is_scalar` is asked about coordinates.

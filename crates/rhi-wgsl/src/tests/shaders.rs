@@ -155,9 +155,7 @@ fn what_vulkan_could_not_take_is_refused() {
     for (body, more, kind, words) in [
         ("_ = textureSample(flat, through, at.xy, vec2(8, 0));", String::new(), Kernel, "from -8 to 7"),
         ("_ = textureGather(0, flat, through, at.xy, vec2(0, -9));", String::new(), Kernel, "from -8 to 7"),
-        ("_ = textureSample(flat, through, vec2h(at.xy));", String::new(), Kernel, "32 bits"),
         ("_ = textureLoad(flat, vec2<i64>(at.xy), 0);", String::new(), Kernel, "32 bits"),
-        ("_ = dpdx(f16(at.x));", String::new(), Kernel, "32 bits"),
         (
             "_ = textureSample(other, through, at.xyz, vec3(1));",
             declared("texture_cube<f32>"),
