@@ -68,7 +68,7 @@ fn cube_arrays(in: Between) -> @location(0) vec4f {
 }
 
 @fragment
-fn loading(in: Between) -> @location(2) vec4u {
+fn loading(in: Between) -> @location(0) vec4u {
     let at = vec2i(in.at.xy);
     var sum = vec4u(textureLoad(layers, vec2u(at), in.index, n)) + textureLoad(samples, at, n);
     sum += vec4u(textureLoad(volume, vec3(n), in.index) + textureLoad(read_volume, vec3(at, 1)));
@@ -129,6 +129,6 @@ fn built_ins(@builtin(front_facing) front: bool, @builtin(sample_mask) mask: u32
 }
 
 @fragment
-fn each_sample(@builtin(sample_index) index: u32, @location(0) @interpolate(linear, sample) at: f32) -> @location(0) f32 {
+fn each_sample(@builtin(sample_index) index: u32, @location(1) @interpolate(perspective, sample) at: f32) -> @location(0) f32 {
     return at * f32(index);
 }

@@ -26,6 +26,7 @@ mod pinning;
 mod poison;
 mod raster;
 mod registered;
+mod resources;
 mod scope;
 mod sharing;
 mod strided;
@@ -63,6 +64,7 @@ pub(crate) fn all() -> Vec<Case> {
         hsa::cases(),
         vulkan::cases(),
         wgsl::cases(),
+        resources::cases(),
         interop::cases(),
         image::cases(),
         raster::cases(),

@@ -71,7 +71,11 @@ fn spirv(scratch: &Path) -> Result<Vec<PathBuf>> {
         command.current_dir(folder()).args(["-V", "--target-env", "vulkan1.2"]);
         process::capture(command.arg(source).arg("-o").arg(in_scratch(scratch, &name))).map(|_| name)
     };
-    files("comp")?.into_iter().chain([BUILTIN.into()]).map(compile).collect()
+    [files("comp")?, files("vert")?, files("frag")?, vec![BUILTIN.into()]]
+        .concat()
+        .into_iter()
+        .map(compile)
+        .collect()
 }
 
 fn in_scratch(scratch: &Path, name: &Path) -> PathBuf {

@@ -1,0 +1,9 @@
+#version 450
+
+layout(binding = 0) uniform sampler2D map;
+layout(location = 0) in vec2 uv;
+layout(location = 0) out vec4 colour;
+
+void main() {
+    colour = texture(map, uv);
+}
