@@ -107,11 +107,10 @@ fn image_or_sampler(shader: &Shader, ty: Handle<naga::Type>, span: Span) -> Resu
     let kind = match (dim, arrayed) {
         (ImageDimension::D1, false) => ViewKind::D1,
         (ImageDimension::D2, false) => ViewKind::D2,
-        (ImageDimension::D2, true) if !class.is_multisampled() => ViewKind::D2Array,
+        (ImageDimension::D2, true) => ViewKind::D2Array,
         (ImageDimension::D3, false) => ViewKind::D3,
         (ImageDimension::Cube, false) => ViewKind::Cube,
         (ImageDimension::Cube, true) => ViewKind::CubeArray,
-        // naga reads these, and writes their queries wrongly.
         _ => return Err(fault!(Unsupported, span, "WGSL has no such array of layers")),
     };
     let mut view = ViewLayout::new(kind, Scalar::Float);

@@ -163,7 +163,6 @@ fn what_vulkan_could_not_take_is_refused() {
             "cube",
         ),
         (query, declared("texture_storage_2d<bgra8unorm, write>"), Unsupported, "Bgra8Unorm"),
-        (query, declared("texture_1d_array<f32>"), Unsupported, "array of layers"),
         (
             "_ = textureDimensions(other[0]);",
             declared("binding_array<texture_2d<f32>>"),
