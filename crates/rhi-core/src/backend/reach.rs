@@ -107,8 +107,12 @@ pub(crate) fn view_on(device: &Device, resource: &Arc<Resource>) -> Result<Arc<R
             (Reach::Peer, _) => native.import_peer(origin.native()),
             // SAFETY: the terms have been checked, and the import is dropped before the memory's owner.
             (Reach::Importable(size), Some(view)) => unsafe { native.import_host(view.start, size) },
-            // SAFETY: the description is the exporter's own.
-            (Reach::Descriptor(kind), _) => unsafe { native.import(origin.export(kind)?) },
+            (Reach::Descriptor(kind), _) => {
+                let mut memory = origin.export(kind)?;
+                memory.size = memory.size.max(1);
+                // SAFETY: the description is the exporter's own, and even an empty buffer has a byte behind it.
+                unsafe { native.import(memory) }
+            }
             _ => Err(error!(Unsupported, "an earlier import has gone")),
         };
         Ok(origin.seen_by(

@@ -163,19 +163,21 @@ fn check_color(device: &Device, color: &ColorState, samples: u32, output: Option
         Unsupported,
         "the device cannot blend {format:?}"
     );
+    if let Some(output @ &Varying { scalar, .. }) = output {
+        ensure!(
+            scalar == format.scalar(),
+            InvalidUsage,
+            "it is {format:?}, and the output {output} is {scalar:?}"
+        );
+    }
     // A channel that the shader does not give would get whatever the hardware had at hand.
     let Some(last) = write_mask[..format.channels() as usize].iter().rposition(|&written| written) else {
         return Ok(());
     };
     let output = output
         .ok_or_else(|| error!(InvalidUsage, "it is written, and the fragment shader has no such output"))?;
-    let Varying { scalar, components, .. } = *output;
+    let components = output.components;
     let needed = if blend.is_some_and(|blend| blend.reads_alpha()) { 4 } else { last + 1 };
-    ensure!(
-        scalar == format.scalar(),
-        InvalidUsage,
-        "it is {format:?}, and the output {output} is {scalar:?}"
-    );
     ensure!(
         components as usize >= needed,
         InvalidUsage,

@@ -121,12 +121,6 @@ impl<'a> Encoder<'a> {
 
     /// `bytes` has the extent of both sides.
     fn copy_sides(&mut self, src: Side<'_>, dst: Side<'_>, bytes: Region) -> Result<()> {
-        // The validation layer misplaces compressed blocks, and would see hazards between those that lie apart.
-        let is_compressed =
-            |side: &Side<'_>| matches!(side, Side::Image(image, _) if image.info.format.is_compressed());
-        if self.device.adapter.instance.validates() && [src, dst].iter().any(is_compressed) {
-            self.transfer_barrier();
-        }
         if self.copy_directly(src, dst) {
             return Ok(());
         }
@@ -165,6 +159,19 @@ impl<'a> Encoder<'a> {
 
     /// Returns whether Vulkan can. It always can if one side is the bounce buffer.
     fn copy_directly(&mut self, src: Side<'_>, dst: Side<'_>) -> bool {
+        // The validation layer misplaces compressed blocks, even into other resources, and would see hazards there.
+        let is_compressed =
+            |side: &Side<'_>| matches!(side, Side::Image(image, _) if image.info.format.is_compressed());
+        if !self.device.adapter.instance.validates() || ![src, dst].iter().any(is_compressed) {
+            return self.record_copy(src, dst);
+        }
+        self.barrier();
+        let can = self.record_copy(src, dst);
+        self.barrier();
+        can
+    }
+
+    fn record_copy(&mut self, src: Side<'_>, dst: Side<'_>) -> bool {
         let (device, commands) = (&self.device, self.commands);
         // SAFETY: see `Encoder`. Each region keeps to its command's rules, and the queue is no copy engine.
         unsafe {

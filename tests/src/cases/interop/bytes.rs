@@ -1,6 +1,6 @@
 //! The right bytes arrive, and no others change.
 
-use crossrhi::{DeviceDesc, ErrorKind, Memory, Route, copy, copy_via, plan};
+use crossrhi::{BufferDesc, DeviceDesc, ErrorKind, Memory, Route, copy, copy_via, plan};
 
 use crate::check::{KIB, MEMORIES, MIB, Modelled, fails, indices};
 use crate::{Case, Pair, Target, Verdict};
@@ -10,6 +10,7 @@ pub(super) fn cases() -> Vec<Case> {
         route(lengths_1_to_67_at_offsets_0_to_7_are_exact),
         route(copies_of_many_chunks_are_exact),
         route(an_empty_copy_ends_and_changes_nothing),
+        pair(an_empty_exportable_buffer_goes_wherever_a_full_one_does),
         route(untouched_memory_is_zeros_on_both_sides),
         pair(each_pair_of_memory_kinds_copies_on_just_the_routes_that_its_plan_opens),
         device(one_device_copies_within_a_buffer_on_each_open_route),
@@ -64,6 +65,20 @@ fn an_empty_copy_ends_and_changes_nothing(pair: &Pair, route: Route) -> Verdict 
     copy_via(&no_src, &no_dst, route)?.wait()?;
     copy(&no_src, dst.buffer.slice(50..50))?.wait()?;
     dst.verify("after empty copies")
+}
+
+fn an_empty_exportable_buffer_goes_wherever_a_full_one_does(pair: &Pair) -> Verdict {
+    let (a, b) = pair.open()?;
+    let [full, empty] = [256, 0].map(|size| BufferDesc::new(size, Memory::Device).exportable());
+    let (src, dst) = (a.allocate_with(&full)?, b.allocate_with(&full)?);
+    let (no_src, no_dst) = (a.allocate_with(&empty)?, b.allocate_with(&empty)?);
+    for &route in Route::ALL.iter().filter(|&&route| copy_via(&src, &dst, route).is_ok()) {
+        copy_via(&no_src, &no_dst, route)?.wait()?;
+    }
+    if src.share(&b).is_ok() {
+        assert_eq!(no_src.share(&b)?.size(), 0);
+    }
+    Ok(())
 }
 
 fn untouched_memory_is_zeros_on_both_sides(pair: &Pair, route: Route) -> Verdict {

@@ -96,6 +96,7 @@ fn targets_that_do_not_fit_are_named(target: &Target) -> Verdict {
     for (desc, words) in [
         (bare(), &["no target"][..]),
         (bare().color(Format::R32Uint), &["colour target 0", "R32Uint", "Float"]),
+        (bare().color(ColorState::new(Format::R32Uint).write_mask([false; 4])), &["R32Uint", "Float"]),
         (bare().color(Format::Depth16Unorm), &["no colour format"]),
         (canvas.desc().color(RGBA), &["colour target 1", "no such output"]),
         (canvas.desc().fragment(&narrow), &["4 components", "has 2"]),
