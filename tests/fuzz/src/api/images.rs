@@ -86,7 +86,7 @@ impl Part {
     }
 }
 
-impl World {
+impl World<'_> {
     pub(super) fn add_image(
         &mut self,
         device: &rhi_core::Device,

@@ -41,7 +41,13 @@ struct Rig {
 }
 
 static MESSAGES: LazyLock<Messages> = LazyLock::new(|| Messages::install().unwrap());
-static RIGS: LazyLock<Vec<Rig>> = LazyLock::new(|| {
+
+thread_local! {
+    /// A static would leave the devices' threads running while the validation layer frees its state at exit.
+    static RIGS: Vec<Rig> = open_rigs();
+}
+
+fn open_rigs() -> Vec<Rig> {
     LazyLock::force(&MESSAGES);
     let registry = Registry::new().with(rhi_cpu::Cpu).with(rhi_vulkan::Vulkan);
     let validate =
@@ -58,7 +64,7 @@ static RIGS: LazyLock<Vec<Rig>> = LazyLock::new(|| {
         Err(error) => panic!("{error}"),
     };
     selectors.into_iter().filter_map(rig).collect()
-});
+}
 
 /// For `validation`.
 fn logging() -> bool {
@@ -66,8 +72,8 @@ fn logging() -> bool {
 }
 
 /// What one input has made, on the one or two devices that it has chosen.
-struct World {
-    rigs: [&'static Rig; 2],
+struct World<'r> {
+    rigs: [&'r Rig; 2],
     buffers: Vec<(Buffer, Bytes)>,
     images: Vec<(Image, Bytes)>,
     guards: Vec<buffers::Guard>,
@@ -80,8 +86,8 @@ struct World {
     refusals: usize,
 }
 
-impl World {
-    fn device(&self, input: &mut Input<'_>) -> &'static Device {
+impl<'r> World<'r> {
+    fn device(&self, input: &mut Input<'_>) -> &'r Device {
         &self.rigs[input.below(2)].device
     }
 
@@ -160,10 +166,14 @@ fn seeds() -> Vec<Vec<u8>> {
     (1..40).map(noise).chain([vec![0; 16]]).collect()
 }
 
-/// Says whether every call was accepted.
 fn run(bytes: &[u8]) -> bool {
+    RIGS.with(|rigs| run_on(rigs, bytes))
+}
+
+/// Says whether every call was accepted.
+fn run_on(rigs: &[Rig], bytes: &[u8]) -> bool {
     let mut input = Input::new(bytes);
-    let rigs = [(); 2].map(|()| &RIGS[input.below(RIGS.len())]);
+    let rigs = [(); 2].map(|()| &rigs[input.below(rigs.len())]);
     let (buffers, images, guards, fences, events) = Default::default();
     let lists = rigs.map(|rig| (rig.device.command_list(), Vec::new()));
     let mut world =

@@ -27,7 +27,7 @@ pub(super) fn mover(device: &Device) -> Kernel {
     kernel.unwrap()
 }
 
-impl World {
+impl World<'_> {
     pub(super) fn schedule(&mut self, input: &mut Input<'_>) -> Schedule {
         match input.below(8) {
             0..5 => Schedule::new(),
