@@ -48,7 +48,8 @@ static DIALECTS: [Dialect; 3] = [
         losses: &[LOSE, sim_vulkan_control::DEVICE_LOST],
         allocating: &["Create", "Allocate", "Bind", "vkMapMemory", "CommandBuffer", "Submit"],
         releasing: &[],
-        spared: &[],
+        // The loader makes this call itself, and the process does not survive its failure.
+        spared: &["vkEnumerateDeviceExtensionProperties"],
     },
     Dialect {
         backend: "cuda",

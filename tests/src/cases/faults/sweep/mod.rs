@@ -87,7 +87,7 @@ fn sweep(target: &Target, part: Part, setting: Setting) -> Verdict {
         others.retain(|adapter| setting == Setting::Paired || adapter.info().backend == target.backend());
         others.sort_by_key(|adapter| (adapter.info().backend, adapter.selector() == own));
         others.dedup_by_key(|adapter| adapter.info().backend);
-        peers = others.iter().map(|adapter| Some(adapter.selector().to_owned())).collect();
+        peers = others.iter().rev().map(|adapter| Some(adapter.selector().to_owned())).collect();
     }
     // The validation layer is left out: it loses track of work when a call fails.
     let staged = adapters.iter().any(|at| at.selector() == own && at.info().options.contains(&"staged"));
