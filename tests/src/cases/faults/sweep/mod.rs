@@ -216,7 +216,9 @@ impl Sweep {
 
 /// Holds the error that a part has ended in to its cause.
 fn judge(error: &Error, fault: Fault, trimmed: bool) {
-    assert_ne!(error.kind(), ErrorKind::InvalidUsage, "the caller is blamed: {error}");
+    // CUDA answers a bad descriptor with an unknown error, so the two cannot be told apart.
+    let blames = error.kind() == ErrorKind::InvalidUsage && !error.to_string().starts_with("import on cuda");
+    assert!(!blames, "the caller is blamed: {error}");
     match fault {
         Fault::Short => panic!("there was memory at the second try, and yet: {error}"),
         Fault::Exhausted => assert!(trimmed, "the cache is still full, and yet: {error}"),
