@@ -5,13 +5,21 @@ use std::process::Command;
 use anyhow::{Result, bail, ensure};
 
 use crate::lane::{Check, Environment, Lane};
-use crate::{cargo, process};
+use crate::matrix::Report;
+use crate::{cargo, display, process};
+
+const SUITE: &str = "example";
 
 /// An example with its arguments, and a lane to run it on.
 const RUNS: &[(&str, &[&str], &str)] = &[
     ("every_device", &[], "cuda-simulated"),
     ("every_device", &[], "rocr-debian"),
     ("frames", &[], "cpu"),
+    ("particles", &["cpu", "--frames", "5"], "lavapipe-debian"),
+    ("particles", &["cpu+staged", "--frames", "5"], "vulkan-discrete"),
+    ("particles", &["vulkan", "--frames", "5"], "lavapipe-conda"),
+    ("particles", &["cuda", "--frames", "3"], "cuda-simulated"),
+    ("particles", &["hsa", "--frames", "3"], "rocr-interop"),
     ("two_processes", &["vulkan+validate"], "lavapipe-debian"),
     ("two_processes", &["vulkan+validate"], "lavapipe-conda"),
     ("scene", &["target/scene.png", "vulkan+validate"], "lavapipe-debian"),
@@ -21,15 +29,21 @@ const RUNS: &[(&str, &[&str], &str)] = &[
     ("beside_cudarc", &[], "cuda-simulated"),
 ];
 
+/// Those that open a window.
+const WINDOWED: &[&str] = &["particles"];
+
 /// Runs those that belong to `lane`.
-pub(crate) fn run(lane: &Lane, environment: &Environment) -> Vec<Check> {
-    let own = RUNS.iter().filter(|(.., name)| *name == lane.name);
-    own.map(|(name, args, _)| Check {
-        suite: "example",
-        case: (*name).into(),
-        result: run_one(name, args, environment),
-    })
-    .collect()
+pub(crate) fn run(report: &mut Report, lane: &Lane, environment: &Environment) {
+    for (name, args, _) in RUNS.iter().filter(|(.., name)| *name == lane.name) {
+        if WINDOWED.contains(name) && !environment.has_display() {
+            report.leave_out(lane, SUITE, name, display::ABSENT);
+        } else {
+            report.add(
+                lane,
+                &Check { suite: SUITE, case: (*name).into(), result: run_one(name, args, environment) },
+            );
+        }
+    }
 }
 
 fn run_one(name: &str, args: &[&str], environment: &Environment) -> Result<()> {

@@ -5,6 +5,7 @@
 mod bench;
 mod bindgen;
 mod cargo;
+mod display;
 mod emulate;
 mod examples;
 mod fuzz;

@@ -4,6 +4,7 @@ use std::io;
 
 use anyhow::Result;
 
+use crate::display::Display;
 use crate::lane::{self, Environment, Lane, Presence, Work};
 use crate::matrix::{self, Report, Requirement, SUITE_TARGET};
 use crate::{cargo, examples, process, setup};
@@ -22,7 +23,8 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options) -> Result<Report> {
     let troubles = if options.setup { setup::run() } else { Vec::new() };
-    let lanes = lane::survey();
+    let display = Display::start();
+    let lanes = lane::survey(display.as_ref());
     process::run(&mut cargo::command(["test", "--workspace", "--no-run"]))?;
 
     // The matrix runs the conformance cases, so every test target is named but theirs.
@@ -37,7 +39,7 @@ pub(crate) fn run(options: &Options) -> Result<Report> {
     cargo_test(&mut report, &lane::CPU, &bare, &[&own_tests, &["--doc"], &absent_cases])?;
     for (lane, presence) in &lanes {
         let Ok(Presence::Ready(environment)) = presence else { continue };
-        examples::run(lane, environment).iter().for_each(|check| report.add(lane, check));
+        examples::run(&mut report, lane, environment);
         match lane.work {
             Work::SuiteAnd(tests) => cargo_test(&mut report, lane, environment, tests)?,
             Work::Suite | Work::Pairs(_) | Work::OwnSuite(_) | Work::Checks(_) => {}

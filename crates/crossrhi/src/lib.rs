@@ -32,6 +32,7 @@
 //! | keep one array on several of them | [`Mirror`] |
 //! | hold texels | [`Device::create_image`], [`Image`], [`Format`], [`copy_image`] |
 //! | draw | [`RasterPipeline`], [`ResourceSet`], [`RenderPass`] |
+//! | show frames | [`Device::create_surface`], [`Surface`], [`Frame`] |
 //! | wait, poll or cancel | [`Fence`], [`Event`], [`Schedule`], [`Stream::drain`] |
 //!
 //! Arguments go source first. Sizes and offsets are in bytes.
@@ -77,6 +78,7 @@ pub use rhi_core::{
     SamplerDesc, Scalar, Shader, ShaderLayout, Stage, StencilOp, StencilState, Topology, Varying,
     VertexLayout, ViewKind, ViewLayout, Winding,
 };
+pub use rhi_core::{BorrowedWindow, Frame, PresentMode, Surface, SurfaceDesc, raw_window_handle};
 #[cfg(feature = "cpu")]
 #[doc(inline)]
 pub use rhi_cpu as cpu;
@@ -118,6 +120,7 @@ pub fn compile_for(target: &str, desc: &CompileDesc<'_>) -> Result<Compiled> {
 #[doc = include_str!("../../../docs/guide.md")]
 #[doc = include_str!("../../../docs/sharing.md")]
 #[doc = include_str!("../../../docs/mirror.md")]
+#[doc = include_str!("../../../docs/surfaces.md")]
 #[cfg_attr(feature = "wgsl", doc = include_str!("../../../docs/wgsl.md"))]
 #[cfg_attr(feature = "wgsl", doc = include_str!("../../../docs/graphics.md"))]
 struct Manual;

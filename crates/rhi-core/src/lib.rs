@@ -37,6 +37,7 @@ mod order;
 mod raster;
 mod region;
 mod stream;
+mod surface;
 mod sync;
 mod transfer;
 
@@ -69,6 +70,8 @@ pub use raster::{
     PassDesc, PolygonMode, RasterDesc, RasterPipeline, RenderPass, Shader, ShaderLayout, Stage, StencilOp,
     StencilState, Topology, Varying, VertexLayout, Winding,
 };
+pub use raw_window_handle;
 pub use region::Layout;
 pub use stream::{Completion, Priority, Schedule, Stream, StreamDesc, SubmitDesc};
+pub use surface::{BorrowedWindow, Frame, PresentMode, Surface, SurfaceDesc};
 pub use transfer::{Readback, ReadbackData, Ticket, Upload};

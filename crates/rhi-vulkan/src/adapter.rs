@@ -103,7 +103,8 @@ impl Adapter {
             ext::robustness2::NAME,
             khr::portability_subset::NAME,
         ];
-        let mut extensions = offered.select(sharing::EXTENSIONS.into_iter().chain(others));
+        let swapchain = instance.surfaces.contains(&khr::surface::NAME).then_some(khr::swapchain::NAME);
+        let mut extensions = offered.select(sharing::EXTENSIONS.into_iter().chain(others).chain(swapchain));
         if let Some(grant) = grant {
             features.keep_only(&grant.features);
             ensure!(
@@ -149,6 +150,7 @@ impl Adapter {
         info.features.buffer_addresses = features.buffer_addresses();
         features.describe_kernels(&mut info.features);
         features.describe_graphics(families.general.draws, &mut info);
+        info.features.presentation = info.features.rendering && extensions.contains(&khr::swapchain::NAME);
         info.features.pinning = import_alignment.is_some();
         (info.features.exports, info.features.imports) = (sharing.exports, sharing.imports);
         info.features.transfer_queue = families.transfer.is_some();

@@ -1,6 +1,6 @@
 //! The loader, and the instances that adapters and devices share.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::ops::Deref;
 use std::sync::{Arc, LazyLock, Weak};
 
@@ -12,6 +12,7 @@ use rhi_core::{Error, ErrorKind, Result, ensure, error};
 
 use crate::embed::InstanceHandles;
 use crate::error::Outcome;
+use crate::present;
 use crate::validation::{self, Messenger};
 
 /// The oldest version that has timeline semaphores in its core.
@@ -35,6 +36,8 @@ pub(crate) struct Instance {
     messenger: Option<Messenger>,
     /// Objects can be named, and commands grouped.
     pub(crate) debug_utils: bool,
+    /// The extensions for windows that are on.
+    pub(crate) surfaces: Vec<&'static CStr>,
     /// The newest version that may be used.
     pub(crate) version: u32,
     get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
@@ -71,6 +74,8 @@ impl Instance {
         check_version("the loader", version.unwrap_or(vk::API_VERSION_1_0))?;
         let offered = Extensions::of_instance(loader, None)?;
         let mut extensions = offered.select([ext::debug_utils::NAME, khr::portability_enumeration::NAME]);
+        let surfaces = offered.select(present::wanted_extensions(|name| std::env::var_os(name).is_some()));
+        extensions.extend(&surfaces);
         let debug_utils = validate || offered.has(ext::debug_utils::NAME);
 
         let application = vk::ApplicationInfo::default().engine_name(c"CrossRHI").api_version(NEWEST_VERSION);
@@ -89,8 +94,15 @@ impl Instance {
             .map_err(blame_driver)?;
 
         let get_proc_addr = loader.static_fn().get_instance_proc_addr;
-        let mut instance =
-            Self { raw, messenger: None, debug_utils, version: NEWEST_VERSION, get_proc_addr, adopted: None };
+        let mut instance = Self {
+            raw,
+            messenger: None,
+            debug_utils,
+            surfaces,
+            version: NEWEST_VERSION,
+            get_proc_addr,
+            adopted: None,
+        };
         if validate {
             // SAFETY: the instance has debug utils, and its `Drop` destroys the messenger first.
             instance.messenger = Some(unsafe { Messenger::new(loader, &instance.raw) }?);
@@ -102,7 +114,7 @@ impl Instance {
     /// The handles are valid until `release` is dropped.
     pub(crate) unsafe fn adopt(
         handles: &InstanceHandles,
-        debug_utils: bool,
+        extensions: &[CString],
         release: Release,
     ) -> Result<Arc<Self>> {
         check_version("the instance", handles.api_version)?;
@@ -117,10 +129,12 @@ impl Instance {
         // SAFETY: the caller vouches that the function is this instance's.
         let raw = unsafe { ash::Instance::load(&entry, vk::Instance::from_raw(handles.instance)) };
         let version = handles.api_version.min(NEWEST_VERSION);
+        let is_on = |name: &&CStr| extensions.iter().any(|on| **on == **name);
         Ok(Arc::new(Self {
             raw,
             messenger: None,
-            debug_utils,
+            debug_utils: is_on(&ext::debug_utils::NAME),
+            surfaces: present::INSTANCE_EXTENSIONS.into_iter().filter(is_on).collect(),
             version,
             get_proc_addr,
             adopted: Some(release),
@@ -129,6 +143,12 @@ impl Instance {
 
     pub(crate) fn validates(&self) -> bool {
         self.messenger.is_some()
+    }
+
+    /// What loads the functions of its extensions.
+    pub(crate) fn entry(&self) -> ash::Entry {
+        // SAFETY: the function is a loader's, and valid for as long as the instance.
+        unsafe { ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr: self.get_proc_addr }) }
     }
 
     pub(crate) fn handles(&self, device: vk::PhysicalDevice) -> InstanceHandles {

@@ -1,9 +1,9 @@
 //! CrossRHI's Vulkan backend, for Vulkan 1.2 and later.
 //!
 //! Applications reach it through `crossrhi::open("vulkan")`, and come here to [load](load_spirv) a
-//! SPIR-V kernel or [shader](load_shader), or to [keep](save_pipeline_cache) compiled pipelines between runs. An engine that has a
-//! Vulkan device already asks for the [`requirements`], has its device [adopted](adopt) and its buffers
-//! [wrapped](wrap), and hands them over by [`acquire`] and [`release`].
+//! SPIR-V kernel or [shader](load_shader), or to [keep](save_pipeline_cache) compiled pipelines between runs.
+//! An engine that has a Vulkan device already asks for the [`requirements`], has its device [adopted](adopt) and
+//! its [buffers](wrap) and [images](wrap_image) wrapped, and hands them over by [`acquire`] and [`release`].
 //!
 //! | Option | Effect |
 //! | --- | --- |
@@ -37,6 +37,7 @@ mod instance;
 mod kernel;
 mod memory;
 mod pipeline_cache;
+mod present;
 mod queue;
 mod raw;
 mod reflect;
@@ -51,8 +52,9 @@ use rhi_core::Result;
 use rhi_core::backend::{Backend, NativeAdapter};
 
 pub use embed::{
-    AdoptDesc, BufferHandles, DeviceHandles, InstanceHandles, Requirements, TimelinePoint, WrapDesc, acquire,
-    adopt, buffer_handles, device_handles, record, release, requirements, with_queue, wrap,
+    AdoptDesc, BufferHandles, DeviceHandles, Handed, ImageHandles, InstanceHandles, Requirements,
+    TimelinePoint, WrapDesc, WrapImageDesc, acquire, adopt, buffer_handles, device_handles, image_handles,
+    record, release, requirements, with_queue, wrap, wrap_image,
 };
 pub use kernel::load_spirv;
 pub use pipeline_cache::{load_pipeline_cache, save_pipeline_cache};

@@ -153,6 +153,7 @@ destroyed_by! {
     DescriptorSetLayout => destroy_descriptor_set_layout,
     DescriptorUpdateTemplate => destroy_descriptor_update_template,
     DeviceMemory => free_memory,
+    Fence => destroy_fence,
     Image => destroy_image,
     ImageView => destroy_image_view,
     Pipeline => destroy_pipeline,

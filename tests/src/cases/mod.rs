@@ -30,6 +30,7 @@ mod resources;
 mod scope;
 mod sharing;
 mod strided;
+mod surface;
 mod threads;
 #[cfg(target_os = "linux")]
 mod timelines;
@@ -70,6 +71,7 @@ pub(crate) fn all() -> Vec<Case> {
         raster::cases(),
         mirror::cases(),
         sharing::cases(),
+        surface::cases(),
         model::cases(),
         #[cfg(target_os = "linux")]
         timelines::cases(),

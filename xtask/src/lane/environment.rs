@@ -7,8 +7,9 @@ use std::process::Command;
 
 use anyhow::Result;
 
-/// Variables of the user's that would change which driver, layer or device a program gets.
-const OVERRIDES: [&str; 18] = [
+/// Variables of the user's that would change which driver, layer, device or display a program gets.
+const OVERRIDES: &[&str] = &[
+    DISPLAY,
     "RHI_DEVICE",
     "RHI_EXPECT_CUDA",
     "RHI_EXPECT_HSA",
@@ -27,8 +28,10 @@ const OVERRIDES: [&str; 18] = [
     "VK_LOADER_DRIVERS_SELECT",
     "VK_LOADER_LAYERS_DISABLE",
     "VK_LOADER_LAYERS_ENABLE",
+    "WAYLAND_DISPLAY",
 ];
 
+pub(super) const DISPLAY: &str = "DISPLAY";
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 /// The Vulkan loader's list of driver manifests, by its present name and its older one.
@@ -67,6 +70,10 @@ impl Environment {
         // An empty entry would stand for the current folder.
         let others = others.iter().flat_map(env::split_paths).filter(|path| !path.as_os_str().is_empty());
         Ok(self.with(LIBRARY_PATH, env::join_paths([folder.to_owned()].into_iter().chain(others))?))
+    }
+
+    pub(crate) fn has_display(&self) -> bool {
+        self.variables.iter().any(|(name, _)| *name == DISPLAY)
     }
 
     /// Sets the variables, and leaves the user's others alone.

@@ -15,6 +15,7 @@ pub(crate) mod vulkan;
 use anyhow::Result;
 pub(crate) use environment::Environment;
 
+use crate::display::Display;
 use crate::setup::amd::{self, Rocr};
 use crate::setup::{self, nvidia};
 
@@ -258,9 +259,15 @@ pub(crate) fn no_driver() -> Result<Environment> {
     CPU.hide_others(Environment::bare("no driver"))
 }
 
-/// Every lane, with what was found of it.
-pub(crate) fn survey() -> Vec<(&'static Lane, Result<Presence>)> {
-    LANES.iter().map(|lane| (lane, lane.presence())).collect()
+/// Every lane, with what was found of it. Its windows go to `display`.
+pub(crate) fn survey(display: Option<&Display>) -> Vec<(&'static Lane, Result<Presence>)> {
+    let show = |presence| match (presence, display) {
+        (Presence::Ready(found), Some(display)) => {
+            Presence::Ready(found.with(environment::DISPLAY, &display.name))
+        }
+        (presence, _) => presence,
+    };
+    LANES.iter().map(|lane| (lane, lane.presence().map(show))).collect()
 }
 
 #[cfg(test)]

@@ -15,6 +15,7 @@ pub(crate) use report::Report;
 pub(crate) use require::Requirement;
 use row::{Outcome, Results};
 
+use crate::display::Display;
 use crate::lane::{self, Environment, Lane, Presence, Work};
 use crate::{cargo, process};
 
@@ -44,8 +45,8 @@ pub(crate) struct Files {
 }
 
 pub(crate) fn run(options: &Options) -> Result<Report> {
-    let mut report = Report::default();
-    run_lanes(&mut report, &lane::survey(), options.filter.as_deref())?;
+    let (mut report, display) = (Report::default(), Display::start());
+    run_lanes(&mut report, &lane::survey(display.as_ref()), options.filter.as_deref())?;
     if let Some(filter) = &options.filter {
         ensure!(
             report.rows.iter().any(|row| row.outcome != Outcome::NotRun),

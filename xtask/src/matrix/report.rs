@@ -28,6 +28,10 @@ impl Report {
         self.rows.push(Row::about(lane, "every case", Outcome::NotRun, reason.into()));
     }
 
+    pub(crate) fn leave_out(&mut self, lane: &Lane, suite: &str, case: &str, reason: &str) {
+        self.rows.push_mut(Row::about(lane, case, Outcome::NotRun, reason.into())).suite = suite.into();
+    }
+
     pub(crate) fn add(&mut self, lane: &Lane, check: &Check) {
         let mut row = match &check.result {
             Ok(()) => Row::about(lane, &check.case, Outcome::Passed, String::new()),

@@ -4,11 +4,12 @@ use std::str::FromStr;
 
 use super::Report;
 use super::row::Outcome;
+use crate::display;
 use crate::lane::{LANES, Lane};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Requirement {
-    /// Each lane that any machine can have.
+    /// Each lane that any machine can have, with its windows.
     All,
     /// Any one of the lanes on which the backend runs the suite.
     Backend(&'static str),
@@ -36,8 +37,15 @@ impl Requirement {
     /// Adds a failure to `report` for each part of the requirement that it does not meet.
     pub(super) fn enforce(self, report: &mut Report) {
         match self {
-            Self::All => (LANES.iter().filter(|lane| lane.install.is_some()))
-                .for_each(|lane| Self::Lane(lane).enforce(report)),
+            Self::All => {
+                for lane in LANES.iter().filter(|lane| lane.install.is_some()) {
+                    Self::Lane(lane).enforce(report);
+                    let blind = report.of(lane).find(|row| row.reason().starts_with(display::ABSENT));
+                    if let Some(reason) = blind.map(|row| row.reason().to_owned()) {
+                        report.fail(lane, "has a display", reason);
+                    }
+                }
+            }
             Self::Backend(name) => {
                 let lanes = LANES.iter().filter(|lane| lane.backend == name && lane.runs_suite());
                 need_one(report, name, &Vec::from_iter(lanes));

@@ -15,9 +15,10 @@ pub(crate) const REMEDY: &str = "`cargo xtask test --setup` installs it";
 
 /// Installs what each lane lacks. Returns what went wrong; one lane's trouble does not stop the next.
 pub(crate) fn run() -> Vec<String> {
-    let attempts = LANES.iter().filter_map(|lane| Some((lane.name, lane.install?())));
+    let attempts = LANES.iter().filter_map(|lane| Some((format!("lane {}", lane.name), lane.install?())));
     attempts
-        .filter_map(|(name, result)| Some(format!("lane {name} could not be set up: {:#}", result.err()?)))
+        .chain(std::iter::once_with(|| ("Xvfb".into(), crate::display::install())))
+        .filter_map(|(name, result)| Some(format!("{name} could not be set up: {:#}", result.err()?)))
         .inspect(|trouble| println!("{trouble}"))
         .collect()
 }

@@ -201,6 +201,8 @@ pub struct Features {
     pub polygon_modes: bool,
     /// A pipeline's targets can be blended and masked in different ways.
     pub independent_blend: bool,
+    /// It shows frames in windows: see [`Device::create_surface`](crate::Device::create_surface).
+    pub presentation: bool,
 }
 
 /// An adapter's own memory, in bytes, counting other programs where the driver reports them.

@@ -204,7 +204,7 @@ pub unsafe trait NativeAllocation: Any + Send + Sync {
     }
 
     /// A new descriptor of one of the [`export_kinds`](Self::export_kinds), and where the allocation lies
-    /// behind it. Core sets `size` and `uuid`.
+    /// behind it. Core sets `uuid`, `tiled`, and a buffer's `size`.
     fn export(&self, kind: HandleKind) -> Result<ExternalMemory> {
         Err(error!(Unsupported, "the backend exports no {kind}"))
     }

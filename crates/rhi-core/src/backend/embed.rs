@@ -4,13 +4,14 @@ use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
-use super::{NativeAdapter, NativeDevice, NativeQueue};
+use super::{NativeAdapter, NativeDevice, NativeQueue, Program, Region};
+use crate::external::Absence;
 use crate::host::thread::without_blocking;
 use crate::list::Use;
 use crate::order::Port;
 use crate::{
-    Access, Adapter, Buffer, BufferSlice, CommandList, Device, DeviceDesc, Fence, Released, Result, Stream,
-    SubmitDesc, error,
+    Access, Adapter, Buffer, BufferSlice, CommandList, Device, DeviceDesc, Fence, Image, Released, Result,
+    Stream, SubmitDesc, error, order,
 };
 
 /// A command that only its backend understands: the payload of a [`Command::Native`](super::Command).
@@ -50,6 +51,16 @@ pub fn prepare_for_others(buffer: &Buffer) -> Result<()> {
     buffer.prepare_for_others("taking a native handle")
 }
 
+/// Does what must precede giving out one of `image`'s native handles: it waits until a new image has been zeroed.
+pub fn image_for_others(image: &Image) -> Result<()> {
+    image.wait_for_reset()
+}
+
+/// All of `image`, as a use of [`record_native`]. The buffer is fit for nothing else.
+pub fn image_bytes(image: &Image) -> BufferSlice<'_> {
+    image.bytes().slice(..)
+}
+
 /// Adds `command` to `list`, ordered with the rest by `uses`.
 ///
 /// # Safety
@@ -68,9 +79,28 @@ pub unsafe fn record_native(
 /// # Safety
 /// The stream's backend knows the command, which touches no other memory.
 pub unsafe fn acquire(stream: &Stream, buffers: &[&Buffer], command: NativeCommand) -> Result<Fence> {
+    // SAFETY: the caller's promise is the same.
+    unsafe { acquire_with(stream, &whole(buffers), &[], command) }
+}
+
+/// The general form of [`acquire`].
+///
+/// # Safety
+/// As for that. The command makes `images` ready for any use.
+pub unsafe fn acquire_with(
+    stream: &Stream,
+    slices: &[BufferSlice<'_>],
+    images: &[&Image],
+    command: NativeCommand,
+) -> Result<Fence> {
+    let list = hand_over("acquire", stream, slices, images, Use::Overwrite, command)?;
     // Overwriting makes the tracker forget a pending clear, which the application may count on.
-    buffers.iter().for_each(|buffer| drop(crate::order::settle(buffer.resource(), None)));
-    hand_over("acquire", stream, buffers, Use::Overwrite, command)
+    slices.iter().for_each(|slice| drop(order::settle(slice.buffer().resource(), None)));
+    let custodies = images.iter().map(|image| &image.bytes().resource().storage.custody);
+    let loans: Vec<_> = custodies.filter(|custody| custody.take_back()).collect();
+    stream
+        .submit_with(&list, &SubmitDesc::irrevocable())
+        .inspect_err(|_| loans.iter().for_each(|custody| custody.leave(Absence::Lent)))
 }
 
 /// Submits `command`, which gives `signal` after all earlier uses of `buffers`.
@@ -83,19 +113,53 @@ pub unsafe fn release<S>(
     command: NativeCommand,
     signal: S,
 ) -> Result<Released<S>> {
-    hand_over("release", stream, buffers, Use::Modify, command).map(|fence| Released::new(signal, fence))
+    // SAFETY: the caller's promise is the same.
+    unsafe { release_with(stream, &whole(buffers), &[], command, signal) }
+}
+
+/// The general form of [`release`]. Each use of `images` is refused until they are [acquired](acquire_with), so the
+/// command may leave them in any state. It then runs even if something is poisoned.
+///
+/// # Safety
+/// As for [`acquire`].
+pub unsafe fn release_with<S>(
+    stream: &Stream,
+    slices: &[BufferSlice<'_>],
+    images: &[&Image],
+    command: NativeCommand,
+    signal: S,
+) -> Result<Released<S>> {
+    if images.is_empty() {
+        let list = hand_over("release", stream, slices, images, Use::Modify, command)?;
+        return stream
+            .submit_with(&list, &SubmitDesc::irrevocable())
+            .map(|fence| Released::new(signal, fence));
+    }
+    let list = hand_over("release", stream, slices, images, Use::Overwrite, command)?;
+    // Overwriting would hide poison and skip a pending clear, so work that only reads goes first.
+    let mut reading = Program::default();
+    for slice in slices.iter().copied().chain(images.iter().map(|image| image_bytes(image))) {
+        reading.declare(slice.buffer().resource(), &Region::linear(slice.checked("release")?), Use::Read);
+    }
+    let read = order::submit(stream.device().scheduler(), Arc::new(reading), Some(stream), &[], &[])?;
+    Ok(Released::new(signal, stream.submit_last(&list, images, Absence::Lent)?).after(read))
+}
+
+fn whole<'a>(buffers: &[&'a Buffer]) -> Vec<BufferSlice<'a>> {
+    buffers.iter().map(|buffer| buffer.slice(..)).collect()
 }
 
 fn hand_over(
     label: &str,
     stream: &Stream,
-    buffers: &[&Buffer],
+    slices: &[BufferSlice<'_>],
+    images: &[&Image],
     usage: Use,
     command: NativeCommand,
-) -> Result<Fence> {
+) -> Result<CommandList> {
     let mut list = stream.device().command_list().with_label(label);
-    list.native(buffers.iter().map(|buffer| (buffer.slice(..), usage)), command)?;
-    stream.submit_with(&list, &SubmitDesc::irrevocable())
+    let all = slices.iter().copied().chain(images.iter().map(|image| image_bytes(image)));
+    list.native(all.map(|slice| (slice, usage)), command).map(|()| list)
 }
 
 /// Runs the application's code during a submission. A blocking CrossRHI call in there is refused, and a

@@ -5,13 +5,13 @@
 
 use std::any::Any;
 
-use super::{NativeAllocation, Region, Strided, downcast};
+use super::{NativeAllocation, NativeSurface, Region, Strided, SurfaceSupport, SurfaceWindow, downcast};
 use crate::bind::{SamplerState, SetLayouts};
 use crate::image::TexelBox;
 use crate::raster::RasterState;
 use crate::{
-    BufferSlice, Device, Format, FormatSupport, Image, ImageDesc, ImageInfo, ImageSlice, Layout,
-    ResourceLayout, Result, Shader, ShaderLayout, ensure, error,
+    BufferSlice, Device, ExternalMemory, Format, FormatSupport, Image, ImageDesc, ImageInfo, ImageSlice,
+    Layout, ResourceLayout, Result, Shader, ShaderLayout, ensure, error,
 };
 
 /// A device's own images, samplers and pipelines.
@@ -38,6 +38,29 @@ pub unsafe trait Graphics: Send + Sync {
     /// The shaders are this device's, and fit each other, the resources and the state.
     unsafe fn create_pipeline(&self, request: &PipelineRequest<'_>) -> Result<Box<dyn NativePipeline>> {
         Err(error!(Unsupported, "the backend cannot draw {:?}", request.state.topology))
+    }
+
+    /// Makes an image of tiled memory, whose handle is among [`Features::imports`](crate::Features). It is not reset.
+    ///
+    /// # Safety
+    /// As for [`Device::import_image`].
+    unsafe fn import_image(
+        &self,
+        memory: ExternalMemory,
+        info: &ImageInfo,
+    ) -> Result<Box<dyn NativeAllocation>> {
+        Err(error!(Unsupported, "the backend imports no {} of {:?}", memory.handle.kind(), info.format))
+    }
+
+    /// Makes a surface. Called only if the device has [`Features::presentation`](crate::Features).
+    ///
+    /// # Safety
+    /// The window's handles are valid while its owner lives.
+    unsafe fn create_surface(
+        &self,
+        window: SurfaceWindow,
+    ) -> Result<(Box<dyn NativeSurface>, SurfaceSupport)> {
+        Err(error!(Unsupported, "the backend cannot present to {:?}", window.window))
     }
 }
 
@@ -118,8 +141,12 @@ pub fn image_info(device: &Device, desc: &ImageDesc<'_>) -> Result<ImageInfo> {
     desc.check(device)
 }
 
-/// Makes an image of one that a backend has not made for core: an import, the application's, or a surface's.
-/// It is never reset.
+/// The label that `desc` gives.
+pub fn image_label<'a>(desc: &ImageDesc<'a>) -> Option<&'a str> {
+    desc.label
+}
+
+/// Makes an image of one that a backend has not made for core: the application's. It is never reset.
 ///
 /// # Safety
 /// `native` is an image of `device` that `info` describes, and has no other user here. It is ready for any
@@ -131,7 +158,7 @@ pub unsafe fn wrap_image(
     label: Option<&str>,
 ) -> Image {
     // SAFETY: the caller's promise is the same.
-    unsafe { Image::around(device, native, info, label) }
+    unsafe { Image::around(device, native.into(), info, label) }
 }
 
 /// The backend's own object behind `image`, or an error if the image is another backend's.

@@ -14,6 +14,7 @@ mod composite;
 mod contract;
 mod embed;
 mod graphics;
+mod presentation;
 mod profile;
 mod reach;
 mod tool;
@@ -30,13 +31,14 @@ pub use contract::{
     NativeQueue, NativeSemaphore, QueueRequest, SemaphoreHandle, Submission, downcast,
 };
 pub use embed::{
-    NativeCommand, acquire, adopt_device, adopt_stream, call_application, prepare_for_others, record_native,
-    release,
+    NativeCommand, acquire, acquire_with, adopt_device, adopt_stream, call_application, image_bytes,
+    image_for_others, prepare_for_others, record_native, release, release_with,
 };
 pub use graphics::{
     Graphics, ImageBytes, NativePipeline, NativeSampler, NativeShader, PipelineRequest, check_image_copy,
-    image_info, native_image, new_shader, planes, texels, wrap_image,
+    image_info, image_label, native_image, new_shader, planes, texels, wrap_image,
 };
+pub use presentation::{NativeFrame, NativeSurface, SurfaceConfig, SurfaceSupport, SurfaceWindow};
 pub use profile::{Costs, HostImport, Profile};
 pub(crate) use reach::view_on;
 pub use reach::{Reach, check_copy, copy_on, descriptor_between, host_view, is_same_card, reach};

@@ -36,6 +36,7 @@ fn reach_origin(device: &Device, origin: &Resource) -> Result<Reach> {
     if Arc::ptr_eq(&origin.scheduler, device.scheduler()) {
         return Ok(Reach::Own);
     }
+    ensure!(!origin.native().is_image(), Unsupported, "it is an image that only its own driver can read");
     if let Some(outcome) = device.0.importer.tried(&origin.storage) {
         return outcome.map(|()| Reach::Imported);
     }

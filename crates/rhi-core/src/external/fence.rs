@@ -36,7 +36,7 @@ impl Fence {
     }
 }
 
-/// Buffers that have been given back to an engine: what its own work must wait for before it uses them.
+/// Buffers and images that have been given back to an engine: what its own work must wait for before it uses them.
 #[derive(Debug)]
 #[must_use = "the engine's work must wait for the signal"]
 pub struct Released<S> {
@@ -53,6 +53,11 @@ impl<S> Released<S> {
         Self { signal, submitted, fence }
     }
 
+    /// Has the fence tell of the failure of `earlier` too.
+    pub(crate) fn after(self, earlier: Fence) -> Self {
+        Self { fence: Fence::after_all(&[earlier, self.fence]), ..self }
+    }
+
     /// The backend's native signal. It comes even if the work fails.
     pub fn signal(&self) -> &S {
         &self.signal
@@ -66,7 +71,7 @@ impl<S> Released<S> {
         &self.submitted
     }
 
-    /// Ends with the signal, and tells whether the buffers hold what they should.
+    /// Ends with the signal, and tells whether they hold what they should.
     pub fn fence(&self) -> &Fence {
         &self.fence
     }

@@ -29,6 +29,8 @@ pub struct ExternalMemory {
     /// The [UUID](crate::AdapterInfo::uuid) of the exporter's card. If it is given, another card
     /// refuses an opaque descriptor before its driver sees it.
     pub uuid: Option<[u8; 16]>,
+    /// The bytes are an image in an arrangement of the driver's own: for Vulkan, optimal tiling.
+    pub tiled: bool,
 }
 
 impl ExternalMemory {
@@ -42,26 +44,16 @@ impl ExternalMemory {
             dedicated: false,
             memory_type: None,
             uuid: None,
+            tiled: false,
         }
     }
 
     /// The same memory, through a handle of its own.
-    fn duplicate(&self) -> Result<Self> {
-        #[cfg(unix)]
-        let again = |fd: &std::os::fd::OwnedFd| {
-            fd.try_clone().map_err(|cause| error!(OutOfMemory, "cannot duplicate a descriptor: {cause}"))
-        };
-        let handle = match &self.handle {
-            #[cfg(unix)]
-            MemoryHandle::OpaqueFd(fd) => MemoryHandle::OpaqueFd(again(fd)?),
-            #[cfg(unix)]
-            MemoryHandle::DmaBuf(fd) => MemoryHandle::DmaBuf(again(fd)?),
-            MemoryHandle::HostPointer(pointer) => MemoryHandle::HostPointer(pointer.clone()),
-        };
-        Ok(Self { handle, ..*self })
+    pub(super) fn duplicate(&self) -> Result<Self> {
+        Ok(Self { handle: self.handle.try_clone()?, ..*self })
     }
 
-    fn check(&self, device: &Device) -> Result<()> {
+    pub(super) fn check(&self, device: &Device) -> Result<()> {
         let (Self { allocation_size, offset, size, .. }, info) = (self, device.info());
         let (kind, mut imports, max) =
             (self.handle.kind(), info.features.imports, info.limits.max_buffer_size);
@@ -156,27 +148,37 @@ impl Device {
     /// `memory` describes its handle truly, and host memory is initialised. Nothing orders other uses of
     /// the memory with this buffer's, not even those of a second import. The caller does.
     pub unsafe fn import(&self, memory: ExternalMemory) -> Result<Buffer> {
-        let import = || {
-            #[cfg(unix)]
-            let memory = super::unix::check_memory(memory)?;
-            self.check_alive()?;
-            memory.check(self)?;
-            let (offset, size) = (memory.offset, memory.size);
-            #[cfg_attr(not(unix), expect(irrefutable_let_patterns, reason = "there are no descriptors"))]
-            if let MemoryHandle::HostPointer(pointer) = memory.handle {
-                // SAFETY: the caller vouches for the allocation, and the buffer has been checked to lie in it.
-                return unsafe { self.import_pointer(pointer, offset, size, memory.allocation_size) };
-            }
+        // SAFETY: the caller's promise is the same.
+        let imported = unsafe { self.import_buffer(memory) };
+        imported.map_err(|error| error.context(format_args!("import on {}", self.selector())))
+    }
 
-            let native = self.with_room(|| {
-                let memory = memory.duplicate()?;
-                // SAFETY: the caller vouches for the description, which lies within the device's limits.
-                self.0.importer.counting(|| unsafe { self.native().import(memory) })
-            });
-            // SAFETY: the allocation is this device's, of `size` bytes, and has no other user here.
-            unsafe { wrap(self, native?, size, offset, None) }
-        };
-        import().map_err(|error| error.context(format_args!("import on {}", self.selector())))
+    /// # Safety
+    /// As for [`import`](Self::import).
+    pub(super) unsafe fn import_buffer(&self, memory: ExternalMemory) -> Result<Buffer> {
+        #[cfg(unix)]
+        let memory = super::unix::check_memory(memory)?;
+        self.check_alive()?;
+        ensure!(
+            !memory.tiled,
+            Unsupported,
+            "the memory is a tiled image, which only its own driver can read"
+        );
+        memory.check(self)?;
+        let (offset, size) = (memory.offset, memory.size);
+        #[cfg_attr(not(unix), expect(irrefutable_let_patterns, reason = "there are no descriptors"))]
+        if let MemoryHandle::HostPointer(pointer) = memory.handle {
+            // SAFETY: the caller vouches for the allocation, and the buffer has been checked to lie in it.
+            return unsafe { self.import_pointer(pointer, offset, size, memory.allocation_size) };
+        }
+
+        let native = self.with_room(|| {
+            let memory = memory.duplicate()?;
+            // SAFETY: the caller vouches for the description, which lies within the device's limits.
+            self.0.importer.counting(|| unsafe { self.native().import(memory) })
+        });
+        // SAFETY: the allocation is this device's, of `size` bytes, and has no other user here.
+        unsafe { wrap(self, native?, size, offset, None) }
     }
 
     /// # Safety

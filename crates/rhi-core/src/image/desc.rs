@@ -39,6 +39,10 @@ impl<'a> ImageDesc<'a> {
         Self { info, label: None }
     }
 
+    pub(crate) fn like(info: &ImageInfo) -> Self {
+        Self { info: *info, label: None }
+    }
+
     /// Names the image in messages and debuggers.
     pub fn label(mut self, label: &'a str) -> Self {
         self.label = Some(label);
@@ -82,7 +86,8 @@ impl<'a> ImageDesc<'a> {
         self
     }
 
-    /// Lets its memory be exported, where the device can do that.
+    /// Lets it be [shared](crate::Image::share) and exported, where the device can do that. Uses of such an image
+    /// then run one at a time, unless it is pitched memory.
     pub fn exportable(mut self) -> Self {
         self.info.exportable = true;
         self

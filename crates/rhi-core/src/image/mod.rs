@@ -13,7 +13,7 @@ mod texel;
 mod transfer;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use desc::ImageDesc;
 pub use format::{Aspect, Format, FormatSupport, Scalar};
@@ -26,7 +26,7 @@ use crate::backend::{NativeAllocation, Program};
 use crate::memory::{Owner, Resource, Storage};
 use crate::name::Name;
 use crate::order::{self, Tracker};
-use crate::{Buffer, BufferDesc, Device, Memory, Result, ensure};
+use crate::{Buffer, BufferDesc, Device, Fence, Memory, Result, ensure};
 
 /// Texels on a device, in one, two or three dimensions, with mips and layers. Clones are the same image.
 ///
@@ -49,6 +49,7 @@ struct Handle {
     bytes: Buffer,
     info: ImageInfo,
     support: FormatSupport,
+    reset: OnceLock<Fence>,
 }
 
 impl Device {
@@ -89,7 +90,7 @@ impl Image {
         device.0.dropped.throttle();
         let native = device.with_room(|| graphics.create_image(&info))?;
         // SAFETY: the device has just made it to this description.
-        let image = unsafe { Self::around(device, native, info, label) };
+        let image = unsafe { Self::around(device, native.into(), info, label) };
         image.reset().map(|()| image)
     }
 
@@ -97,32 +98,45 @@ impl Image {
     /// `native` is an image of `device` that `info` describes, and has no other user here.
     pub(crate) unsafe fn around(
         device: &Device,
-        native: Box<dyn NativeAllocation>,
+        native: Arc<dyn NativeAllocation>,
         info: ImageInfo,
         label: Option<&str>,
     ) -> Self {
-        let (native, size): (Arc<dyn NativeAllocation>, u64) = (native.into(), info.size());
+        let size = info.size();
         label.inspect(|label| native.set_label(label));
         // Hardware may keep depth and stencil in the same words, so the two are never written at once.
         let atom = if info.format.has_stencil() { size } else { 1 };
-        let storage = Storage::new(size, Tracker::new(0..0, atom), Owner::Other(Box::new(native.clone())));
+        // An image that others have too changes hands as a whole, even to be read.
+        let tracker = if info.exportable { Tracker::exclusive(size) } else { Tracker::new(0..0, atom) };
+        let storage = Storage::new(size, tracker, Owner::Other(Box::new(native.clone())));
         let resource = Resource::new(native, None, storage, Name::new("image", label), device.scheduler());
         Self::of(device, resource, info)
     }
 
-    fn of(device: &Device, resource: Arc<Resource>, info: ImageInfo) -> Self {
+    pub(crate) fn of(device: &Device, resource: Arc<Resource>, info: ImageInfo) -> Self {
         let (bytes, support) =
             (Buffer::new(device, resource, Memory::Device), device.format_support(info.format));
-        Self(Arc::new(Handle { bytes, info, support }))
+        Self(Arc::new(Handle { bytes, info, support, reset: OnceLock::new() }))
+    }
+
+    /// This image, in `bytes`, which are an alias of its own.
+    pub(crate) fn alias(&self, bytes: Buffer) -> Self {
+        let (info, support) = (self.0.info, bytes.device().format_support(self.format()));
+        Self(Arc::new(Handle { bytes, info, support, reset: self.0.reset.clone() }))
     }
 
     /// Has the backend prepare and zero a new image. Work that waits for nothing reaches the driver at
     /// once, so it has either failed by the time this returns, or can fail only with the device.
-    fn reset(&self) -> Result<()> {
+    pub(crate) fn reset(&self) -> Result<()> {
         let mut program = Program::default();
         program.reset_image(self.bytes().resource());
         let fence = order::submit(self.device().scheduler(), Arc::new(program), None, &[], &[])?;
-        fence.error().cloned().map_or(Ok(()), Err)
+        self.0.reset.get_or_init(|| fence).error().cloned().map_or(Ok(()), Err)
+    }
+
+    /// What must precede a use that CrossRHI does not order.
+    pub(crate) fn wait_for_reset(&self) -> Result<()> {
+        self.0.reset.get().map_or(Ok(()), Fence::wait)
     }
 
     /// The image's shape and format, and what it was made for.

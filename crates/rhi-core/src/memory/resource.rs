@@ -8,6 +8,7 @@ use super::BASE_ALIGNMENT;
 use super::heap::Block;
 use super::imports::Imports;
 use crate::backend::{HostView, NativeAllocation, Region};
+use crate::external::Custody;
 use crate::fence::Fences;
 use crate::list::Footprint;
 use crate::name::{Name, unique_id};
@@ -23,6 +24,7 @@ pub(crate) struct Storage {
     pub(crate) alignment: u64,
     pub(crate) tracker: Mutex<Tracker>,
     pub(crate) poison: Poison,
+    pub(crate) custody: Custody,
     // Dropped before the memory that they point into.
     pub(super) imports: Imports,
     _owner: Owner,
@@ -43,13 +45,14 @@ impl Storage {
     /// Memory that is only as aligned as `start`.
     pub(crate) fn foreign(size: u64, start: u64, tracker: Tracker, owner: Owner) -> Arc<Self> {
         let alignment = 1 << (start | BASE_ALIGNMENT).trailing_zeros();
-        let (poison, imports) = Default::default();
+        let (poison, custody, imports) = Default::default();
         Arc::new(Self {
             id: unique_id(),
             size,
             alignment,
             tracker: Mutex::new(tracker),
             poison,
+            custody,
             imports,
             _owner: owner,
         })
@@ -108,7 +111,10 @@ impl Resource {
             crate::ErrorKind::DeviceLost => error!(Driver, "{cause}"),
             _ => cause,
         })?;
-        (memory.size, memory.uuid) = (self.storage.size, self.scheduler.card.uuid);
+        (memory.tiled, memory.uuid) = (self.native.is_image(), self.scheduler.card.uuid);
+        if !memory.tiled {
+            memory.size = self.storage.size;
+        }
         Ok(memory)
     }
 
@@ -135,8 +141,10 @@ impl Resource {
         self.storage.tracker.lock().unfinished().cloned().collect()
     }
 
-    /// Refuses work that conflicts with a mapping guard, since waiting for that could deadlock.
+    /// Refuses work that conflicts with a mapping guard, since waiting for that could deadlock, and all work on
+    /// an image that is in other hands.
     pub(crate) fn check_unmapped(&self, tracker: &Tracker, work: &Footprint) -> Result<()> {
+        self.storage.custody.check(&self.name)?;
         let Some(range) = tracker.guard_against(work) else { return Ok(()) };
         let extent = match self.granularity() {
             1 => String::new(),

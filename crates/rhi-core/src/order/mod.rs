@@ -27,6 +27,6 @@ pub(crate) use poison::Poison;
 pub(crate) use queue::Queue;
 pub(crate) use scheduler::{Port, Scheduler};
 pub(crate) use tracker::{MAX_BUSY_RANGES, Tracker};
-pub(crate) use transaction::{claim, settle, submit, submit_in_turn};
+pub(crate) use transaction::{claim, settle, submit, submit_in_turn, submit_noting};
 pub(crate) use workers::Workers;
 pub use writes::Writes;

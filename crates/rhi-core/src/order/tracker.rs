@@ -26,6 +26,8 @@ pub(crate) struct Tracker {
     fresh: Pieces,
     /// Ranges are widened to multiples of this, since a flush writes whole atoms.
     atom: u64,
+    /// Reads exclude each other too.
+    exclusive: bool,
     watch: Option<Box<Watch>>,
 }
 
@@ -39,7 +41,12 @@ struct Busy {
 impl Tracker {
     pub(crate) fn new(fresh: Range<u64>, atom: u64) -> Self {
         let fresh = Some(fresh).into_iter().filter(|range| !range.is_empty()).collect();
-        Self { busy: Vec::new(), guards: Vec::new(), fresh, atom, watch: None }
+        Self { busy: Vec::new(), guards: Vec::new(), fresh, atom, exclusive: false, watch: None }
+    }
+
+    /// For `size` bytes whose uses all run one at a time.
+    pub(crate) fn exclusive(size: u64) -> Self {
+        Self { exclusive: true, ..Self::new(0..0, size) }
     }
 
     /// The writes to this memory of `size` bytes since the first call.
@@ -100,7 +107,7 @@ impl Tracker {
             self.busy.push(Busy { range: self.widen(&range), writes: true, fence: fence.clone() });
         }
         for range in coarsen(&work.needs).filter(|range| !work.writes.covers(range)) {
-            self.busy.push(Busy { range: self.widen(&range), writes: false, fence: fence.clone() });
+            self.busy.push(Busy { range: self.widen(&range), writes: self.exclusive, fence: fence.clone() });
         }
     }
 

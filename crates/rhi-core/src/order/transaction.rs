@@ -59,6 +59,17 @@ pub(crate) fn submit_in_turn(
     Ok(issue(claim))
 }
 
+/// Runs `program` on `stream`, past cancelling. `placed` is called in the step in which it takes its place.
+pub(crate) fn submit_noting(stream: &Stream, program: Arc<Program>, placed: impl FnOnce()) -> Result<Fence> {
+    let (home, turn) = (Home::Stream(stream.port().clone()), stream.next_turn()?);
+    let (mut claim, ()) = place(home, program, Some(turn), &[], |_| {
+        placed();
+        Ok(())
+    })?;
+    claim.forbid_cancelling();
+    Ok(issue(claim))
+}
+
 fn issue(claim: Claim) -> Fence {
     let fence = claim.fence().clone();
     claim.issue();

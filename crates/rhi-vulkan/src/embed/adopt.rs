@@ -37,11 +37,12 @@ impl InstanceHandles {
 
     /// # Safety
     /// As for [`requirements`], for as long as the adapter lives.
-    unsafe fn adapter(&self, debug_utils: bool, release: Release, grant: Option<&Grant>) -> Result<Adapter> {
+    unsafe fn adapter(&self, release: Release, grant: Option<&Grant>) -> Result<Adapter> {
         ensure!(self.instance != 0, InvalidUsage, "the VkInstance is null");
         ensure!(self.physical_device != 0, InvalidUsage, "the VkPhysicalDevice is null");
         // SAFETY: the caller vouches for the handles.
-        let instance = unsafe { Instance::adopt(self, debug_utils, release) }?;
+        let instance =
+            unsafe { Instance::adopt(self, grant.map_or(&[], |grant| &grant.extensions), release) }?;
         Adapter::inspect(&instance, vk::PhysicalDevice::from_raw(self.physical_device), grant)
     }
 }
@@ -69,7 +70,7 @@ pub struct Requirements {
 /// The handles are valid, and belong together.
 pub unsafe fn requirements(instance: &InstanceHandles) -> Result<Requirements> {
     // SAFETY: the caller vouches for the handles, and the adapter ends with this call.
-    let mut adapter = unsafe { instance.adapter(false, Release::default(), None) }?;
+    let mut adapter = unsafe { instance.adapter(Release::default(), None) }?;
     let (required_features, optional_features) = adapter.features.names().partition(|name| name == REQUIRED);
     let queue_family = adapter.families.general.index;
     Ok(Requirements {
@@ -118,6 +119,8 @@ impl AdoptDesc {
     }
 
     /// Adds instance and device extensions that are on. Those that are of no use here are passed over.
+    ///
+    /// Windows need `VK_KHR_swapchain`, `VK_KHR_surface` and that of the window system.
     pub fn extensions(mut self, names: impl IntoIterator<Item = impl AsRef<CStr>>) -> Self {
         self.grant.extensions.extend(names.into_iter().map(|name| name.as_ref().to_owned()));
         self
@@ -160,11 +163,10 @@ pub unsafe fn adopt(desc: AdoptDesc) -> Result<rhi_core::Device> {
     let adopt = || {
         ensure!(device != 0, InvalidUsage, "the VkDevice is null");
         ensure!(queue != 0, InvalidUsage, "the VkQueue is null");
-        let debug_utils = grant.extensions.iter().any(|name| **name == *ash::ext::debug_utils::NAME);
         // SAFETY: the caller vouches for the handles until the release, which the adapter's instance holds.
         // The adapter has only what was granted, and describes the device that is made from it.
         unsafe {
-            let adapter = instance.adapter(debug_utils, release, Some(&grant))?;
+            let adapter = instance.adapter(release, Some(&grant))?;
             let queues = Queues::adopt(adapter.families.general, vk::Queue::from_raw(queue), lock);
             let raw = RawDevice::adopt(adapter.clone(), vk::Device::from_raw(device));
             adopt_device(Arc::new(adapter), Box::new(Device::new(raw, queues, &Options::default())?), &desc)

@@ -6,9 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ash::vk::Handle;
 use parking_lot::Mutex;
 use rhi_core::backend::{self, Command, Program, native_device, stream_annex};
-use rhi_core::{Access, Buffer, BufferSlice, CommandList, Fence, Released, Result, ensure};
+use rhi_core::{Access, CommandList, Fence, Released, Result, ensure};
 
+use super::handed::{Handed, Sorted, Transition};
 use crate::device::Device;
+use crate::graphics::LAYOUT;
+use crate::present::Present;
 use crate::stream::Timeline;
 
 /// A value of a timeline semaphore.
@@ -22,16 +25,17 @@ pub struct TimelinePoint {
 
 /// This backend's native commands.
 pub(crate) enum Native {
-    Record(Box<dyn Fn(u64) + Send + Sync>),
-    Acquire(TimelinePoint),
-    Release(Promise),
+    Record(Box<dyn Fn(u64) + Send + Sync>, Vec<Transition>),
+    Acquire(TimelinePoint, Vec<Transition>),
+    Release(Promise, Vec<Transition>),
+    Present(Present),
 }
 
 impl Native {
-    /// The command of a program that acquires or releases, which has no other.
+    /// The command of a program that acquires, releases or presents, which has no other.
     pub(crate) fn handover(program: &Program) -> Option<&Self> {
         let [Command::Native(index)] = program.commands() else { return None };
-        program.native(*index).downcast_ref().filter(|native| !matches!(native, Self::Record(_)))
+        program.native(*index).downcast_ref().filter(|native| !matches!(native, Self::Record(..)))
     }
 }
 
@@ -68,24 +72,37 @@ impl Drop for Promise {
     }
 }
 
-/// Takes `buffers` from the engine: their later uses, on any stream or device, wait for `after`. Neither
+/// Takes buffers and images from the engine: their later uses, on any stream or device, wait for `after`. Neither
 /// this nor those uses block the host.
 ///
 /// # Safety
 /// The semaphore is a timeline of the stream's `VkDevice`, and lives until the returned fence ends. Its
-/// signal has been submitted, or needs nothing from the stream's `VkQueue`.
-pub unsafe fn acquire(stream: &rhi_core::Stream, buffers: &[&Buffer], after: TimelinePoint) -> Result<Fence> {
+/// signal has been submitted, or needs nothing from the stream's `VkQueue`. Each image is then in the
+/// layout that is given for it.
+pub unsafe fn acquire<'a>(
+    stream: &rhi_core::Stream,
+    handed: &[impl Into<Handed<'a>> + Copy],
+    after: TimelinePoint,
+) -> Result<Fence> {
     native_device::<Device>(stream.device())?;
     ensure!(after.semaphore != 0, InvalidUsage, "acquire: the VkSemaphore is null");
-    // SAFETY: the stream is this backend's, and the command only waits.
-    unsafe { backend::acquire(stream, buffers, Arc::new(Native::Acquire(after))) }
+    let Sorted { slices, images, transitions } = Sorted::new(handed.iter().map(|&one| one.into()), true)?;
+    // SAFETY: the stream is this backend's, and the command only waits and restores the images' layout.
+    unsafe { backend::acquire_with(stream, &slices, &images, Arc::new(Native::Acquire(after, transitions))) }
 }
 
-/// Gives `buffers` to the engine, whose work waits for the returned point. That follows all of their
+/// Gives buffers and images to the engine, whose work waits for the returned point. That follows all of their
 /// earlier uses, on any stream or device. It does not block. The semaphore lives as long as the device.
-pub fn release(stream: &rhi_core::Stream, buffers: &[&Buffer]) -> Result<Released<TimelinePoint>> {
+///
+/// Each image is then in the layout that is given for it, even if it is poisoned. CrossRHI refuses to use it
+/// until it is [acquired](acquire).
+pub fn release<'a>(
+    stream: &rhi_core::Stream,
+    handed: &[impl Into<Handed<'a>> + Copy],
+) -> Result<Released<TimelinePoint>> {
     let (device, releases): (&Device, Arc<Releases>) =
         (native_device(stream.device())?, stream_annex(stream));
+    let Sorted { slices, images, transitions } = Sorted::new(handed.iter().map(|&one| one.into()), false)?;
     // Held to the end, so that the values ascend in the stream's order.
     let mut releases = releases.0.lock();
     let (timeline, last) = match &mut *releases {
@@ -95,11 +112,13 @@ pub fn release(stream: &rhi_core::Stream, buffers: &[&Buffer]) -> Result<Release
     let (made, kept) = Default::default();
     let promise = Promise { timeline: timeline.clone(), value: *last + 1, made, kept };
     let (semaphore, value) = promise.point();
-    let (command, point) =
-        (Arc::new(Native::Release(promise)), TimelinePoint { semaphore: semaphore.as_raw(), value });
-    // SAFETY: the stream is this backend's, and the command only signals.
-    let released = unsafe { backend::release(stream, buffers, command.clone(), point) }?;
-    if let Native::Release(promise) = &*command {
+    let (command, point) = (
+        Arc::new(Native::Release(promise, transitions)),
+        TimelinePoint { semaphore: semaphore.as_raw(), value },
+    );
+    // SAFETY: the stream is this backend's, and the command only changes layouts and signals.
+    let released = unsafe { backend::release_with(stream, &slices, &images, command.clone(), point) }?;
+    if let Native::Release(promise, _) = &*command {
         promise.made.store(true, Ordering::Relaxed);
     }
     *last += 1;
@@ -110,15 +129,25 @@ pub fn release(stream: &rhi_core::Stream, buffers: &[&Buffer]) -> Result<Release
 /// `VkCommandBuffer` of the device's queue family. Full barriers stand before and after, and bound state is
 /// undefined on entry. It must not call CrossRHI, and if it panics, the submission fails.
 ///
+/// The commands find each image in the layout that is given for it, and leave it so.
+///
 /// # Safety
 /// The commands are valid, end outside a render pass, and touch CrossRHI's memory only as `uses` declare.
 /// What else they use lives as long as the closure, which is dropped after the list and its work.
-pub unsafe fn record(
+pub unsafe fn record<'a>(
     list: &mut CommandList,
-    uses: &[(BufferSlice<'_>, Access)],
+    uses: &[(impl Into<Handed<'a>> + Copy, Access)],
     commands: impl Fn(u64) + Send + Sync + 'static,
 ) -> Result<()> {
     native_device::<Device>(list.device())?;
+    let Sorted { transitions, .. } = Sorted::new(uses.iter().map(|&(one, _)| one.into()), false)?;
+    let declare = |&(one, access): &(_, Access)| match Into::<Handed<'_>>::into(one) {
+        Handed::Buffer(slice) => (slice, access),
+        Handed::Image(image, layout) if layout == LAYOUT.as_raw() => (backend::image_bytes(image), access),
+        // A change of layout is a write.
+        Handed::Image(image, _) => (backend::image_bytes(image), Access::ReadWrite),
+    };
+    let uses: Vec<_> = uses.iter().map(declare).collect();
     // SAFETY: the list is this backend's, and the caller vouches for the uses.
-    unsafe { backend::record_native(list, uses, Arc::new(Native::Record(Box::new(commands)))) }
+    unsafe { backend::record_native(list, &uses, Arc::new(Native::Record(Box::new(commands), transitions))) }
 }

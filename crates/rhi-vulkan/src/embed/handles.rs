@@ -1,11 +1,14 @@
 //! CrossRHI's own Vulkan objects, for the engine to use.
 
-use ash::vk::Handle;
-use rhi_core::backend::{native_allocation, native_device, native_queue, prepare_for_others};
+use ash::vk::{self, Handle};
+use rhi_core::backend::{
+    image_for_others, native_allocation, native_device, native_image, native_queue, prepare_for_others,
+};
 use rhi_core::{Buffer, Result};
 
 use super::InstanceHandles;
 use crate::device::Device;
+use crate::graphics::{Image, create_info};
 use crate::memory::Allocation;
 use crate::stream::Stream;
 
@@ -36,6 +39,20 @@ pub struct BufferHandles {
     pub offset: u64,
 }
 
+/// An image's object, and how it was made. It is valid while the image lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ImageHandles {
+    /// The `VkImage`, which has optimal tiling and is exclusive to the device's queue family.
+    pub image: u64,
+    /// Its `VkFormat`.
+    pub format: i32,
+    /// Its `VkImageUsageFlags`. A wrapped image may have more.
+    pub usage: u32,
+    /// Its `VkImageCreateFlags`. A wrapped image may have more.
+    pub flags: u32,
+}
+
 /// The Vulkan objects behind `device`.
 pub fn device_handles(device: &rhi_core::Device) -> Result<DeviceHandles> {
     let raw = &native_device::<Device>(device)?.raw;
@@ -58,6 +75,20 @@ pub fn buffer_handles(buffer: &Buffer) -> Result<BufferHandles> {
         buffer: allocation.buffer().as_raw(),
         memory: placement.memory.as_raw(),
         offset: placement.offset,
+    })
+}
+
+/// The Vulkan object behind `image`. It waits until a new image has been zeroed, but for no other work: use
+/// [`release`](super::release) and [`acquire`](super::acquire) for that, or [`record`](super::record).
+pub fn image_handles(image: &rhi_core::Image) -> Result<ImageHandles> {
+    let native: &Image = native_image(image)?;
+    let vk::ImageCreateInfo { format, usage, flags, .. } = create_info(&native.device.adapter, &native.info)?;
+    image_for_others(image)?;
+    Ok(ImageHandles {
+        image: native.raw.as_raw(),
+        format: format.as_raw(),
+        usage: usage.as_raw(),
+        flags: flags.as_raw(),
     })
 }
 

@@ -4,12 +4,19 @@
 
 mod adopt;
 mod commands;
+mod handed;
 mod handles;
 mod wrap;
+mod wrap_image;
 
 pub(crate) use adopt::Grant;
 pub use adopt::{AdoptDesc, InstanceHandles, Requirements, adopt, requirements};
 pub(crate) use commands::Native;
 pub use commands::{TimelinePoint, acquire, record, release};
-pub use handles::{BufferHandles, DeviceHandles, buffer_handles, device_handles, with_queue};
+pub use handed::Handed;
+pub(crate) use handed::Transition;
+pub use handles::{
+    BufferHandles, DeviceHandles, ImageHandles, buffer_handles, device_handles, image_handles, with_queue,
+};
 pub use wrap::{WrapDesc, wrap};
+pub use wrap_image::{WrapImageDesc, wrap_image};

@@ -14,12 +14,12 @@ use rhi_core::{Result, error};
 
 pub(crate) use self::builtins::Builtins;
 use self::builtins::Workspace;
-use crate::embed::Native;
+use crate::embed::{Native, Transition};
 use crate::fill::{self, Step};
 use crate::kernel::Kernel;
 use crate::memory::Allocation;
 use crate::raw::{RawDevice, c_label};
-use crate::sharing::{Transfer, ownership_barriers};
+use crate::sharing::{Barriers, Transfer};
 use crate::stream::Recording;
 
 /// The most regions of one `vkCmdCopyBuffer`: enough to hide the call, and few enough to stay in the cache.
@@ -34,7 +34,7 @@ pub(crate) struct Scratch {
     regions: Vec<vk::BufferCopy>,
     descriptors: Vec<vk::DescriptorBufferInfo>,
     bytes: Vec<u8>,
-    transfers: Vec<vk::BufferMemoryBarrier<'static>>,
+    transfers: Barriers,
     workspace: Workspace,
 }
 
@@ -62,16 +62,18 @@ pub(crate) unsafe fn encode(
     if submission.barrier {
         encoder.barrier();
     }
-    // What the engine hands over is this queue family's before, and what it is handed stays so after.
+    // A new image, or what the engine hands over, is this queue family's before,
+    // and what it is handed stays so after.
     let handover = Native::handover(program);
-    let may_share =
-        matches!(handover, Some(Native::Acquire(_))) || encoder.transfer_ownership(Transfer::ToQueue)?;
+    let is_ours = matches!(handover, Some(Native::Acquire(..)))
+        || matches!(program.commands(), [Command::ResetImage(_)]);
+    let may_share = is_ours || encoder.transfer_ownership(Transfer::ToQueue)?;
     program.commands().iter().try_for_each(|command| encoder.command(command))?;
     encoder.flush_copies();
     if program.writes_host_memory() {
         encoder.host_barrier();
     }
-    if may_share && !matches!(handover, Some(Native::Release(_))) {
+    if may_share && !matches!(handover, Some(Native::Release(..))) {
         encoder.transfer_ownership(Transfer::ToOthers)?;
     }
     if label.is_some() {
@@ -227,34 +229,45 @@ impl<'a> Encoder<'a> {
             vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE,
         );
         self.dependency(everything, everything);
-        if let Native::Record(record) = native {
-            self.bound = None;
-            call_application(|| record(self.commands.as_raw()))?;
-            self.dependency(everything, everything);
+        match native {
+            Native::Record(record, images) => {
+                self.bound = None;
+                self.change_layouts(images.iter().map(Transition::outward));
+                call_application(|| record(self.commands.as_raw()))?;
+                self.dependency(everything, everything);
+                self.change_layouts(images.iter().map(Transition::inward));
+            }
+            Native::Acquire(_, images) => self.change_layouts(images.iter().map(Transition::inward)),
+            Native::Release(_, images) => self.change_layouts(images.iter().map(Transition::outward)),
+            Native::Present(present) => self.change_layouts([present.transition.outward()].into_iter()),
         }
         Ok(())
     }
 
-    /// Returns whether the program has any shared buffer.
+    fn change_layouts(&self, barriers: impl Iterator<Item = vk::ImageMemoryBarrier<'static>>) {
+        for barrier in barriers.filter(|barrier| barrier.old_layout != barrier.new_layout) {
+            self.resource_barriers(&[], &[barrier]);
+        }
+    }
+
+    /// Returns whether the program has any shared buffer or image.
     fn transfer_ownership(&mut self, transfer: Transfer) -> Result<bool> {
-        let (family, barriers) = (self.recording.family, &mut self.recording.scratch.transfers);
-        ownership_barriers(&self.device, family, self.program, transfer, barriers)?;
+        self.recording.scratch.transfers.set(&self.device, self.recording.family, self.program, transfer)?;
+        let barriers = &self.recording.scratch.transfers;
         if !barriers.is_empty() {
-            let all = vk::PipelineStageFlags::ALL_COMMANDS;
-            // SAFETY: see `Encoder`. Each barrier has this queue's family on one side.
-            unsafe {
-                self.device.cmd_pipeline_barrier(
-                    self.commands,
-                    all,
-                    all,
-                    Default::default(),
-                    &[],
-                    barriers,
-                    &[],
-                )
-            };
+            self.resource_barriers(&barriers.buffers, &barriers.images);
         }
         Ok(!barriers.is_empty())
+    }
+
+    fn resource_barriers(
+        &self,
+        buffers: &[vk::BufferMemoryBarrier<'_>],
+        images: &[vk::ImageMemoryBarrier<'_>],
+    ) {
+        let (all, flags) = (vk::PipelineStageFlags::ALL_COMMANDS, Default::default());
+        // SAFETY: see `Encoder`. A change of family has this queue's on one side, and each layout suits its image.
+        unsafe { self.device.cmd_pipeline_barrier(self.commands, all, all, flags, &[], buffers, images) };
     }
 
     /// Orders all that follows after all that the queue has been given, and shows it those writes.

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use ash::vk;
 use parking_lot::Mutex;
 use rhi_core::backend::{HostView, NativeAllocation, Subresources};
-use rhi_core::{ImageInfo, ImageKind, Result, ensure, error};
+use rhi_core::{HandleKind, HandleKinds, ImageInfo, ImageKind, Result, ensure, error};
 
 use super::format::{base_usage, image_limits, raw_aspect, raw_format, support, target_usage};
 use crate::adapter::Adapter;
 use crate::error::Outcome;
-use crate::memory::Allocator;
+use crate::memory::{Allocator, Placement};
 use crate::raw::{Owned, RawDevice};
 
 /// The layout of every image, always. Streams can then read one side by side, and a list can be submitted again
@@ -29,7 +29,13 @@ pub(crate) struct Image {
     _backing: Box<dyn Send + Sync>,
     pub(crate) raw: vk::Image,
     pub(crate) info: ImageInfo,
-    device: Arc<RawDevice>,
+    /// Others may have its memory, and then own it between submissions.
+    pub(crate) is_shared: bool,
+    /// Its memory, if that gives opaque descriptors.
+    pub(crate) exported: Option<Placement>,
+    /// It is the application's.
+    pub(crate) is_wrapped: bool,
+    pub(crate) device: Arc<RawDevice>,
 }
 
 /// What makes an image of `info`, or why the adapter can have none.
@@ -66,12 +72,7 @@ pub(crate) fn create_info(adapter: &Adapter, info: &ImageInfo) -> Result<vk::Ima
     };
     let vk::Extent3D { width: x, height: y, depth: z } = most.max_extent;
     ensure!(
-        width <= x
-            && height <= y
-            && depth <= z
-            && mips <= most.max_mip_levels
-            && layers <= most.max_array_layers
-            && most.sample_counts.contains(create.samples),
+        is_within(&create, &most),
         Unsupported,
         "the driver's largest such image is {:?}, with {} mips, {} layers and the samples {:?}",
         [x, y, z],
@@ -82,6 +83,15 @@ pub(crate) fn create_info(adapter: &Adapter, info: &ImageInfo) -> Result<vk::Ima
     Ok(create)
 }
 
+pub(crate) fn is_within(image: &vk::ImageCreateInfo<'_>, most: &vk::ImageFormatProperties) -> bool {
+    image.extent.width <= most.max_extent.width
+        && image.extent.height <= most.max_extent.height
+        && image.extent.depth <= most.max_extent.depth
+        && image.mip_levels <= most.max_mip_levels
+        && image.array_layers <= most.max_array_layers
+        && most.sample_counts.contains(image.samples)
+}
+
 impl Image {
     pub(super) fn new(device: &Arc<RawDevice>, allocator: &Allocator, info: &ImageInfo) -> Result<Self> {
         let create = create_info(&device.adapter, info)?;
@@ -90,8 +100,19 @@ impl Image {
         // SAFETY: the image has no memory yet, and is destroyed before that is freed.
         let memory = unsafe { allocator.bind_image(image.raw()) }?;
         // SAFETY: the image is bound, and was made to `info`.
-        let around = unsafe { Self::around(device, image.raw(), *info, Box::new(memory)) };
-        Ok(Self { owned: Some(image), ..around })
+        Ok(unsafe { Self::owning(image, *info, Box::new(memory)) })
+    }
+
+    /// # Safety
+    /// The image is as `info` describes, and is bound to `memory`.
+    pub(crate) unsafe fn owning(
+        image: Owned<vk::Image>,
+        info: ImageInfo,
+        memory: Box<dyn Send + Sync>,
+    ) -> Self {
+        // SAFETY: the caller vouches for the image, which is kept here.
+        let around = unsafe { Self::around(image.device(), image.raw(), info, memory) };
+        Self { owned: Some(image), ..around }
     }
 
     /// # Safety
@@ -102,7 +123,17 @@ impl Image {
         info: ImageInfo,
         backing: Box<dyn Send + Sync>,
     ) -> Self {
-        Self { views: Mutex::default(), owned: None, _backing: backing, raw, info, device: device.clone() }
+        Self {
+            views: Mutex::default(),
+            owned: None,
+            _backing: backing,
+            raw,
+            info,
+            is_shared: false,
+            exported: None,
+            is_wrapped: false,
+            device: device.clone(),
+        }
     }
 
     /// Every aspect of every mip and layer.
@@ -170,6 +201,18 @@ unsafe impl NativeAllocation for Image {
 
     fn is_image(&self) -> bool {
         true
+    }
+
+    fn export_kinds(&self) -> HandleKinds {
+        self.exported.iter().map(|_| HandleKind::OpaqueFd).collect()
+    }
+
+    #[cfg(unix)]
+    fn export(&self, kind: HandleKind) -> Result<rhi_core::ExternalMemory> {
+        let placement = self.exported.filter(|_| kind == HandleKind::OpaqueFd);
+        let placement = placement.ok_or_else(|| error!(Unsupported, "the image exports no {kind}"))?;
+        // SAFETY: the memory lives as long as this, and was made exportable as that kind.
+        unsafe { crate::sharing::unix::export_memory(&self.device, &placement, kind) }
     }
 
     fn set_label(&self, label: &str) {

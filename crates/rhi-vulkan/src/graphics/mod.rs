@@ -8,17 +8,20 @@ mod sampler;
 mod set;
 
 use rhi_core::backend::{
-    Graphics, NativeAllocation, NativePipeline, NativeSampler, PipelineRequest, SamplerState,
+    Graphics, NativeAllocation, NativePipeline, NativeSampler, NativeSurface, PipelineRequest, SamplerState,
+    SurfaceSupport, SurfaceWindow,
 };
 use rhi_core::{Format, FormatSupport, ImageInfo, Result};
 
-pub(crate) use self::format::raw_aspect;
-pub(crate) use self::image::{Image, LAYOUT};
+pub(crate) use self::format::{raw_aspect, raw_format};
+pub(crate) use self::image::{Image, LAYOUT, create_info, is_within};
 pub(crate) use self::layout::{Layout, descriptor_type, pipeline_layout};
 pub(crate) use self::pipeline::{Pipeline, RASTER_STAGES};
 use self::sampler::Sampler;
 pub(crate) use self::sampler::raw_filter;
 use crate::device::Device;
+use crate::present::Surface;
+use crate::sharing;
 
 // SAFETY: a format's support is the driver's, or less.
 unsafe impl Graphics for Device {
@@ -27,7 +30,27 @@ unsafe impl Graphics for Device {
     }
 
     fn create_image(&self, info: &ImageInfo) -> Result<Box<dyn NativeAllocation>> {
-        Ok(Box::new(Image::new(&self.raw, &self.builtins.allocator, info)?))
+        let exportable = if info.exportable { sharing::exportable_image(&self.raw, info)? } else { None };
+        Ok(Box::new(exportable.map_or_else(|| Image::new(&self.raw, &self.builtins.allocator, info), Ok)?))
+    }
+
+    #[cfg(unix)]
+    unsafe fn import_image(
+        &self,
+        memory: rhi_core::ExternalMemory,
+        info: &ImageInfo,
+    ) -> Result<Box<dyn NativeAllocation>> {
+        // SAFETY: the caller's promise is the same.
+        Ok(Box::new(unsafe { sharing::import_image(&self.raw, &memory, info) }?))
+    }
+
+    unsafe fn create_surface(
+        &self,
+        window: SurfaceWindow,
+    ) -> Result<(Box<dyn NativeSurface>, SurfaceSupport)> {
+        // SAFETY: the caller vouches for the window, and the feature stands for the extension.
+        let (surface, support) = unsafe { Surface::new(&self.raw, window) }?;
+        Ok((Box::new(surface), support))
     }
 
     fn create_sampler(&self, state: &SamplerState, label: Option<&str>) -> Result<Box<dyn NativeSampler>> {

@@ -74,6 +74,10 @@ impl Unbound {
         self.0.raw()
     }
 
+    pub(crate) fn dedication(&self) -> vk::MemoryDedicatedAllocateInfo<'static> {
+        vk::MemoryDedicatedAllocateInfo::default().buffer(self.raw())
+    }
+
     pub(crate) fn requirements(&self) -> vk::MemoryRequirements {
         // SAFETY: the buffer is alive.
         unsafe { self.0.device().get_buffer_memory_requirements(self.0.raw()) }

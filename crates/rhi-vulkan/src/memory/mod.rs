@@ -87,7 +87,7 @@ impl Allocator {
         else {
             return self.allocate(size, memory, alignment);
         };
-        let dedicated = (must_be_dedicated || support.dedicated_only).then_some(&buffer);
+        let dedicated = (must_be_dedicated || support.dedicated_only).then(|| buffer.dedication());
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(handle_types);
         // SAFETY: the device exports these kinds together. The memory is new, is mapped only if it is
         // visible, and was made to the buffer's requirements.

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use ash::vk;
 use rhi_core::{Result, ensure, error};
 
-use super::{MemoryType, Unbound};
+use super::MemoryType;
 use crate::error::Outcome;
 use crate::raw::{Owned, RawDevice};
 
-/// Where a buffer lies.
+/// Where a buffer or an image lies.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Placement {
     pub(crate) memory: vk::DeviceMemory,
@@ -20,10 +20,10 @@ pub(crate) struct Placement {
     pub(crate) dedicated: bool,
 }
 
-/// A `VkDeviceMemory` for one buffer.
+/// A `VkDeviceMemory` for one buffer or image.
 pub(crate) struct Whole {
     memory: Owned<vk::DeviceMemory>,
-    pub(super) placement: Placement,
+    pub(crate) placement: Placement,
     _ticket: Arc<()>,
 }
 
@@ -31,12 +31,12 @@ impl Whole {
     /// Allocates, or imports, as `external` says.
     ///
     /// # Safety
-    /// `external` is valid for such memory, and `dedicated` is a buffer of `device`.
+    /// `external` is valid for such memory, and `dedication` is to a buffer or an image of `device`.
     pub(crate) unsafe fn new(
         device: &Arc<RawDevice>,
         size: u64,
         memory_type: MemoryType,
-        dedicated: Option<&Unbound>,
+        mut dedication: Option<vk::MemoryDedicatedAllocateInfo<'_>>,
         external: &mut impl vk::ExtendsMemoryAllocateInfo,
     ) -> Result<Self> {
         memory_type.check_size(size)?;
@@ -46,14 +46,13 @@ impl Whole {
         ensure!(
             Arc::strong_count(&ticket) - 1 <= max as usize,
             OutOfMemory,
-            "the device has {max} imported and exportable buffers, which is half of its maxMemoryAllocationCount"
+            "the device has {max} imported and exportable buffers and images, which is half of its maxMemoryAllocationCount"
         );
         let mut flags = vk::MemoryAllocateFlagsInfo::default();
         if device.adapter.features.buffer_addresses() {
             flags.flags = vk::MemoryAllocateFlags::DEVICE_ADDRESS;
         }
-        let mut dedication =
-            dedicated.map(|buffer| vk::MemoryDedicatedAllocateInfo::default().buffer(buffer.raw()));
+        let dedicated = dedication.is_some();
         let info =
             vk::MemoryAllocateInfo::default().allocation_size(size).memory_type_index(memory_type.index);
         let mut info = info.push_next(external).push_next(&mut flags);
@@ -62,7 +61,7 @@ impl Whole {
         }
         // SAFETY: the caller vouches for the chain, and the memory is new.
         let memory = unsafe { device.own(device.allocate_memory(&info, None).of("vkAllocateMemory")?) };
-        let (memory_type, dedicated) = (memory_type.index, dedicated.is_some());
+        let memory_type = memory_type.index;
         let placement =
             Placement { memory: memory.raw(), offset: 0, allocation_size: size, memory_type, dedicated };
         Ok(Self { memory, placement, _ticket: ticket })

@@ -1,6 +1,7 @@
 //! Memory and semaphores that others have too: the host, another device, another API or another process.
 
 mod host;
+mod image;
 mod ownership;
 #[cfg(unix)]
 pub(crate) mod unix;
@@ -12,7 +13,10 @@ use ash::{ext, khr};
 use rhi_core::{HandleKind, HandleKinds};
 
 pub(crate) use self::host::{Importer, import_alignment};
-pub(crate) use self::ownership::{Transfer, ownership_barriers};
+pub(crate) use self::image::exportable_image;
+#[cfg(unix)]
+pub(crate) use self::image::import_image;
+pub(crate) use self::ownership::{Barriers, Transfer};
 
 /// What sharing needs. A device turns on those that it has.
 pub(crate) const EXTENSIONS: [&CStr; 5] = [

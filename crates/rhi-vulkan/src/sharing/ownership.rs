@@ -1,12 +1,14 @@
-//! Passing shared buffers between this device's queues and whoever else has the memory.
+//! Passing shared buffers and images between this device's queues and whoever else has the memory.
 //!
-//! Between submissions, such a buffer belongs to the others. So they can use it at any time that the
-//! order allows, with no submission here to hand it over.
+//! Between submissions, they belong to the others. So those can use them at any time that the order allows,
+//! with no submission here to hand them over.
 
 use ash::vk;
 use rhi_core::backend::{Program, downcast};
 use rhi_core::{HandleKind, Result};
 
+use crate::embed::Transition;
+use crate::graphics::{Image, LAYOUT};
 use crate::memory::Allocation;
 use crate::queue::Family;
 use crate::raw::RawDevice;
@@ -17,40 +19,72 @@ pub(crate) enum Transfer {
     ToOthers,
 }
 
-/// Sets `barriers` to those that transfer the shared bytes that `program` uses.
-pub(crate) fn ownership_barriers(
-    device: &RawDevice,
-    family: Family,
-    program: &Program,
-    transfer: Transfer,
-    barriers: &mut Vec<vk::BufferMemoryBarrier<'static>>,
-) -> Result<()> {
-    barriers.clear();
-    // Buffers are concurrent where there are two families, and then name neither.
-    let ours =
-        if device.adapter.families.transfer.is_some() { vk::QUEUE_FAMILY_IGNORED } else { family.index };
-    let any = vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE;
-    for (allocation, range) in program.allocations().filter(|(allocation, _)| !allocation.is_image()) {
-        let allocation: &Allocation = downcast(allocation)?;
-        let kinds = allocation.shared_as();
-        if kinds.is_empty() {
-            continue;
-        }
-        let is_foreign = kinds.contains(HandleKind::DmaBuf)
-            && device.adapter.extensions.contains(&ash::ext::queue_family_foreign::NAME);
-        let others = if is_foreign { vk::QUEUE_FAMILY_FOREIGN_EXT } else { vk::QUEUE_FAMILY_EXTERNAL };
-        let barrier = vk::BufferMemoryBarrier::default()
-            .buffer(allocation.buffer())
-            .offset(range.start)
-            .size(range.end - range.start);
-        barriers.push(match transfer {
-            Transfer::ToQueue => {
-                barrier.src_queue_family_index(others).dst_queue_family_index(ours).dst_access_mask(any)
-            }
-            Transfer::ToOthers => {
-                barrier.src_queue_family_index(ours).dst_queue_family_index(others).src_access_mask(any)
-            }
-        });
+/// The barriers of one transfer.
+#[derive(Default)]
+pub(crate) struct Barriers {
+    pub(crate) buffers: Vec<vk::BufferMemoryBarrier<'static>>,
+    pub(crate) images: Vec<vk::ImageMemoryBarrier<'static>>,
+}
+
+impl Transfer {
+    /// The source and the destination of a barrier: each a queue family, and its accesses.
+    fn sides(self, ours: u32, others: u32) -> [(u32, vk::AccessFlags); 2] {
+        let ours = (ours, vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE);
+        let others = (others, vk::AccessFlags::empty());
+        if self == Self::ToQueue { [others, ours] } else { [ours, others] }
     }
-    Ok(())
+}
+
+impl Barriers {
+    /// Becomes those that transfer the shared bytes and images that `program` uses.
+    pub(crate) fn set(
+        &mut self,
+        device: &RawDevice,
+        family: Family,
+        program: &Program,
+        transfer: Transfer,
+    ) -> Result<()> {
+        self.buffers.clear();
+        self.images.clear();
+        // Buffers are concurrent where there are two families, and then name neither.
+        let ours =
+            if device.adapter.families.transfer.is_some() { vk::QUEUE_FAMILY_IGNORED } else { family.index };
+        for (allocation, range) in program.allocations() {
+            if allocation.is_image() {
+                self.add_image(
+                    downcast(allocation)?,
+                    transfer.sides(family.index, vk::QUEUE_FAMILY_EXTERNAL),
+                );
+                continue;
+            }
+            let allocation: &Allocation = downcast(allocation)?;
+            let kinds = allocation.shared_as();
+            if kinds.is_empty() {
+                continue;
+            }
+            let is_foreign = kinds.contains(HandleKind::DmaBuf)
+                && device.adapter.extensions.contains(&ash::ext::queue_family_foreign::NAME);
+            let others = if is_foreign { vk::QUEUE_FAMILY_FOREIGN_EXT } else { vk::QUEUE_FAMILY_EXTERNAL };
+            let [src, dst] = transfer.sides(ours, others);
+            let barrier = vk::BufferMemoryBarrier::default()
+                .buffer(allocation.buffer())
+                .offset(range.start)
+                .size(range.end - range.start);
+            let barrier = barrier.src_queue_family_index(src.0).src_access_mask(src.1);
+            self.buffers.push(barrier.dst_queue_family_index(dst.0).dst_access_mask(dst.1));
+        }
+        Ok(())
+    }
+
+    fn add_image(&mut self, image: &Image, [src, dst]: [(u32, vk::AccessFlags); 2]) {
+        if image.is_shared {
+            let barrier =
+                Transition::new(image, LAYOUT).outward().src_queue_family_index(src.0).src_access_mask(src.1);
+            self.images.push(barrier.dst_queue_family_index(dst.0).dst_access_mask(dst.1));
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.buffers.is_empty() && self.images.is_empty()
+    }
 }

@@ -76,14 +76,32 @@ pub(crate) unsafe fn export_memory(
 /// # Safety
 /// `memory` describes its handle truly, which is of a kind that the device imports.
 pub(crate) unsafe fn import_memory(device: &Arc<RawDevice>, memory: &ExternalMemory) -> Result<Allocation> {
+    let kinds = HandleKinds::NONE.with(memory.handle.kind());
+    let buffer = Unbound::new(device, memory.size, super::flags(kinds))?;
+    // SAFETY: the caller vouches for the memory, which is checked against the buffer's requirements.
+    unsafe {
+        let whole = import_whole(device, memory, buffer.external_requirements(), buffer.dedication())?;
+        Allocation::of_whole(buffer, whole, memory.offset, None)
+            .map(|allocation| allocation.imported_as(kinds))
+    }
+}
+
+/// The memory, if from its offset on it meets the needs of a buffer or an image.
+///
+/// # Safety
+/// As for [`import_memory`]. `dedication` is to that buffer or image.
+pub(super) unsafe fn import_whole(
+    device: &Arc<RawDevice>,
+    memory: &ExternalMemory,
+    (needs, must_be_dedicated): (vk::MemoryRequirements, bool),
+    dedication: vk::MemoryDedicatedAllocateInfo<'_>,
+) -> Result<Whole> {
     let (MemoryHandle::OpaqueFd(fd) | MemoryHandle::DmaBuf(fd)) = &memory.handle else {
         return Err(error!(Unsupported, "a {} is no descriptor", memory.handle.kind()));
     };
     let (kinds, &ExternalMemory { allocation_size, offset, size, .. }) =
         (HandleKinds::NONE.with(memory.handle.kind()), memory);
     let handle_type = super::flags(kinds);
-    let buffer = Unbound::new(device, size, handle_type)?;
-    let (needs, must_be_dedicated) = buffer.external_requirements();
     ensure!(
         offset.is_multiple_of(needs.alignment),
         Unsupported,
@@ -93,7 +111,7 @@ pub(crate) unsafe fn import_memory(device: &Arc<RawDevice>, memory: &ExternalMem
     ensure!(
         needs.size <= allocation_size - offset,
         Unsupported,
-        "the driver needs {} bytes behind a buffer of {size}, and the allocation has {}",
+        "the driver needs {} bytes behind these {size}, and the allocation has {}",
         needs.size,
         allocation_size - offset
     );
@@ -122,14 +140,13 @@ pub(crate) unsafe fn import_memory(device: &Arc<RawDevice>, memory: &ExternalMem
     let best = types.ranked(Memory::Device, allowed).first().copied().or_else(|| types.for_import(allowed));
     let memory_type = best.ok_or_else(|| error!(Unsupported, "no memory type can import this memory"))?;
 
-    let whole = give(fd, |fd| {
+    give(fd, |fd| {
         let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(handle_type).fd(fd);
         // SAFETY: the caller vouches for the size and the dedication, and the type is the exporter's.
-        unsafe { Whole::new(device, allocation_size, memory_type, dedicated.then_some(&buffer), &mut import) }
-    })?;
-    // SAFETY: the offset, the size and the type have been checked against the requirements.
-    unsafe { Allocation::of_whole(buffer, whole, offset, None) }
-        .map(|allocation| allocation.imported_as(kinds))
+        unsafe {
+            Whole::new(device, allocation_size, memory_type, dedicated.then_some(dedication), &mut import)
+        }
+    })
 }
 
 pub(crate) fn create_semaphore(

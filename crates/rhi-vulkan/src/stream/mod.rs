@@ -110,20 +110,25 @@ impl Stream {
         }
         let handover = Native::handover(submission.program);
         match handover {
-            Some(Native::Acquire(after)) => {
+            Some(Native::Acquire(after, _)) => {
                 recording.wait_for((vk::Semaphore::from_raw(after.semaphore), after.value))
             }
-            Some(Native::Release(promise)) => signal = Some(promise.point()),
+            Some(Native::Release(promise, _)) => signal = Some(promise.point()),
+            Some(Native::Present(present)) => signal = Some((present.drawn(), 0)),
             _ => {}
         }
         // Held across the call, so that whoever sees the work end finds its recording.
         let mut recordings = self.recordings.lock();
         // SAFETY: the recording is complete, its waits have been submitted, and the value is the next.
         unsafe { recording.submit(&self.queue, self.timeline.point(submission.value), signal) }?;
-        if let Some(Native::Release(promise)) = handover {
-            promise.kept.store(true, Ordering::Relaxed);
-        }
         recordings.running.push_back((submission.value, recording));
+        drop(recordings);
+        match handover {
+            Some(Native::Release(promise, _)) => promise.kept.store(true, Ordering::Relaxed),
+            // SAFETY: its transition and its signal have just been submitted, by the surface's own stream.
+            Some(Native::Present(present)) => unsafe { present.show(&self.queue) },
+            _ => {}
+        }
         Ok(())
     }
 

@@ -13,13 +13,13 @@ use crate::engine::{Engine, OFFSET, SIZE};
 use crate::{messages, open};
 
 /// A release callback, and what hears of it.
-fn callback() -> (impl FnOnce() + Send, Receiver<()>) {
+pub(crate) fn callback() -> (impl FnOnce() + Send, Receiver<()>) {
     let (sender, receiver) = mpsc::channel();
     (move || sender.send(()).unwrap(), receiver)
 }
 
 #[track_caller]
-fn assert_refused<T: std::fmt::Debug>(outcome: Result<T>, released: &Receiver<()>, word: &str) {
+pub(crate) fn assert_refused<T: std::fmt::Debug>(outcome: Result<T>, released: &Receiver<()>, word: &str) {
     let error = outcome.unwrap_err();
     assert!(error.to_string().contains(word), "{error}");
     assert_eq!(released.try_recv(), Ok(()), "{error}");

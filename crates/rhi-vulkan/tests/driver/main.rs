@@ -5,6 +5,7 @@ mod absence;
 mod commands;
 mod embedding;
 mod engine;
+mod images;
 mod kernels;
 mod memory;
 mod messages;
@@ -49,6 +50,10 @@ fn main() -> ExitCode {
         embedding::a_wrapped_buffer_goes_to_another_device_and_back_with_no_wait,
         embedding::a_release_that_fails_still_signals_in_its_turn,
         embedding::native_commands_take_their_place_in_a_list,
+        images::a_wrapped_image_changes_hands_in_the_engines_layouts,
+        images::a_poisoned_image_is_released_in_its_layout_and_a_wrong_layout_is_refused,
+        images::native_commands_find_a_shared_image_in_their_layout,
+        images::an_adopted_device_presents_only_with_the_extensions,
         kernels::bindings_and_constants_change_between_dispatches,
         kernels::an_empty_binding_never_reaches_the_driver,
         kernels::a_capability_that_is_off_is_refused,

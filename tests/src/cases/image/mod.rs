@@ -6,6 +6,7 @@ mod copies;
 mod model;
 mod order;
 mod refusals;
+mod sharing;
 mod transfers;
 
 use crate::Case;
@@ -16,6 +17,7 @@ pub(crate) fn cases() -> Vec<Case> {
         copies::cases(),
         clears::cases(),
         between::cases(),
+        sharing::cases(),
         order::cases(),
         refusals::cases(),
     ]

@@ -1,0 +1,105 @@
+//! For backends that show frames in windows. Headless surfaces need nothing from here.
+
+use std::fmt;
+use std::sync::Arc;
+
+use raw_window_handle::{RawDisplayHandle, RawWindowHandle};
+
+use super::{NativeAllocation, NativeCommand};
+use crate::{Device, Format, ImageDesc, ImageInfo, PresentMode, Result};
+
+/// A window's images. Core drops it on any thread, perhaps before the last of them.
+///
+/// # Safety
+/// A frame's image is the device's, is as its info says, and stays valid while it or its command lives.
+pub unsafe trait NativeSurface: Send + Sync {
+    /// The next frame, or `None` if the window has no area, or gives no image within about a second. The backend
+    /// rebuilds whatever the window or `config` has outdated. It may give an image that was not presented again.
+    ///
+    /// # Safety
+    /// The surface is `device`'s and supports `config`. The last frame's command has been submitted, or never will
+    /// be and all work on its image has ended.
+    unsafe fn acquire(&mut self, device: &Device, config: &SurfaceConfig) -> Result<Option<NativeFrame>>;
+
+    /// Why the last frame was not shown, if that came out too late to fail its submission. Asked before each
+    /// acquisition, which core may try twice.
+    fn take_failure(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A window's handles, and what keeps them valid.
+#[non_exhaustive]
+pub struct SurfaceWindow {
+    /// The connection to the window system.
+    pub display: RawDisplayHandle,
+    /// The window.
+    pub window: RawWindowHandle,
+    /// To be dropped after all that was made from the handles.
+    pub owner: Arc<dyn Send + Sync>,
+}
+
+/// What a window offers.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct SurfaceSupport {
+    /// Its formats, the best first.
+    pub formats: Vec<Format>,
+    /// Its modes. `Vsync` goes without saying.
+    pub present_modes: Vec<PresentMode>,
+    /// Its images can be storage images, if their format can.
+    pub storage: bool,
+}
+
+/// What is asked of a surface's frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SurfaceConfig {
+    /// Their size, unless the window dictates one. No side is 0.
+    pub size: [u32; 2],
+    /// Their format.
+    pub format: Format,
+    /// When they reach the screen.
+    pub present_mode: PresentMode,
+    /// They are storage images too.
+    pub storage: bool,
+}
+
+impl SurfaceConfig {
+    /// What a frame of `size` is on `device`.
+    pub fn image_desc<'a>(&self, device: &Device, size: [u32; 2]) -> ImageDesc<'a> {
+        let desc = ImageDesc::d2(self.format, size);
+        let desc = if device.info().features.rendering { desc.target() } else { desc };
+        if self.storage { desc.storage() } else { desc }
+    }
+}
+
+/// One of a window's images, which the display has finished with.
+#[non_exhaustive]
+pub struct NativeFrame {
+    /// The image. Its first use is a [`Command::ResetImage`](super::Command::ResetImage).
+    pub image: Arc<dyn NativeAllocation>,
+    /// What the image is.
+    pub info: ImageInfo,
+    /// Shows it. This is submitted at most once, as the only command of a program that writes all of the image.
+    pub present: NativeCommand,
+}
+
+impl NativeFrame {
+    /// A frame of these parts.
+    pub fn new(image: Arc<dyn NativeAllocation>, info: ImageInfo, present: NativeCommand) -> Self {
+        Self { image, info, present }
+    }
+}
+
+impl fmt::Debug for SurfaceWindow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SurfaceWindow").field("window", &self.window).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for NativeFrame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NativeFrame").field("info", &self.info).finish_non_exhaustive()
+    }
+}
