@@ -103,7 +103,12 @@ impl BoundSet {
         }
     }
 
-    /// Whether it has an image that no sampler may filter.
+    #[inline]
+pub(crate) fn known_handle(&self) -> Option<u64> {
+self.native.get().map(|(handle, _)| *handle)
+}
+
+/// Whether it has an image that no sampler may filter.
     #[inline]
     pub(crate) fn is_particular(&self) -> bool {
         self.is_particular

@@ -167,9 +167,9 @@ impl ResourceSet {
         &self.0.name
     }
 
-    /// A number that no other live set has.
-    pub(crate) fn key(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+    #[inline]
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub(super) fn entry(&self, binding: u32) -> Result<&Entry> {

@@ -235,10 +235,7 @@ impl CommandList {
     pub(crate) fn add_pass(&mut self, pass: Pass, buffers: Vec<Buffer>, sets: Vec<ResourceSet>) {
         self.program().render(pass);
         self.buffers.extend(buffers);
-        match self.sets.is_empty() && self.sets.capacity() < sets.len() {
-            true => self.sets = sets,
-            false => self.sets.extend(sets),
-        }
+        self.sets.extend(sets);
     }
 
     pub(crate) fn name(&self) -> &Name {

@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
@@ -11,7 +12,7 @@ use super::{IndirectDraws, RenderPass, Step};
 use crate::backend::BoundSet;
 use crate::bind::MAX_SETS;
 use crate::list::{PushWith, Span};
-use crate::{BufferSlice, ResourceSet, Result, ensure, error};
+use crate::{BufferSlice, Result, ensure, error};
 
 /// How many vertices and instances the bound buffers hold, each with the slot of the one that holds fewest.
 #[derive(Clone, Copy)]
@@ -23,23 +24,6 @@ pub(super) struct Room {
 /// How many sets a pass remembers having bound. A map of all of them would cost more than binding one again.
 pub(super) const RECENT: usize = 64;
 
-/// A set that a pass has bound lately.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Recent {
-    pub(super) key: usize,
-    /// Its index among the application's sets.
-    pub(super) chosen: usize,
-    /// The index in the pass of what it last came to, whose uses have been noted.
-    pub(super) bound: Option<usize>,
-}
-
-impl Recent {
-    #[inline]
-    pub(super) fn place(set: &ResourceSet) -> usize {
-        FxBuildHasher.hash_one(set.key()) as usize % RECENT
-    }
-}
-
 impl RenderPass {
     /// Draws each of `instances` from `vertices`. Both lie in the bound buffers.
     pub fn draw(&mut self, vertices: Range<u32>, instances: Range<u32>) -> Result<()> {
@@ -48,7 +32,7 @@ impl RenderPass {
             check_range("instances", &instances, room.instances)
         })?;
         if !vertices.is_empty() && !instances.is_empty() {
-            self.pass.steps.push_with(|| Step::Draw { vertices, instances });
+            self.pass.log.steps.push_with(|| Step::Draw { vertices, instances });
         }
         Ok(())
     }
@@ -75,7 +59,7 @@ impl RenderPass {
             if is_empty { Ok(()) } else { check_range("vertices", &(0..1), room.vertices) }
         })?;
         if !is_empty {
-            self.pass.steps.push_with(|| Step::DrawIndexed { indices, base_vertex, instances });
+            self.pass.log.steps.push_with(|| Step::DrawIndexed { indices, base_vertex, instances });
         }
         Ok(())
     }
@@ -110,7 +94,7 @@ impl RenderPass {
         })?;
         if let Some([elements, instances]) = limits {
             let arguments: Span = self.read(slice.buffer(), range);
-            self.pass.steps.push_with(|| Step::DrawIndirect(self.pass.indirect.len()));
+            self.pass.log.steps.push_with(|| Step::DrawIndirect(self.pass.indirect.len()));
             self.pass.indirect.push(IndirectDraws { arguments, indexed, elements, instances });
         }
         Ok(())
@@ -126,14 +110,14 @@ impl RenderPass {
         let Some(pipeline) = self.pipeline else {
             return Err(self.blame(format_args!("draw"), error!(InvalidUsage, "no pipeline is set")));
         };
-        let known = self.pass.sets.len();
+        let known = self.pass.log.sets.len();
         match self.check_state(pipeline).and_then(|room| check_draw(self, room)) {
             Ok(checked) => {
                 self.bind_sets(self.stale & self.pass.pipelines[pipeline].sets.mask(), known);
                 Ok(checked)
             }
             Err(error) => {
-                self.pass.sets.truncate(known);
+                self.pass.log.sets.truncate(known);
                 Err(self.blame(format_args!("draw with {}", self.pass.pipelines[pipeline].name), error))
             }
         }
@@ -154,21 +138,19 @@ impl RenderPass {
             None => *self.room.insert(self.measure(code)?),
         };
         for (number, layout) in code.sets.iter().filter(|(number, _)| self.stale >> number & 1 == 1) {
-            let chosen = self.chosen[number]
-                .ok_or_else(|| error!(InvalidUsage, "{}: no set {number} is bound", layout[0]))?;
-            let (set, sets) = (&self.sets[chosen], &mut self.pass.sets);
-            let recent = &self.recent[Recent::place(set)];
-            self.bound[number] = match recent.bound {
-                Some(index) if recent.key == set.key() && sets[index].is_for(layout) => index,
-                _ => {
-                    self.is_particular |= sets.push_mut(set.bind(layout)?).is_particular();
-                    sets.len() - 1
-                }
-            };
+            let missing = || error!(InvalidUsage, "{}: no set {number} is bound", layout[0]);
+            let (set, sets) = (self.chosen[number].as_ref().ok_or_else(missing)?.bind(layout)?, &mut self.pass.log.sets);
+            let recent = &mut self.recent[FxBuildHasher.hash_one(Arc::as_ptr(&set)) as usize % RECENT];
+            if !sets.get(*recent as usize).is_some_and(|known| Arc::ptr_eq(known, &set)) {
+                *recent = sets.len() as u32;
+                self.is_particular |= set.is_particular();
+                sets.push(set);
+            }
+            self.bound[number] = *recent as usize;
         }
         if self.is_particular {
             let sets: SmallVec<[&BoundSet; MAX_SETS]> =
-                code.sets.iter().map(|(number, _)| &*self.pass.sets[self.bound[number]]).collect();
+                code.sets.iter().map(|(number, _)| &*self.pass.log.sets[self.bound[number]]).collect();
             BoundSet::check_filtering(sets.iter().copied())?;
         }
         Ok(room)
@@ -182,12 +164,10 @@ impl RenderPass {
             let number = stale.trailing_zeros() as usize;
             stale &= stale - 1;
             let index = self.bound[number];
-            self.pass.steps.push_with(|| Step::Set(index));
-            if let Some(set) = self.chosen[number].filter(|_| index >= known).map(|chosen| &self.sets[chosen])
-            {
-                self.pass.note_set(index);
-                let recent = &mut self.recent[Recent::place(set)];
-                recent.bound = if recent.key == set.key() { Some(index) } else { recent.bound };
+            let handle = self.pass.log.sets[index].known_handle();
+            self.pass.log.steps.push_with(|| Step::Set { number: number as u32, index, handle });
+            if index >= known && self.pass.note_set(index) {
+                self.sets.extend(self.chosen[number].clone());
             }
         }
     }

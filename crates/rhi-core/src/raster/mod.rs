@@ -6,6 +6,7 @@
 mod attachment;
 mod draw;
 mod link;
+mod log;
 mod pass;
 mod pipeline;
 mod recorded;

@@ -8,7 +8,8 @@ use bytemuck::Pod;
 
 use smallvec::SmallVec;
 
-use super::draw::{RECENT, Recent, Room};
+use super::draw::{RECENT, Room};
+use super::log::Log;
 use super::{Pass, PassDesc, RasterPipeline, Step};
 use crate::bind::MAX_SETS;
 use crate::list::{Span, Use};
@@ -48,18 +49,18 @@ pub struct RenderPass {
     pub(super) pass: Pass,
     /// The index of the pipeline that is set.
     pub(super) pipeline: Option<usize>,
-    /// By number, the index in `sets` of each set that the application has bound.
-    pub(super) chosen: [Option<usize>; MAX_SETS],
+    /// By number, the sets that the application has bound.
+    pub(super) chosen: [Option<ResourceSet>; MAX_SETS],
     /// A bit for each number whose chosen set the backend has not bound as the pipeline needs it.
     pub(super) stale: u32,
     /// By number, the index in the pass of what each chosen set comes to, once a draw has found that.
     pub(super) bound: [usize; MAX_SETS],
-    /// The sets that have been bound. One that has left `recent` may be here again.
-    pub(super) sets: Vec<ResourceSet>,
-    /// By a hash of its key, a set's index in `sets`, and in the pass of what it last came to.
-    pub(super) recent: [Recent; RECENT],
+    /// By a hash of its address, the index of a set that the pass has lately bound.
+    pub(super) recent: [u32; RECENT],
     /// One of the pass's sets has an image that no sampler may filter.
     pub(super) is_particular: bool,
+    /// The application's handles for the resources that came from sets.
+    pub(super) sets: Vec<ResourceSet>,
     /// By slot, the length of each vertex buffer.
     pub(super) vertex_bytes: SmallVec<[Option<u64>; 4]>,
     /// What those allow the pipeline to draw, once that has been worked out.
@@ -77,15 +78,16 @@ impl Device {
     pub fn render_pass(&self, desc: &PassDesc<'_>) -> Result<RenderPass> {
         let (name, mut buffers) = (Name::new("pass", desc.label), Vec::new());
         let pass = self.check_renders().and_then(|()| desc.check(self, &mut buffers));
-        let pass = pass.map_err(|error| error.context(format_args!("begin {name}")))?;
-        Ok(RenderPass {
-            pass: Pass { label: desc.label.map(Into::into), ..pass },
+        let mut pass = pass.map_err(|error| error.context(format_args!("begin {name}")))?;
+        (pass.label, pass.log) = (desc.label.map(Into::into), Log::new(self));
+Ok(RenderPass {
+            pass,
             pipeline: None,
-            chosen: [None; MAX_SETS],
+            chosen: Default::default(),
             stale: u32::MAX,
             bound: [0; MAX_SETS],
             sets: Vec::new(),
-            recent: [Recent::default(); RECENT],
+            recent: [u32::MAX; RECENT],
             is_particular: false,
             vertex_bytes: SmallVec::new(),
             room: None,
@@ -124,7 +126,7 @@ impl RenderPass {
             .map_err(|error| self.blame(format_args!("set {}", code.name), error))?;
         self.stale |= u32::MAX << last.map_or(0, |last| last.sets.common_prefix(&code.sets));
         (self.pipeline, self.room) = (Some(self.pass.pipelines.len()), None);
-        self.pass.steps.push(Step::Pipeline(self.pass.pipelines.len()));
+        self.pass.log.steps.push(Step::Pipeline(self.pass.pipelines.len()));
         self.pass.pipelines.push(code.clone());
         Ok(())
     }
@@ -152,12 +154,9 @@ impl RenderPass {
     pub fn set_resources(&mut self, number: u32, set: &ResourceSet) -> Result<()> {
         let checked = self.device.check_set(number, set);
         checked.map_err(|error| self.blame(format_args!("set {}", set.name()), error))?;
-        let recent = &mut self.recent[Recent::place(set)];
-        if recent.key != set.key() {
-            *recent = Recent { key: set.key(), chosen: self.sets.len(), bound: None };
-            self.sets.push(set.clone());
-        }
-        if self.chosen[number as usize].replace(recent.chosen) != Some(recent.chosen) {
+        let chosen = &mut self.chosen[number as usize];
+        if !chosen.as_ref().is_some_and(|chosen| chosen.is(set)) {
+            *chosen = Some(set.clone());
             self.stale |= 1 << number;
         }
         Ok(())
@@ -171,10 +170,10 @@ impl RenderPass {
             len <= max as usize,
             format_args!("{len} bytes exceed the limit max_constants_size ({max})"),
         )?;
-        let (start, constants) = (self.pass.constants.len(), &mut self.pass.constants);
+        let (start, constants) = (self.pass.log.constants.len(), &mut self.pass.log.constants);
         constants.extend_from_slice(bytemuck::bytes_of(value));
         constants.resize(constants.len().next_multiple_of(4), 0);
-        self.pass.steps.extend((len > 0).then_some(Step::Constants(start..constants.len())));
+        self.pass.log.steps.extend((len > 0).then_some(Step::Constants(start..constants.len())));
         self.constants_size = len;
         Ok(())
     }
@@ -190,7 +189,7 @@ impl RenderPass {
         let span = self.read(slice.buffer(), range);
         self.vertex_bytes.resize(self.vertex_bytes.len().max(slot as usize + 1), None);
         (self.vertex_bytes[slot as usize], self.room) = (Some(span.len), None);
-        self.pass.steps.extend((span.len > 0).then_some(Step::Vertices(slot, span)));
+        self.pass.log.steps.extend((span.len > 0).then_some(Step::Vertices(slot, span)));
         Ok(())
     }
 
@@ -204,7 +203,7 @@ impl RenderPass {
         let range = self.check_slice("take indices from", slice, size, size)?;
         let span = self.read(slice.buffer(), range);
         self.index_count = Some(span.len / size);
-        self.pass.steps.extend((span.len > 0).then_some(Step::Indices(format, span)));
+        self.pass.log.steps.extend((span.len > 0).then_some(Step::Indices(format, span)));
         Ok(())
     }
 
@@ -229,7 +228,7 @@ impl RenderPass {
             (0.0..=1.0).contains(&near) && (0.0..=1.0).contains(&far),
             format_args!("the viewport's depths {near} and {far} lie outside 0 to 1"),
         )?;
-        self.pass.steps.push(Step::Viewport([origin[0], origin[1], extent[0], extent[1], near, far]));
+        self.pass.log.steps.push(Step::Viewport([origin[0], origin[1], extent[0], extent[1], near, far]));
         Ok(())
     }
 
@@ -240,7 +239,7 @@ impl RenderPass {
             (0..2).all(|axis| origin[axis].checked_add(extent[axis]).is_some_and(|end| end <= edge[axis])),
             format_args!("the scissor {extent:?} at {origin:?} lies outside the targets ({edge:?})"),
         )?;
-        self.pass.steps.push(Step::Scissor([origin[0], origin[1], extent[0], extent[1]]));
+        self.pass.log.steps.push(Step::Scissor([origin[0], origin[1], extent[0], extent[1]]));
         Ok(())
     }
 
@@ -251,18 +250,18 @@ impl RenderPass {
             (1.0..=max as f32).contains(&width),
             format_args!("the line width {width} lies outside 1 to the limit max_line_width ({max})"),
         )?;
-        self.pass.steps.push(Step::LineWidth(width));
+        self.pass.log.steps.push(Step::LineWidth(width));
         Ok(())
     }
 
     /// Sets the value that the stencil is tested against and replaced with. It starts as 0.
     pub fn set_stencil_reference(&mut self, reference: u8) {
-        self.pass.steps.push(Step::StencilReference(reference));
+        self.pass.log.steps.push(Step::StencilReference(reference));
     }
 
     /// Sets the colour of [`BlendFactor::Constant`](crate::BlendFactor). It starts as zeros.
     pub fn set_blend_constant(&mut self, color: [f32; 4]) {
-        self.pass.steps.push(Step::BlendConstant(color));
+        self.pass.log.steps.push(Step::BlendConstant(color));
     }
 
     #[cold]
@@ -302,6 +301,6 @@ impl RenderPass {
 
 impl fmt::Debug for RenderPass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RenderPass").field("name", &self.name).field("steps", &self.pass.steps.len()).finish()
+        f.debug_struct("RenderPass").field("name", &self.name).field("steps", &self.pass.log.steps.len()).finish()
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::log::Log;
 use super::pipeline::Code;
 use super::{IndexFormat, Target};
 use crate::backend::{BoundSet, NativeAllocation, NativePipeline};
@@ -25,11 +26,10 @@ pub struct Pass {
     pub(super) samples: u32,
     pub(super) colors: SmallVec<[Target; 1]>,
     pub(super) depth: Option<Target>,
-    pub(super) steps: Vec<Step>,
+    pub(super) log: Log,
     pub(super) indirect: Vec<IndirectDraws>,
     pub(super) pipelines: Vec<Arc<Code>>,
-    pub(super) sets: Vec<Arc<BoundSet>>,
-    pub(super) constants: Vec<u8>,
+    
     /// Every resource, with the bytes that are only read.
     pub(super) table: Table,
     /// The bytes that shaders may write.
@@ -44,8 +44,15 @@ pub enum Step {
     /// Chooses the [`Pass::pipeline`] of this index. The constants stay, and so does a set if this pipeline
     /// and the last have the same layouts up to and including that set's.
     Pipeline(usize),
-    /// Binds the [`Pass::set`] of this index.
-    Set(usize),
+    /// Binds a set.
+    Set {
+        /// Its number.
+        number: u32,
+        /// Its index, for [`Pass::set`].
+        index: usize,
+        /// Its [handle](BoundSet::handle), if it had one already, which saves looking at the set.
+        handle: Option<u64>,
+    },
     /// Sets these of the [`Pass::constants`], whose length is a multiple of 4.
     Constants(Range<usize>),
     /// Binds bytes, which start at a multiple of 4, as the vertex buffer in this slot.
@@ -138,7 +145,7 @@ impl Pass {
     /// The steps, in order.
     #[inline]
     pub fn steps(&self) -> &[Step] {
-        &self.steps
+        &self.log.steps
     }
 
     /// What each [`Step::DrawIndirect`] draws.
@@ -155,13 +162,13 @@ impl Pass {
     /// The set of a [`Step::Set`].
     #[inline]
     pub fn set(&self, index: usize) -> &BoundSet {
-        &self.sets[index]
+        &self.log.sets[index]
     }
 
     /// The bytes that each [`Step::Constants`] takes from.
     #[inline]
     pub fn constants(&self) -> &[u8] {
-        &self.constants
+        &self.log.constants
     }
 
     /// The allocation in one of the pass's slots.
@@ -169,17 +176,19 @@ impl Pass {
         self.table.entry(slot).resource.native()
     }
 
-    /// Notes the uses of the set of this index.
+    /// Notes the uses of the set of this index. Returns whether one of its resources is new to the pass.
     #[inline]
-    pub(super) fn note_set(&mut self, index: usize) {
-        for (resource, range, usage) in &self.sets[index].uses {
+    pub(super) fn note_set(&mut self, index: usize) -> bool {
+let known = self.table.entries().len();
+ for (resource, range, usage) in &self.log.sets[index].uses {
             let slot = self.table.slot(resource);
             match usage {
                 Use::Read => self.table.note(slot, range.clone(), Use::Read),
                 _ => self.stores.push((slot, range.clone(), *usage)),
-            }
-        }
-    }
+ }
+ }
+self.table.entries().len() > known
+ }
 
     /// Refuses uses that would need a barrier between them. Stores need none among themselves, just as those of
     /// one dispatch have none.
@@ -219,7 +228,7 @@ impl fmt::Debug for Pass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pass")
             .field("label", &self.label)
-            .field("steps", &self.steps.len())
+            .field("steps", &self.log.steps.len())
             .finish_non_exhaustive()
     }
 }

@@ -49,7 +49,7 @@ pub(crate) unsafe fn encode(
 ) -> Result<()> {
     let program = &**submission.program;
     let device = recording.device().clone();
-    let commands = recording.commands;
+    let commands = recording.commands();
     recording.scratch.workspace.reset();
     let (between, bound, bounce) = (None, None, None);
     let mut encoder = Encoder { device, commands, recording, program, builtins, between, bound, bounce };

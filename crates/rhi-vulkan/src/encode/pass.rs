@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ash::vk;
+use ash::vk::{self, Handle};
 use rhi_core::backend::{IndirectDraws, Pass, Slot, Span, Step, Subresources, Target, downcast};
 use rhi_core::{AdapterKind, ClearValue, IndexFormat, Result, Scalar, error};
 
@@ -146,10 +146,13 @@ impl<'a> Steps<'a, '_> {
                     device.cmd_bind_pipeline(commands, point, pipeline.raw());
                     self.push_constants();
                 }
-                Step::Set(index) => {
+                Step::Set { number, index, handle } => {
                     let Pipeline { layout, .. } =
                         self.pipeline.ok_or_else(|| error!(InvalidUsage, "no pipeline is set"))?;
-                    let (number, set) = (pass.set(index).number(), layout.descriptor_set(pass.set(index))?);
+                    let set = match handle {
+                        Some(handle) => vk::DescriptorSet::from_raw(handle),
+                        None => layout.descriptor_set(pass.set(index))?,
+                    };
                     device.cmd_bind_descriptor_sets(commands, point, layout.raw(), number, &[set], &[]);
                 }
                 Step::Constants(ref bytes) => {

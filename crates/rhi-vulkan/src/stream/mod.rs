@@ -1,6 +1,8 @@
 //! Streams: a timeline semaphore on one of the device's queues.
 
+mod arena;
 mod descriptors;
+mod pool;
 mod recording;
 mod semaphore;
 mod timeline;

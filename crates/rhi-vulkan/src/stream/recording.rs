@@ -7,11 +7,12 @@ use rhi_core::Result;
 use rhi_core::backend::{Command, Edition, Submission};
 
 use super::descriptors::Descriptors;
+use super::pool::Pool;
 use super::timestamps::Timestamps;
 use crate::encode::{Builtins, Scratch, encode};
 use crate::error::Outcome;
 use crate::queue::{Family, Queue};
-use crate::raw::{Owned, RawDevice};
+use crate::raw::RawDevice;
 
 /// Pools keep the memory of their largest use. Past this many commands and copy regions, they go instead.
 const MAX_KEPT_WEIGHT: usize = 1 << 15;
@@ -22,8 +23,7 @@ const MIN_KEPT_COMMANDS: usize = 8;
 
 /// A command buffer, and the pools and lists that go round with it.
 pub(crate) struct Recording {
-    pool: Owned<vk::CommandPool>,
-    pub(crate) commands: vk::CommandBuffer,
+    pool: Pool,
     pub(crate) family: Family,
     pub(crate) descriptors: Descriptors,
     pub(crate) timestamps: Timestamps,
@@ -61,16 +61,8 @@ struct Waits {
 
 impl Recording {
     pub(super) fn new(device: &Arc<RawDevice>, family: Family) -> Result<Self> {
-        let flags = vk::CommandPoolCreateFlags::TRANSIENT;
-        let info = vk::CommandPoolCreateInfo::default().flags(flags).queue_family_index(family.index);
-        // SAFETY: the family is the device's, the pool is new, and its stream keeps it while it runs.
-        let pool = unsafe { device.own(device.create_command_pool(&info, None).of("vkCreateCommandPool")?) };
-        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool.raw()).command_buffer_count(1);
-        // SAFETY: no other thread has the pool.
-        let commands = unsafe { device.allocate_command_buffers(&info) }.of("vkAllocateCommandBuffers")?[0];
         Ok(Self {
-            pool,
-            commands,
+pool: Pool::new(device, family.index)?,
             family,
             descriptors: Descriptors::default(),
             timestamps: Timestamps::new(family.timestamp_bits),
@@ -82,8 +74,12 @@ impl Recording {
     }
 
     pub(crate) fn device(&self) -> &Arc<RawDevice> {
-        self.pool.device()
-    }
+&self.pool.device
+}
+
+pub(crate) fn commands(&self) -> vk::CommandBuffer {
+self.pool.commands
+}
 
     pub(super) fn is_worth_keeping(&self) -> bool {
         self.weight <= MAX_KEPT_WEIGHT
@@ -111,7 +107,7 @@ impl Recording {
         (self.weight, self.contents) = (0, None);
         // SAFETY: nothing runs from the pools, and `&mut self` keeps other threads away from them.
         unsafe {
-            self.device().reset_command_pool(self.pool.raw(), Default::default()).of("vkResetCommandPool")?;
+            self.pool.reset()?;
             self.descriptors.reset()
         }
     }
@@ -133,20 +129,13 @@ impl Recording {
         if contents.as_ref().is_some_and(|wanted| self.holds(wanted)) {
             return Ok(());
         }
-        let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
-        let info = vk::CommandBufferBeginInfo::default().flags(if contents.is_some() {
-            Default::default()
-        } else {
-            once
-        });
         // SAFETY: the caller vouches for the last use and the submission, and `&mut self` keeps other threads away.
         unsafe {
             self.empty()?;
-            let device = self.pool.device();
-            device.begin_command_buffer(self.commands, &info).of("vkBeginCommandBuffer")?;
-            self.timestamps.reset(device, self.commands, 2 * submission.program.scope_count())?;
+            self.pool.begin(contents.is_none())?;
+self.timestamps.reset(&self.pool.device, self.pool.commands, 2 * submission.program.scope_count())?;
             encode(self, builtins, submission)?;
-            self.device().end_command_buffer(self.commands).of("vkEndCommandBuffer")?;
+            self.pool.end()?;
         }
         self.contents = contents;
         Ok(())
@@ -172,7 +161,7 @@ impl Recording {
         // The timeline is last, so that its signal says that the other has been given too.
         let (first, (other, other_value)) = (usize::from(also.is_none()), also.unwrap_or_default());
         let (commands, timeline, value) =
-            ([self.commands], &[other, timeline][first..], &[other_value, value][first..]);
+            ([self.commands()], &[other, timeline][first..], &[other_value, value][first..]);
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&self.waits.values)
             .signal_semaphore_values(value);
