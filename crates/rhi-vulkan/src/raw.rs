@@ -148,7 +148,7 @@ macro_rules! destroyed_by {
 
 destroyed_by! {
     Buffer => destroy_buffer,
-    
+
     DescriptorPool => destroy_descriptor_pool,
     DescriptorSetLayout => destroy_descriptor_set_layout,
     DescriptorUpdateTemplate => destroy_descriptor_update_template,

@@ -104,11 +104,11 @@ impl BoundSet {
     }
 
     #[inline]
-pub(crate) fn known_handle(&self) -> Option<u64> {
-self.native.get().map(|(handle, _)| *handle)
-}
+    pub(crate) fn known_handle(&self) -> Option<u64> {
+        self.native.get().map(|(handle, _)| *handle)
+    }
 
-/// Whether it has an image that no sampler may filter.
+    /// Whether it has an image that no sampler may filter.
     #[inline]
     pub(crate) fn is_particular(&self) -> bool {
         self.is_particular

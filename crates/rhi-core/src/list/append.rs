@@ -78,9 +78,14 @@ impl Program {
         }
     }
 
-    /// A copy whose source nothing in the program writes, and whose order the caller looks after.
+    /// A copy from staging memory, whose order the caller looks after.
+    ///
+    /// # Safety
+    /// The host has written that memory from its start to the end of `src`, and nothing changes it until the
+    /// program has ended. The program has no other staging memory.
     #[inline]
-    pub(crate) fn copy_staged(&mut self, src: Span, dst: Span) {
+    pub(crate) unsafe fn copy_staged(&mut self, src: Span, dst: Span) {
+        self.staged = Some((src.slot, src.range().end));
         self.order(once((dst.slot, dst.range(), Use::Overwrite)));
         self.commands.push_with(|| Command::Copy { src, dst });
     }

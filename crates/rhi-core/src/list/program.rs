@@ -37,6 +37,8 @@ pub struct Program {
     pub(super) inline: Vec<u8>,
     /// `inline` in memory that the device reads. Made at the first submission.
     pub(super) inline_resource: OnceLock<Arc<Resource>>,
+    /// The staging memory of gathered uploads, and how much of it they fill.
+    pub(super) staged: Option<(Slot, u64)>,
     pub(super) can_fail: bool,
     /// The last command reached buffers by address, which the table's epoch does not show.
     pub(super) barrier_due: bool,
@@ -67,6 +69,18 @@ impl Program {
     /// Each allocation that the program uses, with its first to its last byte that is used.
     pub fn allocations(&self) -> impl Iterator<Item = (&dyn NativeAllocation, Range<u64>)> {
         self.entries().iter().filter_map(|entry| Some((entry.resource.native(), entry.footprint.hull()?)))
+    }
+
+    /// All that is read of `slot`, if the host wrote it for this program and can read it at speed. A backend may
+    /// then put the bytes into its commands, in place of copying from there.
+    ///
+    /// # Safety
+    /// The program is being submitted, and the bytes are not kept after that.
+    pub unsafe fn staged_bytes(&self, slot: Slot) -> Option<&[u8]> {
+        let (_, len) = self.staged.filter(|(staged, _)| *staged == slot)?;
+        let view = self.table.entry(slot).resource.host.filter(|view| view.cached)?;
+        // SAFETY: `copy_staged` vouches for the bytes until the program has ended, which it has not.
+        Some(unsafe { std::slice::from_raw_parts(view.start.as_ptr(), len as usize) })
     }
 
     /// The payload of a [`Command::Native`].
@@ -183,6 +197,7 @@ impl Program {
         self.passes.clear();
         self.sets.clear();
         self.inline.clear();
+        self.staged = None;
         self.inline_resource.take();
         (self.can_fail, self.barrier_due) = (false, false);
     }

@@ -139,7 +139,8 @@ impl RenderPass {
         };
         for (number, layout) in code.sets.iter().filter(|(number, _)| self.stale >> number & 1 == 1) {
             let missing = || error!(InvalidUsage, "{}: no set {number} is bound", layout[0]);
-            let (set, sets) = (self.chosen[number].as_ref().ok_or_else(missing)?.bind(layout)?, &mut self.pass.log.sets);
+            let (set, sets) =
+                (self.chosen[number].as_ref().ok_or_else(missing)?.bind(layout)?, &mut self.pass.log.sets);
             let recent = &mut self.recent[FxBuildHasher.hash_one(Arc::as_ptr(&set)) as usize % RECENT];
             if !sets.get(*recent as usize).is_some_and(|known| Arc::ptr_eq(known, &set)) {
                 *recent = sets.len() as u32;

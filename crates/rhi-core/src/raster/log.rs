@@ -35,7 +35,9 @@ impl Log {
     }
 
     fn bytes(&self) -> usize {
-        self.steps.capacity() * size_of::<Step>() + self.sets.capacity() * size_of::<usize>() + self.constants.capacity()
+        self.steps.capacity() * size_of::<Step>()
+            + self.sets.capacity() * size_of::<usize>()
+            + self.constants.capacity()
     }
 }
 
@@ -46,7 +48,9 @@ impl Drop for Log {
         self.sets.clear();
         self.constants.clear();
         let mut all = spares.0.lock();
-        if all.len() < MAX_SPARES && all.iter().chain([&*self]).map(Self::bytes).sum::<usize>() <= MAX_SPARE_BYTES {
+        if all.len() < MAX_SPARES
+            && all.iter().chain([&*self]).map(Self::bytes).sum::<usize>() <= MAX_SPARE_BYTES
+        {
             all.push(mem::take(self));
         }
     }

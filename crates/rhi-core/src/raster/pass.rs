@@ -80,7 +80,7 @@ impl Device {
         let pass = self.check_renders().and_then(|()| desc.check(self, &mut buffers));
         let mut pass = pass.map_err(|error| error.context(format_args!("begin {name}")))?;
         (pass.label, pass.log) = (desc.label.map(Into::into), Log::new(self));
-Ok(RenderPass {
+        Ok(RenderPass {
             pass,
             pipeline: None,
             chosen: Default::default(),
@@ -301,6 +301,9 @@ impl RenderPass {
 
 impl fmt::Debug for RenderPass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RenderPass").field("name", &self.name).field("steps", &self.pass.log.steps.len()).finish()
+        f.debug_struct("RenderPass")
+            .field("name", &self.name)
+            .field("steps", &self.pass.log.steps.len())
+            .finish()
     }
 }

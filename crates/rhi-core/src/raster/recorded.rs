@@ -29,7 +29,7 @@ pub struct Pass {
     pub(super) log: Log,
     pub(super) indirect: Vec<IndirectDraws>,
     pub(super) pipelines: Vec<Arc<Code>>,
-    
+
     /// Every resource, with the bytes that are only read.
     pub(super) table: Table,
     /// The bytes that shaders may write.
@@ -179,16 +179,16 @@ impl Pass {
     /// Notes the uses of the set of this index. Returns whether one of its resources is new to the pass.
     #[inline]
     pub(super) fn note_set(&mut self, index: usize) -> bool {
-let known = self.table.entries().len();
- for (resource, range, usage) in &self.log.sets[index].uses {
+        let known = self.table.entries().len();
+        for (resource, range, usage) in &self.log.sets[index].uses {
             let slot = self.table.slot(resource);
             match usage {
                 Use::Read => self.table.note(slot, range.clone(), Use::Read),
                 _ => self.stores.push((slot, range.clone(), *usage)),
- }
- }
-self.table.entries().len() > known
- }
+            }
+        }
+        self.table.entries().len() > known
+    }
 
     /// Refuses uses that would need a barrier between them. Stores need none among themselves, just as those of
     /// one dispatch have none.

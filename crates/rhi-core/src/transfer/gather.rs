@@ -117,7 +117,8 @@ impl Gather {
             tracker.record_gathered(&(offset..offset + len), &batch.fence);
             let src = batch.program.span(batch.lease.resource(), batch.used..batch.used + len);
             let dst = batch.program.span(resource, offset..offset + len);
-            batch.program.copy_staged(src, dst);
+            // SAFETY: the batch fills its one lease from the start, and keeps it until its fence has ended.
+            unsafe { batch.program.copy_staged(src, dst) };
             batch.used += len;
 
             return Ok(true);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 use rhi_core::backend::{Command, Program, Region, Slot, Span, Submission, call_application, downcast};
-use rhi_core::{Result, error};
+use rhi_core::{AdapterKind, Result, error};
 
 pub(crate) use self::builtins::Builtins;
 use self::builtins::Workspace;
@@ -24,6 +24,8 @@ use crate::stream::Recording;
 
 /// The most regions of one `vkCmdCopyBuffer`: enough to hide the call, and few enough to stay in the cache.
 const MAX_REGIONS: usize = 1024;
+/// The most bytes that are quicker to put into a command than to copy from staging memory.
+const MAX_UPDATE: u64 = 1024;
 
 /// The bytes of workspace that count as one command, in deciding whether a recording is kept.
 const WORKSPACE_PER_WEIGHT: usize = 64;
@@ -187,11 +189,28 @@ impl<'a> Encoder<'a> {
     }
 
     fn flush_copies(&mut self) {
-        let regions = &mut self.recording.scratch.regions;
-        if let (Some(Pair { buffers: [src, dst], .. }), false) = (self.between, regions.is_empty()) {
+        let (device, regions) = (&self.device, &mut self.recording.scratch.regions);
+        let Some(Pair { slots, buffers: [src, dst] }) = self.between.filter(|_| !regions.is_empty()) else {
+            return;
+        };
+        self.recording.weight += regions.len();
+        // Lavapipe maps both buffers for each region of a copy, and only one for an update.
+        // SAFETY: the program is being submitted, and an update takes a copy of its bytes.
+        if let (AdapterKind::Software, Some(staged)) =
+            (device.adapter.info.kind, unsafe { self.program.staged_bytes(slots[0]) })
+        {
+            regions.retain(|&vk::BufferCopy { src_offset, dst_offset, size }| {
+                let fits = size <= MAX_UPDATE && (dst_offset | size).is_multiple_of(4);
+                let bytes = staged.get(src_offset as usize..(src_offset + size) as usize).filter(|_| fits);
+                // SAFETY: see `Encoder`. The bytes are few enough, and whole words at a word's offset.
+                bytes
+                    .map(|bytes| unsafe { device.cmd_update_buffer(self.commands, dst, dst_offset, bytes) })
+                    .is_none()
+            });
+        }
+        if !regions.is_empty() {
             // SAFETY: see `Encoder`. No barrier parts these copies, so none writes what another touches.
-            unsafe { self.device.cmd_copy_buffer(self.commands, src, dst, regions) };
-            self.recording.weight += regions.len();
+            unsafe { device.cmd_copy_buffer(self.commands, src, dst, regions) };
             regions.clear();
         }
     }

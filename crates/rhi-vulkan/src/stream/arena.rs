@@ -81,7 +81,12 @@ fn block(size: usize, offset: u32) -> Option<Layout> {
 
 /// # Safety
 /// As for all three: `state` is an arena's, which nothing else is using.
-unsafe extern "system" fn allocate(state: *mut c_void, size: usize, alignment: usize, _: vk::SystemAllocationScope) -> *mut c_void {
+unsafe extern "system" fn allocate(
+    state: *mut c_void,
+    size: usize,
+    alignment: usize,
+    _: vk::SystemAllocationScope,
+) -> *mut c_void {
     // SAFETY: the caller vouches for it.
     let state = unsafe { &mut *state.cast::<State>() };
     let offset = u32::try_from(alignment.max(size_of::<Header>())).unwrap_or(0);
@@ -111,7 +116,8 @@ unsafe extern "system" fn reallocate(
     unsafe {
         let new = if size == 0 { ptr::null_mut() } else { allocate(state, size, alignment, scope) };
         if !old.is_null() && !new.is_null() {
-            new.cast::<u8>().copy_from_nonoverlapping(old.cast(), size.min(old.cast::<Header>().sub(1).read().size));
+            new.cast::<u8>()
+                .copy_from_nonoverlapping(old.cast(), size.min(old.cast::<Header>().sub(1).read().size));
         }
         if size == 0 || !new.is_null() {
             free(state, old);
@@ -164,9 +170,9 @@ mod tests {
             assert!(reallocate(state, moved, 0, 256, SCOPE).is_null());
             arena.open();
             let again = allocate(state, 8, 8, SCOPE);
-free(state, again);
-arena.open();
-assert!(arena.state().is_open && allocate(state, 8, 8, SCOPE) == again);
+            free(state, again);
+            arena.open();
+            assert!(arena.state().is_open && allocate(state, 8, 8, SCOPE) == again);
         }
     }
 }

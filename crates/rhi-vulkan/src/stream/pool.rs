@@ -22,10 +22,12 @@ impl Pool {
     /// `family` is one of the device's.
     pub(super) fn new(device: &Arc<RawDevice>, family: u32) -> Result<Self> {
         let arena = (device.adapter.info.kind == AdapterKind::Software).then(Arena::new);
-        let (flags, callbacks) = (vk::CommandPoolCreateFlags::TRANSIENT, arena.as_ref().map(Arena::callbacks));
+        let (flags, callbacks) =
+            (vk::CommandPoolCreateFlags::TRANSIENT, arena.as_ref().map(Arena::callbacks));
         let info = vk::CommandPoolCreateInfo::default().flags(flags).queue_family_index(family);
         // SAFETY: the family is the device's, and the arena outlives the pool.
-        let raw = unsafe { device.create_command_pool(&info, callbacks.as_ref()) }.of("vkCreateCommandPool")?;
+        let raw =
+            unsafe { device.create_command_pool(&info, callbacks.as_ref()) }.of("vkCreateCommandPool")?;
         let mut pool = Self { raw, commands: vk::CommandBuffer::null(), arena, device: device.clone() };
         let info = vk::CommandBufferAllocateInfo::default().command_pool(raw).command_buffer_count(1);
         // SAFETY: no other thread has the pool.
@@ -63,6 +65,8 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         // SAFETY: its commands are not running, and these are the callbacks that it was made with.
-        unsafe { self.device.destroy_command_pool(self.raw, self.arena.as_ref().map(Arena::callbacks).as_ref()) };
+        unsafe {
+            self.device.destroy_command_pool(self.raw, self.arena.as_ref().map(Arena::callbacks).as_ref())
+        };
     }
 }

@@ -62,7 +62,7 @@ struct Waits {
 impl Recording {
     pub(super) fn new(device: &Arc<RawDevice>, family: Family) -> Result<Self> {
         Ok(Self {
-pool: Pool::new(device, family.index)?,
+            pool: Pool::new(device, family.index)?,
             family,
             descriptors: Descriptors::default(),
             timestamps: Timestamps::new(family.timestamp_bits),
@@ -74,12 +74,12 @@ pool: Pool::new(device, family.index)?,
     }
 
     pub(crate) fn device(&self) -> &Arc<RawDevice> {
-&self.pool.device
-}
+        &self.pool.device
+    }
 
-pub(crate) fn commands(&self) -> vk::CommandBuffer {
-self.pool.commands
-}
+    pub(crate) fn commands(&self) -> vk::CommandBuffer {
+        self.pool.commands
+    }
 
     pub(super) fn is_worth_keeping(&self) -> bool {
         self.weight <= MAX_KEPT_WEIGHT
@@ -133,7 +133,11 @@ self.pool.commands
         unsafe {
             self.empty()?;
             self.pool.begin(contents.is_none())?;
-self.timestamps.reset(&self.pool.device, self.pool.commands, 2 * submission.program.scope_count())?;
+            self.timestamps.reset(
+                &self.pool.device,
+                self.pool.commands,
+                2 * submission.program.scope_count(),
+            )?;
             encode(self, builtins, submission)?;
             self.pool.end()?;
         }
