@@ -17,7 +17,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use crossrhi::ErrorKind;
+use crossrhi::{AdapterKind, ErrorKind};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 /// Times CrossRHI beside wgpu, plain driver calls and memcpy
@@ -54,7 +54,7 @@ fn main() -> Result<()> {
     let context = match crossrhi::open(&backend).map(|device| device.info().clone()) {
         Ok(adapter) => {
             println!("- Driver: {}", driver.insert(format!("{}, {}", adapter.name, adapter.driver)));
-            Ok(rows::Context { adapter: adapter.name, rhi })
+            Ok(rows::Context { is_card: adapter.kind != AdapterKind::Software, adapter: adapter.name, rhi })
         }
         Err(error) if error.kind() == ErrorKind::Unavailable => Err(error.to_string()),
         Err(error) => return Err(error.into()),

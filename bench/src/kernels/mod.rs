@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use crossrhi::{AdapterKind, Buffer, CommandList, Kernel, Memory, Stream, cpu};
+use crossrhi::{Buffer, CommandList, Kernel, Memory, Stream, cpu};
 use rayon::prelude::*;
 
 use crate::race::{Contender, Race};
@@ -48,7 +48,7 @@ const ARITHMETIC: Work = Work {
 
 pub fn cpu_kernels(context: &Context) -> Result<Vec<Line>> {
     const DRIVER: &str = "the same WGSL on `vulkan`";
-    if crossrhi::open("vulkan")?.info().kind != AdapterKind::Software {
+    if context.is_card {
         return Ok(vec![table::not_run(
             "cpu-wgsl",
             &format!("{} is not a software driver", context.adapter),

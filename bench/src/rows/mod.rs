@@ -16,7 +16,9 @@ use crate::{graphics, kernels, relay};
 pub struct Context {
     /// The name of the device that every contender must use.
     pub adapter: String,
-    pub rhi: Option<PathBuf>,
+    /// It is no software driver.
+pub is_card: bool,
+pub rhi: Option<PathBuf>,
 }
 
 pub type Row = fn(&Context) -> Result<Vec<Line>>;

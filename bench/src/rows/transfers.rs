@@ -14,8 +14,7 @@ const BELT: &str = "wgpu `StagingBelt`";
 const REUSED: &str = "wgpu, reused staging buffer";
 
 /// The lines of a large transfer, from the times on `cpu`, `vulkan` and `vulkan+staged`.
-fn large(
-    verb: &str,
+fn large(context: &Context, verb: &str,
     ours: [Duration; 3],
     [one, all]: [Duration; 2],
     peers: &[(&str, Duration)],
@@ -24,6 +23,8 @@ fn large(
     for (selector, time) in ["cpu", "vulkan", "vulkan+staged"].into_iter().zip(ours) {
         let figure = Figure { work: format!("{verb} 64 MiB, `{selector}`"), time, bytes: Some(LARGE) };
         let (memcpy, lead) = match selector.ends_with("staged") {
+            // A card is behind a bus, whatever the selector.
+            _ if context.is_card && selector != "cpu" => (figure.beside(MEMCPY, one, Target::None), 1.5),
             true => (figure.beside(MEMCPY, one, Target::Speed(0.75)), 1.3),
             false => (figure.beside("memcpy, all threads", all, Target::Speed(0.9)), 2.0),
         };
@@ -44,7 +45,7 @@ pub(super) fn large_upload(context: &Context) -> Result<Vec<Line>> {
         &mut webgpu::Upload::through_queue(&peer, LARGE, 1),
         &mut webgpu::Upload::through_belt(&peer, LARGE, 1),
     ])?;
-    Ok(large("Upload", [cpu, direct, staged], [one, all], &[(WRITE_BUFFER, write_buffer), (BELT, belt)]))
+    Ok(large(context, "Upload", [cpu, direct, staged], [one, all], &[(WRITE_BUFFER, write_buffer), (BELT, belt)]))
 }
 
 pub(super) fn large_readback(context: &Context) -> Result<Vec<Line>> {
@@ -56,7 +57,7 @@ pub(super) fn large_readback(context: &Context) -> Result<Vec<Line>> {
         &mut Memcpy::on_all_cores(LARGE),
         &mut webgpu::Readback::new(&webgpu::Gpu::open(&context.adapter)?, LARGE),
     ])?;
-    Ok(large("Read back", [cpu, direct, staged], [one, all], &[(REUSED, peer)]))
+    Ok(large(context, "Read back", [cpu, direct, staged], [one, all], &[(REUSED, peer)]))
 }
 
 pub(super) fn small_transfer(context: &Context) -> Result<Vec<Line>> {

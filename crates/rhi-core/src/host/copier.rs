@@ -45,7 +45,11 @@ impl Copier {
         Self { threads: threads.clamp(1, MAX_THREADS), helpers: OnceLock::new() }
     }
 
-    /// Copies `len` bytes.
+    pub(crate) fn threads(&self) -> usize {
+self.threads
+}
+
+/// Copies `len` bytes.
     ///
     /// # Safety
     /// As for [`ptr::copy_nonoverlapping`].

@@ -29,7 +29,9 @@ use crate::{BufferSlice, Device, ImageSlice, Layout, Result, Schedule, ensure};
 /// must be staged is gathered with others.
 const SMALL: u64 = 64 << 10;
 /// Small enough to stay in the cache between the host's copy and the device's.
-const CHUNK: u64 = 2 << 20;
+const MIN_CHUNK: u64 = 2 << 20;
+/// What each of the host's threads takes of a chunk. With less, waking it would cost more than it brings.
+const CHUNK_PER_THREAD: u64 = 1 << 20;
 /// Chunks of one transfer that are under way at once.
 const DEPTH: usize = 4;
 
@@ -91,6 +93,11 @@ impl Pairing {
 }
 
 impl Device {
+    /// The bytes of one staged step: a power of two.
+    fn chunk(&self) -> u64 {
+        MIN_CHUNK.max(CHUNK_PER_THREAD << self.0.staging_copier.threads().ilog2())
+    }
+
     fn check_transfer<'a>(
         &self,
         call: &str,

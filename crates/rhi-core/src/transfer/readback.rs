@@ -12,7 +12,7 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::cursor::Cursor;
-use super::{CHUNK, DEPTH, Pairing, SMALL};
+use super::{DEPTH, Pairing, SMALL};
 use crate::backend::Program;
 use crate::buffer::bytes_of_mut;
 use crate::host::thread::ensure_may_block;
@@ -24,7 +24,7 @@ use crate::{Buffer, BufferSlice, Device, Error, Fence, ImageSlice, Layout, Resul
 
 /// Reads of any number of one device's buffers and images, for [`Device::readback`].
 ///
-/// They take one place in the order, and one submission for each 2 MiB. If one of them is invalid or
+/// They take one place in the order, and one submission for each few MiB. If one of them is invalid or
 /// poisoned, none is done.
 #[derive(Default)]
 #[must_use = "nothing is read until this is passed to `Device::readback`"]
@@ -198,9 +198,10 @@ struct Stager<'a> {
 
 impl<'a> Stager<'a> {
     fn new(device: &'a Device, claim: &'a mut Claim, bytes: u64) -> Result<Self> {
-        let lease = device.0.staging.lease(device, StagingKind::Readback, bytes.min(CHUNK * DEPTH as u64))?;
+        let chunk = device.chunk();
+let lease = device.0.staging.lease(device, StagingKind::Readback, bytes.min(chunk * DEPTH as u64))?;
         let slot_size =
-            if bytes <= lease.size().min(CHUNK) { lease.size() } else { (lease.size() / 2).min(CHUNK) };
+            if bytes <= lease.size().min(chunk) { lease.size() } else { (lease.size() / 2).min(chunk) };
         let (program, deliveries, under_way) = Default::default();
         Ok(Self { device, claim, lease, slot_size, room: 0..slot_size, program, deliveries, under_way })
     }

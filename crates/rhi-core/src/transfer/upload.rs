@@ -20,7 +20,7 @@ use crate::{Buffer, BufferSlice, Device, Error, Fence, ImageSlice, Layout, Resul
 
 /// Writes to any number of one device's buffers and images, for [`Device::upload`].
 ///
-/// They take one place in the order, and one submission for each 2 MiB. Where they overlap, the later
+/// They take one place in the order, and one submission for each few MiB. Where they overlap, the later
 /// one wins. If one of them is invalid, none is done.
 #[derive(Default)]
 #[must_use = "nothing is written until this is passed to `Device::upload`"]

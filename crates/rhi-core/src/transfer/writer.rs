@@ -6,7 +6,7 @@ use std::slice;
 use std::sync::atomic::Ordering;
 
 use super::cursor::{Cursor, Part};
-use super::{CHUNK, DEPTH, Pairing};
+use super::{DEPTH, Pairing};
 use crate::backend::{Copier, Program};
 use crate::host::thread::without_blocking;
 use crate::memory::{BASE_ALIGNMENT, Lease, StagingKind};
@@ -167,7 +167,7 @@ impl Stager<'_> {
         {
             oldest.wait()?;
         }
-        let lease = self.device.0.staging.lease(self.device, StagingKind::Upload, self.left.min(CHUNK))?;
+        let lease = self.device.0.staging.lease(self.device, StagingKind::Upload, self.left.min(self.device.chunk()))?;
         let base = lease.resource().begin_host_access(0..0)?;
         Ok(Chunk { lease, base, used: 0, program: Program::default() })
     }
