@@ -17,8 +17,8 @@ pub struct Context {
     /// The name of the device that every contender must use.
     pub adapter: String,
     /// It is no software driver.
-pub is_card: bool,
-pub rhi: Option<PathBuf>,
+    pub is_card: bool,
+    pub rhi: Option<PathBuf>,
 }
 
 pub type Row = fn(&Context) -> Result<Vec<Line>>;

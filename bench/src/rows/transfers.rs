@@ -14,7 +14,9 @@ const BELT: &str = "wgpu `StagingBelt`";
 const REUSED: &str = "wgpu, reused staging buffer";
 
 /// The lines of a large transfer, from the times on `cpu`, `vulkan` and `vulkan+staged`.
-fn large(context: &Context, verb: &str,
+fn large(
+    context: &Context,
+    verb: &str,
     ours: [Duration; 3],
     [one, all]: [Duration; 2],
     peers: &[(&str, Duration)],
@@ -45,7 +47,13 @@ pub(super) fn large_upload(context: &Context) -> Result<Vec<Line>> {
         &mut webgpu::Upload::through_queue(&peer, LARGE, 1),
         &mut webgpu::Upload::through_belt(&peer, LARGE, 1),
     ])?;
-    Ok(large(context, "Upload", [cpu, direct, staged], [one, all], &[(WRITE_BUFFER, write_buffer), (BELT, belt)]))
+    Ok(large(
+        context,
+        "Upload",
+        [cpu, direct, staged],
+        [one, all],
+        &[(WRITE_BUFFER, write_buffer), (BELT, belt)],
+    ))
 }
 
 pub(super) fn large_readback(context: &Context) -> Result<Vec<Line>> {

@@ -47,7 +47,7 @@ pub(crate) struct Parts {
     /// For copies to and from staging, which leave cores for the device and the application.
     pub(crate) staging_copier: Copier,
     pub(crate) annexes: Annexes,
-    heap: Arc<Heap>,
+    pub(crate) heap: Arc<Heap>,
     scheduler: Arc<Scheduler>,
 }
 

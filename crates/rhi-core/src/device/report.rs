@@ -8,7 +8,7 @@ use super::Device;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoryUsage {
-    /// In buffers and tickets, those that only submitted work keeps alive included.
+    /// In buffers, images and tickets, those that only submitted work keeps alive included.
     pub buffers: u64,
     /// Freed, and kept for new buffers.
     pub cached: u64,

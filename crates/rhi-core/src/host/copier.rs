@@ -46,10 +46,10 @@ impl Copier {
     }
 
     pub(crate) fn threads(&self) -> usize {
-self.threads
-}
+        self.threads
+    }
 
-/// Copies `len` bytes.
+    /// Copies `len` bytes.
     ///
     /// # Safety
     /// As for [`ptr::copy_nonoverlapping`].

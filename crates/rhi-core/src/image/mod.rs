@@ -23,7 +23,7 @@ pub use texel::ClearValue;
 pub(crate) use texel::Texel;
 
 use crate::backend::{NativeAllocation, Program};
-use crate::memory::{Owner, Resource, Storage};
+use crate::memory::{Counted, Owner, Resource, Storage};
 use crate::name::Name;
 use crate::order::{self, Tracker};
 use crate::{Buffer, BufferDesc, Device, Fence, Memory, Result, ensure};
@@ -89,8 +89,9 @@ impl Image {
         };
         device.0.dropped.throttle();
         let native = device.with_room(|| graphics.create_image(&info))?;
+        let counted = device.0.heap.count(info.size() * u64::from(info.samples));
         // SAFETY: the device has just made it to this description.
-        let image = unsafe { Self::around(device, native.into(), info, label) };
+        let image = unsafe { Self::owning(device, native.into(), Some(counted), info, label) };
         image.reset().map(|()| image)
     }
 
@@ -102,13 +103,26 @@ impl Image {
         info: ImageInfo,
         label: Option<&str>,
     ) -> Self {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Self::owning(device, native, None, info, label) }
+    }
+
+    /// # Safety
+    /// As for [`around`](Self::around).
+    unsafe fn owning(
+        device: &Device,
+        native: Arc<dyn NativeAllocation>,
+        counted: Option<Counted>,
+        info: ImageInfo,
+        label: Option<&str>,
+    ) -> Self {
         let size = info.size();
         label.inspect(|label| native.set_label(label));
         // Hardware may keep depth and stencil in the same words, so the two are never written at once.
         let atom = if info.format.has_stencil() { size } else { 1 };
         // An image that others have too changes hands as a whole, even to be read.
         let tracker = if info.exportable { Tracker::exclusive(size) } else { Tracker::new(0..0, atom) };
-        let storage = Storage::new(size, tracker, Owner::Other(Box::new(native.clone())));
+        let storage = Storage::new(size, tracker, Owner::Other(Box::new((native.clone(), counted))));
         let resource = Resource::new(native, None, storage, Name::new("image", label), device.scheduler());
         Self::of(device, resource, info)
     }

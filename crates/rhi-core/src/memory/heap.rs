@@ -46,6 +46,18 @@ pub(crate) struct Block {
     heap: Arc<Heap>,
 }
 
+/// Bytes that count as in use until this is dropped.
+pub(crate) struct Counted {
+    size: u64,
+    heap: Arc<Heap>,
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.heap.in_use.fetch_sub(self.size, Ordering::Relaxed);
+    }
+}
+
 impl Heap {
     pub(crate) fn new(cache_limit: u64, max_buffer_size: u64) -> Arc<Self> {
         let cache = Mutex::new(Cache { limit: cache_limit, ..Cache::default() });
@@ -83,6 +95,12 @@ impl Heap {
             return size;
         }
         size.next_multiple_of(((1u64 << size.ilog2()) / 8).max(super::BASE_ALIGNMENT))
+    }
+
+    /// Counts `size` bytes that did not come from here as in use.
+    pub(crate) fn count(self: &Arc<Self>, size: u64) -> Counted {
+        self.in_use.fetch_add(size, Ordering::Relaxed);
+        Counted { size, heap: self.clone() }
     }
 
     pub(crate) fn in_use(&self) -> u64 {

@@ -8,7 +8,7 @@ mod resource;
 mod staging;
 
 pub(crate) use dropped::Dropped;
-pub(crate) use heap::Heap;
+pub(crate) use heap::{Counted, Heap};
 pub(crate) use imports::Importer;
 pub(crate) use reserves::{Reserve, Reserves, enlist, with_room_on};
 pub(crate) use resource::{Owner, Resource, Storage};

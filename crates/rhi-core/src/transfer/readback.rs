@@ -199,7 +199,7 @@ struct Stager<'a> {
 impl<'a> Stager<'a> {
     fn new(device: &'a Device, claim: &'a mut Claim, bytes: u64) -> Result<Self> {
         let chunk = device.chunk();
-let lease = device.0.staging.lease(device, StagingKind::Readback, bytes.min(chunk * DEPTH as u64))?;
+        let lease = device.0.staging.lease(device, StagingKind::Readback, bytes.min(chunk * DEPTH as u64))?;
         let slot_size =
             if bytes <= lease.size().min(chunk) { lease.size() } else { (lease.size() / 2).min(chunk) };
         let (program, deliveries, under_way) = Default::default();

@@ -167,7 +167,11 @@ impl Stager<'_> {
         {
             oldest.wait()?;
         }
-        let lease = self.device.0.staging.lease(self.device, StagingKind::Upload, self.left.min(self.device.chunk()))?;
+        let lease = self.device.0.staging.lease(
+            self.device,
+            StagingKind::Upload,
+            self.left.min(self.device.chunk()),
+        )?;
         let base = lease.resource().begin_host_access(0..0)?;
         Ok(Chunk { lease, base, used: 0, program: Program::default() })
     }

@@ -3,7 +3,7 @@
 use crossrhi::{ErrorKind, Format, ImageDesc, Layout, Memory, Schedule};
 
 use crate::cases::gate::{hold, submit};
-use crate::check::fails;
+use crate::check::{eventually, fails};
 use crate::{Case, Target, Verdict, cases};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -68,7 +68,9 @@ fn an_image_can_be_dropped_while_work_uses_it(target: &Target) -> Verdict {
         list.copy_from_image(&image, &words, Layout::PACKED)
     })?;
     drop((image, device));
+    assert!(words.device().memory_usage().buffers >= 80);
     gate.signal();
     assert_eq!(words.to_vec::<u32>()?, [9; 10]);
+    eventually("the image is freed", || words.device().memory_usage().buffers == 40);
     Ok(())
 }
