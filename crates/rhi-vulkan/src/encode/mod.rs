@@ -194,11 +194,10 @@ impl<'a> Encoder<'a> {
             return;
         };
         self.recording.weight += regions.len();
-        // Lavapipe maps both buffers for each region of a copy, and only one for an update.
         // SAFETY: the program is being submitted, and an update takes a copy of its bytes.
-        if let (AdapterKind::Software, Some(staged)) =
-            (device.adapter.info.kind, unsafe { self.program.staged_bytes(slots[0]) })
-        {
+        let staged = unsafe { self.program.staged_bytes(slots[0]) };
+        // Lavapipe maps both buffers for each region of a copy, and only one for an update.
+        if let Some(staged) = staged.filter(|_| device.adapter.info.kind == AdapterKind::Software) {
             regions.retain(|&vk::BufferCopy { src_offset, dst_offset, size }| {
                 let fits = size <= MAX_UPDATE && (dst_offset | size).is_multiple_of(4);
                 let bytes = staged.get(src_offset as usize..(src_offset + size) as usize).filter(|_| fits);
