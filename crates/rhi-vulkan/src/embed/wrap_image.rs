@@ -38,7 +38,7 @@ impl<'a> WrapImageDesc<'a> {
 /// # Safety
 /// `desc` is true, of a bound image of `device`'s `VkDevice` that the device's queue family owns. It stays valid
 /// until its [release](WrapImageDesc::on_release). It is [acquired](super::acquire) before its first use, unless it
-/// is idle and in the layout `GENERAL`, and the engine orders its own uses as for a [wrapped](super::wrap) buffer.
+/// is idle and in the layout `GENERAL`, and the engine orders its own uses as for a [wrapped](crate::wrap) buffer.
 pub unsafe fn wrap_image(device: &rhi_core::Device, desc: WrapImageDesc<'_>) -> Result<rhi_core::Image> {
     let WrapImageDesc { image, desc, usage, release } = desc;
     let label = backend::image_label(&desc);
