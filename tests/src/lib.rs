@@ -41,6 +41,7 @@
 mod allocations;
 mod case;
 mod cases;
+mod census;
 pub mod check;
 mod faulty;
 mod kernels;

@@ -97,15 +97,24 @@ impl Suite {
         Target { registry: self.registry.clone(), selector: selector.to_owned(), kernels }
     }
 
+    /// Each device of the matrix on this machine.
+    pub(crate) fn targets(&self) -> Vec<Target> {
+        self.columns(&self.registry.discover()).iter().map(|column| self.target(&column.selector)).collect()
+    }
+
+    fn columns(&self, found: &Discovery) -> Vec<Column> {
+        let absent = self.absent(found);
+        (self.selectors.clone().unwrap_or_else(|| every_variant(found)).into_iter())
+            .filter(|name| absent.iter().all(|(backend, _)| *backend != backend_of(name)))
+            .map(|name| Column::new(name, found))
+            .collect()
+    }
+
     /// Every row of the matrix on this machine.
     pub(crate) fn entries(&self) -> Vec<Entry> {
         let found = self.registry.discover();
         let absent = self.absent(&found);
-        let columns: Vec<Column> =
-            (self.selectors.clone().unwrap_or_else(|| every_variant(&found)).into_iter())
-                .filter(|name| absent.iter().all(|(backend, _)| *backend != backend_of(name)))
-                .map(|name| Column::new(name, &found))
-                .collect();
+        let columns = self.columns(&found);
 
         let mut entries = Vec::new();
         for (index, case) in self.cases.iter().enumerate() {

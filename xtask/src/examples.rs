@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use crate::lane::{Check, Environment, Lane};
 use crate::matrix::Report;
@@ -51,8 +51,5 @@ fn run_one(name: &str, args: &[&str], environment: &Environment) -> Result<()> {
     environment.apply_for_tests(command.args(args));
     let ending = process::watch(command, &mut output)?;
     ensure!(ending.status.success(), "{}:\n{}", ending.status, String::from_utf8_lossy(&output));
-    match ending.complaints.validation.or(ending.complaints.misuse) {
-        Some(complaint) => bail!(complaint),
-        None => Ok(()),
-    }
+    ending.complaints.into_result()
 }

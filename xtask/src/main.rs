@@ -16,6 +16,7 @@ mod memcheck;
 mod pack;
 mod process;
 mod setup;
+mod soak;
 mod test;
 
 use std::path::PathBuf;
@@ -31,6 +32,8 @@ enum Task {
     Test(test::Options),
     /// Run the conformance suite on every lane, and merge the results
     Matrix(matrix::Options),
+    /// Run random work on 16 threads over every backend, and check that nothing grows
+    Soak(soak::Options),
     /// Time CrossRHI beside wgpu, plain driver calls and memcpy
     Bench(bench::Options),
     /// Search for input that makes a parser or the safe API misbehave
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test(options) => test::run(&options).map(|report| report.exit_code()),
         Task::Matrix(options) => matrix::run(&options).map(|report| report.exit_code()),
+        Task::Soak(options) => soak::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Fuzz(options) => fuzz::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Memcheck(options) => memcheck::run(&options).map(|()| ExitCode::SUCCESS),

@@ -38,6 +38,12 @@ pub(crate) struct Complaints {
     pub(crate) misuse: Option<String>,
 }
 
+impl Complaints {
+    pub(crate) fn into_result(self) -> Result<()> {
+        self.validation.or(self.misuse).map_or(Ok(()), |complaint| Err(anyhow::Error::msg(complaint)))
+    }
+}
+
 /// Where `PATH` has `program`.
 pub(crate) fn find(program: &str) -> Option<PathBuf> {
     let file = format!("{program}{}", env::consts::EXE_SUFFIX);

@@ -20,7 +20,7 @@ mod mapping;
 mod memory;
 mod mirror;
 mod misuse;
-mod model;
+pub(crate) mod model;
 mod order;
 mod pinning;
 mod poison;

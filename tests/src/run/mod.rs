@@ -1,10 +1,11 @@
-//! Running the matrix: the two entry points, and the worker processes behind them.
+//! Running the matrix: the entry points, and the worker processes behind them.
 
 mod libtest;
 mod pool;
 mod program;
 mod report;
 mod simulated;
+mod soak;
 mod validation;
 mod worker;
 

@@ -270,7 +270,6 @@ pub(crate) fn survey(display: Option<&Display>) -> Vec<(&'static Lane, Result<Pr
     LANES.iter().map(|lane| (lane, lane.presence().map(show))).collect()
 }
 
-#[cfg(test)]
 pub(crate) fn named(name: &str) -> &'static Lane {
-    LANES.iter().find(|lane| lane.name == name).unwrap()
+    LANES.iter().find(|lane| lane.name == name).expect("the name is that of a lane")
 }

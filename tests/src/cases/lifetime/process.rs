@@ -1,12 +1,12 @@
 //! Threads, descriptors and memory, as `/proc` counts them. Each case has a process to itself.
 
-use std::fs::{self, File};
+use std::env;
+use std::fs::File;
 use std::io::{Read, Seek};
-use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use crossrhi::{Device, ErrorKind, HostBuffer, Memory, Pinned, Route, Schedule, copy, copy_via};
 
+use crate::census::Census;
 use crate::check::{KIB, MIB, Modelled, fails, holds, noise, same_bytes};
 use crate::faulty::{self, Call, INJECTED};
 use crate::{Case, Stop, Target, TestKernel, Verdict, groups_for, require};
@@ -16,39 +16,6 @@ pub(super) fn cases() -> Vec<Case> {
         device(fifty_devices_leave_no_thread_descriptor_or_memory).alone(),
         device(a_thousand_imports_good_and_refused_leave_nothing).alone(),
     ]
-}
-
-#[derive(Debug)]
-struct Census {
-    threads: usize,
-    descriptors: usize,
-    resident: u64,
-}
-
-impl Census {
-    fn take() -> Verdict<Self> {
-        let count = |folder| fs::read_dir(folder).map(Iterator::count).map_err(Stop::failed);
-        let statm = fs::read_to_string("/proc/self/statm").map_err(Stop::failed)?;
-        let pages = statm.split(' ').nth(1).and_then(|pages| pages.parse::<u64>().ok());
-        let resident = pages.ok_or_else(|| Stop::failed(&statm))? * HostBuffer::page_size();
-        Ok(Self { threads: count("/proc/self/task")?, descriptors: count("/proc/self/fd")?, resident })
-    }
-
-    /// Waits for the counts to come back down. `slack` is for what the allocator and the driver keep.
-    fn expect_return(&self, slack: u64) -> Verdict {
-        let deadline = Instant::now() + Duration::from_secs(30);
-        loop {
-            let now = Self::take()?;
-            if now.threads <= self.threads
-                && now.descriptors <= self.descriptors
-                && now.resident <= self.resident + slack
-            {
-                return Ok(());
-            }
-            assert!(Instant::now() < deadline, "before: {self:?}, after: {now:?}");
-            thread::sleep(Duration::from_millis(10));
-        }
-    }
 }
 
 /// The threads of a process that has found the device and given it no work. A driver may keep one for good.

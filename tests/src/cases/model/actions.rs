@@ -1,26 +1,28 @@
 //! The steps that the model test draws from.
 
 use crossrhi::{
-    CopyDesc, ErrorKind, Event, Fence, Layout, Memory, Readback, Route, Schedule, Stream, Upload,
+    CopyDesc, ErrorKind, Event, Fence, Layout, Memory, Readback, Route, Schedule, Stream, SubmitDesc, Upload,
 };
 
 use super::shadow::Effect;
-use super::world::{Slot, World, expect};
+use super::world::{Gate, Slot, World, expect};
 use crate::Verdict;
 use crate::check::fails;
 
 const KEPT_LISTS: usize = 4;
 
 /// What a piece of work is told to wait for.
-struct Order {
+pub(super) struct Order {
     stream: Option<Stream>,
     after: Vec<Fence>,
     /// All of `after` will succeed.
     allowed: bool,
+    /// The gate that is among them.
+    gate: Option<usize>,
 }
 
 impl Order {
-    fn schedule(&self) -> Schedule {
+    pub(super) fn schedule(&self) -> Schedule {
         let schedule = Schedule::new().after_all(&self.after);
         match &self.stream {
             Some(stream) => schedule.on(stream),
@@ -32,7 +34,7 @@ impl Order {
 impl World<'_> {
     pub(super) fn step(&mut self) -> Verdict {
         let owner = self.rng.usize(..self.members.len());
-        match self.rng.u8(..100) {
+        match self.rng.u8(..112) {
             0..22 => self.submit_new(owner)?,
             22..27 => self.submit_again()?,
             27..47 => self.copy()?,
@@ -49,29 +51,47 @@ impl World<'_> {
             96 => self.members[owner].device.trim(),
             97 => self.members[owner].device.flush()?,
             98 => self.forget_one(),
-            _ => self.check_promises(),
+            99 => self.check_promises()?,
+            100..104 => self.upload_to_image(owner)?,
+            104..108 => self.copy_between_images(owner)?,
+            108..111 => self.read_back_image(),
+            _ => self.replace_image()?,
         }
         Ok(())
     }
 
-    fn order(&mut self, owner: usize) -> Verdict<Order> {
+    pub(super) fn order(&mut self, owner: usize) -> Verdict<Order> {
         let stream = match self.rng.usize(..5) {
             choice @ 0..2 => Some(self.streams[2 * owner + choice].clone()),
             2 => Some(self.members[owner].device.stream()?),
             _ => None,
         };
         if self.rng.u8(..6) == 0 {
-            self.gates.push((Event::new(), self.rng.u8(..4) > 0));
+            self.gates.push(Gate { event: Event::new(), opens: self.rng.u8(..4) > 0, named_by: Vec::new() });
         }
-        let gate = self.rng.choice(&self.gates).map(|(event, signalled)| (event.fence(), *signalled));
+        let gate = self.rng.choice(0..self.gates.len()).filter(|_| self.rng.bool());
+        let gated = gate.map(|gate| (self.gates[gate].event.fence(), self.gates[gate].opens));
         let earlier = self.rng.choice(&self.promises).map(|(fence, succeeds, _)| (fence.clone(), *succeeds));
-        let named = [gate.filter(|_| self.rng.bool()), earlier.filter(|_| self.rng.u8(..6) == 0)];
+        let named = [gated, earlier.filter(|_| self.rng.u8(..6) == 0)];
         let (after, fates): (Vec<_>, Vec<_>) = named.into_iter().flatten().unzip();
-        Ok(Order { stream, after, allowed: !fates.contains(&false) })
+        Ok(Order { stream, after, allowed: !fates.contains(&false), gate })
     }
 
-    fn promise(&mut self, fence: Fence, effects: &[Effect], order: &Order, what: impl std::fmt::Display) {
+    fn note_gate(&mut self, order: &Order, fence: &Fence) {
+        if let Some(gate) = order.gate {
+            self.gates[gate].named_by.push(fence.clone());
+        }
+    }
+
+    pub(super) fn promise(
+        &mut self,
+        fence: Fence,
+        effects: &[Effect],
+        order: &Order,
+        what: impl std::fmt::Display,
+    ) {
         let succeeds = self.shadow.apply(effects, order.allowed);
+        self.note_gate(order, &fence);
         self.promises.push((fence, succeeds, self.log.len()));
         let (stream, named) = (order.stream.is_some(), order.after.len());
         self.note(format_args!("{what} (stream: {stream}, fences: {named}, succeeds: {succeeds})"));
@@ -91,9 +111,16 @@ impl World<'_> {
     fn submit(&mut self, index: usize) -> Verdict {
         let (owner, effects) = (self.lists[index].owner, self.lists[index].effects.clone());
         let mut order = self.order(owner)?;
-        let stream = order.stream.get_or_insert_with(|| self.streams[2 * owner].clone());
-        let fence = stream.submit_after(&self.lists[index].list, &order.after)?;
+        let stream = order.stream.get_or_insert_with(|| self.streams[2 * owner].clone()).clone();
+        let tag = Some(self.log.len() as u64).filter(|_| self.rng.bool());
+        let desc = tag.into_iter().fold(SubmitDesc::new().after_all(&order.after), SubmitDesc::tag);
+        let list = &self.lists[index].list;
+        let fence = match stream.submit_with(list, &desc.clone().nonblocking(self.rng.bool())) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => stream.submit_with(list, &desc),
+            submitted => submitted,
+        }?;
         self.promise(fence, &effects, &order, format_args!("submit list {index}"));
+        self.tags.extend(tag.zip(self.promises.last()).map(|(tag, promise)| (stream, tag, promise.1)));
         Ok(())
     }
 
@@ -167,6 +194,7 @@ impl World<'_> {
         let place = self.place(None);
         let order = self.order(self.slots[place.slot].owner)?;
         let ticket = self.slice(&place).readback_async::<u8>(&order.schedule())?;
+        self.note_gate(&order, ticket.fence());
         self.tickets.push((ticket, self.shadow.read(&place).filter(|_| order.allowed), self.log.len()));
         self.note(format_args!("take a ticket for {place:?} after {} fences", order.after.len()));
         Ok(())
@@ -242,7 +270,7 @@ impl World<'_> {
         self.shadow
             .apply(&[Effect::Write(intact.clone().unwrap_or_default(), old.part(0, kept))], intact.is_some());
         self.slots[old.slot] = Slot { owner, window: 0..buffer.size(), buffer };
-        self.lists.retain(|recorded| !recorded.effects.iter().any(|effect| effect.uses(old.slot)));
+        self.forget_lists_that_use(old.slot);
         Ok(())
     }
 

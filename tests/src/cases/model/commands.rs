@@ -17,11 +17,12 @@ impl World<'_> {
     pub(super) fn record(&mut self, owner: usize) -> Result<Recorded> {
         let (mut list, mut effects) = (self.members[owner].device.command_list(), Vec::new());
         for _ in 0..self.rng.u8(..6) {
-            effects.extend(match self.rng.u8(..8) {
+            effects.extend(match self.rng.u8(..9) {
                 0..3 => self.record_copy(owner, &mut list),
                 3 => self.record_strided_copy(owner, &mut list),
                 4 | 5 => self.record_fill(owner, &mut list),
                 6 => self.record_update(owner, &mut list),
+                7 => self.record_on_image(owner, &mut list),
                 _ => self.record_dispatch(owner, &mut list),
             }?);
         }

@@ -4,6 +4,7 @@
 
 mod actions;
 mod commands;
+mod images;
 mod shadow;
 mod world;
 
@@ -11,7 +12,7 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::{env, thread};
 
-use crossrhi::{Device, DeviceDesc, Kernel};
+use crossrhi::{Buffer, Device, DeviceDesc, Kernel};
 pub(crate) use world::{Member, World};
 
 use crate::check::{KIB, MEMORIES, MIB};
@@ -45,12 +46,17 @@ pub(crate) fn seeds(count: u64) -> Verdict<Range<u64>> {
 pub(crate) fn seeded(seed: u64, run: impl FnOnce() -> Verdict) -> Verdict {
     // For a hang or a crash, which would not get as far as the message below.
     eprintln!("{SEED}={seed}");
-    let reason = match panic::catch_unwind(AssertUnwindSafe(run)) {
-        Ok(Err(Stop::Failed(reason))) => reason,
-        Ok(verdict) => return verdict,
-        Err(panic) => panic.downcast_ref::<String>().cloned().unwrap_or_else(|| "a panic".into()),
-    };
-    Err(Stop::Failed(format!("{SEED}={seed}: {reason}")))
+    catching(run).map_err(|stop| match stop {
+        Stop::Failed(reason) => Stop::Failed(format!("{SEED}={seed}: {reason}")),
+        other => other,
+    })
+}
+
+/// Turns a panic into a failure.
+fn catching(run: impl FnOnce() -> Verdict) -> Verdict {
+    panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
+        Err(Stop::Failed(panic.downcast_ref::<String>().cloned().unwrap_or_else(|| "a panic".into())))
+    })
 }
 
 /// Adds the end of `log` to a failure.
@@ -62,8 +68,14 @@ pub(crate) fn with_steps(verdict: Verdict, log: &[String]) -> Verdict {
 
 /// Staging is as small as it can be, so that modest buffers move in several chunks.
 fn member(target: &Target) -> Verdict<Member> {
-    let device = target.open_with(&DeviceDesc::new().staging_limit(MIB))?;
-    Ok(Member { affine: affine(target, &device)?, device })
+    Member::open(target, &DeviceDesc::new().staging_limit(MIB))
+}
+
+impl Member {
+    pub(crate) fn open(target: &Target, desc: &DeviceDesc) -> Verdict<Self> {
+        let device = target.open_with(desc)?;
+        Ok(Self { affine: affine(target, &device)?, device })
+    }
 }
 
 pub(crate) fn affine(target: &Target, device: &Device) -> Verdict<Option<Kernel>> {
@@ -83,28 +95,45 @@ fn random_work_on_two_devices_matches_the_model(pair: &Pair) -> Verdict {
     seeds(3)?.try_for_each(|seed| World::new(&members, seed)?.run(300))
 }
 
-/// Beside buffers of its own, each thread has a window in buffers that all use. Windows meet at odd bytes.
 fn threads_that_share_devices_and_buffers_each_match_their_model(pair: &Pair) -> Verdict {
     const THREADS: u64 = 4;
-    const WINDOW: u64 = 8 * KIB + 3;
-    let members = [member(&pair.src)?, member(&pair.dst)?];
-    for seed in seeds(1)? {
-        let mut worlds = Vec::new();
-        for index in 0..THREADS {
-            worlds.push(World::new(&members, seed.wrapping_mul(THREADS).wrapping_add(index))?.part_of(seed));
-        }
-        for (owner, Member { device, .. }) in members.iter().enumerate() {
+    let members = vec![member(&pair.src)?, member(&pair.dst)?];
+    seeds(1)?.try_for_each(|seed| {
+        let threads =
+            (0..THREADS).map(|index| (members.clone(), seed.wrapping_mul(THREADS).wrapping_add(index)));
+        seeded(seed, || run_together(threads.collect(), 200))
+    })
+}
+
+/// Runs a world for each of `threads`, which are its devices and its seed. Beside buffers of its own, each has a
+/// window in buffers that all on that device use. Windows meet at odd bytes, where the memory allows.
+pub(crate) fn run_together(threads: Vec<(Vec<Member>, u64)>, steps: usize) -> Verdict {
+    let window = |granularity: u64| (8 * KIB + 3).next_multiple_of(granularity);
+    let mut shared: Vec<Buffer> = Vec::new();
+    for Member { device, .. } in threads.iter().flat_map(|(members, _)| members) {
+        if shared.iter().all(|buffer| buffer.device() != device) {
             for memory in MEMORIES {
-                let buffer = device.allocate(THREADS * WINDOW, memory)?;
-                for (index, world) in (0..).zip(&mut worlds) {
-                    world.add_window(owner, &buffer, index * WINDOW..(index + 1) * WINDOW);
-                }
+                let granularity = device.allocate(1, memory)?.granularity();
+                shared.push(device.allocate(threads.len() as u64 * window(granularity), memory)?);
             }
         }
-        thread::scope(|scope| {
-            let threads: Vec<_> = worlds.into_iter().map(|world| scope.spawn(|| world.run(200))).collect();
-            threads.into_iter().try_for_each(|thread| thread.join().expect("a world catches its panics"))
-        })?;
     }
-    Ok(())
+    let run = move |(index, (members, seed)): (u64, (Vec<Member>, u64))| {
+        let shared = shared.clone();
+        thread::spawn(move || {
+            let mut world = World::new(&members, seed)?;
+            for buffer in shared {
+                let len = window(buffer.granularity());
+                if let Some(owner) = members.iter().position(|member| member.device == *buffer.device()) {
+                    world.add_window(owner, &buffer, index * len..(index + 1) * len);
+                }
+            }
+            world.take_steps(steps)
+        })
+    };
+    let threads: Vec<_> = (0..).zip(threads).map(run).collect();
+    threads
+        .into_iter()
+        .map(|thread| thread.join().expect("a world catches its panics"))
+        .fold(Ok(()), Result::and)
 }

@@ -10,14 +10,16 @@ use crossrhi::{
 };
 use fastrand::Rng;
 
+use super::images::Picture;
 use super::shadow::{Effect, Place, Shadow};
-use super::{seeded, with_steps};
+use super::{catching, seeded, with_steps};
 use crate::Verdict;
 use crate::check::{KIB, MEMORIES, fails, noise, same_bytes};
 
 const BUFFERS_PER_DEVICE: usize = 5;
 
 /// A device, with its kernel if the backend has one.
+#[derive(Clone)]
 pub(crate) struct Member {
     pub(crate) device: Device,
     pub(crate) affine: Option<Kernel>,
@@ -37,6 +39,14 @@ pub(super) struct Recorded {
     pub(super) effects: Vec<Effect>,
 }
 
+/// An event that work waits for.
+pub(super) struct Gate {
+    pub(super) event: Event,
+    /// The work will run. If not, the event is dropped or the work is cancelled.
+    pub(super) opens: bool,
+    pub(super) named_by: Vec<Fence>,
+}
+
 /// A fence, with whether it will succeed and the step that made it.
 pub(super) type Promise = (Fence, bool, usize);
 
@@ -47,10 +57,12 @@ pub(crate) struct World<'a> {
     /// Two for each member.
     pub(super) streams: Vec<Stream>,
     pub(super) slots: Vec<Slot>,
+    pub(super) pictures: Vec<Picture>,
     pub(super) shadow: Shadow,
     pub(super) lists: Vec<Recorded>,
-    /// Each with whether it will be signalled, and not dropped.
-    pub(super) gates: Vec<(Event, bool)>,
+    pub(super) gates: Vec<Gate>,
+    /// What has not been drained, each with whether it will succeed. A tag is the step that gave it.
+    pub(super) tags: Vec<(Stream, u64, bool)>,
     pub(super) promises: Vec<Promise>,
     pub(super) tickets: Vec<(Ticket<u8>, Option<Vec<u8>>, usize)>,
     pub(super) log: Vec<String>,
@@ -58,10 +70,24 @@ pub(crate) struct World<'a> {
 
 impl<'a> World<'a> {
     pub(crate) fn new(members: &'a [Member], seed: u64) -> Verdict<Self> {
-        let (streams, slots, shadow, lists, gates, promises, tickets, log) = Default::default();
+        let (streams, slots, pictures, shadow, lists, gates, tags, promises, tickets, log) =
+            Default::default();
         let rng = Rng::with_seed(seed);
-        let mut world =
-            Self { seed, rng, members, streams, slots, shadow, lists, gates, promises, tickets, log };
+        let mut world = Self {
+            seed,
+            rng,
+            members,
+            streams,
+            slots,
+            pictures,
+            shadow,
+            lists,
+            gates,
+            tags,
+            promises,
+            tickets,
+            log,
+        };
         for (owner, Member { device, .. }) in members.iter().enumerate() {
             world.streams.extend([device.new_stream()?, device.new_stream()?]);
             for _ in 0..BUFFERS_PER_DEVICE {
@@ -72,11 +98,6 @@ impl<'a> World<'a> {
         Ok(world)
     }
 
-    /// Names, in failures, the seed of the run that this world is one thread of.
-    pub(super) fn part_of(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
     /// Adds bytes that are zeros so far.
     pub(super) fn add_window(&mut self, owner: usize, buffer: &Buffer, window: Range<u64>) {
         self.shadow.0.push(vec![Some(0); (window.end - window.start) as usize]);
@@ -84,12 +105,21 @@ impl<'a> World<'a> {
     }
 
     /// Takes `steps` random steps, then checks every fence, ticket and byte.
-    pub(crate) fn run(mut self, steps: usize) -> Verdict {
-        let verdict = seeded(self.seed, || {
+    pub(crate) fn run(self, steps: usize) -> Verdict {
+        seeded(self.seed, || self.take_steps(steps))
+    }
+
+    /// As [`run`](Self::run), for a world that is one thread of a run with another seed.
+    pub(super) fn take_steps(mut self, steps: usize) -> Verdict {
+        let verdict = catching(|| {
+            self.add_pictures()?;
             (0..steps).try_for_each(|_| self.step())?;
-            self.check_promises();
+            self.check_promises()?;
+            self.check_every_layer();
             (0..self.slots.len()).try_for_each(|slot| self.check_every_byte(slot))
         });
+        let selectors: Vec<_> = self.members.iter().map(|member| member.device.selector()).collect();
+        self.log.push(format!("on the devices {selectors:?}"));
         with_steps(verdict, &self.log)
     }
 
@@ -166,12 +196,23 @@ impl<'a> World<'a> {
 
     pub(super) fn resolve_a_gate(&mut self) {
         if !self.gates.is_empty() {
-            let (event, signalled) = self.gates.swap_remove(self.rng.usize(..self.gates.len()));
-            self.note(if signalled { "signal a gate" } else { "drop a gate" });
-            if signalled {
-                event.signal();
+            let Gate { event, opens, named_by } = self.gates.swap_remove(self.rng.usize(..self.gates.len()));
+            if opens {
+                self.note("signal a gate");
+            } else if self.rng.bool() {
+                self.note("cancel the work that names a gate, and signal that");
+                named_by
+                    .iter()
+                    .for_each(|fence| assert!(fence.cancel() || fence.is_done(), "{fence:?} is not parked"));
+            } else {
+                return self.note("drop a gate");
             }
+            event.signal();
         }
+    }
+
+    pub(super) fn forget_lists_that_use(&mut self, slot: usize) {
+        self.lists.retain(|recorded| !recorded.effects.iter().any(|effect| effect.uses(slot)));
     }
 
     /// Comes before anything that blocks.
@@ -181,8 +222,15 @@ impl<'a> World<'a> {
         }
     }
 
-    pub(super) fn check_promises(&mut self) {
+    pub(super) fn check_promises(&mut self) -> Verdict {
         self.resolve_gates();
+        for (stream, tag, succeeds) in self.tags.drain(..) {
+            let mut ended = Vec::new();
+            stream.wait_idle()?;
+            stream.drain(&mut ended, 1);
+            let found = ended.pop().map(|completion| (completion.tag, completion.outcome.is_ok()));
+            assert_eq!(found, Some((tag, succeeds)), "the completion of {}", self.log[tag as usize]);
+        }
         for (fence, succeeds, step) in self.promises.drain(..) {
             let outcome = fence.wait().map(|()| []);
             expect(outcome, succeeds.then(Vec::new), format_args!("the fence of {}", self.log[step]));
@@ -194,6 +242,7 @@ impl<'a> World<'a> {
                 format_args!("the ticket of {}", self.log[step]),
             );
         }
+        Ok(())
     }
 
     /// Reads each run of good bytes, and each run of poison at both its ends.
@@ -216,7 +265,7 @@ impl<'a> World<'a> {
     }
 }
 
-/// Asserts the modelled bytes, or else the failure of a dropped gate.
+/// Asserts the modelled bytes, or else the failure of a gate that does not open.
 #[track_caller]
 pub(super) fn expect(
     found: Result<impl AsRef<[u8]>>,
@@ -225,7 +274,7 @@ pub(super) fn expect(
 ) {
     match (found, modelled) {
         (Ok(found), Some(modelled)) => same_bytes(found.as_ref(), &modelled, what),
-        (Ok(_), None) => panic!("{what} succeeded, though it depends on a dropped gate"),
+        (Ok(_), None) => panic!("{what} succeeded, though it depends on a gate that does not open"),
         (Err(error), Some(_)) => panic!("{what} failed: {error}"),
         (failed, None) => drop(fails(failed, ErrorKind::Cancelled, &[])),
     }

@@ -1,0 +1,9 @@
+//! Runs the soak on the backends that `crossrhi` ships.
+
+use std::process::ExitCode;
+
+use rhi_conformance::Suite;
+
+fn main() -> ExitCode {
+    Suite::new(crossrhi::registry()).run_soak()
+}

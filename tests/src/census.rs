@@ -1,0 +1,56 @@
+//! The process's threads, descriptors and memory, as Linux counts them.
+
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use crossrhi::HostBuffer;
+
+use crate::{Stop, Verdict};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Census {
+    pub(crate) threads: usize,
+    pub(crate) descriptors: usize,
+    pub(crate) resident: u64,
+}
+
+impl Census {
+    pub(crate) fn take() -> Verdict<Self> {
+        let count = |folder| fs::read_dir(folder).map(Iterator::count).map_err(Stop::failed);
+        let statm = fs::read_to_string("/proc/self/statm").map_err(Stop::failed)?;
+        let pages = statm.split(' ').nth(1).and_then(|pages| pages.parse::<u64>().ok());
+        let resident = pages.ok_or_else(|| Stop::failed(&statm))? * HostBuffer::page_size();
+        Ok(Self { threads: count("/proc/self/task")?, descriptors: count("/proc/self/fd")?, resident })
+    }
+
+    /// Waits for the counts to come back down. `slack` is for what the allocator and the driver keep.
+    pub(crate) fn expect_return(&self, slack: u64) -> Verdict {
+        let deadline = Instant::now() + Duration::from_secs(30);
+        loop {
+            let now = Self::take()?;
+            if now.threads <= self.threads
+                && now.descriptors <= self.descriptors
+                && now.resident <= self.resident + slack
+            {
+                return Ok(());
+            }
+            if Instant::now() > deadline {
+                return Err(Stop::failed(format_args!("before: {self:?}, after: {now:?}")));
+            }
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+/// Has glibc give its free pages back, and returns the bytes that it has lent to the program and its drivers.
+pub(crate) fn trim_heap() -> Option<u64> {
+    cfg_select! {
+        // SAFETY: both take the allocator's own locks, and neither touches memory that is in use.
+        all(target_os = "linux", target_env = "gnu") => unsafe {
+            libc::malloc_trim(0);
+            let heap = libc::mallinfo();
+            Some(heap.uordblks.wrapping_add(heap.hblkhd).cast_unsigned().into())
+        }
+        _ => None,
+    }
+}
