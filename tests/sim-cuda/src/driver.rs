@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::{LazyLock, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use cudarc::driver::sys::CUresult;
@@ -46,6 +46,8 @@ pub(crate) struct Thread {
     /// Cards, whose contexts make the thread's stack.
     pub(crate) contexts: Vec<usize>,
     pub(crate) calls: FxHashMap<&'static str, u64>,
+    /// Dangles once the thread has begun to exit.
+    running: Weak<()>,
 }
 
 pub(crate) struct Driver {
@@ -147,7 +149,24 @@ impl Driver {
     }
 
     pub(crate) fn thread(&mut self) -> &mut Thread {
-        self.threads.entry(thread_id()).or_default()
+        thread_local!(static RUNNING: Arc<()> = Arc::new(()));
+        if !self.threads.contains_key(&thread_id()) {
+            self.forget_exited_threads();
+        }
+        let running = || RUNNING.try_with(Arc::downgrade).unwrap_or_default();
+        self.threads.entry(thread_id()).or_insert_with(|| Thread { running: running(), ..Thread::default() })
+    }
+
+    /// Their calls still count, under the id 0, which no thread has.
+    fn forget_exited_threads(&mut self) {
+        let mut exited = self.threads.remove(&0).unwrap_or_default();
+        let gone = self
+            .threads
+            .extract_if(|_, thread| thread.running.strong_count() == 0 && thread.contexts.is_empty());
+        for (name, count) in gone.flat_map(|(_, thread)| thread.calls) {
+            *exited.calls.entry(name).or_default() += count;
+        }
+        self.threads.insert(0, exited);
     }
 
     /// Records and prints a misuse by `call`.
