@@ -42,6 +42,22 @@ impl Census {
     }
 }
 
+/// The names of the process's threads.
+pub(crate) fn thread_names() -> Verdict<Vec<String>> {
+    let threads = fs::read_dir("/proc/self/task").map_err(Stop::failed)?.flatten();
+    let names = threads.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
+    Ok(names.map(|name| name.trim_end().to_owned()).collect())
+}
+
+/// Has glibc keep one heap for all threads, since it cannot trim the ends of further ones.
+pub(crate) fn use_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the setting only bears on threads that have not allocated yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
+}
+
 /// Has glibc give its free pages back, and returns the bytes that it has lent to the program and its drivers.
 pub(crate) fn trim_heap() -> Option<u64> {
     cfg_select! {

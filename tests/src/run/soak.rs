@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use clap::Parser;
 use crossrhi::DeviceDesc;
 use fastrand::Rng;
+use rhi_core::backend::cores;
 
 use super::simulated::Audit;
 use super::validation::Messages;
 use crate::cases::model::{Member, run_together};
-use crate::census::{Census, trim_heap};
+use crate::census::{Census, thread_names, trim_heap, use_one_heap};
 use crate::check::MIB;
 use crate::{Stop, Suite, Target, Verdict};
 
@@ -30,6 +31,8 @@ const REST: Duration = Duration::from_millis(1200);
 /// What a driver or a device may still start after the warm-up, in threads and in descriptors. A leak of one for
 /// each thread would exceed it in one round.
 const SPARE_HANDLES: usize = 12;
+/// Pools that a device starts whole when it first needs them. Their size goes with the machine's cores.
+const POOLS: [&str; 2] = ["rhi-copy", "rhi-cpu-kernel"];
 const SPARE_HEAP: u64 = 16 * MIB;
 const SPARE_RESIDENT: u64 = 64 * MIB;
 
@@ -60,6 +63,7 @@ impl Suite {
     /// The `main` of a program that takes `[--seed N] [--operations N] [--device SELECTOR]...`. It fails on a
     /// wrong byte, an error, a hang, a driver's complaint, or growth of memory, descriptors or threads.
     pub fn run_soak(self) -> ExitCode {
+        use_one_heap();
         let Arguments { seed, operations, devices } = Arguments::parse();
         let (suite, seed) = (
             if devices.is_empty() { self } else { self.selectors(devices) },
@@ -103,8 +107,12 @@ fn run(suite: &Suite, seed: u64, operations: u64) -> Verdict {
         let (done, Census { threads, descriptors, .. }) = (soak.done, now);
         println!("{done:10}  {seconds:7}  {threads:7}  {descriptors:11}  {heap_mib:8.1}  {resident:12.1}");
 
-        let (first_heap, first) = *first.get_or_insert((heap, now));
-        let (threads, descriptors) = (first.threads + SPARE_HANDLES, first.descriptors + SPARE_HANDLES);
+        let pooled = thread_names()?.iter().filter(|name| POOLS.contains(&name.as_str())).count();
+        // A device has at most three, none of them larger than the machine.
+        let pooled = pooled.min(soak.members.len() * 3 * cores());
+        let (first_heap, first_pooled, first) = *first.get_or_insert((heap, pooled, now));
+        let threads = first.threads + pooled - first_pooled + SPARE_HANDLES;
+        let descriptors = first.descriptors + SPARE_HANDLES;
         Census { threads, descriptors, ..first }.expect_return(SPARE_RESIDENT)?;
         if heap > first_heap + SPARE_HEAP {
             return Err(Stop::Failed(format!("the heap has grown from {first_heap} to {heap} bytes")));
