@@ -61,7 +61,7 @@ impl Stream {
     }
 
     /// As [`submit`](Self::submit), but a full stream is [`WouldBlock`](crate::ErrorKind::WouldBlock),
-    /// whatever its work waits for, and nothing has changed.
+    /// whatever its work waits for, and nothing has changed. The driver's own call may still take time.
     pub fn try_submit(&self, list: &CommandList) -> Result<Fence> {
         self.submit_with(list, &SubmitDesc::new().nonblocking(true))
     }

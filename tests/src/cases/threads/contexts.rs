@@ -3,9 +3,10 @@
 use std::sync::Barrier;
 use std::thread;
 
-use crossrhi::{DeviceDesc, Event, Memory, SubmitDesc};
+use crossrhi::{DeviceDesc, Event, Memory, SubmitDesc, vulkan};
 
 use super::{filling, on_threads};
+use crate::cases::gate::hold;
 use crate::check::{KIB, MIB, Modelled, eventually, holds, noise, refused};
 use crate::faulty::{self, Call};
 use crate::{Case, Target, Verdict, cases};
@@ -15,6 +16,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_context_is_reclaimed_when_its_thread_exits),
         device(past_the_limit_threads_share_queues),
         device(threads_that_share_a_context_keep_their_own_streams),
+        device(threads_that_share_a_queue_release_buffers_in_any_order).only("vulkan"),
         device(idle_threads_give_their_staging_to_one_that_is_short),
         device(threads_that_gather_uploads_to_one_buffer_keep_their_order),
         device(a_limit_of_zero_is_refused),
@@ -86,6 +88,22 @@ fn threads_that_share_a_context_keep_their_own_streams(target: &Target) -> Verdi
     held.wait()?;
     assert_eq!(tags(&ours), [1]);
     holds(&buffer, &[1, 2], "both threads' work")
+}
+
+fn threads_that_share_a_queue_release_buffers_in_any_order(target: &Target) -> Verdict {
+    let device = target.open_with(&DeviceDesc::new().context_limit(1))?;
+    let (held, free) = (device.allocate(4, Memory::Device)?, device.allocate(4, Memory::Device)?);
+    let (gate, _) = hold(&device, |list| list.fill(&held, 1u8))?;
+    let late = vulkan::release(&device.stream()?, &[&held])?;
+    assert!(!late.fence().cancel(), "an engine relies on a release");
+    on_threads(1, |_| {
+        let early = vulkan::release(&device.stream()?, &[&free])?;
+        assert_ne!(early.signal().semaphore, late.signal().semaphore, "one signal would give the other too");
+        Ok(early.fence().wait()?)
+    })?;
+    assert!(!late.fence().is_done());
+    gate.signal();
+    Ok(late.fence().wait()?)
 }
 
 /// Each thread opens a batch of uploads, and there is staging memory for eight.
