@@ -2,7 +2,10 @@
 
 use std::process::ExitCode;
 
-use rhi_conformance::Suite;
+use rhi_conformance::{CountingAllocator, Suite};
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 fn main() -> ExitCode {
     Suite::new(crossrhi::registry()).run_soak()

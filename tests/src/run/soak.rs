@@ -15,7 +15,7 @@ use super::validation::Messages;
 use crate::cases::model::{Member, run_together};
 use crate::census::{Census, thread_names, trim_heap, use_one_heap};
 use crate::check::MIB;
-use crate::{Stop, Suite, Target, Verdict};
+use crate::{Stop, Suite, Target, Verdict, allocations};
 
 const THREADS: u64 = 16;
 /// The most operations that one thread makes before it exits.
@@ -33,7 +33,8 @@ const REST: Duration = Duration::from_millis(1200);
 const SPARE_HANDLES: usize = 12;
 /// Pools that a device starts whole when it first needs them. Their size goes with the machine's cores.
 const POOLS: [&str; 2] = ["rhi-copy", "rhi-cpu-kernel"];
-const SPARE_HEAP: u64 = 16 * MIB;
+/// For the heap of the program's Rust code, and for all of it with the drivers'.
+const SPARE_HEAPS: [u64; 2] = [MIB, 16 * MIB];
 const SPARE_RESIDENT: u64 = 64 * MIB;
 
 /// Runs random work on 16 threads over every device, and compares it with a model.
@@ -93,7 +94,7 @@ fn run(suite: &Suite, seed: u64, operations: u64) -> Verdict {
     let members = targets.iter().map(|target| open(target, &mut rng)).collect::<Verdict<_>>()?;
     let mut soak = Soak { rng, targets, members, done: 0 };
 
-    println!("operations  seconds  threads  descriptors  heap MiB  resident MiB");
+    println!("operations  seconds  threads  descriptors  own heap MiB  all heap MiB  resident MiB");
     let (parts, start, mut first) = ((operations / MIN_PART).clamp(2, PARTS), Instant::now(), None);
     for part in 1..=parts {
         let goal = if part == parts { operations } else { operations / parts * part };
@@ -101,21 +102,25 @@ fn run(suite: &Suite, seed: u64, operations: u64) -> Verdict {
             soak.round((goal - soak.done).div_ceil(THREADS).min(STEPS))?;
             messages.take().map_or(Ok(()), |text| Err(Stop::Failed(text)))?;
         }
-        let (heap, now) = soak.rest()?;
-        let ([heap_mib, resident], seconds) =
-            ([heap, now.resident].map(|bytes| bytes as f64 / MIB as f64), start.elapsed().as_secs());
-        let (done, Census { threads, descriptors, .. }) = (soak.done, now);
-        println!("{done:10}  {seconds:7}  {threads:7}  {descriptors:11}  {heap_mib:8.1}  {resident:12.1}");
+        let (heaps, now) = soak.rest()?;
+        let [own, all, resident] = [heaps[0], heaps[1], now.resident].map(|bytes| bytes as f64 / MIB as f64);
+        let (done, seconds, Census { threads, descriptors, .. }) =
+            (soak.done, start.elapsed().as_secs(), now);
+        println!(
+            "{done:10}  {seconds:7}  {threads:7}  {descriptors:11}  {own:12.2}  {all:12.1}  {resident:12.1}"
+        );
 
         let pooled = thread_names()?.iter().filter(|name| POOLS.contains(&name.as_str())).count();
         // A device has at most three, none of them larger than the machine.
         let pooled = pooled.min(soak.members.len() * 3 * cores());
-        let (first_heap, first_pooled, first) = *first.get_or_insert((heap, pooled, now));
+        let (first_heaps, first_pooled, first) = *first.get_or_insert((heaps, pooled, now));
         let threads = first.threads + pooled - first_pooled + SPARE_HANDLES;
         let descriptors = first.descriptors + SPARE_HANDLES;
         Census { threads, descriptors, ..first }.expect_return(SPARE_RESIDENT)?;
-        if heap > first_heap + SPARE_HEAP {
-            return Err(Stop::Failed(format!("the heap has grown from {first_heap} to {heap} bytes")));
+        if (0..2).any(|index| heaps[index] > first_heaps[index] + SPARE_HEAPS[index]) {
+            return Err(Stop::Failed(format!(
+                "the heaps have grown from {first_heaps:?} to {heaps:?} bytes"
+            )));
         }
     }
     drop(soak);
@@ -163,8 +168,8 @@ impl Soak {
         Ok(())
     }
 
-    /// Lets the devices come to rest, and returns the bytes on the heap and the rest of the count.
-    fn rest(&self) -> Verdict<(u64, Census)> {
+    /// Lets the devices come to rest, and returns the bytes on the heaps and the rest of the count.
+    fn rest(&self) -> Verdict<([u64; 2], Census)> {
         self.members.iter().try_for_each(|member| member.device.wait_idle())?;
         thread::sleep(REST);
         for Member { device, .. } in &self.members {
@@ -176,6 +181,6 @@ impl Soak {
                 )));
             }
         }
-        Ok((trim_heap().unwrap_or(0), Census::take()?))
+        Ok(([allocations::live_bytes(), trim_heap().unwrap_or(0)], Census::take()?))
     }
 }
