@@ -85,11 +85,16 @@ impl Card {
         self.0.state.lock().deepest
     }
 
-    pub(super) fn expect_released(&self) {
+    /// Blocks, without a call to core, until only `count` native objects are left.
+    pub(super) fn await_live(&self, count: usize) {
         let mut live = self.0.live.lock();
-        while *live > 0 {
+        while *live > count {
             self.0.released.wait_for(&mut live, Duration::from_secs(1));
         }
+    }
+
+    pub(super) fn expect_released(&self) {
+        self.await_live(0);
         assert_eq!(self.0.state.lock().misuse, [""; 0]);
     }
 

@@ -3,7 +3,7 @@
 use shuttle::future::block_on;
 
 use super::{both, check, filling, let_go, while_signalling};
-use crate::{ErrorKind, Event, Fence, Memory, Schedule, Upload};
+use crate::{DeviceDesc, ErrorKind, Event, Fence, Memory, Schedule, Upload};
 
 #[test]
 fn two_submitters_build_no_cycle() {
@@ -55,6 +55,20 @@ fn a_future_is_woken_by_the_watcher() {
         for value in [7, 8, 9] {
             block_on(device.stream()?.submit(&filling(&[&a], value)?)?)?;
             assert_eq!(card.written().last(), Some(&value));
+            (0..8).for_each(|_| shuttle::thread::yield_now());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn work_that_nobody_listens_for_is_retired() {
+    check(|card| {
+        let stream = card.open_with(&DeviceDesc::new().cache_limit(0))?.new_stream()?;
+        for _ in 0..3 {
+            stream.submit(&filling(&[&stream.device().allocate(1, Memory::Shared)?], 7)?)?;
+            // The device and its queue.
+            card.await_live(2);
             (0..8).for_each(|_| shuttle::thread::yield_now());
         }
         Ok(())
