@@ -34,6 +34,7 @@
 //! | draw | [`RasterPipeline`], [`ResourceSet`], [`RenderPass`] |
 //! | show frames | [`Device::create_surface`], [`Surface`], [`Frame`] |
 //! | wait, poll or cancel | [`Fence`], [`Event`], [`Schedule`], [`Stream::drain`] |
+//! | see where the time goes | [`Fence::timings`], [`Trace`] |
 //!
 //! Arguments go source first. Sizes and offsets are in bytes.
 //!
@@ -68,7 +69,7 @@ pub use rhi_core::{
     HostBuffer, HostPointer, Kernel, KernelLayout, Layout, Limits, Mapped, MappedMut, MappedWrite, Memory,
     MemoryHandle, MemoryUsage, Missing, Pattern, Pinned, Priority, Readback, ReadbackData, Refused,
     Registered, Registry, Released, Result, Schedule, Side, Stream, StreamDesc, SubmitDesc, Ticket, Timing,
-    Upload,
+    Trace, Upload,
 };
 pub use rhi_core::{
     AddressMode, Aspect, Attachment, Attribute, Blend, BlendFactor, BlendOp, Border, ClearValue, ColorState,

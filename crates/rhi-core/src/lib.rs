@@ -39,6 +39,7 @@ mod region;
 mod stream;
 mod surface;
 mod sync;
+mod trace;
 mod transfer;
 
 pub use adapter::{
@@ -74,4 +75,5 @@ pub use raw_window_handle;
 pub use region::Layout;
 pub use stream::{Completion, Priority, Schedule, Stream, StreamDesc, SubmitDesc};
 pub use surface::{BorrowedWindow, Frame, PresentMode, Surface, SurfaceDesc};
+pub use trace::Trace;
 pub use transfer::{Readback, ReadbackData, Ticket, Upload};

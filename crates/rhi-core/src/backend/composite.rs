@@ -109,7 +109,8 @@ impl Composite {
         let crew = FxBuildHasher.hash_one(self.devices.iter().map(|device| device.0.id).collect::<Vec<_>>());
         let (fence, owner) = (claim.fence().clone(), home.clone());
         home.0.workers.run(crew, claim, move |claim| {
-            let _keeps_the_workers = owner;
+            // The handle also keeps the workers.
+            let _traced = owner.tracer().transfer("copy", || claim.bytes_written());
             work(&mut Steps { claim, leases: Vec::new() })
         });
         Ok(fence)

@@ -42,7 +42,7 @@ pub unsafe fn adopt_stream(
     label: Option<&str>,
 ) -> Result<Stream> {
     device.check_alive()?;
-    Ok(Stream::on(device, Port::adopt(device.scheduler(), native), label))
+    Ok(Stream::on(device, Port::adopt(device.scheduler(), native, label), label))
 }
 
 /// Does what must precede giving out one of `buffer`'s native handles: it waits for the buffer's pending

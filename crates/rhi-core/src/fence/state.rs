@@ -171,7 +171,7 @@ impl Fence {
         self.error().map(|error| Err(error.clone())).or(ended.then_some(Ok(())))
     }
 
-    pub(super) fn recorded_timings(&self) -> &[Timing] {
+    pub(crate) fn recorded_timings(&self) -> &[Timing] {
         self.0.timings.get().map_or(&[], |timings| timings)
     }
 

@@ -15,7 +15,7 @@ use crate::{Adapter, AdapterInfo, Buffer, Device, DeviceDesc, HeapUsage, HostBuf
 
 /// What all of a model's devices run on.
 #[derive(Clone, Default)]
-pub(super) struct Card(Arc<Shared>);
+pub(crate) struct Card(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
@@ -56,7 +56,7 @@ struct Pages {
 }
 
 impl Card {
-    pub(super) fn open(&self) -> Result<Device> {
+    pub(crate) fn open(&self) -> Result<Device> {
         self.open_with(&DeviceDesc::new())
     }
 
@@ -65,7 +65,7 @@ impl Card {
     }
 
     /// A new device, and buffers of one byte on it that hold 1, 2 and so on.
-    pub(super) fn with_buffers<const N: usize>(&self) -> Result<(Device, [Buffer; N])> {
+    pub(crate) fn with_buffers<const N: usize>(&self) -> Result<(Device, [Buffer; N])> {
         let device = self.open()?;
         let buffers =
             std::array::from_fn(|index| device.buffer_from(&[index as u8 + 1], Memory::Shared).unwrap());
@@ -93,7 +93,7 @@ impl Card {
         }
     }
 
-    pub(super) fn expect_released(&self) {
+    pub(crate) fn expect_released(&self) {
         self.await_live(0);
         assert_eq!(self.0.state.lock().misuse, [""; 0]);
     }
@@ -231,5 +231,10 @@ unsafe impl NativeQueue for Native<usize> {
             drop(abandoned);
         }
         reached
+    }
+
+    /// The times of one scope inside another, a nanosecond apart.
+    fn report(&self, value: u64) -> Result<Vec<u64>> {
+        Ok((4 * value..).take(4).collect())
     }
 }

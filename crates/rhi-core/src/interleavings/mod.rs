@@ -11,7 +11,7 @@ mod streams;
 
 use std::env;
 
-use driver::Card;
+pub(crate) use driver::Card;
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, Runner, thread};
 

@@ -135,6 +135,11 @@ impl Claim {
         &self.fence
     }
 
+    pub(crate) fn bytes_written(&self) -> u64 {
+        let entries = self.effects.iter().flat_map(|effects| effects.entries());
+        entries.flat_map(|entry| entry.footprint.writes.iter()).map(|range| range.end - range.start).sum()
+    }
+
     pub(super) fn forbid_cancelling(&mut self) {
         self.cancel = Cancel::Never;
     }

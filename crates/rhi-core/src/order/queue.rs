@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
@@ -14,6 +14,7 @@ use super::{Bounds, Dependency, Reason, Scheduler, poison};
 use crate::backend::{NativeQueue, Program, Submission, Thread};
 use crate::fence::{PATIENCE, Point, deferring};
 use crate::host::thread::{contain, may_block};
+use crate::name::Name;
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{Error, ErrorKind, Fence, Result};
 
@@ -25,6 +26,7 @@ const LINGER: Duration = Duration::from_secs(1);
 
 pub(crate) struct Queue {
     native: Box<dyn NativeQueue>,
+    name: Name,
     roster: Arc<Roster>,
     device: Weak<Scheduler>,
     /// Those that lead from here.
@@ -74,6 +76,8 @@ struct InFlight {
     effects: Option<Arc<Program>>,
     /// What the driver waits for, which must live until then.
     awaited: Awaited,
+    /// When it was issued, if the device is in a trace.
+    traced: Option<Instant>,
 }
 
 /// The last value that some work needs of each other queue, and of each other device's.
@@ -84,11 +88,26 @@ struct Awaited {
 }
 
 impl Queue {
-    pub(super) fn new(native: Box<dyn NativeQueue>, device: &Arc<Scheduler>) -> Arc<Self> {
+    pub(super) fn new(
+        native: Box<dyn NativeQueue>,
+        device: &Arc<Scheduler>,
+        label: Option<&str>,
+    ) -> Arc<Self> {
         let (bridges, parked, tally, issued, state, watcher_bell) = Default::default();
         let (roster, device) = (device.roster.clone(), Arc::downgrade(device));
-        let queue =
-            Arc::new(Self { native, roster, device, bridges, parked, tally, issued, state, watcher_bell });
+        let name = Name::new("queue", label);
+        let queue = Arc::new(Self {
+            native,
+            name,
+            roster,
+            device,
+            bridges,
+            parked,
+            tally,
+            issued,
+            state,
+            watcher_bell,
+        });
         queue.roster.add_queue(&queue);
         queue
     }
@@ -123,6 +142,7 @@ impl Queue {
         let mut issued = self.issued.lock();
         let value = *issued + 1;
         self.begin_issue()?;
+        let traced = self.roster.tracer.now();
         let submitted = {
             let waits: SmallVec<[_; 2]> =
                 awaited.queues.iter().map(|(queue, value)| (queue.native.as_ref(), *value)).collect();
@@ -154,8 +174,19 @@ impl Queue {
         }
         let point = Point { queue: Arc::downgrade(self), value, assured: state.doubtful <= state.retired };
         let (program, effects) = (Some(program.clone()), effects.cloned());
-        state.in_flight.push_back(InFlight { value, fence: fence.clone(), program, effects, awaited });
-        if state.watcher == Watcher::Asleep {
+        state.in_flight.push_back(InFlight {
+            value,
+            fence: fence.clone(),
+            program,
+            effects,
+            awaited,
+            traced,
+        });
+        if traced.is_some() {
+            // Its end is timed when it is seen, which must not wait for a tick.
+            state.wanted = value;
+        }
+        if state.watcher == Watcher::Asleep || traced.is_some() {
             self.watcher_bell.notify_one();
         }
         drop((state, issued));
@@ -209,8 +240,14 @@ impl Queue {
             return false;
         };
         let (value, effects) = (step.value, effects.cloned());
-        let work =
-            InFlight { value, fence: fence.clone(), program: None, effects, awaited: Awaited::default() };
+        let work = InFlight {
+            value,
+            fence: fence.clone(),
+            program: None,
+            effects,
+            awaited: Awaited::default(),
+            traced: None,
+        };
         state.in_flight.insert(index + 1, work);
         drop(state);
         fence.mark_issued(Point { queue: step.queue.clone(), ..*step });
@@ -257,7 +294,7 @@ impl Queue {
     fn retire(&self) {
         let mut state = self.state.lock();
         while let Some(work) = state.in_flight.front() {
-            let (value, fence) = (work.value, work.fence.clone());
+            let (value, fence, traced) = (work.value, work.fence.clone(), work.traced);
             let outcome = match &state.broken {
                 _ if value <= state.reached => Ok(()),
                 Some(error) => Err(error.clone()),
@@ -273,6 +310,9 @@ impl Queue {
                     .and_then(|()| program.as_ref().map_or(Ok(()), |p| self.report(value, p, &fence)));
                 if let (Err(error), Some(effects)) = (&outcome, &effects) {
                     poison::fail(effects, error);
+                }
+                if let (Some(start), Some(program)) = (traced, &program) {
+                    self.roster.tracer.submission(&self.name, start, program, &fence, &outcome);
                 }
                 // Memory goes first, so that whoever sees the fence end also sees it returned.
                 contain(|| drop((program, effects)));

@@ -9,6 +9,7 @@ use super::parked::Parked;
 use super::{Queue, Signal};
 use crate::host::thread::{Thread, may_join};
 use crate::sync::{AtomicU64, Mutex, OnceLock, now};
+use crate::trace::Tracer;
 use crate::{Error, Fence, Result, error};
 
 /// How long dropping a device waits for work that will end by itself. A driver that is still being torn
@@ -18,6 +19,7 @@ const GRACE: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub(crate) struct Roster {
     lost: OnceLock<Error>,
+    pub(crate) tracer: Arc<Tracer>,
     /// What is not bound for a stream's queue.
     pub(super) parked: Parked,
     /// Work on the device's memory that may be in another device's queue.

@@ -47,8 +47,12 @@ impl Port {
         Ok(Arc::new(Self { queue: scheduler.create_queue(request)?, scheduler: scheduler.clone() }))
     }
 
-    pub(crate) fn adopt(scheduler: &Arc<Scheduler>, native: Box<dyn NativeQueue>) -> Arc<Self> {
-        Arc::new(Self { queue: Queue::new(native, scheduler), scheduler: scheduler.clone() })
+    pub(crate) fn adopt(
+        scheduler: &Arc<Scheduler>,
+        native: Box<dyn NativeQueue>,
+        label: Option<&str>,
+    ) -> Arc<Self> {
+        Arc::new(Self { queue: Queue::new(native, scheduler, label), scheduler: scheduler.clone() })
     }
 }
 
@@ -80,7 +84,7 @@ impl Scheduler {
     pub(super) fn create_queue(self: &Arc<Self>, request: &QueueRequest<'_>) -> Result<Arc<Queue>> {
         self.roster.check_alive()?;
         let native = self.with_room(|| (), || self.native.create_queue(request));
-        Ok(Queue::new(self.roster.observe(native)?, self))
+        Ok(Queue::new(self.roster.observe(native)?, self, request.label))
     }
 
     /// Frees the memory that is only kept for reuse. The backend is last, since the rest goes back to it.

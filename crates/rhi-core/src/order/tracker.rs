@@ -215,9 +215,9 @@ mod tests {
             (record(&mut tracker, 0..10, Use::Overwrite), record(&mut tracker, 10..20, Use::Read));
         assert_eq!(conflicts(&mut tracker, 5..15, Use::Read), [write.id()]);
         assert_eq!(conflicts(&mut tracker, 5..15, Use::Overwrite), [write.id(), read.id()]);
-        assert_eq!(conflicts(&mut tracker, 20..30, Use::Modify), []);
+        assert!(conflicts(&mut tracker, 20..30, Use::Modify).is_empty());
         write.end(Ok(()));
-        assert_eq!(conflicts(&mut tracker, 0..10, Use::Modify), []);
+        assert!(conflicts(&mut tracker, 0..10, Use::Modify).is_empty());
     }
 
     #[test]
@@ -225,7 +225,7 @@ mod tests {
         let mut tracker = Tracker::new(0..0, 64);
         let write = record(&mut tracker, 0..10, Use::Overwrite);
         assert_eq!(conflicts(&mut tracker, 63..64, Use::Read), [write.id()]);
-        assert_eq!(conflicts(&mut tracker, 64..65, Use::Read), []);
+        assert!(conflicts(&mut tracker, 64..65, Use::Read).is_empty());
     }
 
     #[test]

@@ -103,6 +103,7 @@ impl Buffer {
         if bytes.len() as u64 <= SMALL && resource.is_host_readable() {
             ensure_may_block("a readback")?;
             self.device().check_alive()?;
+            let traced = self.device().tracer().transfer("readback", || bytes.len() as u64);
             let copy = |base: NonNull<u8>| {
                 // SAFETY: the range lies in the buffer and nothing writes it. `bytes` is not in it, or a
                 // guard would conflict.
@@ -113,6 +114,8 @@ impl Buffer {
             if resource.try_in_place(&Footprint::of(range.clone(), Use::Read), range, copy)? {
                 return Ok(());
             }
+            // The general form records it.
+            mem::forget(traced);
         }
         self.device().readback(Readback::new().read(slice, bytes), &Schedule::new())
     }
@@ -141,6 +144,8 @@ impl Device {
         ensure_may_block("a readback")?;
         let reads = readback.refusal.map_or(Ok(readback.reads), Err)?;
         self.check_transfer("readback", reads.iter().map(|read| &read.pairing), schedule)?;
+        let _traced =
+            self.tracer().transfer("readback", || reads.iter().map(|read| read.pairing.host.bytes()).sum());
         let mut effects = Program::default();
         for Read { pairing, .. } in &reads {
             effects.declare(&pairing.resource, &pairing.device, Use::Read);

@@ -128,6 +128,7 @@ impl Buffer {
         if (1..=SMALL).contains(&(bytes.len() as u64)) {
             ensure_may_block("an upload")?;
             device.check_alive()?;
+            let traced = device.tracer().transfer("upload", || bytes.len() as u64);
             let work = Footprint::of(range.clone(), Use::Overwrite);
             let copy = |base: NonNull<u8>| {
                 // SAFETY: the range lies in the buffer and is idle. `bytes` is not in it, or a guard would conflict.
@@ -140,6 +141,8 @@ impl Buffer {
             {
                 return Ok(());
             }
+            // The general form records it.
+            std::mem::forget(traced);
         }
         device.upload(Upload::new().write(bytes, slice), &Schedule::new()).map(drop)
     }
@@ -151,6 +154,8 @@ impl Device {
         ensure_may_block("an upload")?;
         let mut writes = upload.refusal.map_or(Ok(upload.writes), Err)?;
         self.check_transfer("upload", writes.iter().map(|write| &write.pairing), schedule)?;
+        let _traced =
+            self.tracer().transfer("upload", || writes.iter().map(|write| write.pairing.host.bytes()).sum());
         let mut effects = Program::default();
         for Write { pairing, .. } in &writes {
             effects.declare(&pairing.resource, &pairing.device, Use::Overwrite);
