@@ -92,7 +92,7 @@ impl<'a> Dispatch<'a> {
         self
     }
 
-    /// Declares buffers that the kernel reaches by [address](Buffer::address). They are ordered and
+    /// Declares buffers that the kernel reaches by [address](crate::Buffer::address). They are ordered and
     /// kept alive as bound ones are.
     pub fn reaching(mut self, set: &'a BufferSet) -> Self {
         self.reached.push(set);
