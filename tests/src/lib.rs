@@ -45,6 +45,8 @@ mod census;
 pub mod check;
 mod faulty;
 mod kernels;
+#[cfg(any(test, doctest))]
+mod manual;
 mod run;
 mod suite;
 mod target;

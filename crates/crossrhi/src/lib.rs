@@ -114,14 +114,3 @@ pub use rhi_wgsl::{
 pub fn compile_for(target: &str, desc: &CompileDesc<'_>) -> Result<Compiled> {
     rhi_wgsl::compile_for(&registry(), target, desc)
 }
-
-/// Has the examples of the manual compiled and run.
-#[cfg(all(doctest, feature = "cpu"))]
-#[doc = include_str!("../../../README.md")]
-#[doc = include_str!("../../../docs/guide.md")]
-#[doc = include_str!("../../../docs/sharing.md")]
-#[doc = include_str!("../../../docs/mirror.md")]
-#[doc = include_str!("../../../docs/surfaces.md")]
-#[cfg_attr(feature = "wgsl", doc = include_str!("../../../docs/wgsl.md"))]
-#[cfg_attr(feature = "wgsl", doc = include_str!("../../../docs/graphics.md"))]
-struct Manual;
