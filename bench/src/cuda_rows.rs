@@ -98,7 +98,7 @@ fn from_vulkan(_: &Context) -> Result<Vec<Line>> {
 
 fn wgsl(_: &Context) -> Result<Vec<Line>> {
     let device = crossrhi::open(DEVICE)?;
-    if let Err(error) = crossrhi::cuda::compile(&device, "", &[])
+    if let Err(error) = crossrhi::cuda::compile_c(&device, "", &[])
         && error.kind() == ErrorKind::Unavailable
     {
         return Ok(vec![table::not_run("cuda-wgsl", &error.to_string())]);

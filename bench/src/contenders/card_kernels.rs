@@ -24,7 +24,7 @@ unsafe fn compile(device: &Device, language: Language, wgsl: &str, desc: &Kernel
     Ok(match language {
         Language::Wgsl => crossrhi::compile(device, wgsl, "main")?,
         Language::CudaC => {
-            let image = cuda::compile(device, include_str!("card_kernels.cu"), &[])?;
+            let image = cuda::compile_c(device, include_str!("card_kernels.cu"), &[])?;
             // SAFETY: NVRTC made the image, and the caller vouches for the rest.
             unsafe { Module::load(device, &image)?.kernel(desc)? }
         }

@@ -50,7 +50,7 @@ impl Contender for Ours {
             self.record()?;
         }
         if self.timed == Timed::SecondSubmission {
-            self.stream.submit_and_wait(&self.list)?;
+            self.stream.submit(&self.list)?.wait()?;
         }
         ours::store(data, &self.words)
     }

@@ -167,15 +167,15 @@ impl Drop for PinnedTransfer<'_> {
 }
 
 /// `cuMemcpyHtoD` from ordinary memory.
-pub struct Upload<'a>(DeviceMemory<'a>);
+pub struct UploadBatch<'a>(DeviceMemory<'a>);
 
-impl<'a> Upload<'a> {
+impl<'a> UploadBatch<'a> {
     pub fn new(card: &'a Card, bytes: usize) -> Result<Self> {
         DeviceMemory::new(card, bytes).map(Self)
     }
 }
 
-impl Contender for Upload<'_> {
+impl Contender for UploadBatch<'_> {
     fn run(&mut self, data: &[u8]) -> Result<()> {
         self.0.write(data)
     }
@@ -186,18 +186,18 @@ impl Contender for Upload<'_> {
 }
 
 /// `cuMemcpyDtoH` to ordinary memory.
-pub struct Readback<'a> {
+pub struct ReadbackBatch<'a> {
     src: DeviceMemory<'a>,
     dst: Vec<u8>,
 }
 
-impl<'a> Readback<'a> {
+impl<'a> ReadbackBatch<'a> {
     pub fn new(card: &'a Card, bytes: usize) -> Result<Self> {
         Ok(Self { src: DeviceMemory::new(card, bytes)?, dst: vec![0; bytes] })
     }
 }
 
-impl Contender for Readback<'_> {
+impl Contender for ReadbackBatch<'_> {
     fn prepare(&mut self, data: &[u8]) -> Result<()> {
         self.src.write(data)
     }

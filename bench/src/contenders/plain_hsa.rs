@@ -6,9 +6,9 @@ use std::{hint, ptr, slice};
 
 use anyhow::{Context, Result, ensure};
 use crossrhi::Device;
-use crossrhi::hsa::sys::*;
 use crossrhi::hsa::{self, DeviceHandles};
 
+use super::rocr::*;
 use super::{ADD_ONE, BLOCK, Batch, HSA_SUITE, before_launches};
 use crate::race::Contender;
 

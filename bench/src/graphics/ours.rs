@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
 use crossrhi::{
-    Attachment, Buffer, Format, Image, ImageDesc, Memory, PassDesc, RasterDesc, RasterPipeline, ResourceSet,
+    Attachment, Buffer, Format, Image, ImageDesc, Memory, RenderPassDesc, RenderPipelineDesc, RenderPipeline, ResourceSet,
     ResourceSetDesc, Schedule, Ticket, Topology,
 };
 
@@ -12,7 +12,7 @@ use super::{DOT, DRAWS, IMAGE_BYTES, IMAGE_SIDE, SIDE, STRIDE, dots};
 use crate::race::Contender;
 
 struct Scene {
-    pipeline: RasterPipeline,
+    pipeline: RenderPipeline,
     target: Image,
     uniforms: Buffer,
 }
@@ -22,10 +22,10 @@ impl Scene {
         let device = crossrhi::open("vulkan")?;
         let [place, shade] = ["place", "shade"].map(|entry| crossrhi::compile_shader(&device, DOT, entry));
         let (place, shade) = (place?, shade?);
-        let desc = RasterDesc::new(&place).fragment(&shade).topology(Topology::Points).color(Format::R32Uint);
+        let desc = RenderPipelineDesc::new(&place).fragment(&shade).topology(Topology::Points).color(Format::R32Uint);
         Ok(Self {
-            pipeline: device.create_pipeline(&desc)?,
-            target: device.create_image(&ImageDesc::d2(Format::R32Uint, [SIDE; 2]).target())?,
+            pipeline: device.new_render_pipeline(&desc)?,
+            target: device.new_image(&ImageDesc::d2(Format::R32Uint, [SIDE; 2]).target())?,
             uniforms: device.allocate((DRAWS * STRIDE).into(), Memory::Device)?,
         })
     }
@@ -33,13 +33,13 @@ impl Scene {
     fn set(&self, dot: u32) -> Result<ResourceSet> {
         let start = u64::from(dot * STRIDE);
         let desc = ResourceSetDesc::new().buffer(0, self.uniforms.slice(start..start + 16));
-        Ok(self.target.device().create_resource_set(&desc)?)
+        Ok(self.target.device().new_resource_set(&desc)?)
     }
 
     fn draw(&self, sets: &[ResourceSet]) -> Result<()> {
         let device = self.target.device();
         let mut pass =
-            device.render_pass(&PassDesc::new().color(Attachment::new(&self.target).clear([0u32; 4])))?;
+            device.render_pass(&RenderPassDesc::new().color(Attachment::new(&self.target).clear([0u32; 4])))?;
         pass.set_pipeline(&self.pipeline)?;
         for set in sets {
             pass.set_resources(0, set)?;
@@ -88,7 +88,7 @@ pub struct Texels {
 impl Texels {
     pub fn new(uploads: bool) -> Result<Self> {
         let image =
-            crossrhi::open("vulkan")?.create_image(&ImageDesc::d2(Format::Rgba8Unorm, [IMAGE_SIDE; 2]))?;
+            crossrhi::open("vulkan")?.new_image(&ImageDesc::d2(Format::Rgba8Unorm, [IMAGE_SIDE; 2]))?;
         Ok(Self { image, read: (!uploads).then(|| vec![0; IMAGE_BYTES]) })
     }
 
@@ -132,7 +132,7 @@ impl Frames {
             self.count += 1;
             self.scene.uniforms.upload(0, &[self.count % DRAWS, self.count])?;
             self.scene.draw(&[self.scene.set(0)?])?;
-            self.in_flight.push_back((self.count, self.scene.target.readback_async(&Schedule::new())?));
+            self.in_flight.push_back((self.count, self.scene.target.readback_async()?));
             if self.in_flight.len() == 3
                 && let Some((frame, ticket)) = self.in_flight.pop_front()
             {

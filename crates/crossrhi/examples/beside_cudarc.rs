@@ -58,7 +58,7 @@ fn main() -> Result<()> {
         let released = cuda::release(&stream, &[&buffer])?;
         released.submitted().wait()?;
         let (event, flags) =
-            (released.signal().event() as sys::CUevent, sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT);
+            (released.signal().handle() as sys::CUevent, sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT);
         // SAFETY: the stream and the event are alive.
         unsafe { result::stream::wait_event(producer.cu_stream(), event, flags) }?;
         copied

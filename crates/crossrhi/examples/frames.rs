@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
-use crossrhi::{Dispatch, Memory, Schedule, Ticket, Upload, cpu};
+use crossrhi::{Dispatch, Memory, Schedule, Ticket, UploadBatch, cpu};
 
 const SAMPLES: usize = 1 << 20;
 const GROUP: usize = 1 << 14;
@@ -30,10 +30,11 @@ fn main() -> Result<()> {
 
     let mut under_way = VecDeque::new();
     for (frame, (buffer, list)) in slots.iter().cycle().take(FRAMES).enumerate() {
-        let source = Upload::new().write_with(buffer, |_, samples: &mut [f32]| samples.fill(frame as f32));
-        device.upload(source, &Schedule::new())?;
+        let source =
+            UploadBatch::new().write_with(buffer, |_, samples: &mut [f32]| samples.fill(frame as f32));
+        device.upload_with(source, &Schedule::new())?;
         let work = device.stream()?.submit(list)?;
-        under_way.push_back((frame, work, buffer.readback_async(&Schedule::new())?));
+        under_way.push_back((frame, work, buffer.readback_async()?));
         if under_way.len() == IN_FLIGHT {
             under_way.pop_front().map(show).transpose()?;
         }

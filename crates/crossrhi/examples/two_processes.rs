@@ -22,6 +22,7 @@ mod unix {
     use anyhow::{Context, Result, bail, ensure};
     use crossrhi::{
         BufferDesc, Device, ExternalMemory, Fence, FenceHandle, HandleKind, Memory, MemoryHandle, Schedule,
+        SubmitDesc,
     };
     use rustix::net::{
         self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage,
@@ -69,7 +70,7 @@ mod unix {
         send_fence(socket, &device.stream()?.submit(&list)?)?;
 
         let copied = Schedule::new().after(&receive_fence(socket)?);
-        let words = buffer.slice(SIZE / 2..).readback_async::<u32>(&copied)?.wait()?;
+        let words = buffer.slice(SIZE / 2..).readback_async_with::<u32>(&copied)?.wait()?;
         ensure!(words.iter().all(|&word| word == 0xC0FF_EE00), "the second half was not written");
         Ok(())
     }
@@ -84,7 +85,8 @@ mod unix {
 
         let mut list = device.command_list();
         list.copy(buffer.slice(..size / 2), buffer.slice(size / 2..))?;
-        let copied = device.stream()?.submit_after(&list, &[receive_fence(socket)?])?;
+        let copied =
+            device.stream()?.submit_with(&list, &SubmitDesc::new().after(&receive_fence(socket)?))?;
         send_fence(socket, &copied)?;
         // Work ends with its process.
         Ok(copied.wait()?)

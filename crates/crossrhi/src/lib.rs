@@ -24,19 +24,25 @@
 //! | --- | --- |
 //! | find and open devices | [`adapters`], [`discover`], [`open`] |
 //! | hold data | [`Device::allocate`], [`Buffer`], [`Memory`], [`Pinned`] |
-//! | move it to and from the host | [`Buffer::upload`], [`Buffer::readback`], [`Upload`], [`Readback`], [`Ticket`] |
+//! | move it to and from the host | [`Buffer::upload`], [`Buffer::readback`], [`UploadBatch`], [`ReadbackBatch`], [`Ticket`] |
 //! | work on it | [`CommandList`], [`Kernel`], [`Stream`] |
 //! | write one kernel for every device | [`compile`], [`CompileDesc`] |
 //! | move it between devices | [`copy`], [`CopyBatch`], [`plan`], [`Route`] |
 //! | share it with no copy | [`Buffer::share`], [`Buffer::export`], [`Device::import`] |
 //! | keep one array on several of them | [`Mirror`] |
-//! | hold texels | [`Device::create_image`], [`Image`], [`Format`], [`copy_image`] |
-//! | draw | [`RasterPipeline`], [`ResourceSet`], [`RenderPass`] |
-//! | show frames | [`Device::create_surface`], [`Surface`], [`Frame`] |
+//! | hold texels | [`Device::new_image`], [`Image`], [`Format`], [`copy_image`] |
+//! | draw | [`RenderPipeline`], [`ResourceSet`], [`RenderPass`] |
+//! | show frames | [`Device::new_surface`], [`Surface`], [`Frame`] |
 //! | wait, poll or cancel | [`Fence`], [`Event`], [`Schedule`], [`Stream::drain`] |
 //! | see where the time goes | [`Fence::timings`], [`Trace`] |
 //!
-//! Arguments go source first. Sizes and offsets are in bytes.
+//! # Conventions
+//!
+//! - Arguments go source first. A *size* or an offset is in bytes, and an *extent* in texels.
+//! - `x` is the short form of a call and `x_with` the general one. `XDesc` describes an `X`.
+//! - Typed data is [`bytemuck::Pod`]. To derive that for a struct, depend on `bytemuck` with its feature `derive`.
+//! - An `Err` from a call means that it was refused and has changed nothing: see [`ErrorKind`]. How submitted work
+//!   went, its [`Fence`] tells, and so does reading what it wrote. A fence that is not needed can be dropped.
 //!
 //! # Promises
 //!
@@ -63,23 +69,19 @@ mod discovery;
 
 pub use discovery::{adapters, discover, open, open_with, registry};
 pub use rhi_core::{
-    Access, Adapter, AdapterInfo, AdapterKind, Advice, BindingLayout, Buffer, BufferDesc, BufferSet,
-    BufferSlice, CommandList, Completion, Counters, Device, DeviceDesc, Discovery, Dispatch, Error,
-    ErrorKind, Event, ExternalMemory, Features, Fence, FenceHandle, HandleKind, HandleKinds, HeapUsage,
-    HostBuffer, HostPointer, Kernel, KernelLayout, Layout, Limits, Mapped, MappedMut, MappedWrite, Memory,
-    MemoryHandle, MemoryUsage, Missing, Pattern, Pinned, Priority, Readback, ReadbackData, Refused,
-    Registered, Registry, Released, Result, Schedule, Side, Stream, StreamDesc, SubmitDesc, Ticket, Timing,
-    Trace, Upload,
+    Access, Adapter, AdapterInfo, AdapterKind, AddressMode, Advice, Aspect, Attachment, Blend, BlendFactor,
+    BlendOp, BorderColor, BorrowedWindow, Buffer, BufferDesc, BufferSet, BufferSlice, ClearValue, ColorState,
+    CommandList, CompareOp, Completion, CopyLayout, Counters, CullMode, DepthBias, DepthState, Device,
+    DeviceDesc, Discovery, Dispatch, Error, ErrorKind, Event, ExternalMemory, Features, Fence, FenceHandle,
+    Filter, Format, FormatSupport, Frame, HandleKind, HandleKinds, HeapUsage, HostBuffer, HostPointer, Image,
+    ImageDesc, ImageInfo, ImageKind, ImageSlice, IndexFormat, Kernel, Limits, Mapped, MappedMut, MappedWrite,
+    Memory, MemoryHandle, MemoryUsage, MipLayout, Missing, Pattern, Pinned, PolygonMode, PresentMode,
+    Priority, ReadbackBatch, ReadbackData, Refused, Registered, Registry, Released, RenderPass,
+    RenderPassDesc, RenderPipeline, RenderPipelineDesc, ResourceSet, ResourceSetDesc, Result, Sampler,
+    SamplerDesc, Scalar, Schedule, Shader, Side, StencilOp, StencilState, Stream, StreamDesc, SubmitDesc,
+    Surface, SurfaceDesc, Ticket, Timing, Topology, Trace, UploadBatch, VertexAttribute, VertexLayout,
+    Winding, bytemuck, raw_window_handle,
 };
-pub use rhi_core::{
-    AddressMode, Aspect, Attachment, Attribute, Blend, BlendFactor, BlendOp, Border, ClearValue, ColorState,
-    Compare, Cull, DepthBias, DepthState, Filter, Format, FormatSupport, Image, ImageDesc, ImageInfo,
-    ImageKind, ImageLayout, ImageSlice, IndexFormat, Location, PassDesc, PolygonMode, RasterDesc,
-    RasterPipeline, RenderPass, ResourceKind, ResourceLayout, ResourceSet, ResourceSetDesc, Sampler,
-    SamplerDesc, Scalar, Shader, ShaderLayout, Stage, StencilOp, StencilState, Topology, Varying,
-    VertexLayout, ViewKind, ViewLayout, Winding,
-};
-pub use rhi_core::{BorrowedWindow, Frame, PresentMode, Surface, SurfaceDesc, raw_window_handle};
 #[cfg(feature = "cpu")]
 #[doc(inline)]
 pub use rhi_cpu as cpu;
@@ -98,9 +100,18 @@ pub use rhi_interop::{
 pub use rhi_vulkan as vulkan;
 #[cfg(feature = "wgsl")]
 pub use rhi_wgsl::{
-    CompileDesc, Compiled, EntryLayout, KernelCache, compile, compile_shader, compile_shader_with,
-    compile_with,
+    CompileDesc, Compiled, KernelCache, compile, compile_shader, compile_shader_with, compile_with,
 };
+
+/// What a kernel or shader says about itself: see [`Kernel::layout`] and [`Shader::layout`].
+pub mod reflect {
+    pub use rhi_core::{
+        BindingLayout, BindingLocation, KernelLayout, ResourceKind, ResourceLayout, ShaderLayout,
+        ShaderStage, Varying, ViewKind, ViewLayout,
+    };
+    #[cfg(feature = "wgsl")]
+    pub use rhi_wgsl::EntryLayout;
+}
 
 /// Checks a WGSL kernel and builds it for a target that need not be on this machine.
 ///

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rhi_core::backend::{Composite, ImageBytes, Strided, Window, check_copy, check_image_copy};
-use rhi_core::{BufferSlice, Device, Error, ErrorKind, Fence, ImageSlice, Layout, Result, Schedule};
+use rhi_core::{BufferSlice, CopyLayout, Device, Error, ErrorKind, Fence, ImageSlice, Result, Schedule};
 
 use crate::Route;
 use crate::plan::choose;
@@ -55,9 +55,9 @@ impl<'a> CopyBatch<'a> {
     pub fn copy_strided(
         mut self,
         src: impl Into<BufferSlice<'a>>,
-        src_layout: Layout,
+        src_layout: CopyLayout,
         dst: impl Into<BufferSlice<'a>>,
-        dst_layout: Layout,
+        dst_layout: CopyLayout,
         extent: [u64; 3],
     ) -> Self {
         let (src, dst) = ((src.into(), Some((src_layout, extent))), (dst.into(), Some((dst_layout, extent))));
@@ -98,7 +98,12 @@ impl<'a> CopyBatch<'a> {
     }
 
     /// Starts the copies, and does not wait. The batch can be submitted again.
-    pub fn submit(&self, schedule: &Schedule) -> Result<Fence> {
+    pub fn submit(&self) -> Result<Fence> {
+        self.submit_with(&Schedule::new())
+    }
+
+    /// The general form of [`submit`](Self::submit).
+    pub fn submit_with(&self, schedule: &Schedule) -> Result<Fence> {
         self.refusal.clone().map_or(Ok(()), Err)?;
         let mut operation = Composite::default();
         let claim = |item: &Item<'a>| item.claim(&mut operation);

@@ -66,7 +66,7 @@ pub fn copy_via<'a>(
 /// Copies texels between images of any two devices, as [`copy`] does bytes. The slices match as for
 /// [`CommandList::copy_image`](rhi_core::CommandList::copy_image). [`CopyBatch`] is the general form.
 pub fn copy_image<'a>(src: impl Into<ImageSlice<'a>>, dst: impl Into<ImageSlice<'a>>) -> Result<Fence> {
-    CopyBatch::new().copy_image(src, dst).submit(&Schedule::new())
+    CopyBatch::new().copy_image(src, dst).submit()
 }
 
 /// The general form of [`copy`]. The schedule's stream may be of any device.

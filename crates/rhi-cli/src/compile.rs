@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use crossrhi::{Access, CompileDesc, EntryLayout, ResourceKind, ResourceLayout};
+use crossrhi::reflect::{EntryLayout, ResourceKind, ResourceLayout};
+use crossrhi::{Access, CompileDesc};
 
 use crate::console;
 use crate::files::{Input, Output};
@@ -45,7 +46,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let source = read(&mut input).with_context(|| format!("cannot read {}", input.name()))?;
     let label = if file.as_os_str() == "-" { "stdin".into() } else { file.to_string_lossy() };
     let desc = entry.iter().fold(CompileDesc::new(&source).label(&label), |desc, entry| desc.entry(entry));
-    let desc = overrides.iter().fold(desc, |desc, (name, value)| desc.set_override(name, *value));
+    let desc = overrides.iter().fold(desc, |desc, (name, value)| desc.override_value(name, *value));
     let compiled = crossrhi::compile_for(target.as_deref().unwrap_or("spirv"), &desc)?;
     if target.is_none() {
         return console::print(&describe(&compiled.layout)?).map(|()| ExitCode::SUCCESS);
@@ -121,11 +122,11 @@ fn needs(resource: &ResourceLayout) -> String {
         }
         ResourceKind::Image(view) if view.depth => format!("{:?} depth image", view.kind),
         ResourceKind::Image(view) => format!("{:?} image of {:?}", view.kind, view.scalar),
-        ResourceKind::StorageImage(view, format, access) => {
+        ResourceKind::StorageImage { view, format, access } => {
             format!("{:?} storage image of {format:?}, {}", view.kind, used(access))
         }
-        ResourceKind::Sampler(Some(true)) => "comparison sampler".into(),
-        ResourceKind::Sampler(_) => "sampler".into(),
+        ResourceKind::Sampler { compares: Some(true) } => "comparison sampler".into(),
+        ResourceKind::Sampler { .. } => "sampler".into(),
         other => format!("{other:?}"),
     };
     if resource.count == 1 { each } else { format!("{} x {each}", resource.count) }

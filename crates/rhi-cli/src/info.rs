@@ -150,9 +150,9 @@ fn limits(info: &AdapterInfo) -> Vec<(&'static str, Value)> {
         info.limits, Value::from:
         max_buffer_size, max_buffer_alignment, max_copy_rows, binding_alignment, max_binding_size,
         max_inline_binding_size, max_bindings, max_constants_size, max_groups, max_workgroup_size,
-        max_workgroup_invocations, max_workgroup_memory, max_busy_ranges, max_image_size_1d,
-        max_image_size_2d, max_image_size_3d, max_image_layers, max_sets, max_anisotropy, max_lod_bias,
-        max_color_targets, max_target_size, max_vertex_buffers, max_vertex_attributes, max_vertex_stride,
+        max_workgroup_invocations, max_workgroup_memory, max_busy_ranges, max_image_extent_1d,
+        max_image_extent_2d, max_image_extent_3d, max_image_layers, max_sets, max_anisotropy, max_lod_bias,
+        max_color_targets, max_target_extent, max_vertex_buffers, max_vertex_attributes, max_vertex_stride,
         max_line_width, max_indirect_draws
     )
 }

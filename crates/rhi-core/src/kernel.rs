@@ -69,9 +69,9 @@ pub struct KernelLayout {
     /// If a dispatch may choose another workgroup size, the most invocations that it may have.
     pub max_invocations: Option<u32>,
     /// Bytes of workgroup memory that are sized at dispatch, unless the dispatch says otherwise.
-    pub shared_memory: u32,
+    pub workgroup_memory: u32,
     /// The most such bytes that a dispatch may ask for.
-    pub max_shared_memory: u32,
+    pub max_workgroup_memory: u32,
 }
 
 impl KernelLayout {
@@ -83,13 +83,12 @@ impl KernelLayout {
             constants_size,
             workgroup_size,
             max_invocations: None,
-            shared_memory: 0,
-            max_shared_memory: 0,
+            workgroup_memory: 0,
+            max_workgroup_memory: 0,
         }
     }
 
-    /// Checks the layout against a device's limits. A backend calls this before it builds a kernel.
-    pub fn check(&self, device: &Device) -> Result<()> {
+    pub(crate) fn check(&self, device: &Device) -> Result<()> {
         let limits = &device.info().limits;
         let bindings = self.bindings.len();
         ensure!(
@@ -99,7 +98,7 @@ impl KernelLayout {
             limits.max_bindings
         );
         limits.check_constants(self.constants_size)?;
-        self.check_launch(limits, self.workgroup_size, self.shared_memory)?;
+        self.check_launch(limits, self.workgroup_size, self.workgroup_memory)?;
         for (index, binding) in self.bindings.iter().enumerate() {
             binding.check().map_err(|error| error.context(format_args!("buffer {index}")))?;
         }
@@ -115,13 +114,13 @@ impl KernelLayout {
         Ok(())
     }
 
-    /// Whether the backend gets a dispatch's resources as sets, and not as a list of buffers.
+    /// Whether a dispatch passes [resource sets](crate::Dispatch::resources), and cannot pass a list of buffers.
     pub fn takes_sets(&self) -> bool {
         self.bindings.is_empty() && !self.resources.is_empty()
     }
 
-    pub(crate) fn check_launch(&self, limits: &Limits, size: [u32; 3], shared_memory: u32) -> Result<()> {
-        let (own, max_shared) = (self.workgroup_size, self.max_shared_memory);
+    pub(crate) fn check_launch(&self, limits: &Limits, size: [u32; 3], workgroup_memory: u32) -> Result<()> {
+        let (own, max_shared) = (self.workgroup_size, self.max_workgroup_memory);
         let invocations = self.max_invocations.unwrap_or(u32::MAX).min(limits.max_workgroup_invocations);
         ensure!(
             size == own || self.max_invocations.is_some(),
@@ -141,9 +140,9 @@ impl KernelLayout {
             invocations
         );
         ensure!(
-            shared_memory <= max_shared,
+            workgroup_memory <= max_shared,
             InvalidUsage,
-            "{shared_memory} bytes exceed its max_shared_memory ({max_shared})"
+            "{workgroup_memory} bytes exceed its max_workgroup_memory ({max_shared})"
         );
         Ok(())
     }
@@ -196,6 +195,11 @@ impl Kernel {
     /// The kernel's name in messages and debuggers.
     pub fn label(&self) -> &str {
         self.code.name.label().unwrap_or_default()
+    }
+
+    /// The fewest workgroups that have an invocation for each point of `extent`.
+    pub fn groups_for(&self, extent: [u32; 3]) -> [u32; 3] {
+        std::array::from_fn(|axis| extent[axis].div_ceil(self.layout().workgroup_size[axis]))
     }
 
     /// The arguments that a dispatch must pass.

@@ -46,7 +46,7 @@ pub use adapter::{
     Adapter, AdapterInfo, AdapterKind, Discovery, Features, HeapUsage, Limits, Missing, Registry,
 };
 pub use bind::{
-    AddressMode, Border, Compare, Filter, Location, ResourceKind, ResourceLayout, ResourceSet,
+    AddressMode, BindingLocation, BorderColor, CompareOp, Filter, ResourceKind, ResourceLayout, ResourceSet,
     ResourceSetDesc, Sampler, SamplerDesc, ViewKind, ViewLayout,
 };
 pub use buffer::{
@@ -61,19 +61,19 @@ pub use external::{
 pub use fence::{Event, Fence, Timing};
 pub use host::HostBuffer;
 pub use image::{
-    Aspect, ClearValue, Format, FormatSupport, Image, ImageDesc, ImageInfo, ImageKind, ImageLayout,
-    ImageSlice, Scalar,
+    Aspect, ClearValue, Format, FormatSupport, Image, ImageDesc, ImageInfo, ImageKind, ImageSlice, MipLayout,
+    Scalar,
 };
 pub use kernel::{Access, BindingLayout, Kernel, KernelLayout};
 pub use list::{CommandList, Dispatch, Pattern};
 pub use raster::{
-    Attachment, Attribute, Blend, BlendFactor, BlendOp, ColorState, Cull, DepthBias, DepthState, IndexFormat,
-    PassDesc, PolygonMode, RasterDesc, RasterPipeline, RenderPass, Shader, ShaderLayout, Stage, StencilOp,
-    StencilState, Topology, Varying, VertexLayout, Winding,
+    Attachment, Blend, BlendFactor, BlendOp, ColorState, CullMode, DepthBias, DepthState, IndexFormat,
+    PolygonMode, RenderPass, RenderPassDesc, RenderPipeline, RenderPipelineDesc, Shader, ShaderLayout,
+    ShaderStage, StencilOp, StencilState, Topology, Varying, VertexAttribute, VertexLayout, Winding,
 };
-pub use raw_window_handle;
-pub use region::Layout;
+pub use region::CopyLayout;
 pub use stream::{Completion, Priority, Schedule, Stream, StreamDesc, SubmitDesc};
 pub use surface::{BorrowedWindow, Frame, PresentMode, Surface, SurfaceDesc};
 pub use trace::Trace;
-pub use transfer::{Readback, ReadbackData, Ticket, Upload};
+pub use transfer::{ReadbackBatch, ReadbackData, Ticket, UploadBatch};
+pub use {bytemuck, raw_window_handle};

@@ -10,18 +10,18 @@ pub(crate) const MAX_ROWS: u64 = 1 << 24;
 /// How one side of a 2D or 3D copy is laid out. Pitches and `x` are in bytes.
 ///
 /// ```
-/// # use rhi_core::Layout;
+/// # use rhi_core::CopyLayout;
 /// // The box that starts 8 bytes into row 2 of slice 1, in a volume of 64-byte rows, 16 to a slice.
-/// let layout = Layout::volume(64, 64 * 16).at([8, 2, 1]);
+/// let layout = CopyLayout::volume(64, 64 * 16).at([8, 2, 1]);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct CopyLayout {
     row_pitch: Option<u64>,
     slice_pitch: Option<u64>,
     origin: [u64; 3],
 }
 
-impl Layout {
+impl CopyLayout {
     /// Rows and slices of the copy's own extent, with no gaps.
     pub const PACKED: Self = Self { row_pitch: None, slice_pitch: None, origin: [0; 3] };
 
@@ -220,30 +220,30 @@ mod tests {
 
     #[test]
     fn a_box_is_placed_at_its_origin() {
-        let region = Layout::volume(10, 50).at([2, 1, 1]).place([3, 2, 2], 100..300).unwrap();
+        let region = CopyLayout::volume(10, 50).at([2, 1, 1]).place([3, 2, 2], 100..300).unwrap();
         assert_eq!(region.rows().collect::<Vec<_>>(), [162..165, 172..175, 212..215, 222..225]);
         assert_eq!(region.span(), 162..225);
     }
 
     #[test]
     fn the_last_row_needs_no_padding() {
-        assert!(Layout::plane(10).place([4, 3, 1], 0..24).is_ok());
-        assert!(Layout::plane(10).place([4, 3, 1], 0..23).is_err());
+        assert!(CopyLayout::plane(10).place([4, 3, 1], 0..24).is_ok());
+        assert!(CopyLayout::plane(10).place([4, 3, 1], 0..23).is_err());
     }
 
     #[test]
     fn boxes_that_do_not_fit_are_refused() {
         let max = u64::MAX;
         for (layout, extent) in [
-            (Layout::plane(3), [4, 2, 1]),
-            (Layout::plane(8).at([5, 0, 0]), [4, 2, 1]),
-            (Layout::plane(8).at([0, 1, 0]), [4, 2, 2]),
-            (Layout::volume(8, 15), [4, 2, 2]),
-            (Layout::plane(max), [1, 3, 1]),
-            (Layout::plane(max).at([max, 0, 0]), [1, 1, 1]),
-            (Layout::PACKED, [max, max, max]),
-            (Layout::PACKED, [1, MAX_ROWS + 1, 1]),
-            (Layout::plane(1 << 40).at([0, 2, 0]), [0, 0, 0]),
+            (CopyLayout::plane(3), [4, 2, 1]),
+            (CopyLayout::plane(8).at([5, 0, 0]), [4, 2, 1]),
+            (CopyLayout::plane(8).at([0, 1, 0]), [4, 2, 2]),
+            (CopyLayout::volume(8, 15), [4, 2, 2]),
+            (CopyLayout::plane(max), [1, 3, 1]),
+            (CopyLayout::plane(max).at([max, 0, 0]), [1, 1, 1]),
+            (CopyLayout::PACKED, [max, max, max]),
+            (CopyLayout::PACKED, [1, MAX_ROWS + 1, 1]),
+            (CopyLayout::plane(1 << 40).at([0, 2, 0]), [0, 0, 0]),
         ] {
             let error = layout.place(extent, 0..1 << 40).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::InvalidUsage, "{layout:?} {extent:?}");
@@ -252,7 +252,7 @@ mod tests {
 
     #[test]
     fn interleaved_rows_do_not_overlap() {
-        let at = |x| Layout::plane(8).at([x, 0, 0]).place([4, 4, 1], 0..32).unwrap();
+        let at = |x| CopyLayout::plane(8).at([x, 0, 0]).place([4, 4, 1], 0..32).unwrap();
         assert!(!at(0).overlaps(&at(4)));
         assert!(at(0).overlaps(&at(3)));
     }

@@ -62,7 +62,7 @@ pub(crate) struct Card {
     pub(crate) architecture: u32,
     pub(crate) max_pitch: u64,
     /// Of one block, static and dynamic together, for a kernel that opts in.
-    pub(crate) max_shared_memory: u32,
+    pub(crate) max_workgroup_memory: u32,
     /// The cards whose memory this one can be given access to.
     pub(crate) peers: Vec<CUdevice>,
     pub(crate) imports_semaphores: bool,
@@ -163,7 +163,7 @@ impl Card {
             architecture: get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
                 + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             max_pitch: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)?.into(),
-            max_shared_memory: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+            max_workgroup_memory: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
                 .max(get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?),
             imports_semaphores: cfg!(unix)
                 && has(Attribute::CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED)?,

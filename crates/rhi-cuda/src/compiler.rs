@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use rhi_core::backend::{Compiler, ENTRY, Language, Toolchain};
+use rhi_core::backend::{Compiler, ENTRY, Language, Signature, Toolchain};
 use rhi_core::{Device, Kernel, KernelLayout, Result, error};
 
+use crate::Module;
 use crate::device::CudaDevice;
 use crate::nvrtc::{Nvrtc, Target};
-use crate::{KernelDesc, Module};
 
 /// Generated code has unused variables and labels, and warnings would bury an error in the log.
 const OPTIONS: [&str; 1] = ["--disable-warnings"];
@@ -68,6 +68,6 @@ impl Toolchain for CudaDevice {
         layout: KernelLayout,
     ) -> Result<Kernel> {
         // SAFETY: NVRTC built the image, whose one kernel takes the argument block and keeps to the layout.
-        unsafe { Module::load(device, image)?.labelled(&KernelDesc::argument_block(ENTRY, layout), label) }
+        unsafe { Module::load(device, image)?.labelled(&Signature::argument_block(ENTRY, layout), label) }
     }
 }

@@ -105,7 +105,7 @@ impl<'a> Builder<'a> {
                     // Zeros are null pointers and numbers.
                     let mut kernel = CUDA_KERNEL_NODE_PARAMS {
                         func: launch.function,
-                        sharedMemBytes: launch.shared_memory,
+                        sharedMemBytes: launch.workgroup_memory,
                         ..mem::zeroed()
                     };
                     [kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ] = launch.grid;

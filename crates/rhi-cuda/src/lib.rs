@@ -29,10 +29,10 @@ mod stream;
 
 pub use adapter::Cuda;
 pub use embed::{
-    AdoptDesc, AdoptStreamDesc, DeviceHandles, Signal, WrapDesc, acquire, adopt, adopt_stream,
-    device_handles, record, release, stream_handle, wrap,
+    AdoptDesc, AdoptStreamDesc, DeviceHandles, ReleaseSignal, acquire, adopt, adopt_stream, device_handles,
+    record, release, stream_handle, wrap,
 };
 pub use extension::{allocation_at, attach};
-pub use kernel::KernelDesc;
 pub use module::Module;
-pub use nvrtc::compile;
+pub use nvrtc::compile_c;
+pub use rhi_core::backend::{KernelDesc, WrapDesc};

@@ -4,13 +4,13 @@ use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use rhi_core::backend::{native_device, new_kernel, with_room};
+use rhi_core::backend::{KernelDesc, Signature, native_device, new_kernel, with_room};
 use rhi_core::{Device, Error, ErrorKind, Kernel, KernelLayout, Result, ensure, error};
 
 use crate::context::Context;
 use crate::device::CudaDevice;
 use crate::driver::{CUfunction_attribute as Attribute, CUjit_option, CUmodule, Code, Handle, call};
-use crate::kernel::{CudaKernel, KernelDesc};
+use crate::kernel::CudaKernel;
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";
 const FATBIN_MAGIC: &[u8] = &0xba55_ed50u32.to_le_bytes();
@@ -25,7 +25,7 @@ const FATBIN_MAGIC: &[u8] = &0xba55_ed50u32.to_le_bytes();
 ///     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
 ///     if (i < n) x[i] *= 2;
 /// }"#;
-/// let image = cuda::compile(&device, source, &[])?;
+/// let image = cuda::compile_c(&device, source, &[])?;
 /// let desc = cuda::KernelDesc::new("twice", [256, 1, 1]).pointer(Access::ReadWrite).value::<u32>();
 /// // SAFETY: NVRTC made the image, the description fits the source, and `n` will fit the buffer.
 /// let twice = unsafe { cuda::Module::load(&device, &image)?.kernel(&desc)? };
@@ -63,13 +63,14 @@ impl Module {
     /// `desc` has the kernel's parameters. In every dispatch that is made of it, the kernel touches no
     /// memory but its bindings and the dispatch's buffer sets, and writes only those that are writable.
     pub unsafe fn kernel(&self, desc: &KernelDesc<'_>) -> Result<Kernel> {
+        let desc = Signature::of(desc);
         // SAFETY: the caller vouches for the description.
         unsafe { self.labelled(desc, desc.entry) }
     }
 
     /// # Safety
     /// As for [`kernel`](Self::kernel).
-    pub(crate) unsafe fn labelled(&self, desc: &KernelDesc<'_>, label: &str) -> Result<Kernel> {
+    pub(crate) unsafe fn labelled(&self, desc: &Signature<'_>, label: &str) -> Result<Kernel> {
         let found = with_room(&self.device, || self.loaded.find(desc));
         let (layout, native) = found.map_err(|error| error.context(format_args!("kernel {label:?}")))?;
         // SAFETY: the function is of this device's context, and the caller vouches for what it touches.
@@ -110,7 +111,7 @@ impl Loaded {
         }
     }
 
-    fn find(self: &Arc<Self>, desc: &KernelDesc<'_>) -> Result<(KernelLayout, CudaKernel)> {
+    fn find(self: &Arc<Self>, desc: &Signature<'_>) -> Result<(KernelLayout, CudaKernel)> {
         let name =
             CString::new(desc.entry).map_err(|_| error!(InvalidUsage, "the name contains a zero byte"))?;
         let (driver, _current, mut function) = (self.context.driver, self.context.enter()?, ptr::null_mut());
@@ -129,7 +130,7 @@ impl Loaded {
             unsafe { call!(driver, cuFuncGetAttribute(&mut value, attribute, function)) }
                 .map(|()| value.cast_unsigned())
         };
-        let (mut layout, native) = desc.build(function, self)?;
+        let (mut layout, native) = CudaKernel::new(self, function, desc)?;
         let most = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         if !desc.adjustable {
             let size = layout.workgroup_size;
@@ -141,14 +142,14 @@ impl Loaded {
             return Ok((layout, native));
         }
         layout.max_invocations = Some(most);
-        layout.max_shared_memory = self
+        layout.max_workgroup_memory = self
             .context
             .card
-            .max_shared_memory
+            .max_workgroup_memory
             .saturating_sub(get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
         let (attribute, bytes) = (
             Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-            layout.max_shared_memory.cast_signed(),
+            layout.max_workgroup_memory.cast_signed(),
         );
         // SAFETY: as above. This only allows launches to ask for more than 48 KiB.
         unsafe { call!(driver, cuFuncSetAttribute(function, attribute, bytes))? };

@@ -32,7 +32,7 @@ type Output =
 ///
 /// NVRTC 12 or 13 is looked for where the environment variable `RHI_NVRTC` says, or else on the
 /// system's library path and in the CUDA toolkit.
-pub fn compile(device: &Device, source: &str, options: &[&str]) -> Result<Vec<u8>> {
+pub fn compile_c(device: &Device, source: &str, options: &[&str]) -> Result<Vec<u8>> {
     let (card, nvrtc) = (&native_device::<CudaDevice>(device)?.context.card, Nvrtc::get()?);
     nvrtc.build(source, nvrtc.target_for(card)?, options)
 }

@@ -182,7 +182,7 @@ impl CudaQueue {
                 }
                 Operation::Launch(ref mut launch) => {
                     let (function, [gx, gy, gz], [bx, by, bz], shared) =
-                        (launch.function, launch.grid, launch.block, launch.shared_memory);
+                        (launch.function, launch.grid, launch.block, launch.workgroup_memory);
                     launch.with_extra(|extra| {
                         call!(
                             driver,

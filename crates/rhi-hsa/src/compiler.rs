@@ -4,11 +4,11 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rhi_core::backend::{Compiler, ENTRY, Language, Tool, Toolchain};
+use rhi_core::backend::{Compiler, ENTRY, Language, Signature, Tool, Toolchain};
 use rhi_core::{Device, Error, Kernel, KernelLayout, Result, error};
 
+use crate::Module;
 use crate::device::HsaDevice;
-use crate::{KernelDesc, Module};
 
 /// The environment variable that names clang.
 const OVERRIDE: &str = "RHI_CLANG";
@@ -92,6 +92,6 @@ impl Toolchain for HsaDevice {
     ) -> Result<Kernel> {
         // SAFETY: clang built the image, whose one kernel takes the argument block and keeps to the layout. A kernel
         // whose stack clang could not count is refused.
-        unsafe { Module::load(device, image)?.labelled(&KernelDesc::argument_block(ENTRY, layout), label) }
+        unsafe { Module::load(device, image)?.labelled(&Signature::argument_block(ENTRY, layout), label) }
     }
 }

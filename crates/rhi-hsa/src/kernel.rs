@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rhi_core::backend::{DispatchCommand, NativeKernel};
+use rhi_core::backend::{DispatchCommand, NativeKernel, Parameter, Signature};
 use rhi_core::{KernelLayout, Result, ensure, error};
 
 use crate::code::{ArgumentKind, Hidden, KernelInfo};
@@ -10,7 +10,7 @@ use crate::module::Loaded;
 use crate::packet::Launch;
 use crate::ring::ARGUMENT_ALIGNMENT;
 use crate::runtime::address;
-use crate::signature::{KernelDesc, Part};
+use crate::signature;
 use crate::sys::hsa_queue_t;
 
 /// Compilers take a pointer to be aligned for its type, and the widest is a vector of this size.
@@ -25,7 +25,7 @@ const MAX_PRIVATE_MEMORY: u32 = 131_056;
 pub(crate) struct HsaKernel {
     /// The address of its descriptor.
     code: u64,
-    parts: Vec<(u32, Part)>,
+    parts: Vec<(u32, Parameter)>,
     hidden: Vec<(u32, Hidden)>,
     /// The arguments before a dispatch has filled in its own.
     template: Vec<u8>,
@@ -43,7 +43,7 @@ impl HsaKernel {
         module: &Arc<Loaded>,
         info: &KernelInfo,
         code: u64,
-        desc: &KernelDesc<'_>,
+        desc: &Signature<'_>,
     ) -> Result<(KernelLayout, Self)> {
         let (mut template, mut hidden, mut group_memory) =
             (vec![0; info.arguments_size as usize], Vec::new(), None);
@@ -92,7 +92,7 @@ impl HsaKernel {
 
         let mut layout = desc.layout.clone();
         if desc.adjustable {
-            layout.max_shared_memory = available - group_memory;
+            layout.max_workgroup_memory = available - group_memory;
         }
         match (info.required_workgroup_size, layout.workgroup_size) {
             (Some(required), size) => {
@@ -112,7 +112,7 @@ impl HsaKernel {
                 );
             }
         }
-        let (parts, alignment) = (desc.place(&info.arguments)?, alignment as usize);
+        let (parts, alignment) = (signature::place(desc, &info.arguments)?, alignment as usize);
         let kernel = Self {
             code,
             parts,
@@ -142,7 +142,7 @@ impl HsaKernel {
         let (block, mut binding) = (&mut arguments[start..], (0, 0));
         for &(offset, part) in &self.parts {
             match part {
-                Part::Address => {
+                Parameter::Address => {
                     binding = bindings.next().transpose()?.unwrap_or_default();
                     ensure!(
                         binding.0.is_multiple_of(BINDING_ALIGNMENT),
@@ -151,8 +151,8 @@ impl HsaKernel {
                     );
                     put(block, offset, &binding.0.to_le_bytes());
                 }
-                Part::Length => put(block, offset, &binding.1.to_le_bytes()),
-                Part::Value { size, .. } => {
+                Parameter::Length => put(block, offset, &binding.1.to_le_bytes()),
+                Parameter::Value { size, .. } => {
                     put(block, offset, constants.split_off(..size as usize).unwrap_or_default())
                 }
             }
@@ -166,13 +166,13 @@ impl HsaKernel {
                 Hidden::Groups(axis) => put(block, offset, &groups[axis].to_le_bytes()),
                 Hidden::WorkgroupSize(axis) => put(block, offset, &workgroup[axis].to_le_bytes()),
                 Hidden::Dimensions => put(block, offset, &dimensions.to_le_bytes()),
-                Hidden::DynamicGroupMemory => put(block, offset, &dispatch.shared_memory.to_le_bytes()),
+                Hidden::DynamicGroupMemory => put(block, offset, &dispatch.workgroup_memory.to_le_bytes()),
                 Hidden::Queue => put(block, offset, &address(queue.cast()).to_le_bytes()),
             }
         }
         Ok(Launch {
             code: self.code,
-            group_memory: self.group_memory + dispatch.shared_memory,
+            group_memory: self.group_memory + dispatch.workgroup_memory,
             private_memory: self.private_memory,
             arguments: start as u64,
             grid,

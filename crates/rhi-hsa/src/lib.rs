@@ -30,10 +30,6 @@ mod sharing;
 mod signal;
 mod signature;
 mod stream;
-mod timing;
-
-/// The bindings, for this project's own tests and benchmarks. They are no part of the API.
-#[doc(hidden)]
 #[allow(
     warnings,
     missing_docs,
@@ -41,14 +37,15 @@ mod timing;
     clippy::all,
     clippy::undocumented_unsafe_blocks
 )]
-pub mod sys;
+mod sys;
+mod timing;
 
 pub use adapter::Hsa;
 pub use embed::{
-    AdoptDesc, DeviceHandles, Recording, ReleaseSignal, WrapDesc, acquire, adopt, device_handles, record,
-    release, stream_handle, wrap,
+    AdoptDesc, DeviceHandles, Recording, ReleaseSignal, acquire, adopt, device_handles, record, release,
+    stream_handle, wrap,
 };
 pub use extension::{AgentInfo, PoolInfo, PoolOwner, agent_info, masked_stream};
 pub use module::Module;
 pub use pool::PoolKind;
-pub use signature::KernelDesc;
+pub use rhi_core::backend::{KernelDesc, WrapDesc};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{fmt, ptr};
 
 use parking_lot::Mutex;
-use rhi_core::backend::{native_device, new_kernel, with_room, wrap};
+use rhi_core::backend::{KernelDesc, Signature, native_device, new_kernel, with_room, wrap};
 use rhi_core::{Buffer, Device, Kernel, KernelLayout, Result, ensure, error};
 
 use crate::agent::Gpu;
@@ -15,7 +15,6 @@ use crate::device::HsaDevice;
 use crate::kernel::{BINDING_ALIGNMENT, HsaKernel};
 use crate::memory::{Backing, HsaAllocation, Place};
 use crate::runtime::{call, fetch, log, query};
-use crate::signature::KernelDesc;
 use crate::sys::{
     hsa_agent_info_t, hsa_code_object_reader_t, hsa_default_float_rounding_mode_t as Rounding,
     hsa_executable_symbol_info_t as SymbolInfo, hsa_executable_symbol_t, hsa_executable_t, hsa_profile_t,
@@ -73,20 +72,22 @@ impl Module {
         Ok(Self { loaded: Arc::new(loaded), variables: Arc::default(), device: device.clone() })
     }
 
-    /// The kernel that `desc` names.
+    /// The kernel that `desc` names. A struct that is passed by value may be described whole or field by field. The
+    /// code object's metadata gives the offsets, and a description that does not fit it is refused.
     ///
     /// # Safety
     /// In every dispatch that is made of it, the kernel touches no memory but its bindings and the dispatch's
     /// buffer sets, and writes only those that are writable. The module's variables count as memory, except
     /// for reading those that nothing writes. Its stack is large enough.
     pub unsafe fn kernel(&self, desc: &KernelDesc<'_>) -> Result<Kernel> {
+        let desc = Signature::of(desc);
         // SAFETY: the caller vouches for the kernel.
         unsafe { self.labelled(desc, desc.entry) }
     }
 
     /// # Safety
     /// As for [`kernel`](Self::kernel).
-    pub(crate) unsafe fn labelled(&self, desc: &KernelDesc<'_>, label: &str) -> Result<Kernel> {
+    pub(crate) unsafe fn labelled(&self, desc: &Signature<'_>, label: &str) -> Result<Kernel> {
         let found = self.loaded.kernel(desc);
         let (layout, native) = found.map_err(|error| error.context(format_args!("kernel {label:?}")))?;
         // SAFETY: the code is loaded on this device's GPU, and the caller vouches for what it touches.
@@ -161,7 +162,7 @@ impl Loaded {
         }
     }
 
-    fn kernel(self: &Arc<Self>, desc: &KernelDesc<'_>) -> Result<(KernelLayout, HsaKernel)> {
+    fn kernel(self: &Arc<Self>, desc: &Signature<'_>) -> Result<(KernelLayout, HsaKernel)> {
         const SHOWN: usize = 8;
         let info = self.kernels.iter().find(|kernel| kernel.name == desc.entry).ok_or_else(|| {
             let names: Vec<_> = self.kernels.iter().take(SHOWN).map(|kernel| &kernel.name[..]).collect();

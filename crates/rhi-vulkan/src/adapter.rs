@@ -247,16 +247,17 @@ fn limits(driver: &vk::PhysicalDeviceLimits, largest_allocation: u64) -> Limits 
     limits.max_workgroup_size = driver.max_compute_work_group_size;
     limits.max_workgroup_invocations = driver.max_compute_work_group_invocations;
 
-    limits.max_image_size_1d = driver.max_image_dimension1_d.min(limits.max_image_size_1d);
-    limits.max_image_size_2d = driver.max_image_dimension2_d.min(limits.max_image_size_2d);
-    limits.max_image_size_3d = driver.max_image_dimension3_d.min(limits.max_image_size_3d);
+    limits.max_image_extent_1d = driver.max_image_dimension1_d.min(limits.max_image_extent_1d);
+    limits.max_image_extent_2d = driver.max_image_dimension2_d.min(limits.max_image_extent_2d);
+    limits.max_image_extent_3d = driver.max_image_dimension3_d.min(limits.max_image_extent_3d);
     limits.max_image_layers = driver.max_image_array_layers;
     limits.max_sets = limits.max_sets.min(driver.max_bound_descriptor_sets);
     limits.max_anisotropy = driver.max_sampler_anisotropy as u32;
     limits.max_lod_bias = driver.max_sampler_lod_bias as u32;
     limits.max_color_targets = driver.max_color_attachments;
     let sides = [driver.max_framebuffer_width, driver.max_framebuffer_height];
-    limits.max_target_size = sides.into_iter().chain(driver.max_viewport_dimensions).fold(u32::MAX, u32::min);
+    limits.max_target_extent =
+        sides.into_iter().chain(driver.max_viewport_dimensions).fold(u32::MAX, u32::min);
     limits.max_vertex_buffers = driver.max_vertex_input_bindings;
     limits.max_vertex_attributes = driver.max_vertex_input_attributes;
     limits.max_vertex_stride = driver

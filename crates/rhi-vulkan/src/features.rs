@@ -1,7 +1,7 @@
 //! The optional features that a device turns on, and the SPIR-V that they permit.
 
 use ash::vk;
-use rhi_core::{AdapterInfo, Result, Stage, ensure, error};
+use rhi_core::{AdapterInfo, Result, ShaderStage, ensure, error};
 use spirv::Capability;
 
 use crate::reflect::Needs;
@@ -258,7 +258,7 @@ impl Features {
         );
         let (stores, feature) = match needs.stores_in {
             None => return Ok(()),
-            Some(Stage::Vertex) => {
+            Some(ShaderStage::Vertex) => {
                 (self.v10.vertex_pipeline_stores_and_atomics, "vertexPipelineStoresAndAtomics")
             }
             Some(_) => (self.v10.fragment_stores_and_atomics, "fragmentStoresAndAtomics"),
@@ -380,7 +380,7 @@ mod tests {
             (Needs { capabilities: vec![Capability::Float64 as u32], ..plain() }, "Float64"),
             (Needs { extensions: vec!["SPV_KHR_non_semantic_info".into()], ..plain() }, "non_semantic_info"),
             (Needs { local_size_id: true, ..plain() }, "LocalSizeId"),
-            (Needs { stores_in: Some(Stage::Fragment), ..plain() }, "fragmentStoresAndAtomics"),
+            (Needs { stores_in: Some(ShaderStage::Fragment), ..plain() }, "fragmentStoresAndAtomics"),
         ] {
             let error = old.check(&needs).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Unsupported);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ash::vk;
 use rhi_core::backend::{NativeKernel, native_device, new_kernel, with_room};
-use rhi_core::{KernelLayout, Location, ResourceKind, ResourceLayout, Result, ensure};
+use rhi_core::{BindingLocation, KernelLayout, ResourceKind, ResourceLayout, Result, ensure};
 
 use crate::code::{self, blame_code};
 use crate::device::Device;
@@ -72,7 +72,7 @@ pub(crate) unsafe fn load(
         }
         interface.constants_size = interface.constants_size.max(layout.constants_size);
         fit(&mut layout, &interface, &workgroup, limits)?;
-        layout.check(device)?;
+        rhi_core::backend::check_kernel(device, &layout)?;
         let entry = code::entry_name(entry)?;
         let kernel = with_room(device, || {
             let (arguments, cache) =
@@ -103,11 +103,11 @@ fn reflected(Interface { resources, constants_size, .. }: &Interface, workgroup:
 /// Makes room for all of `layout`, whose buffer `i` is binding `i`. A module may leave out what it does not use.
 fn widen(interface: &mut Interface, layout: &KernelLayout) -> Result<()> {
     let unused = |(binding, &buffer)| {
-        ResourceLayout::new(Location { set: 0, binding }, "", ResourceKind::Storage(buffer))
+        ResourceLayout::new(BindingLocation { set: 0, binding }, "", ResourceKind::Storage(buffer))
     };
     let mut all: Vec<_> = (0..).zip(&layout.bindings).map(unused).collect();
     for used in interface.resources.drain(..) {
-        let (Location { set, binding }, count) = (used.location, all.len());
+        let (BindingLocation { set, binding }, count) = (used.location, all.len());
         ensure!(
             set == 0 && (binding as usize) < count && used.kind.buffer().is_some(),
             InvalidUsage,

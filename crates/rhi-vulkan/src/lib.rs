@@ -1,7 +1,7 @@
 //! CrossRHI's Vulkan backend, for Vulkan 1.2 and later.
 //!
 //! Applications reach it through `crossrhi::open("vulkan")`, and come here to [load](load_spirv) a
-//! SPIR-V kernel or [shader](load_shader), or to [keep](save_pipeline_cache) compiled pipelines between runs.
+//! SPIR-V kernel or [shader](load_spirv_shader), or to [keep](save_pipeline_cache) compiled pipelines between runs.
 //! An engine that has a Vulkan device already asks for the [`requirements`], has its device [adopted](adopt) and
 //! its [buffers](wrap) and [images](wrap_image) wrapped, and hands them over by [`acquire`] and [`release`].
 //!
@@ -58,7 +58,7 @@ pub use embed::{
 };
 pub use kernel::load_spirv;
 pub use pipeline_cache::{load_pipeline_cache, save_pipeline_cache};
-pub use shader::load_shader;
+pub use shader::load_spirv_shader;
 
 /// The backend, for a [`Registry`](rhi_core::Registry). It loads the driver when first asked for adapters.
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,7 +4,7 @@ use std::ffi::CString;
 
 use ash::vk;
 use rhi_core::backend::{NativeShader, native_device, new_shader, with_room};
-use rhi_core::{Result, ShaderLayout, Stage, ensure};
+use rhi_core::{Result, ShaderLayout, ShaderStage, ensure};
 
 use crate::device::Device;
 use crate::raw::Owned;
@@ -29,7 +29,7 @@ impl NativeShader for Shader {}
 ///
 /// # Safety
 /// As for [`load_spirv`](crate::load_spirv).
-pub unsafe fn load_shader(
+pub unsafe fn load_spirv_shader(
     device: &rhi_core::Device,
     spirv: &[u8],
     entry: &str,
@@ -39,10 +39,10 @@ pub unsafe fn load_shader(
     unsafe { load(device, spirv, entry, label, None) }
 }
 
-/// [`load_shader`], with the layout that the module's author has `declared` in place of the reflected one.
+/// [`load_spirv_shader`], with the layout that the module's author has `declared` in place of the reflected one.
 ///
 /// # Safety
-/// As for [`load_shader`]. The code keeps to a declared layout.
+/// As for [`load_spirv_shader`]. The code keeps to a declared layout.
 pub(crate) unsafe fn load(
     device: &rhi_core::Device,
     spirv: &[u8],
@@ -66,7 +66,7 @@ pub(crate) unsafe fn load(
         });
         code::fit(&mut layout.resources, limits);
         code::check_bindings(&layout.resources)?;
-        layout.check(device)?;
+        rhi_core::backend::check_shader(device, &layout)?;
         let entry = code::entry_name(entry)?;
         // SAFETY: the caller vouches for the module, which needs nothing that the device lacks.
         let module = with_room(device, || unsafe { code::module(&native.raw, &words) })?;
@@ -89,7 +89,7 @@ fn check_locations(
     let beside =
         |varyings: &Varyings, components: u32| u64::from(components).saturating_sub(varyings.built_in) / 4;
     let (max_inputs, max_outputs) = match stage {
-        Stage::Vertex => {
+        ShaderStage::Vertex => {
             (limits.max_vertex_input_attributes.into(), beside(outputs, limits.max_vertex_output_components))
         }
         _ => (

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 /// ```
 /// # use rhi_wgsl::{CompileDesc, KernelCache};
 /// # let wgsl = "";
-/// let desc = CompileDesc::new(wgsl).entry("blur").label("blur.wgsl").set_override("RADIUS", 4).cache(KernelCache::Off);
+/// let desc = CompileDesc::new(wgsl).entry("blur").label("blur.wgsl").override_value("RADIUS", 4).cache(KernelCache::Off);
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -52,7 +52,7 @@ impl<'a> CompileDesc<'a> {
 
     /// Gives a value to the `override` with this name or `@id`, in place of any that it was given before.
     /// The value must fit the override's type; a `bool` takes 0 or 1.
-    pub fn set_override(mut self, name: &'a str, value: impl Into<f64>) -> Self {
+    pub fn override_value(mut self, name: &'a str, value: impl Into<f64>) -> Self {
         self.overrides.push((name, value.into()));
         self
     }

@@ -2,12 +2,12 @@
 
 use naga::proc::IndexableLength;
 use naga::{
-    AddressSpace, Binding, GlobalVariable, Handle, ImageClass, ImageDimension, ScalarKind, ShaderStage, Span,
+    AddressSpace, Binding, GlobalVariable, Handle, ImageClass, ImageDimension, ScalarKind, Span,
     StorageAccess, StorageFormat, TypeInner,
 };
 use rhi_core::{
-    Access, BindingLayout, Format, KernelLayout, Location, ResourceKind, ResourceLayout, Scalar,
-    ShaderLayout, Stage, Varying, ViewKind, ViewLayout,
+    Access, BindingLayout, BindingLocation, Format, KernelLayout, ResourceKind, ResourceLayout, Scalar,
+    ShaderLayout, ShaderStage, Varying, ViewKind, ViewLayout,
 };
 
 use crate::EntryLayout;
@@ -19,15 +19,15 @@ pub(crate) fn layout(shader: &Shader, program: &Program) -> Result<EntryLayout> 
     let resources = resources(shader, program)?;
     let constants = program.memories.iter().find(|memory| memory.space == Space::Constants);
     let (constants_size, entry) = (constants.map_or(0, |memory| memory.size), shader.entry());
-    if entry.stage == ShaderStage::Compute {
+    if entry.stage == naga::ShaderStage::Compute {
         let buffers = resources.iter().filter_map(|resource| resource.kind.buffer().copied());
         let bindings = if shader.is_flat() { buffers.collect() } else { Vec::new() };
         let mut layout = KernelLayout::new(bindings, constants_size, program.workgroup_size);
         layout.resources = resources;
         return Ok(EntryLayout::Kernel(layout));
     }
-    let is_vertex = entry.stage == ShaderStage::Vertex;
-    let mut layout = ShaderLayout::new(if is_vertex { Stage::Vertex } else { Stage::Fragment });
+    let is_vertex = entry.stage == naga::ShaderStage::Vertex;
+    let mut layout = ShaderLayout::new(if is_vertex { ShaderStage::Vertex } else { ShaderStage::Fragment });
     (layout.resources, layout.constants_size, layout.point_size) = (resources, constants_size, is_vertex);
     for input in &entry.function.arguments {
         add_varyings(shader, input.name.as_deref(), input.ty, input.binding.as_ref(), &mut layout.inputs)?;
@@ -44,7 +44,7 @@ pub(crate) fn layout(shader: &Shader, program: &Program) -> Result<EntryLayout> 
 fn resources(shader: &Shader, program: &Program) -> Result<Vec<ResourceLayout>> {
     let globals = &shader.module.global_variables;
     let location = |global: Handle<GlobalVariable>| {
-        globals[global].binding.map(|at| Location { set: at.group, binding: at.binding })
+        globals[global].binding.map(|at| BindingLocation { set: at.group, binding: at.binding })
     };
     let samplings = shader.info.get_entry_point(0).sampling_set.iter();
     let mut samplings: Vec<_> =
@@ -94,7 +94,9 @@ fn access(writable: bool) -> Access {
 /// What a variable takes, and how many.
 fn image_or_sampler(shader: &Shader, ty: Handle<naga::Type>, span: Span) -> Result<(ResourceKind, u32)> {
     let (dim, arrayed, class) = match shader.module.types[ty].inner {
-        TypeInner::Sampler { comparison } => return Ok((ResourceKind::Sampler(Some(comparison)), 1)),
+        TypeInner::Sampler { comparison } => {
+            return Ok((ResourceKind::Sampler { compares: Some(comparison) }, 1));
+        }
         TypeInner::BindingArray { base, size } => {
             let Ok(IndexableLength::Known(count @ 1..)) = size.resolve(shader.module.to_ctx()) else {
                 return Err(fault!(Unsupported, span, "a binding_array must have a fixed length"));
@@ -122,7 +124,7 @@ fn image_or_sampler(shader: &Shader, ty: Handle<naga::Type>, span: Span) -> Resu
                 .ok_or_else(|| fault!(Unsupported, span, "a storage texture cannot be {declared:?}"))?;
             view.scalar = format.scalar();
             let writable = allowed != StorageAccess::LOAD;
-            return Ok((ResourceKind::StorageImage(view, format, access(writable)), 1));
+            return Ok((ResourceKind::StorageImage { view, format, access: access(writable) }, 1));
         }
         _ => view.depth = true,
     }

@@ -85,7 +85,8 @@ fn run(
     let layout = layout(&shader, &program)?;
     if let EntryLayout::Kernel(layout) = &layout {
         if let Some(device) = device {
-            layout.check(device).map_err(|error| Fault::new(error.kind(), error))?;
+            rhi_core::backend::check_kernel(device, layout)
+                .map_err(|error| Fault::new(error.kind(), error))?;
         }
         check_workgroup(&program, &info)?;
     }

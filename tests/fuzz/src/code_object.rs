@@ -7,10 +7,10 @@ pub(crate) mod code;
 #[allow(dead_code, unreachable_pub)]
 mod signature;
 
+use rhi_core::backend::{KernelDesc, Signature};
 use rhi_core::{Access, ErrorKind};
 
 use self::code::{ArgumentKind, CodeObject, KernelInfo};
-use self::signature::{KernelDesc, Part};
 use crate::{Target, files};
 
 pub(crate) const TARGET: Target = Target { name: "code-object", run, seeds };
@@ -56,9 +56,9 @@ fn check(kernel: &KernelInfo) {
         };
     let desc = kernel.arguments.iter().fold(KernelDesc::new("", [1; 3]), describe);
     let mut end = 0;
-    for (offset, part) in desc.place(&kernel.arguments).unwrap_or_default() {
+    for (offset, part) in signature::place(Signature::of(&desc), &kernel.arguments).unwrap_or_default() {
         assert!(offset >= end);
-        end = offset + if let Part::Value { size, .. } = part { size } else { 8 };
+        end = offset + part.size();
     }
     assert!(end <= kernel.arguments_size);
 }

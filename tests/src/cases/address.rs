@@ -1,7 +1,8 @@
 //! Buffers that a kernel reaches by address.
 
 use crossrhi::{
-    Access, Buffer, BufferSet, CommandList, Device, Dispatch, ErrorKind, Event, Memory, Readback, Schedule,
+    Access, Buffer, CommandList, Device, Dispatch, ErrorKind, Event, Memory, ReadbackBatch, Schedule,
+    SubmitDesc,
 };
 
 use super::gate::{hold, poison, submit};
@@ -32,7 +33,7 @@ fn follow(target: &Target, list: &mut CommandList, buffers: &[Buffer]) -> Verdic
         buffers.iter().map(|buffer| Ok(buffer.address()? + 4)).collect::<Verdict<_>>()?;
     let (table, seen) =
         (device.buffer_from(&addresses, Memory::Device)?, device.allocate(4 * count, Memory::Device)?);
-    let set = BufferSet::new(&device, buffers.iter().map(|buffer| (buffer.slice(4..8), Access::ReadWrite)))?;
+    let set = device.new_buffer_set(buffers.iter().map(|buffer| (buffer.slice(4..8), Access::ReadWrite)))?;
     let kernel = target.kernel(&device, TestKernel::Follow)?;
     list.dispatch_with(
         &Dispatch::new(&kernel, groups_for(count))
@@ -59,16 +60,18 @@ fn a_table_of_ten_thousand_buffers_is_ordered(target: &Target) -> Verdict {
     words[9999] = 7;
 
     let first = device.new_stream()?.submit(&list)?;
-    let first_seen = seen.readback_async::<u32>(&Schedule::new())?;
+    let first_seen = seen.readback_async::<u32>()?;
     buffers[5000].upload(4, &[500u32])?;
     device.new_stream()?.submit(&list)?;
     assert!(!first.is_done());
     gate.signal();
 
     let mut all = vec![[9u32; 3]; 10_000];
-    let readback =
-        buffers.iter().zip(&mut all).fold(Readback::new(), |batch, (buffer, host)| batch.read(buffer, host));
-    device.readback(readback, &Schedule::new())?;
+    let readback = buffers
+        .iter()
+        .zip(&mut all)
+        .fold(ReadbackBatch::new(), |batch, (buffer, host)| batch.read(buffer, host));
+    device.readback_with(readback, &Schedule::new())?;
     assert!(*first_seen.wait()? == words, "the first dispatch saw other words");
     words[5000] = 499;
     for (index, (got, word)) in all.iter().zip(words).enumerate() {
@@ -86,7 +89,7 @@ fn a_set_keeps_its_buffers_alive(target: &Target) -> Verdict {
     };
     let (gate, mut list) = (Event::new(), device.command_list());
     let seen = follow(target, &mut list, &make(0)?)?;
-    device.stream()?.submit_after(&list, &[gate.fence()])?;
+    device.stream()?.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
     drop(list);
     // These would take the memory of the first hundred if it had been freed.
     let others = make(1000)?;
@@ -118,7 +121,7 @@ fn a_set_claims_only_its_slices(target: &Target) -> Verdict {
     let (buffers, mut list) = ([device.buffer_from(&[1u32, 2, 3], Memory::Device)?], device.command_list());
     follow(target, &mut list, &buffers)?;
     let gate = Event::new();
-    device.stream()?.submit_after(&list, &[gate.fence()])?;
+    device.stream()?.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
     submit(&device, |list| list.copy(buffers[0].slice(..4), buffers[0].slice(8..)))?.wait()?;
     gate.signal();
     assert_eq!(buffers[0].to_vec::<u32>()?, [1, 3, 1]);
@@ -134,7 +137,7 @@ fn guards_and_poison_apply_to_a_set(target: &Target) -> Verdict {
     refused(stream.submit(&list), &[]);
     drop(guard);
     let error = poison(buffers[1].slice(4..5))?;
-    assert_eq!(stream.submit_and_wait(&list), Err(error));
+    assert_eq!(stream.submit(&list).and_then(|fence| fence.wait()), Err(error));
     fails(seen.to_vec::<u32>(), ErrorKind::Cancelled, &[]);
     fails(buffers[0].to_vec::<u32>(), ErrorKind::Cancelled, &[]);
     Ok(())
@@ -143,10 +146,10 @@ fn guards_and_poison_apply_to_a_set(target: &Target) -> Verdict {
 fn bad_sets_are_refused(target: &Target) -> Verdict {
     let (device, other) = (open(target)?, open(target)?);
     let (ours, theirs) = (device.allocate(8, Memory::Device)?, other.allocate(8, Memory::Device)?);
-    refused(BufferSet::new(&device, [(ours.slice(..9), Access::Read)]), &["9", "8"]);
-    refused(BufferSet::new(&device, [(theirs.slice(..), Access::Read)]), &["device"]);
+    refused(device.new_buffer_set([(ours.slice(..9), Access::Read)]), &["9", "8"]);
+    refused(device.new_buffer_set([(theirs.slice(..), Access::Read)]), &["device"]);
     let (foreign, kernel) = (
-        BufferSet::new(&other, [(theirs.slice(..), Access::Read)])?,
+        other.new_buffer_set([(theirs.slice(..), Access::Read)])?,
         target.kernel(&device, TestKernel::Grid)?,
     );
     refused(

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use crossrhi::{BufferDesc, Device, DeviceDesc, ErrorKind, Layout, Memory, Schedule, StreamDesc};
+use crossrhi::{BufferDesc, CopyLayout, Device, DeviceDesc, ErrorKind, Memory, StreamDesc};
 
 use super::gate::{hold, submit};
 use crate::check::{KIB, MEMORIES, MIB, Modelled, eventually, fails, holds, noise, refused, same_bytes};
@@ -17,6 +17,8 @@ pub(crate) fn cases() -> Vec<Case> {
         device(size_zero_works_everywhere),
         device(typed_data_makes_the_round_trip),
         device(slices_take_every_kind_of_range),
+        device(a_part_of_a_slice_stays_inside_it),
+        device(a_slice_is_transferred_whole_or_not_at_all),
         device(a_resized_copy_keeps_the_prefix_and_pads_with_zeros),
         device(resizing_does_not_wait_for_held_work),
         device(addresses_are_stable_aligned_and_disjoint),
@@ -94,7 +96,13 @@ fn what_a_first_write_leaves_out_is_zeros(target: &Target) -> Verdict {
 
         let mut data = recycled()?;
         submit(&device, |list| {
-            list.copy_strided(&source.buffer, Layout::PACKED, &data.buffer, Layout::plane(80), [3, 100, 1])
+            list.copy_strided(
+                &source.buffer,
+                CopyLayout::PACKED,
+                &data.buffer,
+                CopyLayout::plane(80),
+                [3, 100, 1],
+            )
         })?;
         (0..).zip(source.bytes.chunks(3)).for_each(|(row, bytes)| data.expect(row * 80, bytes));
         data.verify("the gaps of a strided copy")?;
@@ -146,14 +154,14 @@ fn size_zero_works_everywhere(target: &Target) -> Verdict {
             list.copy(&empty, &other)?;
             list.copy(&empty, &empty)?;
             list.copy(full.buffer.slice(9..9), full.buffer.slice(64..))?;
-            list.copy_strided(&empty, Layout::PACKED, &full.buffer, Layout::plane(8), [4, 0, 1])?;
+            list.copy_strided(&empty, CopyLayout::PACKED, &full.buffer, CopyLayout::plane(8), [4, 0, 1])?;
             list.fill(&empty, 1u64)?;
             list.zero(full.buffer.slice(3..3))?;
             list.update::<u8>(&[], &empty)
         })?
         .wait()?;
         assert_eq!(empty.to_vec::<u32>()?, [0; 0]);
-        assert_eq!(empty.readback_async::<u64>(&Schedule::new())?.wait()?.len(), 0);
+        assert_eq!(empty.readback_async::<u64>()?.wait()?.len(), 0);
         holds(&empty.resized(5)?, &[0; 5], "grown from nothing")?;
         if memory != Memory::Device {
             assert_eq!(empty.map_write::<u32>()?.len(), 0);
@@ -179,6 +187,30 @@ fn typed_data_makes_the_round_trip(target: &Target) -> Verdict {
         assert_eq!(buffer.slice(24..48).to_vec::<[f32; 3]>()?, points[2..4]);
         refused(buffer.to_vec::<u64>(), &["12012", "8"]);
     }
+    Ok(())
+}
+
+fn a_part_of_a_slice_stays_inside_it(target: &Target) -> Verdict {
+    let buffer = target.open()?.allocate(100, Memory::Device)?;
+    let middle = buffer.slice(10..50);
+    assert_eq!(middle.slice(5..=9).range()?, 15..20);
+    assert_eq!(middle.slice(30..).slice(..4).range()?, 40..44);
+    assert_eq!(middle.slice(40..).range()?, 50..50);
+    refused(middle.slice(..41).to_vec::<u8>(), &["10..51", "ends at 50"]);
+    refused(middle.slice(41..).range(), &["51..51", "ends at 50"]);
+    refused(middle.slice(u64::MAX..=u64::MAX).slice(u64::MAX..).range(), &["outside"]);
+    refused(buffer.slice(90..110).slice(..1).range(), &["90..110", "100 bytes"]);
+    Ok(())
+}
+
+fn a_slice_is_transferred_whole_or_not_at_all(target: &Target) -> Verdict {
+    let buffer = target.open()?.buffer_from(&[9u16; 4], Memory::Device)?;
+    let (middle, mut back) = (buffer.slice(2..6), [0u16; 3]);
+    middle.upload(&[1u16, 2])?;
+    refused(middle.upload(&[3u16]), &["2..6", "has 2"]);
+    refused(middle.readback(&mut back), &["2..6", "has 6"]);
+    middle.readback(&mut back[1..])?;
+    assert_eq!((back, buffer.to_vec::<u16>()?), ([0, 1, 2], vec![9, 1, 2, 9]));
     Ok(())
 }
 

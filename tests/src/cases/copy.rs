@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use crossrhi::{Layout, Memory};
+use crossrhi::{CopyLayout, Memory};
 
 use super::gate::{hold, submit};
 use crate::check::{KIB, MEMORIES, MIB, Modelled, eventually, holds, indices, noise, refused};
@@ -123,8 +123,14 @@ fn another_devices_buffer_is_refused(target: &Target) -> Verdict {
     let mut list = device.command_list();
     refused(list.copy(&ours, &theirs), &["device"]);
     refused(list.copy(&theirs, &ours), &["device"]);
-    refused(list.copy_strided(&theirs, Layout::PACKED, &ours, Layout::PACKED, [4, 2, 1]), &["device"]);
-    refused(list.copy_strided(&ours, Layout::PACKED, &theirs, Layout::PACKED, [4, 2, 1]), &["device"]);
+    refused(
+        list.copy_strided(&theirs, CopyLayout::PACKED, &ours, CopyLayout::PACKED, [4, 2, 1]),
+        &["device"],
+    );
+    refused(
+        list.copy_strided(&ours, CopyLayout::PACKED, &theirs, CopyLayout::PACKED, [4, 2, 1]),
+        &["device"],
+    );
     refused(list.fill(&theirs, 1u8), &["device"]);
     refused(list.update(&[1u64], &theirs), &["device"]);
     refused(list.zero(theirs.slice(0..0)), &["device"]);
@@ -241,7 +247,7 @@ fn a_list_owns_its_buffers_until_it_is_cleared(target: &Target) -> Verdict {
     list.copy(&device.buffer_from(&bytes, Memory::Device)?, &dst)?;
     // This would take the source's memory if the list had let go of it.
     device.buffer_from(&noise(2, MIB), Memory::Device)?;
-    device.stream()?.submit_and_wait(&list)?;
+    device.stream()?.submit(&list)?.wait()?;
     holds(&dst, &bytes, "from a source that only the list holds")?;
     assert!(device.memory_usage().buffers >= alone + MIB);
     list.clear();

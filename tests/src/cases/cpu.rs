@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 
 use crossrhi::cpu::{self, Group};
-use crossrhi::{Device, ErrorKind, Event, HostBuffer, Kernel, Memory};
+use crossrhi::{Device, ErrorKind, Event, HostBuffer, Kernel, Memory, SubmitDesc};
 use parking_lot::Mutex;
 
 use super::gate::submit;
@@ -128,7 +128,7 @@ fn a_panic_fails_the_work_and_what_depends_on_it(target: &Target) -> Verdict {
     let failed = stream.submit(&run)?;
     let same_stream = stream.submit(&dependent)?;
     let explicit =
-        device.new_stream()?.submit_after(&device.command_list(), std::slice::from_ref(&failed))?;
+        device.new_stream()?.submit_with(&device.command_list(), &SubmitDesc::new().after(&failed))?;
     let unrelated = stream.submit(&independent)?;
     let error = fails(failed.wait(), ErrorKind::Kernel, &["fragile", "group 5 gives up"]);
     assert_eq!(
@@ -141,7 +141,7 @@ fn a_panic_fails_the_work_and_what_depends_on_it(target: &Target) -> Verdict {
     );
 
     out.upload(0, &[2u32; 8])?;
-    stream.submit_and_wait(&dependent)?;
+    stream.submit(&dependent)?.wait()?;
     assert_eq!(copy.to_vec::<u32>()?, [2; 8]);
     Ok(device.wait_idle()?)
 }
@@ -158,7 +158,7 @@ fn blocking_inside_a_kernel_is_refused(target: &Target) -> Verdict {
             crossrhi::Fence::wait_any(std::slice::from_ref(&fence)).map(drop),
             buffer.to_vec::<u8>().map(drop),
             buffer.map::<u8>().map(drop),
-            stream.submit_and_wait(&device.command_list()),
+            stream.submit(&device.command_list()).and_then(|fence| fence.wait()),
             stream.wait_idle(),
             device.wait_idle(),
         ]);
@@ -166,7 +166,7 @@ fn blocking_inside_a_kernel_is_refused(target: &Target) -> Verdict {
     })?;
     let mut list = device.command_list();
     list.dispatch(&kernel, &[out.slice(..)], &[], [1; 3])?;
-    device.stream()?.submit_and_wait(&list)?;
+    device.stream()?.submit(&list)?.wait()?;
     let kinds: Vec<_> = results.lock().drain(..).map(|result| result.map_err(|error| error.kind())).collect();
     assert_eq!(kinds, [Err(ErrorKind::InvalidUsage); 7]);
     holds(&out, &[1], "afterwards")

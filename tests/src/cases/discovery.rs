@@ -24,6 +24,7 @@ fn an_adapter_states_its_identity_and_limits(target: &Target) -> Verdict {
     assert!(heap.free > 0 && heap.used.checked_add(heap.free).is_some(), "{heap:?}");
     let limits = &info.limits;
     assert!(limits.binding_alignment.is_power_of_two() && limits.max_buffer_alignment.is_power_of_two());
+    assert!(limits.binding_alignment <= crossrhi::Limits::PORTABLE_BINDING_ALIGNMENT);
     assert!(limits.max_inline_binding_size >= 64 << 10 && limits.max_constants_size >= 128, "{limits:?}");
     assert!(limits.max_busy_ranges > 2 && limits.max_bindings >= 4, "{limits:?}");
     Ok(())

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread;
 use std::time::Duration;
 
-use crossrhi::{ErrorKind, Event, Fence, Memory};
+use crossrhi::{ErrorKind, Event, Fence, Memory, SubmitDesc};
 
 use super::gate::{hold, submit, submit_after};
 use crate::check::{MIB, eventually, fails, holds, refused};
@@ -93,7 +93,7 @@ fn waits_may_come_in_any_order_from_any_thread(target: &Target) -> Verdict {
     for n in 0..32 {
         let mut list = device.command_list();
         list.fill(buffer.slice(n..), n as u8)?;
-        fences.push(stream.submit_after(&list, &[gate.fence()])?);
+        fences.push(stream.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?);
     }
     let wait = |seed| {
         let mut random = fastrand::Rng::with_seed(seed);

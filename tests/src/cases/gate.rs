@@ -1,6 +1,6 @@
 //! Holding work back, so that a case can look at what waits for it.
 
-use crossrhi::{BufferSlice, CommandList, Device, Error, ErrorKind, Event, Fence};
+use crossrhi::{BufferSlice, CommandList, Device, Error, ErrorKind, Event, Fence, SubmitDesc};
 
 use crate::Verdict;
 use crate::check::fails;
@@ -14,7 +14,7 @@ pub(super) fn submit_after(
 ) -> Verdict<Fence> {
     let mut list = device.command_list();
     record(&mut list)?;
-    Ok(device.new_stream()?.submit_after(&list, waits)?)
+    Ok(device.new_stream()?.submit_with(&list, &SubmitDesc::new().after_all(waits))?)
 }
 
 /// Submits what `record` records to a new stream.

@@ -1,6 +1,6 @@
 //! What changes how work runs and never its result: placement, priorities and launch options.
 
-use crossrhi::{Advice, Dispatch, ErrorKind, Event, Memory, Priority, Side, StreamDesc};
+use crossrhi::{Advice, Dispatch, ErrorKind, Event, Memory, Priority, Side, StreamDesc, SubmitDesc};
 
 use super::gate::{poison, submit};
 use crate::check::{KIB, MEMORIES, Modelled, fails, refused};
@@ -94,7 +94,7 @@ fn priority_never_overtakes_a_dependency(target: &Target) -> Verdict {
     let (mut first, mut second) = (device.command_list(), device.command_list());
     first.fill(&src, 5u8)?;
     second.copy(&src, &dst)?;
-    normal.submit_after(&first, &[gate.fence()])?;
+    normal.submit_with(&first, &SubmitDesc::new().after(&gate.fence()))?;
     assert!(!high.submit(&second)?.is_done());
     gate.signal();
     assert_eq!(dst.to_vec::<u8>()?, [5; 100]);
@@ -114,13 +114,13 @@ fn launch_options_stay_within_the_kernels_layout(target: &Target) -> Verdict {
     for size in sizes {
         refused(list.dispatch_with(&dispatch().workgroup_size(size)), &["affine", word]);
     }
-    for bytes in [layout.max_shared_memory + 1, u32::MAX] {
-        refused(list.dispatch_with(&dispatch().shared_memory(bytes)), &["affine", "max_shared_memory"]);
+    for bytes in [layout.max_workgroup_memory + 1, u32::MAX] {
+        refused(list.dispatch_with(&dispatch().workgroup_memory(bytes)), &["affine", "max_workgroup_memory"]);
     }
     assert!(list.is_empty());
 
     list.dispatch_with(
-        &dispatch().workgroup_size(layout.workgroup_size).shared_memory(layout.max_shared_memory),
+        &dispatch().workgroup_size(layout.workgroup_size).workgroup_memory(layout.max_workgroup_memory),
     )?;
     device.stream()?.submit(&list)?;
     assert_eq!(data.to_vec::<u32>()?, [3; 64]);

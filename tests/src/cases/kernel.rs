@@ -1,7 +1,7 @@
 //! Dispatches, on every backend that supplies the test kernels.
 
 use bytemuck::{bytes_of, cast_slice};
-use crossrhi::{Access, Dispatch, Event, Memory};
+use crossrhi::{Access, Dispatch, Event, Memory, SubmitDesc};
 
 use super::gate::submit;
 use crate::check::{MEMORIES, Modelled, holds, noise, refused};
@@ -255,7 +255,7 @@ fn a_list_keeps_its_kernel_alive(target: &Target) -> Verdict {
         [1; 3],
     )?;
     device.stream()?.submit(&list)?;
-    device.stream()?.submit_after(&list, &[gate.fence()])?;
+    device.stream()?.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
     drop(list);
     gate.signal();
     assert_eq!(buffer.to_vec::<u32>()?, [8; 64]);

@@ -2,7 +2,7 @@
 
 use std::{mem, thread};
 
-use crossrhi::{Device, Memory, Schedule};
+use crossrhi::{Device, Memory};
 
 use super::gate::{hold, poison, submit};
 use crate::check::{MIB, Modelled, holds, indices, noise, refused, same_bytes};
@@ -169,7 +169,7 @@ fn a_use_that_conflicts_with_a_guard_is_refused(target: &Target) -> Verdict {
     let guard = buffer.slice(..50).map_mut::<u8>()?;
     refused(stream.submit(&read), &[]);
     refused(buffer.readback(49, &mut [0u8; 2]), &[]);
-    refused(buffer.readback_async::<u8>(&Schedule::new()), &[]);
+    refused(buffer.readback_async::<u8>(), &[]);
     refused(buffer.resized(200), &[]);
     thread::scope(|scope| scope.spawn(|| refused(buffer.slice(49..).map::<u8>(), &[])).join().unwrap());
     drop(guard);

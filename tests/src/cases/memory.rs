@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crossrhi::{DeviceDesc, ErrorKind, Memory, Schedule, Upload};
+use crossrhi::{DeviceDesc, ErrorKind, Memory, Schedule, UploadBatch};
 
 use super::gate::hold;
 use crate::check::{KIB, MIB, Modelled, eventually, fails, holds, noise, refused, same_bytes};
@@ -59,7 +59,7 @@ fn half_a_gibibyte_goes_through_bounded_staging(target: &Target) -> Verdict {
     let buffer = device.allocate(SIZE, Memory::Device)?;
     let fill =
         |first: u64, part: &mut [u64]| part.iter_mut().zip(first..).for_each(|(word, index)| *word = !index);
-    device.upload(Upload::new().write_with(&buffer, fill), &Schedule::new())?;
+    device.upload_with(UploadBatch::new().write_with(&buffer, fill), &Schedule::new())?;
     let usage = device.memory_usage();
     assert!(usage.staging <= 64 * MIB && usage.spilled == 0, "{usage:?}");
     assert!(!target.has_option("staged") || device.counters().staged_bytes >= SIZE);
@@ -128,7 +128,7 @@ fn tickets_own_their_memory_outside_the_limit(target: &Target) -> Verdict {
     let (buffer, mut tickets) = (device.allocate(2 * MIB, Memory::Device)?, Vec::new());
     for n in 0..8 {
         buffer.upload(0, &noise(n, 2 * MIB))?;
-        tickets.push(buffer.readback_async::<u8>(&Schedule::new())?);
+        tickets.push(buffer.readback_async::<u8>()?);
         assert!(device.memory_usage().staging <= MIB);
     }
     for (n, ticket) in (0..).zip(tickets) {

@@ -10,7 +10,7 @@ use std::{mem, thread};
 
 use crossrhi::{
     Buffer, CopyDesc, Device, ErrorKind, Event, HostBuffer, Memory, Mirror, Pinned, Registered, Result,
-    Route, Schedule, Ticket, Upload, copy, copy_with, cpu,
+    Route, Schedule, Ticket, UploadBatch, copy, copy_with, cpu,
 };
 use parking_lot::Mutex;
 
@@ -87,8 +87,11 @@ fn elements_of_no_size_are_refused_or_move_nothing(target: &Target) -> Verdict {
     refused(buffer.map::<()>(), &["no size"]);
     refused(buffer.slice(..0).map_mut::<[u64; 0]>(), &["no size"]);
     refused(buffer.to_vec::<()>(), &["no size"]);
-    refused(buffer.readback_async::<()>(&now), &["no size"]);
-    refused(device.upload(Upload::new().write_with(buffer, |_, _: &mut [()]| ()), &now), &["no size"]);
+    refused(buffer.readback_async_with::<()>(&now), &["no size"]);
+    refused(
+        device.upload_with(UploadBatch::new().write_with(buffer, |_, _: &mut [()]| ()), &now),
+        &["no size"],
+    );
 
     let mut registered = Registered::new(nothing.clone(), &device)?;
     registered.readback(buffer.slice(..0), 0, &now)?;
@@ -109,16 +112,22 @@ fn elements_are_never_lent_misaligned(target: &Target) -> Verdict {
             parts.push(part.as_ptr().is_aligned());
             part.fill(Aligned([7; 256]));
         };
-        let upload = Upload::new().write(&[1u8], buffer.slice(..1)).write_with(buffer.slice(256..), fill);
-        device.upload(upload, &if gated { now.clone().after(&gate.fence()) } else { now.clone() })?;
+        let upload =
+            UploadBatch::new().write(&[1u8], buffer.slice(..1)).write_with(buffer.slice(256..), fill);
+        device.upload_with(upload, &if gated { now.clone().after(&gate.fence()) } else { now.clone() })?;
         gate.signal();
         assert_eq!(parts, [true]);
         assert!(
-            buffer.slice(256..).readback_async::<Aligned>(&now)?.wait()?.iter().all(|line| line.0[255] == 7)
+            buffer
+                .slice(256..)
+                .readback_async_with::<Aligned>(&now)?
+                .wait()?
+                .iter()
+                .all(|line| line.0[255] == 7)
         );
 
-        let shifted = Upload::new().write_with(buffer.slice(128..384), |_, _: &mut [Aligned]| ());
-        refused(device.upload(shifted, &now), &["128", "256"]);
+        let shifted = UploadBatch::new().write_with(buffer.slice(128..384), |_, _: &mut [Aligned]| ());
+        refused(device.upload_with(shifted, &now), &["128", "256"]);
     }
     Ok(())
 }
@@ -131,7 +140,7 @@ fn an_upload_closure_can_submit_copy_and_drop(target: &Target) -> Verdict {
     list.copy(&buffer, &near)?;
 
     let (whole, mut held) = (buffer.clone(), Some((list, stream, buffer)));
-    let upload = Upload::new().write_with(&whole, |_, part: &mut [u8]| {
+    let upload = UploadBatch::new().write_with(&whole, |_, part: &mut [u8]| {
         if let Some((list, stream, buffer)) = held.take() {
             stream.submit(&list).unwrap();
             copy(&buffer, &far).unwrap();
@@ -140,7 +149,7 @@ fn an_upload_closure_can_submit_copy_and_drop(target: &Target) -> Verdict {
         part.fill(9);
     });
     drop(whole);
-    device.upload(upload, &schedule)?;
+    device.upload_with(upload, &schedule)?;
     holds(&near, &[9; SIZE as usize], "a list that was submitted inside the upload")?;
     holds(&far, &[9; SIZE as usize], "a copy that was started inside the upload")
 }
@@ -154,7 +163,7 @@ fn the_destructor_of_an_upload_closure_cannot_wait_for_its_upload(target: &Targe
         let schedule = if gated { Schedule::new().after(&gate.fence()) } else { Schedule::new() };
         let uploader = thread::spawn(move || {
             let fill = move |_, part: &mut [u8]| part.fill(reader.mark());
-            device.upload(Upload::new().write_with(&whole, fill), &schedule)
+            device.upload_with(UploadBatch::new().write_with(&whole, fill), &schedule)
         });
         refused(report(&outcome), &["may block"]);
         gate.signal();
@@ -236,7 +245,7 @@ fn a_ticket_can_be_polled_by_its_waker(target: &Target) -> Verdict {
     }
 
     let (modelled, gate) = (Modelled::noise(&target.open()?, SIZE, Memory::Device, 1)?, Event::new());
-    let ticket = modelled.buffer.readback_async(&Schedule::new().after(&gate.fence()))?;
+    let ticket = modelled.buffer.readback_async_with(&Schedule::new().after(&gate.fence()))?;
     let (sender, outcome) = mpsc::channel();
     Arc::new(Inline(Mutex::new(ticket), sender)).wake();
     gate.signal();
@@ -269,9 +278,9 @@ fn forgetting_anything_only_leaks(target: &Target) -> Verdict {
     let (device, now) = (target.open()?, Schedule::new());
     let mut modelled = Modelled::noise(&device, SIZE, Memory::Device, 1)?;
     let (buffer, mut source) = (modelled.buffer.clone(), vec![1u8; 100]);
-    mem::forget(buffer.readback_async::<u8>(&now)?);
-    mem::forget(Upload::new().write(&source, buffer.slice(..100)));
-    mem::forget(crossrhi::Readback::new().read(buffer.slice(..100), &mut source));
+    mem::forget(buffer.readback_async_with::<u8>(&now)?);
+    mem::forget(UploadBatch::new().write(&source, buffer.slice(..100)));
+    mem::forget(crossrhi::ReadbackBatch::new().read(buffer.slice(..100), &mut source));
     drop(source);
     if device.info().features.pinning {
         let mut registered = Registered::new(vec![0u8; SIZE as usize], &device)?;

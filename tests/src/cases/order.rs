@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crossrhi::{Event, Fence, Memory};
+use crossrhi::{Event, Fence, Memory, SubmitDesc};
 
 use super::gate::{hold, submit, submit_after};
 use crate::check::{MEMORIES, MIB, Modelled, holds, noise, refused};
@@ -39,11 +39,15 @@ fn each_thread_has_a_stream_of_its_own(target: &Target) -> Verdict {
     let (gate, buffer) = (Event::new(), device.allocate(8, Memory::Device)?);
     let mut list = device.command_list();
     list.fill(&buffer, 5u64)?;
-    let held = ours.submit_after(&device.command_list(), &[gate.fence()])?;
-    let work = || device.stream().and_then(|stream| stream.submit_and_wait(&list).map(|()| stream));
+    let held = ours.submit_with(&device.command_list(), &SubmitDesc::new().after(&gate.fence()))?;
+    let work = || {
+        device
+            .stream()
+            .and_then(|stream| stream.submit(&list).and_then(|fence| fence.wait()).map(|()| stream))
+    };
     let theirs = thread::scope(|scope| scope.spawn(work).join().unwrap())?;
     assert!(ours != theirs && !held.is_done());
-    theirs.submit_and_wait(&list)?;
+    theirs.submit(&list)?.wait()?;
     gate.signal();
     held.wait()?;
     assert_eq!(buffer.to_vec::<u64>()?, [5]);
@@ -56,7 +60,8 @@ fn an_empty_list_ends_in_its_turn(target: &Target) -> Verdict {
     stream.submit(&empty)?.wait()?;
     list.fill(&device.allocate(8 * MIB, Memory::Device)?, 1u8)?;
     let gate = Event::new();
-    let (first, second) = (stream.submit_after(&list, &[gate.fence()])?, stream.submit(&empty)?);
+    let (first, second) =
+        (stream.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?, stream.submit(&empty)?);
     assert!(!second.is_done());
     gate.signal();
     second.wait()?;
@@ -76,7 +81,7 @@ fn a_good_submission_follows_a_refused_one(target: &Target) -> Verdict {
     unclosed.zero(&data.buffer)?;
     for (n, bad) in (0..).zip([conflicting, unclosed, other.command_list()]) {
         refused(stream.submit(&bad), &[]);
-        refused(stream.submit_and_wait(&bad), &[]);
+        refused(stream.submit(&bad).and_then(|fence| fence.wait()), &[]);
         let mut good = device.command_list();
         good.fill(data.buffer.slice(n..=n), 1u8)?;
         stream.submit(&good)?.wait()?;
@@ -151,13 +156,13 @@ fn disjoint_slices_do_not_wait_for_each_other(target: &Target) -> Verdict {
         for n in 0..held {
             let mut list = device.command_list();
             list.fill(data.buffer.slice(10 * n..10 * n + 3), 0xF0u8)?;
-            stream.submit_after(&list, &[gate.fence()])?;
+            stream.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
             data.expect(10 * n, &[0xF0; 3]);
         }
         for gap in (0..held).map(|n| 10 * n + 3) {
             let mut list = device.command_list();
             list.fill(data.buffer.slice(gap..gap + 4), 1u8)?;
-            device.stream()?.submit_and_wait(&list)?;
+            device.stream()?.submit(&list)?.wait()?;
             data.expect(gap, &[1; 4]);
             data.upload(gap + 4, &[2; 3])?;
             holds(data.buffer.slice(gap..gap + 7), &[1, 1, 1, 1, 2, 2, 2], "a gap between held writes")?;
@@ -180,7 +185,7 @@ fn past_the_busy_range_limit_the_bytes_are_still_right(target: &Target) -> Verdi
     for (n, stream) in (0..count).zip(streams.iter().cycle()) {
         let (gate, mut list) = (Event::new(), device.command_list());
         list.fill(data.buffer.slice(4 * n..4 * n + 2), n as u16)?;
-        stream.submit_after(&list, &[gate.fence()])?;
+        stream.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
         data.expect(4 * n, &(n as u16).to_ne_bytes());
         gates.push(gate);
     }

@@ -1,6 +1,6 @@
 //! What failed work leaves behind, and what heals it.
 
-use crossrhi::{Buffer, ErrorKind, Event, Layout, Memory, Schedule, Upload};
+use crossrhi::{Buffer, CopyLayout, ErrorKind, Event, Memory, Schedule, SubmitDesc, UploadBatch};
 
 use super::gate::{hold, poison, submit, submit_after};
 use crate::check::{MEMORIES, Modelled, fails, holds, noise};
@@ -52,7 +52,7 @@ fn poison_spreads_to_readers_whenever_they_were_submitted(target: &Target) -> Ve
     let link = |n: usize| submit(&device, |list| list.copy(&chain[n], &chain[n + 1]));
     let (gate, root) = hold(&device, |list| list.fill(&chain[0], 1u8))?;
     let mut fences = vec![link(0)?, link(1)?];
-    let ticket = chain[2].readback_async::<u8>(&Schedule::new())?;
+    let ticket = chain[2].readback_async::<u8>()?;
     drop(gate);
     let error = fails(root.wait(), ErrorKind::Cancelled, &[]);
     device.wait_idle()?;
@@ -75,8 +75,8 @@ fn a_copy_fill_or_upload_heals_what_it_overwrites(target: &Target) -> Verdict {
         submit(&device, |list| list.fill(buffer.slice(10..20), 2u8))?.wait()?;
         submit(&device, |list| list.update(&[3u8; 10], buffer.slice(20..30)))?.wait()?;
         buffer.upload(30, &[4u8; 10])?;
-        device.upload(
-            Upload::new().write_with(buffer.slice(40..50), |_, part: &mut [u8]| part.fill(5)),
+        device.upload_with(
+            UploadBatch::new().write_with(buffer.slice(40..50), |_, part: &mut [u8]| part.fill(5)),
             &Schedule::new(),
         )?;
         holds(buffer.slice(..50), &[[1; 10], [2; 10], [3; 10], [4; 10], [5; 10]].concat(), "healed")?;
@@ -99,7 +99,7 @@ fn an_overwrite_that_was_queued_before_the_failure_heals(target: &Target) -> Ver
         let (gate, _) = hold(&device, |list| list.fill(&buffer, 9u8))?;
         let fill = submit(&device, |list| list.fill(buffer.slice(..10), 1u8))?;
         buffer.upload(10, &[2u8; 10])?;
-        let ticket = buffer.slice(..20).readback_async::<u8>(&Schedule::new())?;
+        let ticket = buffer.slice(..20).readback_async::<u8>()?;
         drop(gate);
         fill.wait()?;
         assert_eq!(*ticket.wait()?, [[1; 10], [2; 10]].concat());
@@ -113,7 +113,7 @@ fn the_gaps_of_a_box_are_neither_poisoned_nor_healed(target: &Target) -> Verdict
     let (src, dst) =
         (Modelled::noise(&device, 12, Memory::Device, 1)?, Modelled::noise(&device, 30, Memory::Device, 2)?);
     let copy = |list: &mut crossrhi::CommandList| {
-        list.copy_strided(&src.buffer, Layout::PACKED, &dst.buffer, Layout::plane(10), [4, 3, 1])
+        list.copy_strided(&src.buffer, CopyLayout::PACKED, &dst.buffer, CopyLayout::plane(10), [4, 3, 1])
     };
     drop(hold(&device, copy)?);
     is_poisoned(&dst.buffer, 13..14);
@@ -159,7 +159,7 @@ fn a_kernel_does_not_heal(target: &Target) -> Verdict {
 fn waiting_for_a_failed_fence_fails_but_stream_order_does_not(target: &Target) -> Verdict {
     let device = target.open()?;
     let (buffer, stream, gate) = (device.allocate(3, Memory::Device)?, device.stream()?, Event::new());
-    let failed = stream.submit_after(&device.command_list(), &[gate.fence()])?;
+    let failed = stream.submit_with(&device.command_list(), &SubmitDesc::new().after(&gate.fence()))?;
     let waits = [failed.clone()];
     let early = submit_after(&device, &waits, |list| list.fill(buffer.slice(..1), 1u8))?;
     let mut list = device.command_list();
@@ -206,9 +206,9 @@ fn a_long_parked_chain_fails_as_one(target: &Target) -> Verdict {
         ([device.new_stream()?, device.new_stream()?], Event::new(), device.command_list());
     let mut last = gate.fence();
     for stream in streams.iter().cycle().take(20_000) {
-        last = stream.submit_after(&empty, &[last])?;
+        last = stream.submit_with(&empty, &SubmitDesc::new().after(&last))?;
     }
     drop(gate);
     fails(last.wait(), ErrorKind::Cancelled, &[]);
-    Ok(streams[0].submit_and_wait(&empty)?)
+    Ok(streams[0].submit(&empty)?.wait()?)
 }

@@ -1,6 +1,6 @@
 //! Named scopes and their times.
 
-use crossrhi::{CommandList, Device, ErrorKind, Event, Fence, Memory, Timing};
+use crossrhi::{CommandList, Device, ErrorKind, Event, Fence, Memory, SubmitDesc, Timing};
 
 use super::gate::hold;
 use crate::check::{MIB, fails, holds, refused};
@@ -63,8 +63,9 @@ fn each_submission_has_its_own_times(target: &Target) -> Verdict {
     let (buffer, mut list) = (device.allocate(MIB, Memory::Device)?, device.command_list());
     scoped(&mut list, "fill", |list| list.fill(&buffer, 1u8))?;
     let (streams, gate) = ([device.new_stream()?, device.new_stream()?], Event::new());
-    let fences: Vec<_> =
-        (0..8).map(|n| streams[n / 2 % 2].submit_after(&list, &[gate.fence()])).collect::<Result<_, _>>()?;
+    let fences: Vec<_> = (0..8)
+        .map(|n| streams[n / 2 % 2].submit_with(&list, &SubmitDesc::new().after(&gate.fence())))
+        .collect::<Result<_, _>>()?;
     drop(list);
     gate.signal();
     let ends: Vec<_> = fences.iter().map(|fence| Ok(times(fence)?[0].end)).collect::<Verdict<_>>()?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crossrhi::{Device, DeviceDesc, Layout, Memory, Readback, Schedule, Upload};
+use crossrhi::{CopyLayout, Device, DeviceDesc, Memory, ReadbackBatch, Schedule, UploadBatch};
 
 use super::gate::{hold, submit};
 use crate::check::{MEMORIES, MIB, Modelled, holds, indices, noise, refused, same_bytes};
@@ -20,7 +20,7 @@ pub(crate) fn cases() -> Vec<Case> {
     ]
 }
 
-/// The model of a [`Layout`].
+/// The model of a [`CopyLayout`].
 #[derive(Clone, Copy, Debug)]
 struct Side {
     row_pitch: u64,
@@ -35,8 +35,8 @@ impl Side {
         Self { row_pitch, slice_pitch: row_pitch * (origin[1] + height) + padding, origin }
     }
 
-    fn layout(self) -> Layout {
-        Layout::volume(self.row_pitch, self.slice_pitch).at(self.origin)
+    fn layout(self) -> CopyLayout {
+        CopyLayout::volume(self.row_pitch, self.slice_pitch).at(self.origin)
     }
 
     fn rows(self, [width, height, depth]: [u64; 3]) -> impl Iterator<Item = Range<usize>> {
@@ -86,8 +86,8 @@ impl Shape {
         let (src, mut dst) =
             (noise(1, from.size(extent)), Modelled::noise(device, to.size(extent) + 9, memory, 2)?);
         let upload =
-            Upload::new().write_strided(&src, from.layout(), dst.buffer.slice(1..), to.layout(), extent);
-        device.upload(upload, &Schedule::new())?;
+            UploadBatch::new().write_strided(&src, from.layout(), dst.buffer.slice(1..), to.layout(), extent);
+        device.upload_with(upload, &Schedule::new())?;
         self.apply(&src, &mut dst.bytes[1..]);
         dst.verify(format_args!("upload of {self:?}"))
     }
@@ -97,9 +97,14 @@ impl Shape {
         let (src, mut dst) =
             (Modelled::noise(device, from.size(extent) + 1, memory, 1)?, noise(2, to.size(extent) + 9));
         let mut expected = dst.clone();
-        let readback =
-            Readback::new().read_strided(src.buffer.slice(1..), from.layout(), &mut dst, to.layout(), extent);
-        device.readback(readback, &Schedule::new())?;
+        let readback = ReadbackBatch::new().read_strided(
+            src.buffer.slice(1..),
+            from.layout(),
+            &mut dst,
+            to.layout(),
+            extent,
+        );
+        device.readback_with(readback, &Schedule::new())?;
         self.apply(&src.bytes[1..], &mut expected);
         same_bytes(&dst, &expected, format_args!("readback of {self:?} from {memory:?}"));
         Ok(())
@@ -157,14 +162,14 @@ fn a_held_upload_lands_after_the_earlier_write(target: &Target) -> Verdict {
     let device = target.open()?;
     let buffer = device.allocate(12, Memory::Shared)?;
     let (gate, _) = hold(&device, |list| list.fill(&buffer, 9u8))?;
-    let upload = Upload::new().write_strided(
+    let upload = UploadBatch::new().write_strided(
         &[1u8, 2, 3, 4],
-        Layout::PACKED,
+        CopyLayout::PACKED,
         &buffer,
-        Layout::plane(4).at([1, 1, 0]),
+        CopyLayout::plane(4).at([1, 1, 0]),
         [2, 2, 1],
     );
-    device.upload(upload, &Schedule::new())?;
+    device.upload_with(upload, &Schedule::new())?;
     gate.signal();
     holds(&buffer, &[9, 9, 9, 9, 9, 1, 2, 9, 9, 3, 4, 9], "a box over a fill")
 }
@@ -172,7 +177,7 @@ fn a_held_upload_lands_after_the_earlier_write(target: &Target) -> Verdict {
 fn boxes_in_one_buffer_may_interleave_but_not_meet(target: &Target) -> Verdict {
     let device = target.open()?;
     let mut data = Modelled::noise(&device, 100, Memory::Device, 1)?;
-    let (buffer, column) = (&data.buffer, |x| Layout::plane(10).at([x, 0, 0]));
+    let (buffer, column) = (&data.buffer, |x| CopyLayout::plane(10).at([x, 0, 0]));
     refused(
         device.command_list().copy_strided(buffer, column(0), buffer, column(3), [4, 10, 1]),
         &["overlap"],
@@ -190,30 +195,37 @@ fn boxes_that_do_not_fit_are_refused(target: &Target) -> Verdict {
     );
     let (mut list, mut host, now) = (device.command_list(), [7u8; 1000], Schedule::new());
     for (bad, extent) in [
-        (Layout::PACKED, [101, 1, 1]),
-        (Layout::plane(10), [11, 2, 1]),
-        (Layout::plane(10).at([7, 0, 0]), [4, 2, 1]),
-        (Layout::plane(10).at([0, 9, 0]), [1, 2, 1]),
-        (Layout::volume(10, 19), [4, 2, 2]),
-        (Layout::volume(10, 50).at([0, 0, 2]), [1, 1, 1]),
-        (Layout::plane(u64::MAX), [1, 3, 1]),
-        (Layout::PACKED, [u64::MAX; 3]),
+        (CopyLayout::PACKED, [101, 1, 1]),
+        (CopyLayout::plane(10), [11, 2, 1]),
+        (CopyLayout::plane(10).at([7, 0, 0]), [4, 2, 1]),
+        (CopyLayout::plane(10).at([0, 9, 0]), [1, 2, 1]),
+        (CopyLayout::volume(10, 19), [4, 2, 2]),
+        (CopyLayout::volume(10, 50).at([0, 0, 2]), [1, 1, 1]),
+        (CopyLayout::plane(u64::MAX), [1, 3, 1]),
+        (CopyLayout::PACKED, [u64::MAX; 3]),
     ] {
-        let (tight, fine) = (&small.buffer, Layout::PACKED);
+        let (tight, fine) = (&small.buffer, CopyLayout::PACKED);
         refused(list.copy_strided(tight, bad, &roomy.buffer, fine, extent), &[]);
         refused(list.copy_strided(&roomy.buffer, fine, tight, bad, extent), &[]);
-        refused(device.upload(Upload::new().write_strided(&host, fine, tight, bad, extent), &now), &[]);
         refused(
-            device.upload(Upload::new().write_strided(&host[..100], bad, &roomy.buffer, fine, extent), &now),
+            device.upload_with(UploadBatch::new().write_strided(&host, fine, tight, bad, extent), &now),
             &[],
         );
         refused(
-            device.readback(Readback::new().read_strided(tight, bad, &mut host, fine, extent), &now),
+            device.upload_with(
+                UploadBatch::new().write_strided(&host[..100], bad, &roomy.buffer, fine, extent),
+                &now,
+            ),
             &[],
         );
         refused(
-            device.readback(
-                Readback::new().read_strided(&roomy.buffer, fine, &mut host[..100], bad, extent),
+            device
+                .readback_with(ReadbackBatch::new().read_strided(tight, bad, &mut host, fine, extent), &now),
+            &[],
+        );
+        refused(
+            device.readback_with(
+                ReadbackBatch::new().read_strided(&roomy.buffer, fine, &mut host[..100], bad, extent),
                 &now,
             ),
             &[],

@@ -3,7 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
-use crossrhi::{DeviceDesc, ErrorKind, Event, Memory, Readback, Schedule, Upload};
+use crossrhi::{DeviceDesc, ErrorKind, Event, Memory, ReadbackBatch, Schedule, SubmitDesc, UploadBatch};
 
 use super::gate::{hold, submit};
 use crate::check::{
@@ -87,8 +87,8 @@ fn bad_ranges_are_refused_and_change_nothing(target: &Target) -> Verdict {
             refused(data.buffer.upload(offset, &host), &[&offset.to_string()]);
             refused(data.buffer.readback(offset, &mut host), &[&offset.to_string()]);
         }
-        refused(data.buffer.slice(..101).readback_async::<u8>(&Schedule::new()), &["101", "100"]);
-        refused(data.buffer.slice(..99).readback_async::<u32>(&Schedule::new()), &["99"]);
+        refused(data.buffer.slice(..101).readback_async::<u8>(), &["101", "100"]);
+        refused(data.buffer.slice(..99).readback_async::<u32>(), &["99"]);
         assert_eq!(host, [7; 2]);
         data.verify("after the refusals")?;
     }
@@ -103,17 +103,17 @@ fn a_batch_over_many_buffers_is_one_submission(target: &Target) -> Verdict {
     let submissions = || device.wait_idle().map(|()| device.counters().submissions);
 
     let before = submissions()?;
-    let upload = (all.iter().zip(&parts)).fold(Upload::new(), |upload, (data, part)| {
+    let upload = (all.iter().zip(&parts)).fold(UploadBatch::new(), |upload, (data, part)| {
         upload.write(part, data.buffer.slice(3..3 + part.len() as u64))
     });
-    device.upload(upload, &Schedule::new())?.wait()?;
+    device.upload_with(upload, &Schedule::new())?.wait()?;
     let between = submissions()?;
     let mut hosts = vec![[0u8; 310]; 200];
     let readback = all
         .iter()
         .zip(&mut hosts)
-        .fold(Readback::new(), |batch, (data, host)| batch.read(&data.buffer, host));
-    device.readback(readback, &Schedule::new())?;
+        .fold(ReadbackBatch::new(), |batch, (data, host)| batch.read(&data.buffer, host));
+    device.readback_with(readback, &Schedule::new())?;
     let used = [between - before, submissions()? - between];
     assert!(used[0] <= 1 && used[1] <= 1, "submissions for the upload and the readback: {used:?}");
 
@@ -121,8 +121,8 @@ fn a_batch_over_many_buffers_is_one_submission(target: &Target) -> Verdict {
         data.expect(3, part);
         same_bytes(host, &data.bytes, "one buffer of the batch");
     }
-    device.upload(Upload::new(), &Schedule::new())?.wait()?;
-    Ok(device.readback(Readback::new(), &Schedule::new())?)
+    device.upload_with(UploadBatch::new(), &Schedule::new())?.wait()?;
+    Ok(device.readback_with(ReadbackBatch::new(), &Schedule::new())?)
 }
 
 fn a_batch_with_one_bad_part_changes_nothing(target: &Target) -> Verdict {
@@ -139,10 +139,16 @@ fn a_batch_with_one_bad_part_changes_nothing(target: &Target) -> Verdict {
         (mapped.slice(..), &now),
         (spare.slice(..), &Schedule::new().on(&elsewhere)),
     ] {
-        refused(device.upload(Upload::new().write(&[1u64], &good.buffer).write(&[2u64], bad), schedule), &[]);
+        refused(
+            device.upload_with(UploadBatch::new().write(&[1u64], &good.buffer).write(&[2u64], bad), schedule),
+            &[],
+        );
         let (mut first, mut second) = ([7u64], [7u64]);
         refused(
-            device.readback(Readback::new().read(&good.buffer, &mut first).read(bad, &mut second), schedule),
+            device.readback_with(
+                ReadbackBatch::new().read(&good.buffer, &mut first).read(bad, &mut second),
+                schedule,
+            ),
             &[],
         );
         assert_eq!([first, second], [[7]; 2]);
@@ -168,7 +174,7 @@ fn gathered_uploads_are_seen_by_every_kind_of_use(target: &Target) -> Verdict {
     let device = target.open()?;
     let (buffer, copy) = (device.allocate(8, Memory::Device)?, device.allocate(8, Memory::Shared)?);
     let upload = |value: u64| {
-        let send = || device.upload(Upload::new().write(&[value], &buffer), &Schedule::new());
+        let send = || device.upload_with(UploadBatch::new().write(&[value], &buffer), &Schedule::new());
         thread::scope(|scope| scope.spawn(send).join().unwrap())
     };
     upload(1)?;
@@ -209,8 +215,8 @@ fn a_closure_gets_zeroed_parts_in_order(target: &Target) -> Verdict {
                 part.iter_mut().zip(first..).for_each(|(element, index)| element[1] = index as u32 + 1);
                 next += part.len() as u64;
             };
-            device.upload(
-                Upload::new().write_with(data.buffer.slice(4..4 + 12 * count), fill),
+            device.upload_with(
+                UploadBatch::new().write_with(data.buffer.slice(4..4 + 12 * count), fill),
                 &Schedule::new(),
             )?;
             assert_eq!(next, count);
@@ -234,7 +240,7 @@ fn a_closure_may_not_block(target: &Target) -> Verdict {
         refused(device.wait_idle(), &[]);
         part.fill(1);
     };
-    device.upload(Upload::new().write_with(&buffer, fill), &Schedule::new())?;
+    device.upload_with(UploadBatch::new().write_with(&buffer, fill), &Schedule::new())?;
     holds(&buffer, &[1; 64], "afterwards")
 }
 
@@ -242,8 +248,9 @@ fn a_closure_that_panics_leaves_the_device_working(target: &Target) -> Verdict {
     let device = target.open_with(&DeviceDesc::new().staging_limit(MIB))?;
     for size in [64, 3 * MIB] {
         let mut data = Modelled::noise(&device, size, Memory::Device, 1)?;
-        let upload = Upload::new().write_with(&data.buffer, |_, _: &mut [u8]| panic!("the closure gives up"));
-        let call = panic::catch_unwind(AssertUnwindSafe(|| device.upload(upload, &Schedule::new())));
+        let upload =
+            UploadBatch::new().write_with(&data.buffer, |_, _: &mut [u8]| panic!("the closure gives up"));
+        let call = panic::catch_unwind(AssertUnwindSafe(|| device.upload_with(upload, &Schedule::new())));
         assert!(call.is_err(), "the panic is the caller's");
         if let Ok(bytes) = data.buffer.to_vec::<u8>() {
             same_bytes(&bytes, &data.bytes, "what is not poisoned is as it was");
@@ -259,9 +266,9 @@ fn a_ticket_holds_the_bytes_as_they_were_at_its_call(target: &Target) -> Verdict
     for memory in MEMORIES {
         let buffer = device.allocate(1000, memory)?;
         let (gate, _) = hold(&device, |list| list.fill(&buffer, 1u32))?;
-        let first = buffer.readback_async::<u32>(&Schedule::new())?;
+        let first = buffer.readback_async::<u32>()?;
         buffer.upload(400, &[2u32; 2])?;
-        let second = buffer.slice(396..412).readback_async::<u32>(&Schedule::new())?;
+        let second = buffer.slice(396..412).readback_async::<u32>()?;
         buffer.upload(0, &[3u32; 250])?;
         assert!(!first.fence().is_done() && !second.fence().is_done());
         drop(buffer);
@@ -276,8 +283,8 @@ fn a_ticket_can_be_awaited_or_dropped(target: &Target) -> Verdict {
     let device = target.open()?;
     let (data, gate) = (Modelled::noise(&device, MIB + 1, Memory::Device, 1)?, Event::new());
     let later = Schedule::new().after(&gate.fence());
-    drop(data.buffer.readback_async::<u8>(&later)?);
-    let ticket = data.buffer.slice(1..).readback_async::<u8>(&later)?;
+    drop(data.buffer.readback_async_with::<u8>(&later)?);
+    let ticket = data.buffer.slice(1..).readback_async_with::<u8>(&later)?;
     let reader = thread::spawn(move || pollster::block_on(ticket.into_future()));
     gate.signal();
     let bytes = reader.join().unwrap()?;
@@ -291,8 +298,8 @@ fn transfers_wait_for_their_fences(target: &Target) -> Verdict {
     for memory in MEMORIES {
         let (buffer, first, second) = (device.allocate(64, memory)?, Event::new(), Event::new());
         let both = [first.fence(), second.fence()];
-        let fence =
-            device.upload(Upload::new().write(&[1u8; 64], &buffer), &Schedule::new().after_all(&both))?;
+        let fence = device
+            .upload_with(UploadBatch::new().write(&[1u8; 64], &buffer), &Schedule::new().after_all(&both))?;
         first.signal();
         fails(fence.wait_timeout(std::time::Duration::from_millis(10)), ErrorKind::Timeout, &[]);
         second.signal();
@@ -301,7 +308,8 @@ fn transfers_wait_for_their_fences(target: &Target) -> Verdict {
         let (gate, mut host) = (Event::new(), [0u8; 64]);
         let gated = gate.fence();
         let opener = thread::spawn(|| gate.signal());
-        device.readback(Readback::new().read(&buffer, &mut host), &Schedule::new().after(&gated))?;
+        device
+            .readback_with(ReadbackBatch::new().read(&buffer, &mut host), &Schedule::new().after(&gated))?;
         assert!(gated.is_done());
         opener.join().unwrap();
         assert_eq!(host, [1; 64]);
@@ -314,10 +322,10 @@ fn transfers_keep_their_place_in_a_stream(target: &Target) -> Verdict {
     for memory in MEMORIES {
         let (written, read) = (device.allocate(64, memory)?, Modelled::noise(&device, 64, memory, 1)?);
         let (stream, gate, empty) = (device.new_stream()?, Event::new(), device.command_list());
-        stream.submit_after(&empty, &[gate.fence()])?;
-        let upload =
-            device.upload(Upload::new().write(&[1u8; 64], &written), &Schedule::new().on(&stream))?;
-        let ticket = read.buffer.readback_async::<u8>(&Schedule::new().on(&stream))?;
+        stream.submit_with(&empty, &SubmitDesc::new().after(&gate.fence()))?;
+        let upload = device
+            .upload_with(UploadBatch::new().write(&[1u8; 64], &written), &Schedule::new().on(&stream))?;
+        let ticket = read.buffer.readback_async_with::<u8>(&Schedule::new().on(&stream))?;
         let last = stream.submit(&empty)?;
         read.verify("a readback on no stream goes ahead")?;
         assert!(!upload.is_done() && !ticket.fence().is_done());
@@ -336,15 +344,15 @@ fn a_failed_fence_fails_the_transfer(target: &Target) -> Verdict {
         let (read, written, gate) =
             (Modelled::noise(&device, 8, memory, 1)?, device.allocate(8, memory)?, Event::new());
         let later = Schedule::new().after(&gate.fence());
-        let upload = device.upload(Upload::new().write(&[1u64], &written), &later)?;
-        let ticket = read.buffer.readback_async::<u8>(&later)?;
+        let upload = device.upload_with(UploadBatch::new().write(&[1u64], &written), &later)?;
+        let ticket = read.buffer.readback_async_with::<u8>(&later)?;
         drop(gate);
         fails(upload.wait(), ErrorKind::Cancelled, &[]);
         fails(written.to_vec::<u8>(), ErrorKind::Cancelled, &[]);
         fails(ticket.wait(), ErrorKind::Cancelled, &[]);
         let mut host = [7u64];
         fails(
-            device.readback(Readback::new().read(&read.buffer, &mut host), &later),
+            device.readback_with(ReadbackBatch::new().read(&read.buffer, &mut host), &later),
             ErrorKind::Cancelled,
             &[],
         );
@@ -371,13 +379,13 @@ fn the_next_frame_uploads_while_this_frames_kernel_is_held(target: &Target) -> V
             &100u32.to_ne_bytes(),
             groups_for(WORDS),
         )?;
-        let computed = compute.submit_after(&list, &[gate.fence()])?;
-        let result = out.readback_async::<u32>(&Schedule::new().on(&compute))?;
+        let computed = compute.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
+        let result = out.readback_async_with::<u32>(&Schedule::new().on(&compute))?;
 
         let next = frame(n + 1);
         device
-            .upload(
-                Upload::new().write(&next, &inputs[(n as usize + 1) % 2]),
+            .upload_with(
+                UploadBatch::new().write(&next, &inputs[(n as usize + 1) % 2]),
                 &Schedule::new().on(&transfer),
             )?
             .wait()?;

@@ -5,7 +5,7 @@ use std::f32::consts::{PI, TAU};
 use anyhow::{Result, ensure};
 use crossrhi::{
     Attachment, Blend, BlendFactor, BlendOp, Buffer, BufferDesc, ColorState, CommandList, Device, Dispatch,
-    Format, Image, Memory, PassDesc, RasterDesc, RasterPipeline, Topology, VertexLayout,
+    Format, Image, Memory, RenderPassDesc, RenderPipeline, RenderPipelineDesc, Topology, VertexLayout,
 };
 
 const WGSL: &str = include_str!("particles.wgsl");
@@ -21,7 +21,7 @@ pub(crate) struct Galaxy {
     drawn: Buffer,
     pub(crate) is_shared: bool,
     advance: CommandList,
-    pipeline: RasterPipeline,
+    pipeline: RenderPipeline,
 }
 
 impl Galaxy {
@@ -48,8 +48,8 @@ impl Galaxy {
             crossrhi::compile_shader(painter, WGSL, "corner")?,
             crossrhi::compile_shader(painter, WGSL, "glow")?,
         );
-        let pipeline = painter.create_pipeline(
-            &RasterDesc::new(&vertex)
+        let pipeline = painter.new_render_pipeline(
+            &RenderPipelineDesc::new(&vertex)
                 .fragment(&fragment)
                 .topology(Topology::TriangleStrip)
                 .vertex_buffer(VertexLayout::per_instance(16).attribute(0, Format::Rgba32Float, 0))
@@ -70,7 +70,7 @@ impl Galaxy {
         }
         let (painter, [width, height, _]) = (target.device(), target.extent());
         let mut pass = painter
-            .render_pass(&PassDesc::new().color(Attachment::new(target).clear([0.0, 0.0, 0.0, 1.0])))?;
+            .render_pass(&RenderPassDesc::new().color(Attachment::new(target).clear([0.0, 0.0, 0.0, 1.0])))?;
         pass.set_pipeline(&self.pipeline)?;
         pass.set_vertex_buffer(0, &self.drawn)?;
         pass.set_constants(&(width as f32 / height as f32))?;

@@ -51,8 +51,7 @@ struct View {
 fn surface_of(window: &Arc<Window>) -> Result<Surface> {
     let (desc, mut reasons) = (SurfaceDesc::new(window.inner_size().into()), String::new());
     for adapter in crossrhi::adapters().iter().filter(|adapter| adapter.info().features.presentation) {
-        match crossrhi::open(adapter.selector())
-            .and_then(|device| device.create_surface(window.clone(), &desc))
+        match crossrhi::open(adapter.selector()).and_then(|device| device.new_surface(window.clone(), &desc))
         {
             Ok(surface) => return Ok(surface),
             Err(error) => reasons += &format!("\n{error}"),

@@ -8,9 +8,9 @@ use std::io::BufWriter;
 
 use anyhow::{Context, Result, ensure};
 use crossrhi::{
-    AddressMode, Attachment, ClearValue, Compare, Cull, DepthState, Device, Filter, Format, ImageDesc,
-    IndexFormat, Memory, PassDesc, RasterDesc, RasterPipeline, ResourceSet, ResourceSetDesc, SamplerDesc,
-    VertexLayout,
+    AddressMode, Attachment, ClearValue, CompareOp, CullMode, DepthState, Device, Filter, Format, ImageDesc,
+    IndexFormat, Memory, RenderPassDesc, RenderPipeline, RenderPipelineDesc, ResourceSet, ResourceSetDesc,
+    SamplerDesc, VertexLayout,
 };
 
 const EXTENT: [u32; 2] = [720, 320];
@@ -44,7 +44,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn pipeline(device: &Device) -> Result<RasterPipeline> {
+fn pipeline(device: &Device) -> Result<RenderPipeline> {
     let [place, shade] =
         ["place", "shade"].map(|entry| crossrhi::compile_shader(device, include_str!("scene.wgsl"), entry));
     let corners =
@@ -54,14 +54,14 @@ fn pipeline(device: &Device) -> Result<RasterPipeline> {
         Format::Rgba8Unorm,
         12,
     );
-    Ok(device.create_pipeline(
-        &RasterDesc::new(&place?)
+    Ok(device.new_render_pipeline(
+        &RenderPipelineDesc::new(&place?)
             .fragment(&shade?)
             .vertex_buffer(corners)
             .vertex_buffer(boxes)
-            .cull(Cull::Back)
+            .cull(CullMode::Back)
             .color(COLOR)
-            .depth(DepthState::new(DEPTH, Compare::Greater))
+            .depth(DepthState::new(DEPTH, CompareOp::Greater))
             .samples(SAMPLES),
     )?)
 }
@@ -73,15 +73,14 @@ fn material(device: &Device) -> Result<ResourceSet> {
         [x, y] if (x < 32) == (y < 32) => [255; 4],
         _ => [215u8, 215, 215, 255],
     };
-    let tiles = device.create_image(&ImageDesc::d2(COLOR, [64; 2]).all_mips().label("tiles"))?;
+    let tiles = device.new_image(&ImageDesc::d2(COLOR, [64; 2]).all_mips().label("tiles"))?;
     tiles.mip(0).upload(&(0..64 * 64).map(texel).collect::<Vec<_>>())?;
     let mut list = device.command_list();
     list.generate_mips(&tiles)?;
     device.stream()?.submit(&list)?;
 
-    let sampler =
-        device.create_sampler(&SamplerDesc::new(Filter::Linear).address([AddressMode::Repeat; 3]))?;
-    Ok(device.create_resource_set(&ResourceSetDesc::new().image(0, &tiles).sampler(1, &sampler))?)
+    let sampler = device.new_sampler(&SamplerDesc::new(Filter::Linear).address([AddressMode::Repeat; 3]))?;
+    Ok(device.new_resource_set(&ResourceSetDesc::new().image(0, &tiles).sampler(1, &sampler))?)
 }
 
 /// A ripple of boxes, which are warmer the higher they are.
@@ -111,15 +110,15 @@ fn cube() -> (Vec<[[f32; 3]; 2]>, Vec<u16>) {
     (corners, indices)
 }
 
-fn draw(pipeline: &RasterPipeline, material: &ResourceSet, boxes: &[Instance]) -> Result<Vec<[u8; 4]>> {
+fn draw(pipeline: &RenderPipeline, material: &ResourceSet, boxes: &[Instance]) -> Result<Vec<[u8; 4]>> {
     let (device, (corners, indices)) = (pipeline.device(), cube());
     let target =
-        |format: Format, samples: u32| device.create_image(&ImageDesc::d2(format, EXTENT).samples(samples));
+        |format: Format, samples: u32| device.new_image(&ImageDesc::d2(format, EXTENT).samples(samples));
     let (samples, depth, picture) = (target(COLOR, SAMPLES)?, target(DEPTH, SAMPLES)?, target(COLOR, 1)?);
     let (eye, focus, aspect) = ([12.9, 8.0, 13.2], [0.4, 2.2, 0.4], EXTENT[0] as f32 / EXTENT[1] as f32);
 
     let mut pass = device.render_pass(
-        &PassDesc::new()
+        &RenderPassDesc::new()
             .color(Attachment::new(&samples).clear(SKY).resolve(&picture))
             .depth(Attachment::new(&depth).clear(ClearValue::Depth(0.0))),
     )?;

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use parking_lot::{RwLockUpgradableReadGuard, RwLockWriteGuard};
 use rhi_core::backend::observe;
-use rhi_core::{Buffer, BufferDesc, Device, Error, Fence, Result, Schedule, Upload, error};
+use rhi_core::{Buffer, BufferDesc, Device, Error, Fence, Result, Schedule, UploadBatch, error};
 
 use super::ledger::{Health, Ledger, Side};
 use super::{HostRef, Mirror};
@@ -50,7 +50,7 @@ impl<T: Pod> Mirror<T> {
 
     fn upload(&self, dst: &Buffer) -> Result<Fence> {
         let host = self.host.read();
-        dst.device().upload(Upload::new().write(host.elements(), dst), &Schedule::new())
+        dst.device().upload_with(UploadBatch::new().write(host.elements(), dst), &Schedule::new())
     }
 
     /// The host's side, up to date. The ledger is not locked during the wait, so other threads can

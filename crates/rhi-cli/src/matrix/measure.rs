@@ -26,7 +26,7 @@ pub(super) fn copy(from: &Device, to: &Device, desc: &BufferDesc<'_>, seed: u64)
     check_noise(&dst, seed)?;
     let mut wipe = to.command_list();
     wipe.zero(&dst)?;
-    to.stream()?.submit_and_wait(&wipe)?;
+    to.stream()?.submit(&wipe)?.wait()?;
 
     // Forcing the planned route makes sure that the route in the report is the one that was timed.
     let plan = crossrhi::plan(&src, &dst)?;

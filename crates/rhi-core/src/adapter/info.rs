@@ -55,7 +55,8 @@ pub struct Limits {
     pub max_buffer_alignment: u64,
     /// Rows, over all slices, in one strided copy or transfer.
     pub max_copy_rows: u64,
-    /// A slice that is bound to a kernel starts at a multiple of this.
+    /// A slice that is bound to a kernel starts at a multiple of this, which is at most
+    /// [`PORTABLE_BINDING_ALIGNMENT`](Self::PORTABLE_BINDING_ALIGNMENT).
     pub binding_alignment: u64,
     /// Bytes in a slice that is bound to a kernel.
     pub max_binding_size: u64,
@@ -77,11 +78,11 @@ pub struct Limits {
     /// work on nearby bytes.
     pub max_busy_ranges: u32,
     /// Texels of a 1D image.
-    pub max_image_size_1d: u32,
+    pub max_image_extent_1d: u32,
     /// Texels along a side of a 2D image or a cube.
-    pub max_image_size_2d: u32,
+    pub max_image_extent_2d: u32,
     /// Texels along a side of a 3D image.
-    pub max_image_size_3d: u32,
+    pub max_image_extent_3d: u32,
     /// Layers of an image.
     pub max_image_layers: u32,
     /// Resource sets of one kernel or pipeline: at most 8.
@@ -93,7 +94,7 @@ pub struct Limits {
     /// Colour targets of one pass.
     pub max_color_targets: u32,
     /// Texels along a side of a target or a viewport.
-    pub max_target_size: u32,
+    pub max_target_extent: u32,
     /// Vertex buffers of one pipeline.
     pub max_vertex_buffers: u32,
     /// Locations of vertex attributes.
@@ -104,6 +105,11 @@ pub struct Limits {
     pub max_line_width: u32,
     /// Draws that one indirect call makes.
     pub max_indirect_draws: u32,
+}
+
+impl Limits {
+    /// A multiple of every device's [`binding_alignment`](Self::binding_alignment).
+    pub const PORTABLE_BINDING_ALIGNMENT: u64 = 256;
 }
 
 impl Default for Limits {
@@ -123,15 +129,15 @@ impl Default for Limits {
             max_workgroup_invocations: 128,
             max_workgroup_memory: 16 << 10,
             max_busy_ranges: crate::order::MAX_BUSY_RANGES as u32,
-            max_image_size_1d: 1 << 16,
-            max_image_size_2d: 1 << 16,
-            max_image_size_3d: 1 << 14,
+            max_image_extent_1d: 1 << 16,
+            max_image_extent_2d: 1 << 16,
+            max_image_extent_3d: 1 << 14,
             max_image_layers: 2048,
             max_sets: crate::bind::MAX_SETS as u32,
             max_anisotropy: 1,
             max_lod_bias: 0,
             max_color_targets: 0,
-            max_target_size: 0,
+            max_target_extent: 0,
             max_vertex_buffers: 0,
             max_vertex_attributes: 0,
             max_vertex_stride: 0,
@@ -201,7 +207,7 @@ pub struct Features {
     pub polygon_modes: bool,
     /// A pipeline's targets can be blended and masked in different ways.
     pub independent_blend: bool,
-    /// It shows frames in windows: see [`Device::create_surface`](crate::Device::create_surface).
+    /// It shows frames in windows: see [`Device::new_surface`](crate::Device::new_surface).
     pub presentation: bool,
 }
 

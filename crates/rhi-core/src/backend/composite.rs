@@ -11,7 +11,7 @@ use super::{Program, Region, StagingKind, Window};
 use crate::list::Use;
 use crate::memory::Lease;
 use crate::order::{self, Claim};
-use crate::{BufferSlice, Device, Fence, Layout, Result, Schedule, ensure};
+use crate::{BufferSlice, CopyLayout, Device, Fence, Result, Schedule, ensure};
 
 /// An operation that claims its bytes at the call, and runs its steps on a worker thread when earlier
 /// work on them has ended. Since it takes staging memory only then, its steps never park.
@@ -22,7 +22,7 @@ pub struct Composite {
 }
 
 /// Where in a slice a box lies, and its extent.
-pub type Strided = (Layout, [u64; 3]);
+pub type Strided = (CopyLayout, [u64; 3]);
 
 /// Runs the steps of a [`Composite`]. Nothing orders them but the caller's waits for their fences.
 pub struct Steps<'a> {
@@ -106,7 +106,8 @@ impl Composite {
         for device in &self.devices {
             claim.involve(device.scheduler());
         }
-        let crew = FxBuildHasher.hash_one(self.devices.iter().map(|device| device.0.id).collect::<Vec<_>>());
+        let crew = FxBuildHasher
+            .hash_one(self.devices.iter().map(|device| device.scheduler().id).collect::<Vec<_>>());
         let (fence, owner) = (claim.fence().clone(), home.clone());
         home.0.workers.run(crew, claim, move |claim| {
             // The handle also keeps the workers.
@@ -128,7 +129,7 @@ impl Steps<'_> {
             self.leases.drain(..).for_each(|mut lease| lease.set_idle());
         }
         let mut order: Vec<_> = wanted.iter().copied().enumerate().collect();
-        order.sort_by_key(|(_, (device, _))| device.0.id);
+        order.sort_by_key(|(_, (device, _))| device.scheduler().id);
         let mut windows = Vec::with_capacity(wanted.len());
         for group in order.chunk_by(|(_, a), (_, b)| a.0 == b.0) {
             let _turn = (group.len() > 1).then(|| group[0].1.0.0.staging.several.lock());

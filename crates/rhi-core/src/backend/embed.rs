@@ -47,12 +47,12 @@ pub unsafe fn adopt_stream(
 
 /// Does what must precede giving out one of `buffer`'s native handles: it waits for the buffer's pending
 /// clear and gathered uploads.
-pub fn prepare_for_others(buffer: &Buffer) -> Result<()> {
+pub fn expose_buffer(buffer: &Buffer) -> Result<()> {
     buffer.prepare_for_others("taking a native handle")
 }
 
 /// Does what must precede giving out one of `image`'s native handles: it waits until a new image has been zeroed.
-pub fn image_for_others(image: &Image) -> Result<()> {
+pub fn expose_image(image: &Image) -> Result<()> {
     image.wait_for_reset()
 }
 
@@ -73,26 +73,18 @@ pub unsafe fn record_native(
     list.native(uses.iter().map(|&(slice, access)| (slice, access.into())), command)
 }
 
-/// Submits `command`, which waits for the application's own work on `buffers`. Later uses of them follow
+/// Submits `command`, which waits for the application's own work on `slices` and `images`. Later uses of them follow
 /// it, and find them no longer poisoned.
 ///
 /// # Safety
-/// The stream's backend knows the command, which touches no other memory.
-pub unsafe fn acquire(stream: &Stream, buffers: &[&Buffer], command: NativeCommand) -> Result<Fence> {
-    // SAFETY: the caller's promise is the same.
-    unsafe { acquire_with(stream, &whole(buffers), &[], command) }
-}
-
-/// The general form of [`acquire`].
-///
-/// # Safety
-/// As for that. The command makes `images` ready for any use.
-pub unsafe fn acquire_with(
+/// The stream's backend knows the command, which touches no other memory, and makes `images` ready for any use.
+pub unsafe fn acquire<'a>(
     stream: &Stream,
-    slices: &[BufferSlice<'_>],
+    slices: impl IntoIterator<Item = impl Into<BufferSlice<'a>>>,
     images: &[&Image],
     command: NativeCommand,
 ) -> Result<Fence> {
+    let slices: &[BufferSlice<'_>] = &slices.into_iter().map(Into::into).collect::<Vec<_>>();
     let list = hand_over("acquire", stream, slices, images, Use::Overwrite, command)?;
     // Overwriting makes the tracker forget a pending clear, which the application may count on.
     slices.iter().for_each(|slice| drop(order::settle(slice.buffer().resource(), None)));
@@ -103,32 +95,21 @@ pub unsafe fn acquire_with(
         .inspect_err(|_| loans.iter().for_each(|custody| custody.leave(Absence::Lent)))
 }
 
-/// Submits `command`, which gives `signal` after all earlier uses of `buffers`.
+/// Submits `command`, which gives `signal` after all earlier uses of `slices` and `images`.
+///
+/// Each use of `images` is refused until they are [acquired](acquire), so the command may leave them in any state.
+/// With images, it runs even if something is poisoned.
 ///
 /// # Safety
-/// As for [`acquire`].
-pub unsafe fn release<S>(
+/// The stream's backend knows the command, which touches no other memory.
+pub unsafe fn release<'a, S>(
     stream: &Stream,
-    buffers: &[&Buffer],
-    command: NativeCommand,
-    signal: S,
-) -> Result<Released<S>> {
-    // SAFETY: the caller's promise is the same.
-    unsafe { release_with(stream, &whole(buffers), &[], command, signal) }
-}
-
-/// The general form of [`release`]. Each use of `images` is refused until they are [acquired](acquire_with), so the
-/// command may leave them in any state. It then runs even if something is poisoned.
-///
-/// # Safety
-/// As for [`acquire`].
-pub unsafe fn release_with<S>(
-    stream: &Stream,
-    slices: &[BufferSlice<'_>],
+    slices: impl IntoIterator<Item = impl Into<BufferSlice<'a>>>,
     images: &[&Image],
     command: NativeCommand,
     signal: S,
 ) -> Result<Released<S>> {
+    let slices: &[BufferSlice<'_>] = &slices.into_iter().map(Into::into).collect::<Vec<_>>();
     if images.is_empty() {
         let list = hand_over("release", stream, slices, images, Use::Modify, command)?;
         return stream
@@ -143,10 +124,6 @@ pub unsafe fn release_with<S>(
     }
     let read = order::submit(stream.device().scheduler(), Arc::new(reading), Some(stream), &[], &[])?;
     Ok(Released::new(signal, stream.submit_last(&list, images, Absence::Lent)?).after(read))
-}
-
-fn whole<'a>(buffers: &[&'a Buffer]) -> Vec<BufferSlice<'a>> {
-    buffers.iter().map(|buffer| buffer.slice(..)).collect()
 }
 
 fn hand_over(

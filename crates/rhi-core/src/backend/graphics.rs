@@ -10,8 +10,8 @@ use crate::bind::{SamplerState, SetLayouts};
 use crate::image::TexelBox;
 use crate::raster::RasterState;
 use crate::{
-    BufferSlice, Device, ExternalMemory, Format, FormatSupport, Image, ImageDesc, ImageInfo, ImageSlice,
-    Layout, ResourceLayout, Result, Shader, ShaderLayout, ensure, error,
+    BufferSlice, CopyLayout, Device, ExternalMemory, Format, FormatSupport, Image, ImageDesc, ImageInfo,
+    ImageSlice, ResourceLayout, Result, Shader, ShaderLayout, ensure, error,
 };
 
 /// A device's own images, samplers and pipelines.
@@ -32,7 +32,7 @@ pub unsafe trait Graphics: Send + Sync {
     /// Makes a sampler.
     fn create_sampler(&self, state: &SamplerState, label: Option<&str>) -> Result<Box<dyn NativeSampler>>;
 
-    /// Makes a raster pipeline. Called only if the device has [`Features::rendering`](crate::Features).
+    /// Makes a render pipeline. Called only if the device has [`Features::rendering`](crate::Features).
     ///
     /// # Safety
     /// The shaders are this device's, and fit each other, the resources and the state.
@@ -64,7 +64,7 @@ pub unsafe trait Graphics: Send + Sync {
     }
 }
 
-/// What a raster pipeline is made of.
+/// What a render pipeline is made of.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct PipelineRequest<'a> {
@@ -95,7 +95,7 @@ pub trait NativeSampler: Any + Send + Sync {}
 /// A shader's code. It may be dropped before the pipelines that were made from it.
 pub trait NativeShader: Any + Send + Sync {}
 
-/// A raster pipeline. Core drops it once no submitted work uses it, on any thread.
+/// A render pipeline. Core drops it once no submitted work uses it, on any thread.
 pub trait NativePipeline: Any + Send + Sync {}
 
 impl Device {
@@ -128,8 +128,7 @@ pub unsafe fn new_shader(
 }
 
 impl ShaderLayout {
-    /// Checks the layout against a device's limits. A backend calls this before it builds a shader.
-    pub fn check(&self, device: &Device) -> Result<()> {
+    pub(crate) fn check(&self, device: &Device) -> Result<()> {
         device.check_renders()?;
         device.info().limits.check_constants(self.constants_size)?;
         SetLayouts::check(device, &self.resources)
@@ -190,7 +189,7 @@ pub type ImageBytes<'a> = (BufferSlice<'a>, Strided);
 /// for nothing else, and a copy must be cut only between blocks.
 pub fn check_image_copy<'a>(src: ImageSlice<'a>, dst: ImageSlice<'a>) -> Result<Vec<[ImageBytes<'a>; 2]>> {
     let side = |slice: ImageSlice<'a>, bytes: Region| {
-        let layout = Layout::volume(bytes.row_pitch, bytes.slice_pitch);
+        let layout = CopyLayout::volume(bytes.row_pitch, bytes.slice_pitch);
         (slice.image().bytes().slice(bytes.span()), (layout, bytes.extent()))
     };
     Ok(src.pair_with(&dst)?.into_iter().map(|[from, to]| [side(src, from), side(dst, to)]).collect())

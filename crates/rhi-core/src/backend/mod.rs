@@ -17,8 +17,10 @@ mod graphics;
 mod presentation;
 mod profile;
 mod reach;
+mod signature;
 mod tool;
 mod window;
+mod wrap;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -31,8 +33,8 @@ pub use contract::{
     NativeQueue, NativeSemaphore, QueueRequest, SemaphoreHandle, Submission, downcast,
 };
 pub use embed::{
-    NativeCommand, acquire, acquire_with, adopt_device, adopt_stream, call_application, image_bytes,
-    image_for_others, prepare_for_others, record_native, release, release_with,
+    NativeCommand, acquire, adopt_device, adopt_stream, call_application, expose_buffer, expose_image,
+    image_bytes, record_native, release,
 };
 pub use graphics::{
     Graphics, ImageBytes, NativePipeline, NativeSampler, NativeShader, PipelineRequest, check_image_copy,
@@ -42,8 +44,10 @@ pub use presentation::{NativeFrame, NativeSurface, SurfaceConfig, SurfaceSupport
 pub use profile::{Costs, HostImport, Profile};
 pub(crate) use reach::view_on;
 pub use reach::{Reach, check_copy, copy_on, descriptor_between, host_view, is_same_card, reach};
+pub use signature::{KernelDesc, Parameter, Signature};
 pub use tool::Tool;
 pub use window::Window;
+pub use wrap::{WrapDesc, wrap_address};
 
 pub use crate::adapter::Options;
 pub use crate::bind::{BoundSet, Descriptor, SamplerState};
@@ -56,7 +60,7 @@ pub use crate::memory::StagingKind;
 pub use crate::order::Writes;
 pub use crate::raster::{IndirectDraws, Pass, RasterState, Step, Target};
 pub use crate::region::Region;
-use crate::{Adapter, Buffer, Device, Kernel, KernelLayout, Result, Stream, error};
+use crate::{Adapter, Buffer, Device, Kernel, KernelLayout, Result, ShaderLayout, Stream, error};
 
 /// The backend's own object behind `device`, or an error if the device is another backend's.
 pub fn native_device<T: NativeDevice>(device: &Device) -> Result<&T> {
@@ -114,6 +118,22 @@ pub fn annex<T: Any + Default + Send + Sync>(device: &Device) -> Arc<T> {
 /// streams of several threads may share.
 pub fn stream_annex<T: Any + Default + Send + Sync>(stream: &Stream) -> Arc<T> {
     stream.annexes().get()
+}
+
+/// How many of `device`'s [contexts](crate::DeviceDesc::context_limit) have a thread.
+pub fn contexts_in_use(device: &Device) -> usize {
+    device.0.contexts.in_use()
+}
+
+/// Checks `layout` against the limits of `device`, as [`new_kernel`] will, so that no driver builds a kernel that
+/// exceeds them.
+pub fn check_kernel(device: &Device, layout: &KernelLayout) -> Result<()> {
+    layout.check(device)
+}
+
+/// As [`check_kernel`], for [`new_shader`].
+pub fn check_shader(device: &Device, layout: &ShaderLayout) -> Result<()> {
+    layout.check(device)
 }
 
 /// Wraps a backend's code as a kernel of `device`.

@@ -55,8 +55,8 @@ pub struct SurfaceSupport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SurfaceConfig {
-    /// Their size, unless the window dictates one. No side is 0.
-    pub size: [u32; 2],
+    /// Their extent, unless the window dictates one. No side is 0.
+    pub extent: [u32; 2],
     /// Their format.
     pub format: Format,
     /// When they reach the screen.
@@ -66,9 +66,9 @@ pub struct SurfaceConfig {
 }
 
 impl SurfaceConfig {
-    /// What a frame of `size` is on `device`.
-    pub fn image_desc<'a>(&self, device: &Device, size: [u32; 2]) -> ImageDesc<'a> {
-        let desc = ImageDesc::d2(self.format, size);
+    /// What a frame of `extent` is on `device`.
+    pub fn image_desc<'a>(&self, device: &Device, extent: [u32; 2]) -> ImageDesc<'a> {
+        let desc = ImageDesc::d2(self.format, extent);
         let desc = if device.info().features.rendering { desc.target() } else { desc };
         if self.storage { desc.storage() } else { desc }
     }

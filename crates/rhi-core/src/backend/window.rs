@@ -139,16 +139,16 @@ impl fmt::Debug for Window {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Layout;
+    use crate::CopyLayout;
 
     #[test]
     fn any_two_boxes_pair_up_byte_for_byte_whatever_the_room() {
-        let place = |layout: Layout, extent| layout.place(extent, 0..500).unwrap();
+        let place = |layout: CopyLayout, extent| layout.place(extent, 0..500).unwrap();
         let boxes = [
-            place(Layout::PACKED, [60, 1, 1]),
-            place(Layout::plane(9), [6, 10, 1]),
-            place(Layout::volume(7, 40), [5, 4, 3]),
-            place(Layout::volume(5, 30), [5, 4, 3]),
+            place(CopyLayout::PACKED, [60, 1, 1]),
+            place(CopyLayout::plane(9), [6, 10, 1]),
+            place(CopyLayout::volume(7, 40), [5, 4, 3]),
+            place(CopyLayout::volume(5, 30), [5, 4, 3]),
         ];
         for (a, b) in boxes.iter().flat_map(|a| boxes.iter().map(move |b| (a, b))) {
             for room in 1..=60 {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 
 use super::sampler::{self, Sampler};
-use super::{Location, ResourceKind, ResourceLayout, ResourceSet, SetLayout, ViewKind, ViewLayout};
+use super::{BindingLocation, ResourceKind, ResourceLayout, ResourceSet, SetLayout, ViewKind, ViewLayout};
 use crate::backend::{NativeAllocation, NativeSampler};
 use crate::image::Subresources;
 use crate::list::Use;
@@ -131,7 +131,7 @@ impl BoundSet {
         for set in sets.clone() {
             for (resource, image) in &set.unfilterable {
                 let resource = &set.layout[*resource];
-                let filter = |&at: &Location| sets.clone().find_map(|set| set.filter_at(at));
+                let filter = |&at: &BindingLocation| sets.clone().find_map(|set| set.filter_at(at));
                 if let Some(sampler) = resource.samplers.iter().find_map(filter) {
                     return Err(cannot_filter(image, sampler).context(resource));
                 }
@@ -140,13 +140,13 @@ impl BoundSet {
         Ok(())
     }
 
-    fn filter_at(&self, location: Location) -> Option<&Name> {
+    fn filter_at(&self, location: BindingLocation) -> Option<&Name> {
         let mut there = self.places().filter(|(layout, ..)| layout.location == location);
         there.find_map(|(.., element)| element.sampler.as_ref().filter(|it| it.filters).map(|it| &it.name))
     }
 
     fn add(&mut self, set: &ResourceSet, index: usize, resource: &ResourceLayout) -> Result<()> {
-        let ResourceLayout { location: Location { binding, .. }, kind, count, .. } = *resource;
+        let ResourceLayout { location: BindingLocation { binding, .. }, kind, count, .. } = *resource;
         if let Some(layout) = kind.buffer() {
             let slice = set.buffer(binding)?;
             let range = (layout.check_slice(&set.device().info().limits, &slice, false))
@@ -167,7 +167,7 @@ impl BoundSet {
             Ok(())
         };
         let compares = match kind {
-            ResourceKind::Sampler(compares) => Some(compares),
+            ResourceKind::Sampler { compares } => Some(compares),
             ResourceKind::ImageAndSampler(view) => Some(Some(view.depth)),
             _ => None,
         };
@@ -254,7 +254,7 @@ fn check_image(image: &Image, part: &Subresources, view: &ViewLayout, kind: &Res
         "it is {format:?}, and the binding takes depth"
     );
 
-    let ResourceKind::StorageImage(_, wanted, access) = *kind else {
+    let ResourceKind::StorageImage { format: wanted, access, .. } = *kind else {
         ensure!(image.support().sampled, Unsupported, "the device cannot sample {format:?}");
         return Ok(Access::Read.into());
     };

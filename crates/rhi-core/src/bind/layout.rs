@@ -6,7 +6,7 @@ use crate::{Access, BindingLayout, Format, Scalar};
 
 /// Where a resource is bound. WGSL calls the set a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Location {
+pub struct BindingLocation {
     /// The number of the [`ResourceSet`](crate::ResourceSet).
     pub set: u32,
     /// The binding in that set.
@@ -18,7 +18,7 @@ pub struct Location {
 #[non_exhaustive]
 pub struct ResourceLayout {
     /// Where it is bound.
-    pub location: Location,
+    pub location: BindingLocation,
     /// Its name in the source, for messages. Empty if the code has none.
     pub name: String,
     /// What is bound there.
@@ -26,7 +26,7 @@ pub struct ResourceLayout {
     /// How many are: 1, or the length of an array of images or samplers.
     pub count: u32,
     /// For a sampled image, the samplers that the code is known to read it through.
-    pub samplers: Vec<Location>,
+    pub samplers: Vec<BindingLocation>,
 }
 
 /// What a binding takes.
@@ -41,10 +41,20 @@ pub enum ResourceKind {
     Image(ViewLayout),
     /// An image together with its sampler, as GLSL's `sampler2D` is.
     ImageAndSampler(ViewLayout),
-    /// An image of exactly this format, whose texels are loaded and stored.
-    StorageImage(ViewLayout, Format, Access),
-    /// A sampler, and whether it compares, if the code tells.
-    Sampler(Option<bool>),
+    /// An image whose texels are loaded and stored.
+    StorageImage {
+        /// How the code sees it.
+        view: ViewLayout,
+        /// The format that it must have.
+        format: Format,
+        /// Whether the code may store to it.
+        access: Access,
+    },
+    /// A sampler.
+    Sampler {
+        /// Whether it is a comparison sampler, if the code tells.
+        compares: Option<bool>,
+    },
 }
 
 /// How a shader sees an image.
@@ -83,7 +93,7 @@ pub enum ViewKind {
 
 impl ResourceLayout {
     /// A single resource.
-    pub fn new(location: Location, name: &str, kind: ResourceKind) -> Self {
+    pub fn new(location: BindingLocation, name: &str, kind: ResourceKind) -> Self {
         Self { location, name: name.into(), kind, count: 1, samplers: Vec::new() }
     }
 }
@@ -100,7 +110,7 @@ impl ResourceKind {
     /// How the binding sees an image, if it takes one.
     pub fn view(&self) -> Option<&ViewLayout> {
         match self {
-            Self::Image(view) | Self::ImageAndSampler(view) | Self::StorageImage(view, ..) => Some(view),
+            Self::Image(view) | Self::ImageAndSampler(view) | Self::StorageImage { view, .. } => Some(view),
             _ => None,
         }
     }
@@ -113,7 +123,7 @@ impl ViewLayout {
     }
 }
 
-impl fmt::Display for Location {
+impl fmt::Display for BindingLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "set {}, binding {}", self.set, self.binding)
     }

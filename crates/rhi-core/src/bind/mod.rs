@@ -11,7 +11,7 @@ mod set;
 mod sets;
 
 pub use bound::{BoundSet, Descriptor};
-pub use layout::{Location, ResourceKind, ResourceLayout, ViewKind, ViewLayout};
-pub use sampler::{AddressMode, Border, Compare, Filter, Sampler, SamplerDesc, SamplerState};
+pub use layout::{BindingLocation, ResourceKind, ResourceLayout, ViewKind, ViewLayout};
+pub use sampler::{AddressMode, BorderColor, CompareOp, Filter, Sampler, SamplerDesc, SamplerState};
 pub use set::{ResourceSet, ResourceSetDesc};
 pub(crate) use sets::{MAX_SETS, SetLayout, SetLayouts};

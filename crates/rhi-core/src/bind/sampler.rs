@@ -30,14 +30,14 @@ pub enum AddressMode {
     Repeat,
     /// The image again, mirrored each time.
     Mirror,
-    /// The sampler's [`Border`].
+    /// The sampler's [`BorderColor`].
     Border,
 }
 
 /// The colour around an image that gives floats.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Border {
+pub enum BorderColor {
     /// All channels are 0.
     #[default]
     Transparent,
@@ -50,7 +50,7 @@ pub enum Border {
 /// A test of a new value against a stored one: `Less` passes where the new one is less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the names are the description")]
-pub enum Compare {
+pub enum CompareOp {
     Never,
     Less,
     Equal,
@@ -70,11 +70,11 @@ pub struct SamplerState {
     pub minify: Filter,
     pub mip_filter: Filter,
     pub address: [AddressMode; 3],
-    pub border: Border,
+    pub border: BorderColor,
     pub lod: RangeInclusive<f32>,
     pub lod_bias: f32,
     pub anisotropy: u32,
-    pub compare: Option<Compare>,
+    pub compare: Option<CompareOp>,
 }
 
 /// How to make a sampler.
@@ -93,7 +93,7 @@ impl<'a> SamplerDesc<'a> {
             minify: filter,
             mip_filter: filter,
             address: Default::default(),
-            border: Border::default(),
+            border: BorderColor::default(),
             lod: 0.0..=32.0,
             lod_bias: 0.0,
             anisotropy: 1,
@@ -133,7 +133,7 @@ impl<'a> SamplerDesc<'a> {
     }
 
     /// The colour of [`AddressMode::Border`].
-    pub fn border(mut self, border: Border) -> Self {
+    pub fn border(mut self, border: BorderColor) -> Self {
         self.state.border = border;
         self
     }
@@ -157,7 +157,7 @@ impl<'a> SamplerDesc<'a> {
     }
 
     /// Makes it a comparison sampler, which tests the shader's depth against each texel's.
-    pub fn compare(mut self, test: Compare) -> Self {
+    pub fn compare(mut self, test: CompareOp) -> Self {
         self.state.compare = Some(test);
         self
     }
@@ -181,7 +181,7 @@ pub(super) struct Parts {
 
 impl Device {
     /// Makes a sampler. It needs [`Features::textures`](crate::Features).
-    pub fn create_sampler(&self, desc: &SamplerDesc<'_>) -> Result<Sampler> {
+    pub fn new_sampler(&self, desc: &SamplerDesc<'_>) -> Result<Sampler> {
         let (state, name) = (&desc.state, Name::new("sampler", desc.label));
         let create = || {
             let graphics = self.graphics()?;

@@ -102,7 +102,7 @@ pub(super) struct Entry {
 
 impl Device {
     /// Makes a resource set. Every device takes one that holds only buffers.
-    pub fn create_resource_set(&self, desc: &ResourceSetDesc<'_>) -> Result<ResourceSet> {
+    pub fn new_resource_set(&self, desc: &ResourceSetDesc<'_>) -> Result<ResourceSet> {
         let name = Name::new("resource set", desc.label);
         let entries = entries(self, desc).map_err(|error| error.context(format_args!("create {name}")))?;
         let (first, others) = Default::default();

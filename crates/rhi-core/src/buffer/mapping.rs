@@ -15,15 +15,18 @@ use crate::{Result, ensure, order};
 
 /// Mapped elements to read. Writing to them from anywhere else is refused until this is dropped.
 #[derive(Debug)]
+#[must_use = "dropping it unmaps the elements"]
 pub struct Mapped<T>(Guard<T>);
 
 /// Mapped elements to read and write. Any other use of them is refused until this is dropped.
 #[derive(Debug)]
+#[must_use = "dropping it unmaps the elements"]
 pub struct MappedMut<T>(Guard<T>);
 
 /// Mapped elements to write and not to read, as write-combined memory wants. Any other use of them
 /// is refused until this is dropped.
 #[derive(Debug)]
+#[must_use = "dropping it unmaps the elements"]
 pub struct MappedWrite<T>(Guard<T>);
 
 /// A range that the tracker keeps for the host. The elements are aligned, initialised, and touched by

@@ -89,7 +89,7 @@ impl Buffer {
 
     /// A range of the buffer's bytes. The call that takes the slice checks the range.
     pub fn slice(&self, range: impl RangeBounds<u64>) -> BufferSlice<'_> {
-        BufferSlice::new(self, range)
+        BufferSlice::whole(self).slice(range)
     }
 
     /// A new buffer of `size` bytes, with the same kind of memory, label and exportability, that starts

@@ -24,21 +24,26 @@ pub(crate) struct Member {
     pub(crate) access: Access,
 }
 
-impl BufferSet {
-    /// A set of `device`'s buffers or slices, each with what kernels do to it.
-    pub fn new<'a, S: Into<BufferSlice<'a>>>(
-        device: &Device,
+impl Device {
+    /// A set of this device's buffers or slices, each with what kernels do to it.
+    pub fn new_buffer_set<'a, S: Into<BufferSlice<'a>>>(
+        &self,
         members: impl IntoIterator<Item = (S, Access)>,
-    ) -> Result<Self> {
+    ) -> Result<BufferSet> {
         let member = |(slice, access): (S, Access)| {
             let slice = slice.into();
-            let range = device.check_owns(slice.buffer().device()).and_then(|()| slice.range());
+            let range = self.check_owns(slice.buffer().device()).and_then(|()| slice.range());
             let range = range.map_err(|error| slice.blame("make a set with", error))?;
             Ok(Member { buffer: slice.buffer().clone(), range, access })
         };
-        Ok(Self { members: members.into_iter().map(member).collect::<Result<_>>()?, device: device.clone() })
+        Ok(BufferSet {
+            members: members.into_iter().map(member).collect::<Result<_>>()?,
+            device: self.clone(),
+        })
     }
+}
 
+impl BufferSet {
     /// The device of the set's buffers.
     pub fn device(&self) -> &Device {
         &self.device

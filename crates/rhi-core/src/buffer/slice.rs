@@ -5,34 +5,48 @@ use std::ops::{Bound, Range, RangeBounds};
 use super::Buffer;
 use crate::memory::BASE_ALIGNMENT;
 use crate::region::Region;
-use crate::{Error, Layout, Result, ensure, error};
+use crate::{CopyLayout, Error, Result, ensure, error};
 
 /// A range of a buffer's bytes, from [`Buffer::slice`]. A `&Buffer` converts to a slice of all of it.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct BufferSlice<'a> {
     buffer: &'a Buffer,
+    /// The end of the buffer, or of the slice that this was taken from.
+    limit: u64,
     // Wide enough for `..=u64::MAX`, so that the message can show what was asked for.
     start: u128,
     end: u128,
 }
 
 impl<'a> BufferSlice<'a> {
-    pub(super) fn new(buffer: &'a Buffer, range: impl RangeBounds<u64>) -> Self {
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start.into(),
-            Bound::Excluded(&before) => u128::from(before) + 1,
-            Bound::Unbounded => 0,
-        };
+    #[inline]
+    pub(super) fn whole(buffer: &'a Buffer) -> Self {
+        Self { buffer, limit: buffer.size(), start: 0, end: buffer.size().into() }
+    }
+
+    /// A part of the slice, counted from its first byte. The call that takes the part checks the range.
+    #[inline]
+    pub fn slice(self, range: impl RangeBounds<u64>) -> Self {
+        if !self.fits() {
+            return self;
+        }
+        let start = self.start
+            + match range.start_bound() {
+                Bound::Included(&start) => start.into(),
+                Bound::Excluded(&before) => u128::from(before) + 1,
+                Bound::Unbounded => 0,
+            };
         let end = match range.end_bound() {
-            Bound::Included(&last) => u128::from(last) + 1,
-            Bound::Excluded(&end) => end.into(),
-            Bound::Unbounded => start.max(buffer.size().into()),
+            Bound::Included(&last) => self.start + u128::from(last) + 1,
+            Bound::Excluded(&end) => self.start + u128::from(end),
+            Bound::Unbounded => start.max(self.end),
         };
-        Self { buffer, start, end }
+        Self { buffer: self.buffer, limit: self.end as u64, start, end }
     }
 
     pub(crate) fn at(buffer: &'a Buffer, offset: u64, len: usize) -> Self {
-        Self { buffer, start: offset.into(), end: u128::from(offset) + len as u128 }
+        Self { start: offset.into(), end: u128::from(offset) + len as u128, ..Self::whole(buffer) }
     }
 
     /// The buffer that this is a slice of.
@@ -43,8 +57,12 @@ impl<'a> BufferSlice<'a> {
     /// The slice's bytes, or why they are not a range of the buffer.
     #[inline]
     pub fn range(&self) -> Result<Range<u64>> {
-        let fits = self.start <= self.end && self.end <= self.buffer.size().into();
-        if fits { Ok(self.bytes()) } else { Err(self.misfit()) }
+        if self.fits() { Ok(self.bytes()) } else { Err(self.misfit()) }
+    }
+
+    #[inline]
+    fn fits(&self) -> bool {
+        self.start <= self.end && self.end <= self.limit.into()
     }
 
     /// The bytes of a slice whose [range](Self::range) has been checked.
@@ -55,8 +73,12 @@ impl<'a> BufferSlice<'a> {
 
     #[cold]
     fn misfit(&self) -> Error {
-        let (Self { start, end, .. }, size) = (*self, self.buffer.size());
+        let (Self { start, end, limit, .. }, size) = (*self, self.buffer.size());
         match start <= end {
+            true if limit < size => error!(
+                InvalidUsage,
+                "bytes {start}..{end} lie outside the slice that they are part of, which ends at {limit}"
+            ),
             true => error!(InvalidUsage, "bytes {start}..{end} lie outside the buffer ({size} bytes)"),
             false => error!(InvalidUsage, "the range {start}..{end} ends before it starts"),
         }
@@ -73,7 +95,19 @@ impl<'a> BufferSlice<'a> {
         self.range().map_err(|error| self.blame(doing, error))
     }
 
-    pub(crate) fn region(&self, doing: &str, layout: Layout, extent: [u64; 3]) -> Result<Region> {
+    /// The bytes of a slice that is as long as the host's.
+    pub(crate) fn matching(&self, doing: &str, host_len: usize) -> Result<Range<u64>> {
+        let range = self.checked(doing)?;
+        let (name, len) = (self.buffer.name(), range.end - range.start);
+        ensure!(
+            len == host_len as u64,
+            InvalidUsage,
+            "{doing} {name}: bytes {range:?} are {len}, but the host's slice has {host_len}"
+        );
+        Ok(range)
+    }
+
+    pub(crate) fn region(&self, doing: &str, layout: CopyLayout, extent: [u64; 3]) -> Result<Region> {
         self.range().and_then(|range| layout.place(extent, range)).map_err(|error| self.blame(doing, error))
     }
 
@@ -140,6 +174,6 @@ impl<'a> BufferSlice<'a> {
 
 impl<'a> From<&'a Buffer> for BufferSlice<'a> {
     fn from(buffer: &'a Buffer) -> Self {
-        buffer.slice(..)
+        Self::whole(buffer)
     }
 }

@@ -14,7 +14,6 @@ use crate::annexes::Annexes;
 use crate::backend::{Copier, NativeDevice, cores};
 use crate::host::thread::ensure_may_block;
 use crate::memory::{Dropped, Heap, Importer, Staging, enlist};
-use crate::name::unique_id;
 use crate::order::{Scheduler, Workers};
 use crate::stream::Contexts;
 use crate::transfer::Spill;
@@ -31,7 +30,6 @@ pub struct Device(pub(crate) Arc<Parts>);
 // Aligned for the same reason as the scheduler.
 #[repr(align(128))]
 pub(crate) struct Parts {
-    pub(crate) id: u64,
     selector: String,
     adapter: Adapter,
     /// The adapter's, which every command is checked against.
@@ -64,14 +62,13 @@ impl Device {
         scheduler.reserves.add(&heap);
         enlist(&scheduler);
         Self(Arc::new(Parts {
-            id: unique_id(),
             selector,
             workers: Workers::default(),
             contexts: Contexts::new(&scheduler, &staging, desc.context_limit),
             staging,
             spill: Spill::new(desc.spill_limit),
             dropped: Dropped::default(),
-            importer: Importer::new(),
+            importer: Importer::new(scheduler.id),
             copier: Copier::default(),
             staging_copier: Copier::new(cores() / 2),
             annexes: Annexes::default(),

@@ -43,11 +43,6 @@ impl Device {
         }
     }
 
-    /// How many of its [contexts](crate::DeviceDesc::context_limit) have a thread.
-    pub fn contexts_in_use(&self) -> usize {
-        self.0.contexts.in_use()
-    }
-
     /// What this device has done so far.
     pub fn counters(&self) -> Counters {
         Counters {

@@ -100,9 +100,9 @@ impl<'a> ImageDesc<'a> {
         let (info @ ImageInfo { kind, format, extent, layers, samples, .. }, limits) =
             (self.info, &device.info().limits);
         let (limit, max) = match kind {
-            ImageKind::D1 => ("max_image_size_1d", limits.max_image_size_1d),
-            ImageKind::D2 | ImageKind::Cube => ("max_image_size_2d", limits.max_image_size_2d),
-            ImageKind::D3 => ("max_image_size_3d", limits.max_image_size_3d),
+            ImageKind::D1 => ("max_image_extent_1d", limits.max_image_extent_1d),
+            ImageKind::D2 | ImageKind::Cube => ("max_image_extent_2d", limits.max_image_extent_2d),
+            ImageKind::D3 => ("max_image_extent_3d", limits.max_image_extent_3d),
         };
         ensure!(
             extent.iter().all(|&side| side <= max),

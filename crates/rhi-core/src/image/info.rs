@@ -51,7 +51,7 @@ pub struct ImageInfo {
 /// times the block's size. A row of a compressed format is a row of blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct ImageLayout {
+pub struct MipLayout {
     /// The first byte. A kernel can bind the buffer from here on.
     pub offset: u64,
     /// Bytes from one row's start to the next one's.
@@ -117,10 +117,10 @@ impl ImageInfo {
     }
 
     /// Where `aspect` of `mip` lies in the image's [buffer](crate::Image::buffer), if the image has both.
-    pub fn layout(&self, mip: u32, aspect: Aspect) -> Option<ImageLayout> {
+    pub fn layout(&self, mip: u32, aspect: Aspect) -> Option<MipLayout> {
         let Plane { bytes, .. } = self.planes().find(|plane| (plane.mip, plane.aspect) == (mip, aspect))?;
         let Region { offset, row_pitch, slice_pitch, .. } = bytes;
-        Some(ImageLayout { offset, row_pitch, slice_pitch, size: bytes.bytes() })
+        Some(MipLayout { offset, row_pitch, slice_pitch, size: bytes.bytes() })
     }
 
     pub(super) fn most_mips(&self) -> u32 {

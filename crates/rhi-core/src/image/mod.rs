@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use desc::ImageDesc;
 pub use format::{Aspect, Format, FormatSupport, Scalar};
-pub use info::{ImageInfo, ImageKind, ImageLayout, Subresources, TexelBox};
+pub use info::{ImageInfo, ImageKind, MipLayout, Subresources, TexelBox};
 pub use slice::ImageSlice;
 pub use texel::ClearValue;
 pub(crate) use texel::Texel;
@@ -36,7 +36,7 @@ use crate::{Buffer, BufferDesc, Device, Fence, Memory, Result, ensure};
 /// ```
 /// # use rhi_core::{Device, Format, ImageDesc, Result};
 /// # fn example(device: &Device) -> Result<()> {
-/// let image = device.create_image(&ImageDesc::d2(Format::R8Uint, [3, 2]))?;
+/// let image = device.new_image(&ImageDesc::d2(Format::R8Uint, [3, 2]))?;
 /// image.region([1, 0, 0], [2, 2, 1]).upload(&[1u8, 2, 3, 4])?;
 /// assert_eq!(image.to_vec::<u8>()?, [0, 1, 2, 0, 3, 4]);
 /// # Ok(()) }
@@ -54,7 +54,7 @@ struct Handle {
 
 impl Device {
     /// Makes an image whose bytes are all zeros.
-    pub fn create_image(&self, desc: &ImageDesc<'_>) -> Result<Image> {
+    pub fn new_image(&self, desc: &ImageDesc<'_>) -> Result<Image> {
         Image::new(self, desc).map_err(|error| match desc.label {
             Some(label) => error.context(format_args!("create the image {label:?} on {}", self.selector())),
             None => error.context(format_args!("create an image on {}", self.selector())),

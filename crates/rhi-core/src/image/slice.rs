@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Aspect, Image, ImageKind, Subresources, TexelBox};
 use crate::region::Region;
-use crate::{Error, Layout, Result, ensure, error};
+use crate::{CopyLayout, Error, Result, ensure, error};
 
 /// Some of an image's mips, layers, aspects and texels. A `&Image` converts to a slice of all of it.
 ///
@@ -190,12 +190,12 @@ impl<'a> ImageSlice<'a> {
     pub(crate) fn pair_with_bytes(
         &self,
         doing: &str,
-        layout: Layout,
+        layout: CopyLayout,
         bytes: Range<u64>,
     ) -> Result<SmallVec<[[Region; 2]; 2]>> {
         let regions = self.regions(doing)?;
         let place = || match regions[..] {
-            _ if layout == Layout::PACKED => {
+            _ if layout == CopyLayout::PACKED => {
                 let (needed, given) =
                     (regions.iter().map(Region::bytes).sum::<u64>(), bytes.end - bytes.start);
                 ensure!(

@@ -7,17 +7,20 @@ use bytemuck::Pod;
 use super::{Image, ImageSlice};
 use crate::backend::Program;
 use crate::region::Region;
-use crate::{Buffer, Readback, Result, Schedule, Ticket, Upload, ensure, error, order};
+use crate::{Buffer, ReadbackBatch, Result, Schedule, Ticket, UploadBatch, ensure, error, order};
 
 impl ImageSlice<'_> {
     /// Writes the slice from `data`, whose rows have no gaps. It is ordered as [`Buffer::upload`] is.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<()> {
-        self.image().device().upload(Upload::new().write_image(data, *self), &Schedule::new()).map(drop)
+        self.image()
+            .device()
+            .upload_with(UploadBatch::new().write_image(data, *self), &Schedule::new())
+            .map(drop)
     }
 
     /// Fills `data` with the slice, in rows with no gaps, after waiting for earlier writes to it.
     pub fn readback<T: Pod>(&self, data: &mut [T]) -> Result<()> {
-        self.image().device().readback(Readback::new().read_image(*self, data), &Schedule::new())
+        self.image().device().readback_with(ReadbackBatch::new().read_image(*self, data), &Schedule::new())
     }
 
     /// Reads the slice back into a new vector.
@@ -30,7 +33,12 @@ impl ImageSlice<'_> {
     }
 
     /// Starts reading the slice back, as it is at this point in the order, and does not wait.
-    pub fn readback_async<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
+    pub fn readback_async<T: Pod>(&self) -> Result<Ticket<T>> {
+        self.readback_async_with(&Schedule::new())
+    }
+
+    /// The general form of [`readback_async`](Self::readback_async).
+    pub fn readback_async_with<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
         let (device, count, regions) =
             (self.image().device(), self.count::<T>()?, self.regions("read back")?);
         let copy = |buffer: &Buffer| {
@@ -79,7 +87,12 @@ impl Image {
     }
 
     /// [`ImageSlice::readback_async`] for the whole image.
-    pub fn readback_async<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
-        self.slice().readback_async(schedule)
+    pub fn readback_async<T: Pod>(&self) -> Result<Ticket<T>> {
+        self.slice().readback_async()
+    }
+
+    /// [`ImageSlice::readback_async_with`] for the whole image.
+    pub fn readback_async_with<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
+        self.slice().readback_async_with(schedule)
     }
 }

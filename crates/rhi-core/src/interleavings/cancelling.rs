@@ -1,7 +1,7 @@
 //! Cancelling against everything else that can happen to parked work.
 
 use super::{both, check, filling, while_signalling};
-use crate::{ErrorKind, Event, Fence};
+use crate::{ErrorKind, Event, Fence, SubmitDesc};
 
 fn is_cancelled(fence: &Fence) -> bool {
     fence.wait().is_err_and(|error| error.kind() == ErrorKind::Cancelled)
@@ -11,7 +11,8 @@ fn is_cancelled(fence: &Fence) -> bool {
 fn work_is_either_cancelled_or_issued() {
     check(|card| {
         let ((device, [a]), gate) = (card.with_buffers()?, Event::new());
-        let fence = device.stream()?.submit_after(&filling(&[&a], 7)?, &[gate.fence()])?;
+        let fence =
+            device.stream()?.submit_with(&filling(&[&a], 7)?, &SubmitDesc::new().after(&gate.fence()))?;
         let cancelled = while_signalling(gate, || Ok(fence.cancel()))?;
         assert_eq!(is_cancelled(&fence), cancelled);
         assert_eq!(a.to_vec::<u8>().ok(), (!cancelled).then(|| vec![7]), "cancelled work leaves poison");
@@ -25,9 +26,10 @@ fn cancelling_reaches_work_that_moves_from_one_event_to_the_next() {
     check(|card| {
         let ((device, [a]), gate, never) = (card.with_buffers()?, Event::new(), Event::new());
         let stream = device.stream()?;
-        let fence = stream.submit_after(&filling(&[&a], 7)?, &[gate.fence(), never.fence()])?;
+        let fence = stream
+            .submit_with(&filling(&[&a], 7)?, &SubmitDesc::new().after_all(&[gate.fence(), never.fence()]))?;
         assert!(while_signalling(gate, || Ok(fence.cancel()))?);
-        stream.submit_and_wait(&filling(&[&a], 8)?)?;
+        stream.submit(&filling(&[&a], 8)?)?.wait()?;
         assert_eq!(card.written(), [8]);
         Ok(())
     });
@@ -38,11 +40,11 @@ fn cancelling_reaches_work_that_moves_from_one_event_to_the_next() {
 fn cancelling_wakes_waiters_and_dependents_and_keeps_the_order() {
     check(|card| {
         let ((device, [a, b]), gate) = (card.with_buffers()?, Event::new());
-        device.new_stream()?.submit_after(&filling(&[&a], 7)?, &[gate.fence()])?;
+        device.new_stream()?.submit_with(&filling(&[&a], 7)?, &SubmitDesc::new().after(&gate.fence()))?;
         let fence = device.new_stream()?.submit(&filling(&[&a], 8)?)?;
         let depend = || {
             let dependent =
-                device.stream()?.submit_after(&filling(&[&b], 0)?, std::slice::from_ref(&fence))?;
+                device.stream()?.submit_with(&filling(&[&b], 0)?, &SubmitDesc::new().after(&fence))?;
             assert!(is_cancelled(&dependent) && is_cancelled(&fence));
             device.new_stream()?.submit(&filling(&[&a], 9)?)
         };
@@ -60,7 +62,7 @@ fn a_waiter_hears_of_cancelling_whenever_it_starts_to_wait() {
     check(|card| {
         let ((device, [a]), never) = (card.with_buffers()?, Event::new());
         let (stream, list) = (device.stream()?, filling(&[&a], 7)?);
-        stream.submit_after(&list, &[never.fence()])?;
+        stream.submit_with(&list, &SubmitDesc::new().after(&never.fence()))?;
         let fence = stream.submit(&list)?;
         assert_eq!(both(|| Ok(is_cancelled(&fence)), || Ok(fence.cancel()))?, (true, true));
         Ok(())
@@ -74,8 +76,9 @@ fn work_is_no_longer_behind_the_event_that_cancelled_work_named() {
         let (stream, list) = (device.stream()?, filling(&[&a], 7)?);
         // Like work that the host is doing: it ends by itself, and no driver has it.
         let running = Fence::new(crate::fence::Hold::Nothing, None);
-        stream.submit_after(&list, std::slice::from_ref(&running))?;
-        let (fence, last) = (stream.submit_after(&list, &[never.fence()])?, stream.submit(&list)?);
+        stream.submit_with(&list, &SubmitDesc::new().after(&running))?;
+        let (fence, last) =
+            (stream.submit_with(&list, &SubmitDesc::new().after(&never.fence()))?, stream.submit(&list)?);
         both(|| Ok(last.is_gated()), || Ok(fence.cancel()))?;
         assert!(!last.is_gated());
         running.end(Ok(()));

@@ -3,7 +3,7 @@
 use shuttle::future::block_on;
 
 use super::{both, check, filling, let_go, while_signalling};
-use crate::{DeviceDesc, ErrorKind, Event, Fence, Memory, Schedule, Upload};
+use crate::{DeviceDesc, ErrorKind, Event, Fence, Memory, Schedule, SubmitDesc, UploadBatch};
 
 #[test]
 fn two_submitters_build_no_cycle() {
@@ -12,7 +12,7 @@ fn two_submitters_build_no_cycle() {
         let copy = |src, dst| {
             let mut list = device.command_list();
             list.copy(src, dst)?;
-            device.stream()?.submit_and_wait(&list)
+            device.stream()?.submit(&list).and_then(|fence| fence.wait())
         };
         both(|| copy(&a, &b), || copy(&b, &a))?;
         assert!(matches!(card.written()[..], [1, 1] | [2, 2]), "whichever copy comes first decides both");
@@ -38,8 +38,8 @@ fn a_chain_across_devices_wakes_its_waiter_and_not_before_its_work() {
         let ((near, [a]), (far, [b]), gate) = (card.with_buffers()?, card.with_buffers()?, Event::new());
         let opened = gate.fence();
         let chain = || {
-            let first = near.stream()?.submit_after(&filling(&[&a], 7)?, &[opened])?;
-            far.stream()?.submit_after(&filling(&[&b], 8)?, &[first])?.wait()?;
+            let first = near.stream()?.submit_with(&filling(&[&a], 7)?, &SubmitDesc::new().after(&opened))?;
+            far.stream()?.submit_with(&filling(&[&b], 8)?, &SubmitDesc::new().after(&first))?.wait()?;
             assert_eq!(card.written(), [7, 8]);
             Ok(())
         };
@@ -79,11 +79,15 @@ fn work_that_nobody_listens_for_is_retired() {
 fn failed_work_does_not_end_before_what_it_follows() {
     check(|card| {
         let ((device, [a]), opened, dropped) = (card.with_buffers()?, Event::new(), Event::new());
-        let first = device.new_stream()?.submit_after(&filling(&[&a], 7)?, &[opened.fence()])?;
-        let failing = device.new_stream()?.submit_after(&filling(&[&a], 8)?, &[dropped.fence()])?;
+        let first = device
+            .new_stream()?
+            .submit_with(&filling(&[&a], 7)?, &SubmitDesc::new().after(&opened.fence()))?;
+        let failing = device
+            .new_stream()?
+            .submit_with(&filling(&[&a], 8)?, &SubmitDesc::new().after(&dropped.fence()))?;
         let overwrite = || {
             drop(dropped);
-            device.stream()?.submit_and_wait(&filling(&[&a], 9)?)
+            device.stream()?.submit(&filling(&[&a], 9)?).and_then(|fence| fence.wait())
         };
         while_signalling(opened, overwrite)?;
         assert_eq!((card.written(), a.to_vec::<u8>()?), (vec![7, 9], vec![9]));
@@ -102,13 +106,17 @@ fn a_loss_reaches_every_submission_that_races_with_it() {
         let (stream, list) = (device.new_stream()?, filling(&[&a], 7)?);
         let submit = || {
             let issued = stream.submit(&list);
-            let parked = stream.submit_after(&list, &[never.fence()]).and_then(|fence| fence.wait());
+            let parked = stream
+                .submit_with(&list, &SubmitDesc::new().after(&never.fence()))
+                .and_then(|fence| fence.wait());
             assert_eq!(parked.map_err(|error| error.kind()), Err(ErrorKind::DeviceLost));
             Ok(issued.and_then(|fence| fence.wait()))
         };
         let lose = || {
             card.lose();
-            Ok(device.stream().and_then(|stream| stream.submit_and_wait(&filling(&[&b], 8)?)))
+            Ok(device
+                .stream()
+                .and_then(|stream| stream.submit(&filling(&[&b], 8)?).and_then(|fence| fence.wait())))
         };
         match both(submit, lose)? {
             (Ok(()), Err(_)) => assert_eq!(card.written(), [7], "only work that has run may end well"),
@@ -125,8 +133,8 @@ fn a_device_can_be_dropped_on_its_own_worker() {
     check(|card| {
         let (device, gate) = (card.open()?, Event::new());
         let buffer = device.allocate(1, Memory::Device)?;
-        let uploaded =
-            device.upload(Upload::new().write(&[7u8], &buffer), &Schedule::new().after(&gate.fence()))?;
+        let uploaded = device
+            .upload_with(UploadBatch::new().write(&[7u8], &buffer), &Schedule::new().after(&gate.fence()))?;
         let filled = device.stream()?.submit(&filling(&[&buffer], 8)?)?;
         while_signalling(gate, move || let_go((buffer, device)))?;
         Fence::wait_all(&[uploaded, filled])?;

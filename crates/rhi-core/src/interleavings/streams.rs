@@ -31,7 +31,7 @@ fn a_full_stream_never_waits_for_an_event() {
         let (device, gate) = (card.open_with(&DeviceDesc::new().in_flight_limit(1))?, Event::new());
         let (stream, list) = (device.new_stream()?, filling(&[&device.allocate(1, Memory::Shared)?], 7)?);
         both(
-            || stream.submit_after(&list, &[gate.fence()]),
+            || stream.submit_with(&list, &SubmitDesc::new().after(&gate.fence())),
             || stream.submit(&list).and(stream.submit(&list)),
         )?;
         gate.signal();

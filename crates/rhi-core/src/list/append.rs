@@ -118,7 +118,7 @@ impl Program {
         indirect: Option<Span>,
         reaches: Option<&[BufferSet]>,
     ) {
-        let (Call { groups, workgroup_size, shared_memory, constants, .. }, code) =
+        let (Call { groups, workgroup_size, workgroup_memory, constants, .. }, code) =
             (*call, &call.kernel.code);
         // Comparing thousands of reachable buffers at every dispatch would cost more than a barrier.
         self.barrier_due |= reaches.is_some() && !self.commands.is_empty();
@@ -156,7 +156,7 @@ impl Program {
                 groups,
                 indirect,
                 workgroup_size,
-                shared_memory,
+                workgroup_memory,
                 kernel: self.kernels.len() - 1,
                 first_binding,
                 first_constant: self.constants.len(),

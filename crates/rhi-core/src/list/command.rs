@@ -132,7 +132,7 @@ pub struct DispatchCommand {
     /// Invocations of each workgroup: the layout's, unless that lets a dispatch choose.
     pub workgroup_size: [u32; 3],
     /// Bytes of workgroup memory, beyond what the kernel's code declares.
-    pub shared_memory: u32,
+    pub workgroup_memory: u32,
     pub(super) kernel: usize,
     pub(super) first_binding: usize,
     pub(super) first_constant: usize,

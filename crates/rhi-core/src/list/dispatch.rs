@@ -31,7 +31,7 @@ pub(super) struct Call<'a> {
     pub(super) kernel: &'a Kernel,
     pub(super) groups: [u32; 3],
     pub(super) workgroup_size: [u32; 3],
-    pub(super) shared_memory: u32,
+    pub(super) workgroup_memory: u32,
     pub(super) constants: &'a [u8],
 }
 
@@ -105,9 +105,9 @@ impl<'a> Dispatch<'a> {
         self
     }
 
-    /// Sizes the kernel's dynamic workgroup memory, up to its [limit](KernelLayout::max_shared_memory).
-    pub fn shared_memory(mut self, bytes: u32) -> Self {
-        self.call.shared_memory = bytes;
+    /// Sizes the kernel's dynamic workgroup memory, up to its [limit](KernelLayout::max_workgroup_memory).
+    pub fn workgroup_memory(mut self, bytes: u32) -> Self {
+        self.call.workgroup_memory = bytes;
         self
     }
 }
@@ -115,8 +115,8 @@ impl<'a> Dispatch<'a> {
 impl<'a> Call<'a> {
     #[inline]
     fn new(kernel: &'a Kernel, groups: [u32; 3], constants: &'a [u8]) -> Self {
-        let KernelLayout { workgroup_size, shared_memory, .. } = *kernel.layout();
-        Self { kernel, groups, workgroup_size, shared_memory, constants }
+        let KernelLayout { workgroup_size, workgroup_memory, .. } = *kernel.layout();
+        Self { kernel, groups, workgroup_size, workgroup_memory, constants }
     }
 
     /// Nothing runs in an empty grid, so nothing there can be too small.
@@ -132,7 +132,7 @@ impl<'a> Call<'a> {
 
     #[inline(always)]
     fn check(&self, device: &Device) -> Result<()> {
-        let (Self { groups, workgroup_size, shared_memory, .. }, layout) = (self, self.kernel.layout());
+        let (Self { groups, workgroup_size, workgroup_memory, .. }, layout) = (self, self.kernel.layout());
         let limits @ Limits { max_groups, .. } = &device.info().limits;
         device.check_owns(self.kernel.device())?;
         ensure!(
@@ -140,8 +140,8 @@ impl<'a> Call<'a> {
             InvalidUsage,
             "{groups:?} groups exceed the limit max_groups ({max_groups:?})"
         );
-        if (*workgroup_size, *shared_memory) != (layout.workgroup_size, layout.shared_memory) {
-            layout.check_launch(limits, *workgroup_size, *shared_memory)?;
+        if (*workgroup_size, *workgroup_memory) != (layout.workgroup_size, layout.workgroup_memory) {
+            layout.check_launch(limits, *workgroup_size, *workgroup_memory)?;
         }
         let (given, wanted) = (self.constants.len(), layout.constants_size as usize);
         ensure!(given == wanted, InvalidUsage, "it takes {wanted} bytes of constants, not {given}");
@@ -223,6 +223,9 @@ impl Lent<'_> {
 impl CommandList {
     /// Runs `kernel` on a grid of `groups` workgroups. `buffers` and `constants` must meet its
     /// [layout](Kernel::layout), and a buffer that it may write must not overlap another.
+    ///
+    /// Each slice starts at a multiple of [`Limits::binding_alignment`], and all of it counts as used. So bind only
+    /// the part that the kernel needs, if other work is to run on the rest meanwhile.
     pub fn dispatch(
         &mut self,
         kernel: &Kernel,

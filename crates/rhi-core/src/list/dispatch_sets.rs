@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Dispatch;
 use crate::backend::BoundSet;
 use crate::region::overlap;
-use crate::{BufferSlice, Device, Location, ResourceSet, Result, ensure, error};
+use crate::{BindingLocation, BufferSlice, Device, ResourceSet, Result, ensure, error};
 
 type Sets = SmallVec<[Arc<BoundSet>; 2]>;
 
@@ -20,7 +20,8 @@ impl<'a> Dispatch<'a> {
         let code = &self.call.kernel.code;
         let buffer = |index: usize| {
             let resource = code.layout.resources.get(index);
-            let location = resource.map_or(Location { set: 0, binding: index as u32 }, |it| it.location);
+            let location =
+                resource.map_or(BindingLocation { set: 0, binding: index as u32 }, |it| it.location);
             self.set(location.set).and_then(|set| set.buffer(location.binding)).map_err(
                 |error| match resource {
                     Some(resource) => error.context(resource),

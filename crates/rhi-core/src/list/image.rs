@@ -2,7 +2,7 @@
 
 use super::{Blit, CommandList, Slot, Span};
 use crate::image::{Texel, TexelBox};
-use crate::{BufferSlice, ClearValue, Filter, Image, ImageSlice, Layout, Result, ensure, error};
+use crate::{BufferSlice, ClearValue, CopyLayout, Filter, Image, ImageSlice, Result, ensure, error};
 
 /// How much of a 16-byte pattern the list carries. The rest is copied from that.
 const SEED: u64 = 4096;
@@ -10,14 +10,14 @@ const SEED: u64 = 4096;
 impl CommandList {
     /// Copies bytes of `src` to the texels of `dst`.
     ///
-    /// With [`Layout::PACKED`], `src` is exactly as long as the slice is [packed](ImageSlice::packed_size).
+    /// With [`CopyLayout::PACKED`], `src` is exactly as long as the slice is [packed](ImageSlice::packed_size).
     /// Any other layout gives the pitches of the rows and of the layers or slices in `src`, and `dst` is then
     /// one aspect of one mip. Offsets and pitches can be anything, but those that are multiples of 4 and of
     /// the block's size are the fastest.
     pub fn copy_to_image<'a>(
         &mut self,
         src: impl Into<BufferSlice<'a>>,
-        src_layout: Layout,
+        src_layout: CopyLayout,
         dst: impl Into<ImageSlice<'a>>,
     ) -> Result<()> {
         self.copy_with_buffer(dst.into(), src.into(), src_layout, true)
@@ -29,7 +29,7 @@ impl CommandList {
         &mut self,
         src: impl Into<ImageSlice<'a>>,
         dst: impl Into<BufferSlice<'a>>,
-        dst_layout: Layout,
+        dst_layout: CopyLayout,
     ) -> Result<()> {
         self.copy_with_buffer(src.into(), dst.into(), dst_layout, false)
     }
@@ -38,7 +38,7 @@ impl CommandList {
         &mut self,
         image: ImageSlice<'_>,
         buffer: BufferSlice<'_>,
-        layout: Layout,
+        layout: CopyLayout,
         to_image: bool,
     ) -> Result<()> {
         let doing = if to_image { ["copy into", "copy from"] } else { ["copy from", "copy into"] };

@@ -30,13 +30,14 @@ pub(crate) use table::Table;
 use crate::backend::{NativeCommand, Pass, check_copy};
 use crate::buffer::bytes_of;
 use crate::name::Name;
-use crate::{Buffer, BufferSet, BufferSlice, Device, Layout, ResourceSet, Result, Side, ensure, error};
+use crate::{Buffer, BufferSet, BufferSlice, CopyLayout, Device, ResourceSet, Result, Side, ensure, error};
 
 /// Commands for one device, to be submitted to its streams any number of times.
 ///
 /// The commands take effect as if they ran one after another; barriers are placed where that needs
 /// them. A command that is refused leaves the list as it was. The list owns what its commands use
 /// until it is cleared or dropped, and changing it does not affect earlier submissions.
+#[must_use = "nothing is done until the list is submitted"]
 pub struct CommandList {
     program: Arc<Program>,
     /// The program has been handed out since it was last changed.
@@ -66,7 +67,6 @@ impl CommandList {
     }
 
     /// Names the list in messages and debuggers.
-    #[must_use]
     pub fn with_label(mut self, label: &str) -> Self {
         self.name.set_label(label);
         self.program().label = Some(label.into());
@@ -123,9 +123,9 @@ impl CommandList {
     pub fn copy_strided<'a>(
         &mut self,
         src: impl Into<BufferSlice<'a>>,
-        src_layout: Layout,
+        src_layout: CopyLayout,
         dst: impl Into<BufferSlice<'a>>,
-        dst_layout: Layout,
+        dst_layout: CopyLayout,
         extent: [u64; 3],
     ) -> Result<()> {
         let (src, dst) = (src.into(), dst.into());

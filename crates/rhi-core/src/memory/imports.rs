@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 
 use super::Storage;
 use crate::backend::{HostView, NativeAllocation};
-use crate::name::unique_id;
 use crate::order::Scheduler;
 use crate::{ErrorKind, Result, error};
 
@@ -20,14 +19,15 @@ pub(super) struct Imports(Mutex<Vec<(u64, Import)>>);
 
 /// The device's side: the storages that it must leave when it is dropped.
 pub(crate) struct Importer {
+    /// The device's.
     id: u64,
     storages: Mutex<Vec<Weak<Storage>>>,
     count: AtomicU64,
 }
 
 impl Importer {
-    pub(crate) fn new() -> Self {
-        Self { id: unique_id(), storages: Mutex::default(), count: AtomicU64::new(0) }
+    pub(crate) fn new(id: u64) -> Self {
+        Self { id, storages: Mutex::default(), count: AtomicU64::new(0) }
     }
 
     /// How many imports the driver has been asked for.

@@ -25,7 +25,7 @@ pub(crate) struct Scheduler {
     image_lanes: [OnceLock<Arc<Queue>>; 2],
     /// Those that lead here.
     pub(super) bridges: Bridges,
-    pub(super) id: u64,
+    pub(crate) id: u64,
     pub(crate) card: Card,
     pub(crate) native: Box<dyn NativeDevice>,
     pub(crate) profile: Profile,

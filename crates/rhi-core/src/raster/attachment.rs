@@ -22,7 +22,7 @@ impl<'a> Attachment<'a> {
         Self { slice: slice.into(), clears: SmallVec::new(), resolve: None }
     }
 
-    /// Clears it when the pass starts. Depth and stencil each take a call.
+    /// Clears it when the pass starts. [`ClearValue::Depth`] and [`ClearValue::Stencil`] each take a call.
     pub fn clear(mut self, value: impl Into<ClearValue>) -> Self {
         self.clears.push(value.into());
         self
@@ -51,13 +51,13 @@ impl<'a> From<&'a Image> for Attachment<'a> {
 /// The targets of a render pass: at least one, and all of one size and with as many samples.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct PassDesc<'a> {
+pub struct RenderPassDesc<'a> {
     pub(super) label: Option<&'a str>,
     colors: SmallVec<[Attachment<'a>; 1]>,
     depth: Option<Attachment<'a>>,
 }
 
-impl<'a> PassDesc<'a> {
+impl<'a> RenderPassDesc<'a> {
     /// A pass that has no targets yet.
     pub fn new() -> Self {
         Self::default()
@@ -187,7 +187,7 @@ impl Builder<'_> {
             "a target is one mip and one layer, not mips {mips:?} and layers {layers:?}"
         );
         let ([width, height, _], max) =
-            (info.mip_extent(mips.start), self.device.info().limits.max_target_size);
+            (info.mip_extent(mips.start), self.device.info().limits.max_target_extent);
         if self.pass.extent == [0; 2] {
             self.pass.extent = [width, height];
         }
@@ -196,7 +196,7 @@ impl Builder<'_> {
         ensure!(
             width.max(height) <= max,
             InvalidUsage,
-            "{extent:?} exceeds the limit max_target_size ({max})"
+            "{extent:?} exceeds the limit max_target_extent ({max})"
         );
 
         let slot = self.pass.table.slot(image.bytes().resource());

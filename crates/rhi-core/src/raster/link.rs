@@ -1,17 +1,17 @@
 //! Checking that a pipeline's shaders and settings fit each other and the device.
 
 use super::{
-    Attribute, ColorState, DepthState, PolygonMode, RasterDesc, RasterState, Shader, ShaderLayout, Stage,
-    Topology, Varying, VertexLayout,
+    ColorState, DepthState, PolygonMode, RasterState, RenderPipelineDesc, Shader, ShaderLayout, ShaderStage,
+    Topology, Varying, VertexAttribute, VertexLayout,
 };
 use crate::{Access, Device, Format, ResourceKind, ResourceLayout, Result, ensure, error};
 
 /// The resources of both shaders, and the size of their constants.
-pub(super) fn check(device: &Device, desc: &RasterDesc<'_>) -> Result<(Vec<ResourceLayout>, u32)> {
-    let (state, nothing) = (&desc.state, ShaderLayout::new(Stage::Fragment));
-    let vertex = check_stage(device, desc.vertex, Stage::Vertex)?;
+pub(super) fn check(device: &Device, desc: &RenderPipelineDesc<'_>) -> Result<(Vec<ResourceLayout>, u32)> {
+    let (state, nothing) = (&desc.state, ShaderLayout::new(ShaderStage::Fragment));
+    let vertex = check_stage(device, desc.vertex, ShaderStage::Vertex)?;
     let fragment =
-        desc.fragment.map_or(Ok(&nothing), |shader| check_stage(device, shader, Stage::Fragment))?;
+        desc.fragment.map_or(Ok(&nothing), |shader| check_stage(device, shader, ShaderStage::Fragment))?;
     check_vertices(device, &state.vertex_buffers, &vertex.inputs)?;
     check_primitives(device, state, vertex)?;
     for input in &fragment.inputs {
@@ -33,7 +33,7 @@ fn at(varyings: &[Varying], location: u32) -> Option<&Varying> {
     varyings.iter().find(|varying| varying.location == location)
 }
 
-fn check_stage<'a>(device: &Device, shader: &'a Shader, stage: Stage) -> Result<&'a ShaderLayout> {
+fn check_stage<'a>(device: &Device, shader: &'a Shader, stage: ShaderStage) -> Result<&'a ShaderLayout> {
     let (label, is) = (shader.label(), shader.layout().stage);
     device
         .check_owns(shader.device())
@@ -55,11 +55,11 @@ fn check_vertices(device: &Device, buffers: &[VertexLayout], inputs: &[Varying])
     let at = |location: u32| {
         buffers.iter().flat_map(|buffer| &buffer.attributes).filter(move |it| it.location == location)
     };
-    for &Attribute { location, .. } in buffers.iter().flat_map(|buffer| &buffer.attributes) {
+    for &VertexAttribute { location, .. } in buffers.iter().flat_map(|buffer| &buffer.attributes) {
         ensure!(at(location).count() == 1, InvalidUsage, "several attributes have the location {location}");
     }
     for input in inputs {
-        let Attribute { format, .. } = at(input.location)
+        let VertexAttribute { format, .. } = at(input.location)
             .next()
             .ok_or_else(|| error!(InvalidUsage, "no attribute feeds the input {input}"))?;
         let Varying { scalar, bits, .. } = *input;
@@ -79,7 +79,7 @@ fn check_buffer(device: &Device, buffer: &VertexLayout) -> Result<()> {
     ensure!(stride <= max, InvalidUsage, "the stride {stride} exceeds the limit max_vertex_stride ({max})");
     let room = if stride == 0 { max } else { stride };
     ensure!(reach <= room.into(), InvalidUsage, "its attributes end at byte {reach}, of {room}");
-    for &Attribute { location, format, offset } in &buffer.attributes {
+    for &VertexAttribute { location, format, offset } in &buffer.attributes {
         let alignment = format.block_size().min(4);
         ensure!(
             device.format_support(format).vertex,
@@ -225,12 +225,13 @@ fn both(a: ResourceKind, b: ResourceKind) -> Option<ResourceKind> {
     match (a, b) {
         (Uniform(a), Uniform(b)) => buffer(a, b).map(Uniform),
         (Storage(a), Storage(b)) => buffer(a, b).map(Storage),
-        (StorageImage(view, format, a), StorageImage(.., other))
-            if b == StorageImage(view, format, other) =>
+        (StorageImage { view, format, access: a }, StorageImage { access: other, .. })
+            if b == StorageImage { view, format, access: other } =>
         {
-            Some(StorageImage(view, format, wider(a, other)))
+            Some(StorageImage { view, format, access: wider(a, other) })
         }
-        (Sampler(None), known @ Sampler(_)) | (known @ Sampler(_), Sampler(None)) => Some(known),
+        (Sampler { compares: None }, known @ Sampler { .. })
+        | (known @ Sampler { .. }, Sampler { compares: None }) => Some(known),
         _ => (a == b).then_some(a),
     }
 }

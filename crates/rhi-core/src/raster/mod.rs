@@ -1,4 +1,4 @@
-//! Drawing: shaders, raster pipelines and render passes.
+//! Drawing: shaders, render pipelines and render passes.
 //!
 //! A pass is recorded apart from any list, and enters one as a single command. So all that it uses is known
 //! before it starts, which is the only place where a barrier can stand.
@@ -13,12 +13,12 @@ mod recorded;
 mod shader;
 mod state;
 
-pub use attachment::{Attachment, PassDesc, Target};
+pub use attachment::{Attachment, RenderPassDesc, Target};
 pub use pass::{IndexFormat, RenderPass};
-pub use pipeline::{RasterDesc, RasterPipeline};
+pub use pipeline::{RenderPipeline, RenderPipelineDesc};
 pub use recorded::{IndirectDraws, Pass, Step};
-pub use shader::{Shader, ShaderLayout, Stage, Varying};
+pub use shader::{Shader, ShaderLayout, ShaderStage, Varying};
 pub use state::{
-    Attribute, Blend, BlendFactor, BlendOp, ColorState, Cull, DepthBias, DepthState, PolygonMode,
-    RasterState, StencilOp, StencilState, Topology, VertexLayout, Winding,
+    Blend, BlendFactor, BlendOp, ColorState, CullMode, DepthBias, DepthState, PolygonMode, RasterState,
+    StencilOp, StencilState, Topology, VertexAttribute, VertexLayout, Winding,
 };

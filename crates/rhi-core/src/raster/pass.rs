@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::draw::{RECENT, Room};
 use super::log::Log;
-use super::{Pass, PassDesc, RasterPipeline, Step};
+use super::{Pass, RenderPassDesc, RenderPipeline, Step};
 use crate::bind::MAX_SETS;
 use crate::list::{Span, Use};
 use crate::name::Name;
@@ -75,7 +75,7 @@ pub struct RenderPass {
 
 impl Device {
     /// Starts a render pass. It needs [`Features::rendering`](crate::Features).
-    pub fn render_pass(&self, desc: &PassDesc<'_>) -> Result<RenderPass> {
+    pub fn render_pass(&self, desc: &RenderPassDesc<'_>) -> Result<RenderPass> {
         let (name, mut buffers) = (Name::new("pass", desc.label), Vec::new());
         let pass = self.check_renders().and_then(|()| desc.check(self, &mut buffers));
         let mut pass = pass.map_err(|error| error.context(format_args!("begin {name}")))?;
@@ -117,7 +117,7 @@ impl RenderPass {
     }
 
     /// Chooses the pipeline of the draws that follow. Its formats and samples are those of the targets.
-    pub fn set_pipeline(&mut self, pipeline: &RasterPipeline) -> Result<()> {
+    pub fn set_pipeline(&mut self, pipeline: &RenderPipeline) -> Result<()> {
         let (code, last) = (&pipeline.code, self.pipeline.map(|index| &self.pass.pipelines[index]));
         if last.is_some_and(|last| Arc::ptr_eq(last, code)) {
             return Ok(());
@@ -131,7 +131,7 @@ impl RenderPass {
         Ok(())
     }
 
-    fn check_pipeline(&self, pipeline: &RasterPipeline) -> Result<()> {
+    fn check_pipeline(&self, pipeline: &RenderPipeline) -> Result<()> {
         type Targets = (SmallVec<[Format; 8]>, Option<Format>, u32);
         let (Pass { colors, depth, samples, .. }, state) = (&self.pass, &pipeline.code.state);
         self.device.check_owns(pipeline.device())?;
@@ -162,7 +162,7 @@ impl RenderPass {
         Ok(())
     }
 
-    /// Sets the constants, which at each draw are as long as its [pipeline's](RasterPipeline::constants_size),
+    /// Sets the constants, which at each draw are as long as its [pipeline's](RenderPipeline::constants_size),
     /// if that takes any.
     pub fn set_constants<T: Pod>(&mut self, value: &T) -> Result<()> {
         let (len, max) = (size_of::<T>(), self.device.info().limits.max_constants_size);
@@ -215,13 +215,13 @@ impl RenderPass {
         extent: [f32; 2],
         depth: RangeInclusive<f32>,
     ) -> Result<()> {
-        let (max, (near, far)) = (self.device.info().limits.max_target_size, depth.into_inner());
+        let (max, (near, far)) = (self.device.info().limits.max_target_extent, depth.into_inner());
         let fits =
             |axis: usize| 0.0 < extent[axis] && extent[axis] <= max as f32 && origin[axis].abs() < max as f32;
         self.require(
             fits(0) && fits(1),
             format_args!(
-                "the viewport {extent:?} at {origin:?} is empty or exceeds the limit max_target_size ({max})"
+                "the viewport {extent:?} at {origin:?} is empty or exceeds the limit max_target_extent ({max})"
             ),
         )?;
         self.require(

@@ -1,27 +1,27 @@
-//! Raster pipelines.
+//! Render pipelines.
 
 use std::fmt;
 use std::sync::Arc;
 
 use super::{
-    ColorState, Cull, DepthState, PolygonMode, RasterState, Shader, Topology, VertexLayout, Winding, link,
+    ColorState, CullMode, DepthState, PolygonMode, RasterState, Shader, Topology, VertexLayout, Winding, link,
 };
 use crate::backend::{NativePipeline, PipelineRequest};
 use crate::bind::SetLayouts;
 use crate::name::Name;
 use crate::{Device, ResourceLayout, Result};
 
-/// How to make a raster pipeline. Unless it says otherwise, all triangles of a list are filled.
+/// How to make a render pipeline. Unless it says otherwise, all triangles of a list are filled.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct RasterDesc<'a> {
+pub struct RenderPipelineDesc<'a> {
     pub(super) vertex: &'a Shader,
     pub(super) fragment: Option<&'a Shader>,
     pub(super) state: RasterState,
     label: Option<&'a str>,
 }
 
-impl<'a> RasterDesc<'a> {
+impl<'a> RenderPipelineDesc<'a> {
     /// A pipeline that has no targets yet. With no fragment shader, it can draw only depth and stencil.
     pub fn new(vertex: &'a Shader) -> Self {
         Self { vertex, fragment: None, state: RasterState::default(), label: None }
@@ -70,7 +70,7 @@ impl<'a> RasterDesc<'a> {
     }
 
     /// Leaves out the triangles that face one way.
-    pub fn cull(mut self, cull: Cull) -> Self {
+    pub fn cull(mut self, cull: CullMode) -> Self {
         self.state.cull = cull;
         self
     }
@@ -88,15 +88,15 @@ impl<'a> RasterDesc<'a> {
     }
 
     /// Lets the first target's alpha decide how many samples a fragment covers.
-    pub fn alpha_to_coverage(mut self, on: bool) -> Self {
-        self.state.alpha_to_coverage = on;
+    pub fn alpha_to_coverage(mut self) -> Self {
+        self.state.alpha_to_coverage = true;
         self
     }
 }
 
 /// Shaders, and the settings that they draw with. Clones are the same pipeline.
 #[derive(Clone)]
-pub struct RasterPipeline {
+pub struct RenderPipeline {
     pub(super) code: Arc<Code>,
     device: Device,
 }
@@ -114,11 +114,11 @@ pub(super) struct Code {
 }
 
 impl Device {
-    /// Makes a raster pipeline. It needs [`Features::rendering`](crate::Features).
+    /// Makes a render pipeline. It needs [`Features::rendering`](crate::Features).
     ///
     /// The shaders must fit each other, the vertex buffers and the targets, and an error names the input,
     /// output or binding that does not.
-    pub fn create_pipeline(&self, desc: &RasterDesc<'_>) -> Result<RasterPipeline> {
+    pub fn new_render_pipeline(&self, desc: &RenderPipelineDesc<'_>) -> Result<RenderPipeline> {
         let name = Name::new("pipeline", desc.label);
         let create = || {
             self.check_renders()?;
@@ -145,11 +145,11 @@ impl Device {
             Ok(Code { name: name.clone(), native, state, sets, constants_size, reaches, resources })
         };
         let code = create().map_err(|error: crate::Error| error.context(format_args!("create {name}")))?;
-        Ok(RasterPipeline { code: Arc::new(code), device: self.clone() })
+        Ok(RenderPipeline { code: Arc::new(code), device: self.clone() })
     }
 }
 
-impl RasterPipeline {
+impl RenderPipeline {
     /// The pipeline's device.
     pub fn device(&self) -> &Device {
         &self.device
@@ -171,8 +171,8 @@ impl RasterPipeline {
     }
 }
 
-impl fmt::Debug for RasterPipeline {
+impl fmt::Debug for RenderPipeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RasterPipeline").field("name", &self.code.name).field("device", &self.device).finish()
+        f.debug_struct("RenderPipeline").field("name", &self.code.name).field("device", &self.device).finish()
     }
 }

@@ -7,10 +7,10 @@ use crate::backend::NativeShader;
 use crate::name::Name;
 use crate::{Device, ResourceLayout, Scalar};
 
-/// The part of a raster pipeline that a shader runs in.
+/// The part of a render pipeline that a shader runs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Stage {
+pub enum ShaderStage {
     /// Once for each vertex.
     Vertex,
     /// Once for each fragment.
@@ -39,7 +39,7 @@ pub struct Varying {
 #[non_exhaustive]
 pub struct ShaderLayout {
     /// Where it runs.
-    pub stage: Stage,
+    pub stage: ShaderStage,
     /// What it binds, in ascending order of location.
     pub resources: Vec<ResourceLayout>,
     /// The bytes of its constants.
@@ -52,7 +52,7 @@ pub struct ShaderLayout {
     pub point_size: bool,
 }
 
-/// The code of one stage of a [`RasterPipeline`](crate::RasterPipeline). Clones are the same shader.
+/// The code of one stage of a [`RenderPipeline`](crate::RenderPipeline). Clones are the same shader.
 #[derive(Clone)]
 pub struct Shader(Arc<Parts>);
 
@@ -82,7 +82,7 @@ impl fmt::Display for Varying {
 
 impl ShaderLayout {
     /// A shader that takes and gives nothing.
-    pub fn new(stage: Stage) -> Self {
+    pub fn new(stage: ShaderStage) -> Self {
         let (resources, inputs, outputs) = Default::default();
         Self { stage, resources, constants_size: 0, inputs, outputs, point_size: false }
     }

@@ -1,6 +1,6 @@
-//! The fixed-function settings of a raster pipeline.
+//! The fixed-function settings of a render pipeline.
 
-use crate::{Compare, Format};
+use crate::{CompareOp, Format};
 
 /// How vertices make primitives. In an indexed strip, the largest index starts a new strip.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -31,7 +31,7 @@ pub enum PolygonMode {
 /// Which triangles are left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Cull {
+pub enum CullMode {
     /// None.
     #[default]
     None,
@@ -202,7 +202,7 @@ pub struct DepthBias {
 #[must_use]
 pub struct StencilState {
     /// Tests the pass's reference against the stored value.
-    pub compare: Compare,
+    pub compare: CompareOp,
     /// What is done if that fails.
     pub fail: StencilOp,
     /// What is done if that passes and the depth test fails.
@@ -217,7 +217,7 @@ pub struct StencilState {
 
 impl StencilState {
     /// Does `pass` where both tests pass, and keeps the value elsewhere.
-    pub const fn new(compare: Compare, pass: StencilOp) -> Self {
+    pub const fn new(compare: CompareOp, pass: StencilOp) -> Self {
         Self {
             compare,
             fail: StencilOp::Keep,
@@ -252,7 +252,7 @@ pub struct DepthState {
     /// The target's format.
     pub format: Format,
     /// Tests a fragment's depth against the stored one.
-    pub compare: Compare,
+    pub compare: CompareOp,
     /// Fragments that pass store their depth.
     pub write: bool,
     /// What is added to their depth first.
@@ -263,13 +263,13 @@ pub struct DepthState {
 
 impl DepthState {
     /// Keeps the fragments that pass `compare`, and stores their depth.
-    pub fn new(format: Format, compare: Compare) -> Self {
+    pub fn new(format: Format, compare: CompareOp) -> Self {
         Self { format, compare, write: true, bias: DepthBias::default(), stencil: None }
     }
 
-    /// Whether fragments that pass store their depth.
-    pub const fn write(self, write: bool) -> Self {
-        Self { write, ..self }
+    /// Tests the depth, and leaves it as it is.
+    pub const fn read_only(self) -> Self {
+        Self { write: false, ..self }
     }
 
     /// Adds `constant` of the format's smallest steps, and `slope` times the triangle's slope.
@@ -286,7 +286,7 @@ impl DepthState {
 /// One input of a vertex shader, as a buffer holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Attribute {
+pub struct VertexAttribute {
     /// The shader's location.
     pub location: u32,
     /// How it is stored.
@@ -305,7 +305,7 @@ pub struct VertexLayout {
     /// There is an element for each instance, and not for each vertex.
     pub per_instance: bool,
     /// What an element holds.
-    pub attributes: Vec<Attribute>,
+    pub attributes: Vec<VertexAttribute>,
 }
 
 impl VertexLayout {
@@ -321,19 +321,20 @@ impl VertexLayout {
 
     /// Feeds the shader's `location` from the bytes at `offset`, a multiple of their size or of 4.
     pub fn attribute(mut self, location: u32, format: Format, offset: u32) -> Self {
-        self.attributes.push(Attribute { location, format, offset });
+        self.attributes.push(VertexAttribute { location, format, offset });
         self
     }
 
     /// The bytes of an element that are read.
     pub(super) fn reach(&self) -> u64 {
-        let end =
-            |attribute: &Attribute| u64::from(attribute.offset) + u64::from(attribute.format.block_size());
+        let end = |attribute: &VertexAttribute| {
+            u64::from(attribute.offset) + u64::from(attribute.format.block_size())
+        };
         self.attributes.iter().map(end).max().unwrap_or(0)
     }
 }
 
-/// A pipeline's settings, which suit its shaders and its device. [`RasterDesc`](crate::RasterDesc) describes each.
+/// A pipeline's settings, which suit its shaders and its device. [`RenderPipelineDesc`](crate::RenderPipelineDesc) describes each.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "they are those of the builder")]
@@ -341,7 +342,7 @@ pub struct RasterState {
     pub vertex_buffers: Vec<VertexLayout>,
     pub topology: Topology,
     pub polygon_mode: PolygonMode,
-    pub cull: Cull,
+    pub cull: CullMode,
     pub front: Winding,
     pub colors: Vec<ColorState>,
     pub depth: Option<DepthState>,

@@ -88,12 +88,12 @@ impl Device {
     fn with_seat<R>(&self, body: impl FnOnce(&mut Seat) -> Option<R>) -> Option<R> {
         let find = |seats: &RefCell<Vec<Seat>>| {
             let mut seats = seats.borrow_mut();
-            if let Some(seat) = seats.iter_mut().find(|seat| seat.device == self.0.id) {
+            if let Some(seat) = seats.iter_mut().find(|seat| seat.device == self.scheduler().id) {
                 return body(seat);
             }
             seats.retain(|seat| seat.context.strong_count() > 0);
             let context = Arc::downgrade(&self.0.contexts.admit(self));
-            body(seats.push_mut(Seat { device: self.0.id, context, stream: Weak::new() }))
+            body(seats.push_mut(Seat { device: self.scheduler().id, context, stream: Weak::new() }))
         };
         SEATS.try_with(find).ok().flatten()
     }

@@ -2,7 +2,7 @@
 
 use super::Stream;
 use crate::fence::Fences;
-use crate::host::thread::{ensure_may_block, without_blocking};
+use crate::host::thread::without_blocking;
 use crate::{CommandList, Fence, Result, order};
 
 /// How to submit a list, for [`Stream::submit_with`].
@@ -39,9 +39,9 @@ impl SubmitDesc {
         self
     }
 
-    /// With `true`, a full stream refuses the list, as in [`Stream::try_submit`].
-    pub fn nonblocking(mut self, nonblocking: bool) -> Self {
-        self.nonblocking = nonblocking;
+    /// Has a full stream refuse the list, as in [`Stream::try_submit`].
+    pub fn nonblocking(mut self) -> Self {
+        self.nonblocking = true;
         self
     }
 
@@ -63,19 +63,7 @@ impl Stream {
     /// As [`submit`](Self::submit), but a full stream is [`WouldBlock`](crate::ErrorKind::WouldBlock),
     /// whatever its work waits for, and nothing has changed. The driver's own call may still take time.
     pub fn try_submit(&self, list: &CommandList) -> Result<Fence> {
-        self.submit_with(list, &SubmitDesc::new().nonblocking(true))
-    }
-
-    /// As [`submit`](Self::submit), but the work starts after `fences`, which may be of any device or
-    /// event. If one of them fails, so does the work.
-    pub fn submit_after(&self, list: &CommandList, fences: &[Fence]) -> Result<Fence> {
-        self.submit_with(list, &SubmitDesc::new().after_all(fences))
-    }
-
-    /// Submits the list and blocks until it has ended.
-    pub fn submit_and_wait(&self, list: &CommandList) -> Result<()> {
-        ensure_may_block("submit_and_wait")?;
-        self.submit(list)?.wait()
+        self.submit_with(list, &SubmitDesc::new().nonblocking())
     }
 
     /// The general form of [`submit`](Self::submit).

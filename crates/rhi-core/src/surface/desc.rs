@@ -22,7 +22,7 @@ pub enum PresentMode {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct SurfaceDesc<'a> {
-    size: [u32; 2],
+    extent: [u32; 2],
     format: Option<Format>,
     present_mode: PresentMode,
     storage: bool,
@@ -31,10 +31,10 @@ pub struct SurfaceDesc<'a> {
 }
 
 impl<'a> SurfaceDesc<'a> {
-    /// A surface of `size` pixels, as for [`Surface::resize`](crate::Surface::resize).
-    pub fn new(size: [u32; 2]) -> Self {
+    /// A surface of `extent` pixels, as for [`Surface::resize`](crate::Surface::resize).
+    pub fn new(extent: [u32; 2]) -> Self {
         let present_mode = PresentMode::default();
-        Self { size, format: None, present_mode, storage: false, frames_in_flight: 2, label: None }
+        Self { extent, format: None, present_mode, storage: false, frames_in_flight: 2, label: None }
     }
 
     /// Names the surface and its frames in messages.
@@ -42,7 +42,8 @@ impl<'a> SurfaceDesc<'a> {
         Self { label: Some(label), ..self }
     }
 
-    /// Sets the frames' format. The default is an sRGB one, if the surface has any.
+    /// Sets the frames' format. The default is an sRGB one if the surface has any: in a window often `Bgra8Srgb`, and
+    /// with none `Rgba8Srgb`.
     pub fn format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
     }
@@ -63,7 +64,7 @@ impl<'a> SurfaceDesc<'a> {
     }
 
     pub(super) fn config(&self, device: &Device, support: &mut SurfaceSupport) -> Result<SurfaceConfig> {
-        let Self { size, storage, frames_in_flight, .. } = *self;
+        let Self { extent, storage, frames_in_flight, .. } = *self;
         ensure!(
             (1..=MAX_FRAMES_IN_FLIGHT).contains(&frames_in_flight),
             InvalidUsage,
@@ -79,7 +80,7 @@ impl<'a> SurfaceDesc<'a> {
         let format = self.format.or(default.copied());
         let format = format.ok_or_else(|| error!(Unsupported, "the device has none of its formats"))?;
         let present_mode = support.nearest(self.present_mode);
-        Ok(SurfaceConfig { size, format, present_mode, storage })
+        Ok(SurfaceConfig { extent, format, present_mode, storage })
     }
 }
 

@@ -33,6 +33,12 @@ impl Frame {
         &self.image
     }
 
+    /// The width and height of the image, which other targets of a pass must follow. A window may dictate them.
+    pub fn extent(&self) -> [u32; 2] {
+        let [width, height, _] = self.image.extent();
+        [width, height]
+    }
+
     /// Shows the image, after all work on it that has been submitted, on any stream or device.
     ///
     /// The fence ends when the device has finished with the frame. If any of the image is poisoned, nothing is

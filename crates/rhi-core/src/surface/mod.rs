@@ -69,7 +69,7 @@ impl Device {
     ///
     /// It is `Unsupported` unless the device has [`Features::presentation`](crate::Features) and can present to
     /// this window. Another adapter may then be able to.
-    pub fn create_surface(
+    pub fn new_surface(
         &self,
         window: impl HasDisplayHandle + HasWindowHandle + Send + Sync + 'static,
         desc: &SurfaceDesc<'_>,
@@ -91,7 +91,7 @@ impl Device {
     }
 
     /// Makes a surface whose window is an [image](Surface::screen). Every device can.
-    pub fn create_headless_surface(&self, desc: &SurfaceDesc<'_>) -> Result<Surface> {
+    pub fn new_headless_surface(&self, desc: &SurfaceDesc<'_>) -> Result<Surface> {
         let is_plain = |format: &Format| !format.is_depth() && !format.is_compressed();
         let support = SurfaceSupport {
             formats: Format::ALL.iter().copied().filter(is_plain).collect(),
@@ -125,7 +125,9 @@ impl Surface {
     /// The next frame, or `None` if there is none now: ask again at the next redraw. That is so while the window
     /// is minimised or the display takes no frames, and while the last frame is behind an [`Event`](crate::Event).
     ///
-    /// It waits until there is room [in flight](SurfaceDesc::frames_in_flight), and for the display. The last frame
+    /// `None` can come at once, so do not ask in a tight loop: a minimised window's next resize is the time to ask.
+    ///
+    /// It blocks until there is room [in flight](SurfaceDesc::frames_in_flight), and for the display. The last frame
     /// must have been presented or dropped.
     pub fn acquire(&mut self) -> Result<Option<Frame>> {
         self.next_frame().map_err(|error| error.context(format_args!("acquire a frame of {}", self.name)))
@@ -133,16 +135,16 @@ impl Surface {
 
     fn next_frame(&mut self) -> Result<Option<Frame>> {
         ensure_may_block("acquiring a frame")?;
-        if !self.make_room()? || self.config.size.contains(&0) {
+        if !self.make_room()? || self.config.extent.contains(&0) {
             return Ok(None);
         }
         let (device, config, label) = (self.stream.device(), &self.config, self.name.label());
         let (image, show) = match &mut self.output {
             Output::Headless(None) => return Ok(None),
             Output::Headless(Some(screen)) => {
-                let mut desc = config.image_desc(device, config.size);
+                let mut desc = config.image_desc(device, config.extent);
                 desc.label = label;
-                (device.create_image(&desc)?, Show::CopyTo(screen.clone()))
+                (device.new_image(&desc)?, Show::CopyTo(screen.clone()))
             }
             Output::Window(native) => {
                 device.scheduler().roster.observe(native.take_failure())?;
@@ -184,12 +186,12 @@ impl Surface {
         self.device().check_alive().map(|()| true)
     }
 
-    /// Sets the size of later frames, in pixels. With a side of 0, there are none.
+    /// Sets the extent of later frames, in pixels. With a side of 0, there are none.
     ///
-    /// Most window systems dictate the size, and frames then follow the window unasked. Wayland does not, so pass
-    /// on each size that the window reports, and take the size of a frame from its image.
-    pub fn resize(&mut self, size: [u32; 2]) -> Result<()> {
-        self.change("resize", SurfaceConfig { size, ..self.config })
+    /// Most window systems dictate the extent, and frames then follow the window unasked. Wayland does not, so pass
+    /// on each extent that the window reports, and take the extent of a frame from its image.
+    pub fn resize(&mut self, extent: [u32; 2]) -> Result<()> {
+        self.change("resize", SurfaceConfig { extent, ..self.config })
     }
 
     /// Sets the format of later frames to one of the [`formats`](Self::formats).
@@ -212,10 +214,10 @@ impl Surface {
     fn configure(&mut self, config: SurfaceConfig) -> Result<()> {
         let (device, formats, format) = (self.stream.device(), &self.support.formats, config.format);
         ensure!(formats.contains(&format), Unsupported, "it has no {format:?} (it has: {formats:?})");
-        let desc = config.image_desc(device, config.size.map(|side| side.max(1)));
+        let desc = config.image_desc(device, config.extent.map(|side| side.max(1)));
         desc.check(device)?;
         if let Output::Headless(screen) = &mut self.output {
-            *screen = (!config.size.contains(&0)).then(|| device.create_image(&desc)).transpose()?;
+            *screen = (!config.extent.contains(&0)).then(|| device.new_image(&desc)).transpose()?;
         }
         self.config = config;
         Ok(())
@@ -236,7 +238,7 @@ impl Surface {
         self.config.present_mode
     }
 
-    /// What a headless surface shows: the image that presenting copies each frame to. A change of size or format
+    /// What a headless surface shows: the image that presenting copies each frame to. A change of extent or format
     /// makes a new one. It is `None` for a window, and for a surface with no area.
     pub fn screen(&self) -> Option<&Image> {
         match &self.output {

@@ -9,7 +9,7 @@ use crate::external::Release;
 use crate::{Result, error};
 
 /// The handles of a window that is not `Send`, `Sync` and `'static`, as SDL's is not, for
-/// [`Device::create_surface`](crate::Device::create_surface).
+/// [`Device::new_surface`](crate::Device::new_surface).
 #[derive(Debug)]
 pub struct BorrowedWindow {
     display: RawDisplayHandle,

@@ -29,6 +29,7 @@ use crate::{Device, Error, Result, Timing, ensure};
 /// trace.write_json(std::fs::File::create("frame.json")?)?;
 /// # Ok(()) }
 /// ```
+#[must_use = "dropping it ends the recording"]
 pub struct Trace {
     log: Arc<Log>,
     /// Each device's selector and tracer, in the order of their numbers.

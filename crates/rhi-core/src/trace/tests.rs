@@ -30,7 +30,7 @@ fn submissions_scopes_and_transfers_each_have_their_track() -> Result<()> {
     ["outer", "inner"].into_iter().for_each(|name| list.begin_scope(name));
     list.fill(&buffer, 1u8)?;
     (0..2).try_for_each(|_| list.end_scope())?;
-    stream.submit_and_wait(&list)?;
+    stream.submit(&list)?.wait()?;
 
     let trace = Trace::start(&[&other, &device], 100)?;
     (0..3).try_for_each(|_| stream.submit(&list).map(drop))?;

@@ -60,11 +60,11 @@ impl Cursor {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Layout;
+    use crate::CopyLayout;
 
     #[test]
     fn the_parts_are_the_box_in_order_whatever_the_room() {
-        let region = Layout::volume(9, 40).place([7, 3, 2], 0..100).unwrap();
+        let region = CopyLayout::volume(9, 40).place([7, 3, 2], 0..100).unwrap();
         for room in 1..50 {
             let (mut cursor, mut bytes) = (Cursor::new(&region), Vec::new());
             while let Some(part) = cursor.next(room, 1) {

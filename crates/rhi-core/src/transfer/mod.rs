@@ -15,15 +15,15 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 pub(crate) use gather::Gather;
-pub use readback::Readback;
+pub use readback::ReadbackBatch;
 pub(crate) use spill::Spill;
 pub use ticket::{ReadbackData, Ticket};
-pub use upload::Upload;
+pub use upload::UploadBatch;
 
 use crate::list::Footprint;
 use crate::memory::Resource;
 use crate::region::Region;
-use crate::{BufferSlice, Device, ImageSlice, Layout, Result, Schedule, ensure};
+use crate::{BufferSlice, CopyLayout, Device, ImageSlice, Result, Schedule, ensure};
 
 /// Up to this size, a transfer in place holds the buffer's lock and needs no fence, and an upload that
 /// must be staged is gathered with others.
@@ -46,13 +46,7 @@ struct Pairing {
 
 impl Pairing {
     fn linear(slice: BufferSlice<'_>, doing: &str, host_len: usize) -> Result<Self> {
-        let range = slice.checked(doing)?;
-        let (name, len) = (slice.buffer().name(), range.end - range.start);
-        ensure!(
-            len == host_len as u64,
-            InvalidUsage,
-            "{doing} {name}: bytes {range:?} are {len}, but the host's slice has {host_len}"
-        );
+        let (range, len) = (slice.matching(doing, host_len)?, host_len as u64);
         Ok(Self {
             resource: slice.buffer().resource().clone(),
             device: Region::linear(range),
@@ -64,7 +58,7 @@ impl Pairing {
     fn strided(
         slice: BufferSlice<'_>,
         doing: &str,
-        layouts: [Layout; 2],
+        layouts: [CopyLayout; 2],
         host_len: usize,
         extent: [u64; 3],
     ) -> Result<Self> {
@@ -79,7 +73,7 @@ impl Pairing {
     fn of_image(
         slice: ImageSlice<'_>,
         doing: &str,
-        layout: Layout,
+        layout: CopyLayout,
         host_len: usize,
     ) -> Result<impl Iterator<Item = Self> + use<>> {
         let (resource, unit) =

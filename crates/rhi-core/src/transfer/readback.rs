@@ -20,15 +20,15 @@ use crate::list::{Footprint, Use};
 use crate::memory::{Lease, StagingKind};
 use crate::order::{self, Claim, Until};
 use crate::region::Region;
-use crate::{Buffer, BufferSlice, Device, Error, Fence, ImageSlice, Layout, Result, Schedule, error};
+use crate::{Buffer, BufferSlice, CopyLayout, Device, Error, Fence, ImageSlice, Result, Schedule, error};
 
-/// Reads of any number of one device's buffers and images, for [`Device::readback`].
+/// Reads of any number of one device's buffers and images, for [`Device::readback_with`].
 ///
 /// They take one place in the order, and one submission for each few MiB. If one of them is invalid or
 /// poisoned, none is done.
 #[derive(Default)]
-#[must_use = "nothing is read until this is passed to `Device::readback`"]
-pub struct Readback<'a> {
+#[must_use = "nothing is read until this is passed to `Device::readback_with`"]
+pub struct ReadbackBatch<'a> {
     reads: SmallVec<[Read; 1]>,
     refusal: Option<Error>,
     borrowed: PhantomData<&'a mut [u8]>,
@@ -40,7 +40,7 @@ struct Read {
     dst: NonNull<u8>,
 }
 
-impl<'a> Readback<'a> {
+impl<'a> ReadbackBatch<'a> {
     /// A readback that reads nothing yet.
     pub fn new() -> Self {
         Self::default()
@@ -56,9 +56,9 @@ impl<'a> Readback<'a> {
     pub fn read_strided<'b, T: Pod>(
         self,
         src: impl Into<BufferSlice<'b>>,
-        src_layout: Layout,
+        src_layout: CopyLayout,
         dst: &'a mut [T],
-        dst_layout: Layout,
+        dst_layout: CopyLayout,
         extent: [u64; 3],
     ) -> Self {
         let dst = bytes_of_mut(dst);
@@ -70,7 +70,7 @@ impl<'a> Readback<'a> {
 
     /// Reads the texels of `src` into `dst`, in rows with no gaps.
     pub fn read_image<'b, T: Pod>(self, src: impl Into<ImageSlice<'b>>, dst: &'a mut [T]) -> Self {
-        self.read_image_strided(src, dst, Layout::PACKED)
+        self.read_image_strided(src, dst, CopyLayout::PACKED)
     }
 
     /// Reads the texels of `src`, as [`CommandList::copy_from_image`](crate::CommandList::copy_from_image) would.
@@ -78,7 +78,7 @@ impl<'a> Readback<'a> {
         self,
         src: impl Into<ImageSlice<'b>>,
         dst: &'a mut [T],
-        dst_layout: Layout,
+        dst_layout: CopyLayout,
     ) -> Self {
         let dst = bytes_of_mut(dst);
         self.push(Pairing::of_image(src.into(), "read back", dst_layout, dst.len()), dst)
@@ -95,7 +95,7 @@ impl<'a> Readback<'a> {
 }
 
 impl Buffer {
-    /// Fills `data` from the byte `offset` on, after waiting for earlier writes to those bytes.
+    /// Fills `data` from the byte `offset` on, and blocks until earlier writes to those bytes have ended.
     pub fn readback<T: Pod>(&self, offset: u64, data: &mut [T]) -> Result<()> {
         let (resource, bytes) = (self.resource(), bytes_of_mut(data));
         let slice = BufferSlice::at(self, offset, bytes.len());
@@ -117,7 +117,7 @@ impl Buffer {
             // The general form records it.
             mem::forget(traced);
         }
-        self.device().readback(Readback::new().read(slice, bytes), &Schedule::new())
+        self.device().readback_with(ReadbackBatch::new().read(slice, bytes), &Schedule::new())
     }
 
     /// [`BufferSlice::to_vec`] for the whole buffer.
@@ -127,20 +127,25 @@ impl Buffer {
 }
 
 impl BufferSlice<'_> {
+    /// As [`Buffer::readback`], for `data` that is exactly as long as the slice.
+    pub fn readback<T: Pod>(&self, data: &mut [T]) -> Result<()> {
+        self.buffer().readback(self.matching("read back", size_of_val(data))?.start, data)
+    }
+
     /// Reads the slice back into a new vector.
     pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
         let count = self.count::<T>().map_err(|error| self.blame("read back", error))?;
         let mut data = bytemuck::allocation::try_zeroed_vec(count).map_err(|()| {
             self.blame("read back", error!(OutOfMemory, "the host cannot hold {count} elements"))
         })?;
-        self.buffer().readback(self.range()?.start, &mut data)?;
+        self.readback(&mut data)?;
         Ok(data)
     }
 }
 
 impl Device {
     /// The general form of [`Buffer::readback`].
-    pub fn readback(&self, readback: Readback<'_>, schedule: &Schedule) -> Result<()> {
+    pub fn readback_with(&self, readback: ReadbackBatch<'_>, schedule: &Schedule) -> Result<()> {
         ensure_may_block("a readback")?;
         let reads = readback.refusal.map_or(Ok(readback.reads), Err)?;
         self.check_transfer("readback", reads.iter().map(|read| &read.pairing), schedule)?;
@@ -260,8 +265,11 @@ impl<'a> Stager<'a> {
     }
 }
 
-impl fmt::Debug for Readback<'_> {
+impl fmt::Debug for ReadbackBatch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Readback").field("reads", &self.reads.len()).field("refusal", &self.refusal).finish()
+        f.debug_struct("ReadbackBatch")
+            .field("reads", &self.reads.len())
+            .field("refusal", &self.refusal)
+            .finish()
     }
 }

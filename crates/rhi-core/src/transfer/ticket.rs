@@ -24,11 +24,17 @@ pub struct Ticket<T> {
 
 /// The elements that a [`Ticket`] read, in the memory that they arrived in.
 #[derive(Debug)]
+#[must_use]
 pub struct ReadbackData<T>(Mapped<T>);
 
 impl BufferSlice<'_> {
     /// Starts reading the slice back, as it is at this point in the order, and does not wait.
-    pub fn readback_async<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
+    pub fn readback_async<T: Pod>(&self) -> Result<Ticket<T>> {
+        self.readback_async_with(&Schedule::new())
+    }
+
+    /// The general form of [`readback_async`](Self::readback_async).
+    pub fn readback_async_with<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
         let device = self.buffer().device();
         let copy = |buffer: &Buffer| copy_on(device, *self, buffer.slice(..), schedule);
         self.count::<T>()
@@ -39,8 +45,13 @@ impl BufferSlice<'_> {
 
 impl Buffer {
     /// [`BufferSlice::readback_async`] for the whole buffer.
-    pub fn readback_async<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
-        self.slice(..).readback_async(schedule)
+    pub fn readback_async<T: Pod>(&self) -> Result<Ticket<T>> {
+        self.slice(..).readback_async()
+    }
+
+    /// [`BufferSlice::readback_async_with`] for the whole buffer.
+    pub fn readback_async_with<T: Pod>(&self, schedule: &Schedule) -> Result<Ticket<T>> {
+        self.slice(..).readback_async_with(schedule)
     }
 }
 

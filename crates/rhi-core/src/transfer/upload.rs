@@ -16,15 +16,15 @@ use crate::buffer::bytes_of;
 use crate::host::thread::ensure_may_block;
 use crate::list::{Footprint, Use};
 use crate::order::{self, Claim, Dependency, Until};
-use crate::{Buffer, BufferSlice, Device, Error, Fence, ImageSlice, Layout, Result, Schedule, ensure};
+use crate::{Buffer, BufferSlice, CopyLayout, Device, Error, Fence, ImageSlice, Result, Schedule, ensure};
 
-/// Writes to any number of one device's buffers and images, for [`Device::upload`].
+/// Writes to any number of one device's buffers and images, for [`Device::upload_with`].
 ///
 /// They take one place in the order, and one submission for each few MiB. Where they overlap, the later
 /// one wins. If one of them is invalid, none is done.
 #[derive(Default)]
-#[must_use = "nothing is written until this is passed to `Device::upload`"]
-pub struct Upload<'a> {
+#[must_use = "nothing is written until this is passed to `Device::upload_with`"]
+pub struct UploadBatch<'a> {
     writes: SmallVec<[Write<'a>; 1]>,
     refusal: Option<Error>,
 }
@@ -39,7 +39,7 @@ enum Way {
     Spill(Spilled),
 }
 
-impl<'a> Upload<'a> {
+impl<'a> UploadBatch<'a> {
     /// An upload that writes nothing yet.
     pub fn new() -> Self {
         Self::default()
@@ -58,9 +58,9 @@ impl<'a> Upload<'a> {
     pub fn write_strided<'b, T: Pod>(
         self,
         src: &'a [T],
-        src_layout: Layout,
+        src_layout: CopyLayout,
         dst: impl Into<BufferSlice<'b>>,
-        dst_layout: Layout,
+        dst_layout: CopyLayout,
         extent: [u64; 3],
     ) -> Self {
         let src = bytes_of(src);
@@ -70,14 +70,14 @@ impl<'a> Upload<'a> {
 
     /// Writes the texels of `dst` from `src`, whose rows have no gaps.
     pub fn write_image<'b, T: Pod>(self, src: &'a [T], dst: impl Into<ImageSlice<'b>>) -> Self {
-        self.write_image_strided(src, Layout::PACKED, dst)
+        self.write_image_strided(src, CopyLayout::PACKED, dst)
     }
 
     /// Writes the texels of `dst`, as [`CommandList::copy_to_image`](crate::CommandList::copy_to_image) would.
     pub fn write_image_strided<'b, T: Pod>(
         self,
         src: &'a [T],
-        src_layout: Layout,
+        src_layout: CopyLayout,
         dst: impl Into<ImageSlice<'b>>,
     ) -> Self {
         let src = bytes_of(src);
@@ -119,8 +119,12 @@ impl<'a> Upload<'a> {
 }
 
 impl Buffer {
-    /// Writes `data` at the byte `offset`. When it returns, `data` has been read, and every later use of
-    /// the buffer sees it. It never waits for work that is behind an [`Event`](crate::Event).
+    /// Writes `data` at the byte `offset`. When it returns, `data` has been read, and every later use of the buffer
+    /// sees it.
+    ///
+    /// Work that still uses those bytes does not block the call: the data is kept aside until its turn. The call
+    /// blocks only once the [staging memory](crate::DeviceDesc::staging_limit) is used up, and never for work that is
+    /// behind an [`Event`](crate::Event).
     pub fn upload<T: Pod>(&self, offset: u64, data: &[T]) -> Result<()> {
         let (device, resource, bytes) = (self.device(), self.resource(), bytes_of(data));
         let slice = BufferSlice::at(self, offset, bytes.len());
@@ -144,13 +148,20 @@ impl Buffer {
             // The general form records it.
             std::mem::forget(traced);
         }
-        device.upload(Upload::new().write(bytes, slice), &Schedule::new()).map(drop)
+        device.upload_with(UploadBatch::new().write(bytes, slice), &Schedule::new()).map(drop)
+    }
+}
+
+impl BufferSlice<'_> {
+    /// As [`Buffer::upload`], for `data` that is exactly as long as the slice.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<()> {
+        self.buffer().upload(self.matching("upload to", size_of_val(data))?.start, data)
     }
 }
 
 impl Device {
     /// The general form of [`Buffer::upload`]. The fence ends when the device has the bytes.
-    pub fn upload(&self, upload: Upload<'_>, schedule: &Schedule) -> Result<Fence> {
+    pub fn upload_with(&self, upload: UploadBatch<'_>, schedule: &Schedule) -> Result<Fence> {
         ensure_may_block("an upload")?;
         let mut writes = upload.refusal.map_or(Ok(upload.writes), Err)?;
         self.check_transfer("upload", writes.iter().map(|write| &write.pairing), schedule)?;
@@ -230,7 +241,7 @@ impl Device {
             })
             .collect();
         let device = self.clone();
-        self.0.workers.run(self.0.id, claim, move |claim| {
+        self.0.workers.run(self.scheduler().id, claim, move |claim| {
             // The whole of `memory` lives until this returns.
             let base = Spilled::start(&mut memory);
             let mut writes: Vec<_> =
@@ -240,8 +251,11 @@ impl Device {
     }
 }
 
-impl fmt::Debug for Upload<'_> {
+impl fmt::Debug for UploadBatch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Upload").field("writes", &self.writes.len()).field("refusal", &self.refusal).finish()
+        f.debug_struct("UploadBatch")
+            .field("writes", &self.writes.len())
+            .field("refusal", &self.refusal)
+            .finish()
     }
 }

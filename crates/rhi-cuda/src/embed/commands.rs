@@ -94,22 +94,22 @@ pub unsafe fn acquire(stream: &Stream, buffers: &[&Buffer], event: u64) -> Resul
     let ours =
         capture().map_err(|error| error.context(format_args!("acquire after the event {event:#x}")))?;
     // SAFETY: the stream is this backend's, and a wait touches no memory.
-    unsafe { backend::acquire(stream, buffers, Arc::new(Native::Wait(ours))) }
+    unsafe { backend::acquire(stream, buffers.iter().copied(), &[], Arc::new(Native::Wait(ours))) }
 }
 
 /// An event of CrossRHI's, for the application's streams to wait for.
-pub struct Signal(Arc<Event>);
+pub struct ReleaseSignal(Arc<Event>);
 
-impl Signal {
+impl ReleaseSignal {
     /// The `CUevent`, which is valid while this lives. A wait that has been enqueued outlasts it.
-    pub fn event(&self) -> u64 {
+    pub fn handle(&self) -> u64 {
         to_handle(self.0.raw())
     }
 }
 
-impl fmt::Debug for Signal {
+impl fmt::Debug for ReleaseSignal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Signal").field(&self.0.raw()).finish()
+        f.debug_tuple("ReleaseSignal").field(&self.0.raw()).finish()
     }
 }
 
@@ -118,12 +118,20 @@ impl fmt::Debug for Signal {
 ///
 /// CUDA takes an event that has not been recorded for done, so wait for it only once
 /// [`Released::submitted`] has ended.
-pub fn release(stream: &Stream, buffers: &[&Buffer]) -> Result<Released<Signal>> {
+pub fn release(stream: &Stream, buffers: &[&Buffer]) -> Result<Released<ReleaseSignal>> {
     let CudaQueue { context, handover, .. } = native_queue(stream)?;
     let event = context.enter().and_then(|current| handover.event(context, &current));
     let event = observe(stream.device(), event)?;
     // SAFETY: the stream is this backend's, and recording an event touches no memory.
-    unsafe { backend::release(stream, buffers, Arc::new(Native::Signal(event.clone())), Signal(event)) }
+    unsafe {
+        backend::release(
+            stream,
+            buffers.iter().copied(),
+            &[],
+            Arc::new(Native::Signal(event.clone())),
+            ReleaseSignal(event),
+        )
+    }
 }
 
 /// Adds the application's own driver calls to `list`, ordered with all other work by `uses`.

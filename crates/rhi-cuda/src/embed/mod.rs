@@ -7,6 +7,6 @@ mod wrap;
 
 pub use adopt::{AdoptDesc, AdoptStreamDesc, adopt, adopt_stream};
 pub(crate) use commands::{Handover, Native};
-pub use commands::{Signal, acquire, record, release};
+pub use commands::{ReleaseSignal, acquire, record, release};
 pub use handles::{DeviceHandles, device_handles, stream_handle};
-pub use wrap::{WrapDesc, wrap};
+pub use wrap::wrap;

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUpointer_attribute::*;
-use rhi_core::backend::{self, HostView, Release, native_device, observe};
+use rhi_core::backend::{self, HostView, Release, WrapDesc, native_device};
 use rhi_core::{Buffer, Device, Result, ensure};
 
 use super::handles::{from_handle, to_handle};
@@ -14,34 +14,6 @@ use crate::device::CudaDevice;
 use crate::driver::{CUmemorytype, bad_handle, call};
 use crate::extension::mapped_range;
 use crate::memory::{CudaAllocation, Gate, Kind};
-
-/// The application's memory, for [`wrap`].
-#[derive(Debug)]
-#[must_use]
-pub struct WrapDesc<'a> {
-    address: u64,
-    size: u64,
-    label: Option<&'a str>,
-    release: Release,
-}
-
-impl<'a> WrapDesc<'a> {
-    /// `size` bytes from a `CUdeviceptr` on, which is a multiple of 16. They may be any part of one allocation.
-    pub fn new(address: u64, size: u64) -> Self {
-        Self { address, size, label: None, release: Release::default() }
-    }
-
-    /// Names the buffer in errors.
-    pub fn label(self, label: &'a str) -> Self {
-        Self { label: Some(label), ..self }
-    }
-
-    /// Has `callback` called once, on any thread, when the buffer, its aliases and their work have gone, or
-    /// the memory is refused. It must not block.
-    pub fn on_release(self, callback: impl FnOnce() + Send + 'static) -> Self {
-        Self { release: Release::new(callback), ..self }
-    }
-}
 
 /// Makes a buffer of the application's memory, which is never cleared or freed. The driver is asked whether
 /// the bytes lie in one allocation of the device's context.
@@ -54,17 +26,11 @@ impl<'a> WrapDesc<'a> {
 /// are part of no other buffer. The application's own uses are ordered with CrossRHI's, by
 /// [`acquire`](super::acquire) and [`release`](super::release) or by waiting.
 pub unsafe fn wrap(device: &Device, desc: WrapDesc<'_>) -> Result<Buffer> {
-    let WrapDesc { address, size, label, release } = desc;
-    let wrap = || {
-        let context = &native_device::<CudaDevice>(device)?.context;
-        let allocation = observe(device, inspect(context, address, size, release))?;
-        // SAFETY: the driver has confirmed the range, and a view starts at the address.
-        unsafe { backend::wrap(device, Box::new(allocation), size, address, label) }
+    let inspect = |address, size, release| {
+        inspect(&native_device::<CudaDevice>(device)?.context, address, size, release)
     };
-    wrap().map_err(|error| {
-        let name = label.map(|label| format!(" as {label:?}")).unwrap_or_default();
-        error.context(format_args!("wrap {address:#x}{name} on {}", device.selector()))
-    })
+    // SAFETY: the driver confirms the range, and a view starts at the address.
+    unsafe { backend::wrap_address(device, desc, inspect) }
 }
 
 fn inspect(context: &Arc<Context>, address: u64, size: u64, release: Release) -> Result<CudaAllocation> {

@@ -35,7 +35,14 @@ pub unsafe fn acquire(stream: &Stream, buffers: &[&Buffer], signal: u64) -> Resu
     native_device::<HsaDevice>(stream.device())?;
     ensure!(signal != 0, InvalidUsage, "acquire: the signal is null");
     // SAFETY: the stream is this backend's, and the command touches no memory.
-    unsafe { backend::acquire(stream, buffers, Arc::new(Native::Await(hsa_signal_t { handle: signal }))) }
+    unsafe {
+        backend::acquire(
+            stream,
+            buffers.iter().copied(),
+            &[],
+            Arc::new(Native::Await(hsa_signal_t { handle: signal })),
+        )
+    }
 }
 
 /// A signal that falls from 1 to 0 when buffers have been [released](release).
@@ -61,7 +68,7 @@ pub fn release(stream: &Stream, buffers: &[&Buffer]) -> Result<Released<ReleaseS
     let signal = native_device::<HsaDevice>(stream.device())?.context.signals.take(Waiter::Host)?;
     let command = Arc::new(Native::Announce(Announcement(signal.clone())));
     // SAFETY: the stream is this backend's, and the command touches no memory.
-    unsafe { backend::release(stream, buffers, command, ReleaseSignal(signal)) }
+    unsafe { backend::release(stream, buffers.iter().copied(), &[], command, ReleaseSignal(signal)) }
 }
 
 /// The two `hsa_signal_t`s between which [recorded](record) work runs. They are valid until it has ended.

@@ -3,7 +3,6 @@
 mod command;
 mod wrap;
 
-use std::ffi::c_void;
 use std::sync::Arc;
 
 use rhi_core::backend::{Release, adopt_device, native_device, native_queue, observe};
@@ -11,7 +10,7 @@ use rhi_core::{Device, DeviceDesc, Result, Stream, ensure};
 
 pub(crate) use self::command::Native;
 pub use self::command::{Recording, ReleaseSignal, acquire, record, release};
-pub use self::wrap::{WrapDesc, wrap};
+pub use self::wrap::wrap;
 use crate::adapter::HsaAdapter;
 use crate::agent::{Agents, Gpu};
 use crate::device::HsaDevice;
@@ -100,7 +99,7 @@ pub fn device_handles(device: &Device) -> Result<DeviceHandles> {
 
 /// The `hsa_queue_t` in which `stream`'s kernels run, valid while the stream lives. It takes packets from
 /// several threads, and other streams of the device may use it too. Copies do not go through it.
-pub fn stream_handle(stream: &Stream) -> Result<*mut c_void> {
+pub fn stream_handle(stream: &Stream) -> Result<u64> {
     let queue: &HsaQueue = native_queue(stream)?;
-    observe(stream.device(), queue.ring().map(|ring| ring.raw().cast()))
+    observe(stream.device(), queue.ring().map(|ring| ring.raw().expose_provenance() as u64))
 }

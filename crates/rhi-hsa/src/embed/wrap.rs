@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::Arc;
 
-use rhi_core::backend::{self, HostView, Release, native_device};
+use rhi_core::backend::{self, HostView, WrapDesc, native_device};
 use rhi_core::{Buffer, Device, Result, ensure};
 
 use crate::agent::Gpu;
@@ -19,56 +19,24 @@ unsafe extern "C" {
     fn free(pointer: *mut c_void);
 }
 
-/// The application's memory, for [`wrap`].
-#[derive(Debug)]
-#[must_use]
-pub struct WrapDesc<'a> {
-    address: u64,
-    size: u64,
-    label: Option<&'a str>,
-    release: Release,
-}
-
-impl<'a> WrapDesc<'a> {
-    /// `size` bytes from `address` on, which is a multiple of 16. For locked memory, that is the address that
-    /// `hsa_amd_memory_lock` has returned.
-    pub fn new(address: u64, size: u64) -> Self {
-        Self { address, size, label: None, release: Release::default() }
-    }
-
-    /// Names the buffer in messages.
-    pub fn label(mut self, label: &'a str) -> Self {
-        self.label = Some(label);
-        self
-    }
-
-    /// Has `callback` called once, on any thread, when no buffer and no work uses the memory any more, or
-    /// when it is refused.
-    pub fn on_release(mut self, callback: impl FnOnce() + Send + 'static) -> Self {
-        self.release = Release::new(callback);
-        self
-    }
-}
-
 /// Makes a buffer of memory that the application has allocated, locked or imported with ROCr or HIP, and has
 /// made accessible to the device's GPU. It keeps its contents, and is never freed by CrossRHI. Host memory
-/// becomes [`Memory::Shared`](rhi_core::Memory).
+/// becomes [`Memory::Shared`](rhi_core::Memory). The address of locked memory is the one that `hsa_amd_memory_lock`
+/// has returned.
 ///
 /// # Safety
 /// The memory is initialised, and stays accessible until it is released. Nothing orders the application's own
 /// uses of it, or those of another buffer around it, but [`acquire`](super::acquire) and
 /// [`release`](super::release).
 pub unsafe fn wrap(device: &Device, desc: WrapDesc<'_>) -> Result<Buffer> {
-    let WrapDesc { address, size, label, release } = desc;
-    let wrap = || {
+    let inspect = |address, size, release| {
         let gpu = &native_device::<HsaDevice>(device)?.context.gpu;
         let (place, view) = locate(gpu, address, size)?;
         let backing = Backing::Foreign { _owner: Arc::new(release) };
-        let memory = HsaAllocation { address, view, place, backing, home: gpu.clone() };
-        // SAFETY: ROCr has confirmed the bytes, and the two addresses have the same place in their pages.
-        unsafe { backend::wrap(device, Box::new(memory), size, address, label) }
+        Ok(HsaAllocation { address, view, place, backing, home: gpu.clone() })
     };
-    wrap().map_err(|error| error.context(format_args!("wrap {size} bytes at {address:#x}")))
+    // SAFETY: ROCr confirms the bytes, and the two addresses have the same place in their pages.
+    unsafe { backend::wrap_address(device, desc, inspect) }
 }
 
 /// Asks ROCr about the bytes, since a mistake would end HSA for the process.

@@ -88,7 +88,7 @@ pub unsafe fn acquire<'a>(
     ensure!(after.semaphore != 0, InvalidUsage, "acquire: the VkSemaphore is null");
     let Sorted { slices, images, transitions } = Sorted::new(handed.iter().map(|&one| one.into()), true)?;
     // SAFETY: the stream is this backend's, and the command only waits and restores the images' layout.
-    unsafe { backend::acquire_with(stream, &slices, &images, Arc::new(Native::Acquire(after, transitions))) }
+    unsafe { backend::acquire(stream, slices, &images, Arc::new(Native::Acquire(after, transitions))) }
 }
 
 /// Gives buffers and images to the engine, whose work waits for the returned point. That follows all of their
@@ -117,7 +117,7 @@ pub fn release<'a>(
         TimelinePoint { semaphore: semaphore.as_raw(), value },
     );
     // SAFETY: the stream is this backend's, and the command only changes layouts and signals.
-    let released = unsafe { backend::release_with(stream, &slices, &images, command.clone(), point) }?;
+    let released = unsafe { backend::release(stream, slices, &images, command.clone(), point) }?;
     if let Native::Release(promise, _) = &*command {
         promise.made.store(true, Ordering::Relaxed);
     }

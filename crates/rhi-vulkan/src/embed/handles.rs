@@ -2,7 +2,7 @@
 
 use ash::vk::{self, Handle};
 use rhi_core::backend::{
-    image_for_others, native_allocation, native_device, native_image, native_queue, prepare_for_others,
+    expose_buffer, expose_image, native_allocation, native_device, native_image, native_queue,
 };
 use rhi_core::{Buffer, Result};
 
@@ -69,7 +69,7 @@ pub fn device_handles(device: &rhi_core::Device) -> Result<DeviceHandles> {
 /// for no other work: use [`release`](super::release) and [`acquire`](super::acquire) for that.
 pub fn buffer_handles(buffer: &Buffer) -> Result<BufferHandles> {
     let allocation: &Allocation = native_allocation(buffer)?;
-    prepare_for_others(buffer)?;
+    expose_buffer(buffer)?;
     let placement = allocation.placement;
     Ok(BufferHandles {
         buffer: allocation.buffer().as_raw(),
@@ -83,7 +83,7 @@ pub fn buffer_handles(buffer: &Buffer) -> Result<BufferHandles> {
 pub fn image_handles(image: &rhi_core::Image) -> Result<ImageHandles> {
     let native: &Image = native_image(image)?;
     let vk::ImageCreateInfo { format, usage, flags, .. } = create_info(&native.device.adapter, &native.info)?;
-    image_for_others(image)?;
+    expose_image(image)?;
     Ok(ImageHandles {
         image: native.raw.as_raw(),
         format: format.as_raw(),

@@ -58,7 +58,7 @@ pub(crate) fn descriptor_type(kind: &ResourceKind) -> vk::DescriptorType {
         ResourceKind::Storage(_) => vk::DescriptorType::STORAGE_BUFFER,
         ResourceKind::Image(_) => vk::DescriptorType::SAMPLED_IMAGE,
         ResourceKind::ImageAndSampler(_) => vk::DescriptorType::COMBINED_IMAGE_SAMPLER,
-        ResourceKind::StorageImage(..) => vk::DescriptorType::STORAGE_IMAGE,
+        ResourceKind::StorageImage { .. } => vk::DescriptorType::STORAGE_IMAGE,
         _ => vk::DescriptorType::SAMPLER,
     }
 }

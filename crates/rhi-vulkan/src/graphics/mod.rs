@@ -1,4 +1,4 @@
-//! Images, samplers, descriptor sets and raster pipelines.
+//! Images, samplers, descriptor sets and render pipelines.
 
 mod format;
 mod image;

@@ -1,9 +1,9 @@
-//! Raster pipelines, for dynamic rendering.
+//! Render pipelines, for dynamic rendering.
 
 use ash::vk;
 use rhi_core::backend::{NativePipeline, NativeShader, PipelineRequest, RasterState, downcast};
 use rhi_core::{
-    BlendFactor, BlendOp, ColorState, Compare, Cull, DepthState, PolygonMode, Result, StencilOp,
+    BlendFactor, BlendOp, ColorState, CompareOp, CullMode, DepthState, PolygonMode, Result, StencilOp,
     StencilState, Topology, Winding,
 };
 
@@ -142,8 +142,8 @@ fn rasterization(state: &RasterState) -> vk::PipelineRasterizationStateCreateInf
             _ => vk::PolygonMode::FILL,
         })
         .cull_mode(match state.cull {
-            Cull::Front => vk::CullModeFlags::FRONT,
-            Cull::Back => vk::CullModeFlags::BACK,
+            CullMode::Front => vk::CullModeFlags::FRONT,
+            CullMode::Back => vk::CullModeFlags::BACK,
             _ => vk::CullModeFlags::NONE,
         })
         .front_face(match state.front {
@@ -168,7 +168,7 @@ fn depth_stencil(depth: DepthState) -> vk::PipelineDepthStencilStateCreateInfo<'
     };
     let [front, back] = depth.stencil.map(|sides| sides.map(side)).unwrap_or_default();
     vk::PipelineDepthStencilStateCreateInfo::default()
-        .depth_test_enable(depth.write || depth.compare != Compare::Always)
+        .depth_test_enable(depth.write || depth.compare != CompareOp::Always)
         .depth_write_enable(depth.write)
         .depth_compare_op(raw_compare(depth.compare))
         .stencil_test_enable(depth.stencil.is_some())

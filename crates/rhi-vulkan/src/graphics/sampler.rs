@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk;
 use rhi_core::backend::{NativeSampler, SamplerState};
-use rhi_core::{AddressMode, Border, Compare, Filter, Result, ensure};
+use rhi_core::{AddressMode, BorderColor, CompareOp, Filter, Result, ensure};
 
 use crate::error::Outcome;
 use crate::raw::{Owned, RawDevice};
@@ -42,8 +42,8 @@ impl Sampler {
             .address_mode_v(v)
             .address_mode_w(w)
             .border_color(match state.border {
-                Border::Black => vk::BorderColor::FLOAT_OPAQUE_BLACK,
-                Border::White => vk::BorderColor::FLOAT_OPAQUE_WHITE,
+                BorderColor::Black => vk::BorderColor::FLOAT_OPAQUE_BLACK,
+                BorderColor::White => vk::BorderColor::FLOAT_OPAQUE_WHITE,
                 _ => vk::BorderColor::FLOAT_TRANSPARENT_BLACK,
             })
             .min_lod(*state.lod.start())
@@ -68,15 +68,15 @@ pub(crate) fn raw_filter(filter: Filter) -> vk::Filter {
     if filter == Filter::Linear { vk::Filter::LINEAR } else { vk::Filter::NEAREST }
 }
 
-pub(super) fn raw_compare(compare: Compare) -> vk::CompareOp {
+pub(super) fn raw_compare(compare: CompareOp) -> vk::CompareOp {
     match compare {
-        Compare::Never => vk::CompareOp::NEVER,
-        Compare::Less => vk::CompareOp::LESS,
-        Compare::Equal => vk::CompareOp::EQUAL,
-        Compare::LessOrEqual => vk::CompareOp::LESS_OR_EQUAL,
-        Compare::Greater => vk::CompareOp::GREATER,
-        Compare::NotEqual => vk::CompareOp::NOT_EQUAL,
-        Compare::GreaterOrEqual => vk::CompareOp::GREATER_OR_EQUAL,
-        Compare::Always => vk::CompareOp::ALWAYS,
+        CompareOp::Never => vk::CompareOp::NEVER,
+        CompareOp::Less => vk::CompareOp::LESS,
+        CompareOp::Equal => vk::CompareOp::EQUAL,
+        CompareOp::LessOrEqual => vk::CompareOp::LESS_OR_EQUAL,
+        CompareOp::Greater => vk::CompareOp::GREATER,
+        CompareOp::NotEqual => vk::CompareOp::NOT_EQUAL,
+        CompareOp::GreaterOrEqual => vk::CompareOp::GREATER_OR_EQUAL,
+        CompareOp::Always => vk::CompareOp::ALWAYS,
     }
 }

@@ -37,7 +37,7 @@ struct Set {
 }
 
 impl SetLayout {
-    /// Kernels and raster pipelines define their sets alike, so one set serves both.
+    /// Kernels and render pipelines define their sets alike, so one set serves both.
     pub(super) fn new<'a>(
         device: &Arc<RawDevice>,
         resources: impl Iterator<Item = &'a ResourceLayout>,

@@ -141,7 +141,7 @@ impl Surface {
     /// This is asked for each frame, since a driver need not report a change of size.
     fn plan(&self, device: &rhi_core::Device, config: &SurfaceConfig) -> Result<Option<Plan>> {
         let offered = self.window.capabilities()?;
-        let Some(size) = frame_size(&offered, config.size)? else { return Ok(None) };
+        let Some(size) = frame_size(&offered, config.extent)? else { return Ok(None) };
         let info = image_info(device, &config.image_desc(device, size))?;
         let usage = create_info(&self.window.device.adapter, &info)?.usage;
         let missing = usage & !offered.supported_usage_flags;

@@ -14,7 +14,7 @@ mod varyings;
 
 use std::io::Cursor;
 
-use rhi_core::{Access, ResourceKind, ResourceLayout, Result, Stage, ensure, error};
+use rhi_core::{Access, ResourceKind, ResourceLayout, Result, ShaderStage, ensure, error};
 use spirv::{ExecutionModel, StorageClass};
 
 use self::module::{EntryPoint, Module, Variable, WorkgroupSize};
@@ -40,7 +40,7 @@ pub(crate) struct Workgroup {
 /// What a vertex or fragment entry point has besides.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Linkage {
-    pub(crate) stage: Stage,
+    pub(crate) stage: ShaderStage,
     pub(crate) inputs: Varyings,
     pub(crate) outputs: Varyings,
 }
@@ -54,7 +54,7 @@ pub(crate) struct Needs {
     pub(crate) extensions: Vec<String>,
     pub(crate) local_size_id: bool,
     /// The stage of a shader that may write to a buffer or an image.
-    pub(crate) stores_in: Option<Stage>,
+    pub(crate) stores_in: Option<ShaderStage>,
 }
 
 /// A module's words, in the host's byte order.
@@ -82,13 +82,17 @@ pub(crate) fn shader(words: &[u32], name: &str) -> Result<(Interface, Linkage)> 
     let module = Module::parse(words)?;
     let models = [ExecutionModel::Vertex, ExecutionModel::Fragment];
     let entry = entry_point(&module, name, &models, "vertex or fragment")?;
-    let stage = if entry.model == ExecutionModel::Vertex as u32 { Stage::Vertex } else { Stage::Fragment };
+    let stage = if entry.model == ExecutionModel::Vertex as u32 {
+        ShaderStage::Vertex
+    } else {
+        ShaderStage::Fragment
+    };
     let inputs = varyings::read(&module, entry, StorageClass::Input)?;
     let outputs = varyings::read(&module, entry, StorageClass::Output)?;
     let mut interface = interface(&module, entry)?;
     let stores = interface.resources.iter().any(|resource| match resource.kind {
         ResourceKind::Storage(buffer) => buffer.access != Access::Read,
-        ResourceKind::StorageImage(.., access) => access != Access::Read,
+        ResourceKind::StorageImage { access, .. } => access != Access::Read,
         _ => false,
     });
     interface.needs.stores_in = stores.then_some(stage);

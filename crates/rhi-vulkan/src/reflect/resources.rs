@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use rhi_core::{
-    Access, BindingLayout, Location, ResourceKind, ResourceLayout, Result, ViewKind, ViewLayout, ensure,
-    error,
+    Access, BindingLayout, BindingLocation, ResourceKind, ResourceLayout, Result, ViewKind, ViewLayout,
+    ensure, error,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Dim, ImageFormat, StorageClass};
@@ -32,8 +32,8 @@ pub(super) fn read<'m>(
                 "the resource %{} {name:?} has no set and binding", variable.id
             ));
         };
-        let location = Location { set, binding };
-        let mut resource = ResourceLayout::new(location, name, ResourceKind::Sampler(None));
+        let location = BindingLocation { set, binding };
+        let mut resource = ResourceLayout::new(location, name, ResourceKind::Sampler { compares: None });
         (resource.kind, resource.count) = read(module, variable).map_err(|error| error.context(&resource))?;
         locations.insert(variable.id, location);
         match resources.entry(location) {
@@ -67,14 +67,18 @@ fn handle(module: &Module, variable: &Variable) -> Result<(ResourceKind, u32)> {
     let count = length.and_then(|length| u32::try_from(length).ok()).filter(|&count| count > 0);
     let count = count.ok_or_else(|| error!(Unsupported, "it is an array, and must have a fixed length"))?;
     let kind = match module.ty(element) {
-        Some(Type::Sampler) => ResourceKind::Sampler(None),
+        Some(Type::Sampler) => ResourceKind::Sampler { compares: None },
         Some(Type::Image(image)) if image.storage => {
             let (view, read_only) = (view(module, image)?, module.decorations(variable.id).non_writable);
             let declared = ImageFormat::from_u32(image.format).unwrap_or(ImageFormat::Unknown);
             let format = types::format(declared).ok_or_else(|| {
                 error!(Unsupported, "a storage image must name a format that images have, not {declared:?}")
             })?;
-            ResourceKind::StorageImage(view, format, if read_only { Access::Read } else { Access::ReadWrite })
+            ResourceKind::StorageImage {
+                view,
+                format,
+                access: if read_only { Access::Read } else { Access::ReadWrite },
+            }
         }
         Some(Type::Image(image)) => ResourceKind::Image(view(module, image)?),
         Some(&Type::SampledImage(image)) if let Some(Type::Image(image)) = module.ty(image) => {
@@ -128,8 +132,8 @@ fn merge(known: &mut ResourceLayout, new: &ResourceLayout) -> Result<()> {
 /// Notes which samplers read each image, and which compare.
 fn pair(
     module: &Module,
-    locations: &FxHashMap<Id, Location>,
-    resources: &mut BTreeMap<Location, ResourceLayout>,
+    locations: &FxHashMap<Id, BindingLocation>,
+    resources: &mut BTreeMap<BindingLocation, ResourceLayout>,
 ) {
     let mut comparisons = FxHashSet::default();
     for sampling in &module.uses.samplings {
@@ -139,7 +143,7 @@ fn pair(
             continue;
         };
         comparisons.insert((sampler, sampling.compares));
-        let is_separate = matches!(resources[&sampler].kind, ResourceKind::Sampler(_));
+        let is_separate = matches!(resources[&sampler].kind, ResourceKind::Sampler { .. });
         let Some(ResourceLayout { kind, samplers, .. }) = resources.get_mut(image) else { continue };
         if let ResourceKind::Image(view) | ResourceKind::ImageAndSampler(view) = kind {
             view.depth |= sampling.compares;
@@ -149,7 +153,7 @@ fn pair(
     for (&location, resource) in resources {
         resource.samplers.sort_unstable();
         resource.samplers.dedup();
-        if let ResourceKind::Sampler(compares) = &mut resource.kind {
+        if let ResourceKind::Sampler { compares } = &mut resource.kind {
             let [plain, comparing] = [false, true].map(|how| comparisons.contains(&(location, how)));
             *compares = (plain != comparing).then_some(comparing);
         }

@@ -1,4 +1,4 @@
-use rhi_core::{BindingLayout, ErrorKind, Format, Location, Scalar, Varying, ViewKind, ViewLayout};
+use rhi_core::{BindingLayout, BindingLocation, ErrorKind, Format, Scalar, Varying, ViewKind, ViewLayout};
 use spirv::{Capability, Decoration, ExecutionMode, ExecutionModel, Op};
 
 use super::*;
@@ -29,12 +29,16 @@ fn buffer(access: Access, min_size: u64) -> BindingLayout {
 }
 
 fn storage(binding: u32, access: Access, min_size: u64) -> ResourceLayout {
-    ResourceLayout::new(Location { set: 0, binding }, "", ResourceKind::Storage(buffer(access, min_size)))
+    ResourceLayout::new(
+        BindingLocation { set: 0, binding },
+        "",
+        ResourceKind::Storage(buffer(access, min_size)),
+    )
 }
 
 fn uniform(binding: u32, min_size: u64) -> ResourceLayout {
     ResourceLayout::new(
-        Location { set: 0, binding },
+        BindingLocation { set: 0, binding },
         "",
         ResourceKind::Uniform(buffer(Access::Read, min_size)),
     )
@@ -105,23 +109,28 @@ fn an_entry_point_among_several_gets_what_it_lists() {
     assert_eq!((found.resources, workgroup.size), (vec![second.clone()], [2, 1, 1]));
     assert_eq!(kernel(&two_entry_points(3, 0), "b").unwrap().0.resources, [first, second]);
     let (found, _) = kernel(&two_entry_points(4, 3), "b").unwrap();
-    assert_eq!(found.resources[0].location, Location { set: 3, binding: 1 });
+    assert_eq!(found.resources[0].location, BindingLocation { set: 3, binding: 1 });
 }
 
 #[test]
 fn images_and_samplers_come_with_their_names_and_pairs() {
     let (found, linkage) = reflect_shader(FRAGMENT);
-    let (at, float) = (|set, binding| Location { set, binding }, |kind| ViewLayout::new(kind, Scalar::Float));
+    let (at, float) =
+        (|set, binding| BindingLocation { set, binding }, |kind| ViewLayout::new(kind, Scalar::Float));
     let (mut shadow, mut samples) = (float(ViewKind::Cube), ViewLayout::new(ViewKind::D2, Scalar::Sint));
     (shadow.depth, samples.multisampled) = (true, true);
-    let volume = ResourceKind::StorageImage(float(ViewKind::D3), Format::Rg16Float, Access::Read);
+    let volume = ResourceKind::StorageImage {
+        view: float(ViewKind::D3),
+        format: Format::Rg16Float,
+        access: Access::Read,
+    };
     let listed = found.resources.iter().map(|it| (it.location, &*it.name, it.kind, it.count, &*it.samplers));
     assert_eq!(
         listed.collect::<Vec<_>>(),
         [
-            (at(0, 0), "plain", ResourceKind::Sampler(Some(false)), 1, &[][..]),
-            (at(0, 1), "comparing", ResourceKind::Sampler(Some(true)), 1, &[]),
-            (at(0, 2), "idle", ResourceKind::Sampler(None), 1, &[]),
+            (at(0, 0), "plain", ResourceKind::Sampler { compares: Some(false) }, 1, &[][..]),
+            (at(0, 1), "comparing", ResourceKind::Sampler { compares: Some(true) }, 1, &[]),
+            (at(0, 2), "idle", ResourceKind::Sampler { compares: None }, 1, &[]),
             (at(1, 0), "maps", ResourceKind::Image(float(ViewKind::D2Array)), 3, &[at(0, 0)]),
             (at(1, 1), "shadow", ResourceKind::Image(shadow), 1, &[at(0, 1)]),
             (at(2, 0), "combined", ResourceKind::ImageAndSampler(samples), 1, &[]),
@@ -129,7 +138,7 @@ fn images_and_samplers_come_with_their_names_and_pairs() {
             (at(2, 2), "counts", ResourceKind::Storage(buffer(Access::ReadWrite, 4)), 1, &[]),
         ]
     );
-    assert_eq!((found.constants_size, found.needs.stores_in), (20, Some(Stage::Fragment)));
+    assert_eq!((found.constants_size, found.needs.stores_in), (20, Some(ShaderStage::Fragment)));
     assert_eq!(linkage.outputs.located, [Varying::new(3, "colour", Scalar::Uint, 4)]);
 }
 
@@ -139,7 +148,7 @@ fn inputs_and_outputs_are_taken_apart_by_location() {
         let (found, Linkage { stage, inputs, outputs }) = reflect_shader(module);
         assert_eq!(
             (stage, found.needs.stores_in, &*found.resources[0].name),
-            (Stage::Vertex, None, "Camera")
+            (ShaderStage::Vertex, None, "Camera")
         );
         let float = |location, name, components| Varying::new(location, name, Scalar::Float, components);
         let mut far = [float(4, "far", 2), float(5, "far", 1)];

@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::Duration;
 
 use ash::vk::{self, Handle};
-use rhi_core::{Access, ErrorKind, Event, HandleKind, HandleKinds, Memory, Result};
+use rhi_core::{Access, ErrorKind, Event, HandleKind, HandleKinds, Memory, Result, SubmitDesc};
 use rhi_vulkan::{
     WrapDesc, acquire, adopt, buffer_handles, device_handles, record, release, requirements, with_queue, wrap,
 };
@@ -146,7 +146,7 @@ pub(crate) fn a_release_that_fails_still_signals_in_its_turn() -> Result<()> {
     assert_eq!(release(&stream, &[&doomed]).unwrap_err().kind(), ErrorKind::InvalidUsage);
     drop(guard);
     list.zero(&doomed)?;
-    device.new_stream()?.submit_after(&list, &[event.fence()])?;
+    device.new_stream()?.submit_with(&list, &SubmitDesc::new().after(&event.fence()))?;
 
     let (first, second) = (release(&stream, &[&doomed])?, release(&stream, &[&sound])?);
     assert!(!first.submitted().is_done() && !second.submitted().is_done());

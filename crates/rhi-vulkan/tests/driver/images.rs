@@ -1,7 +1,7 @@
 //! Images that an engine has too.
 
 use ash::vk::{self, Handle, ImageLayout as Layout, ImageUsageFlags as Usage};
-use rhi_core::{Access, Device, ErrorKind, Event, Format, Image, ImageDesc, Memory, Result};
+use rhi_core::{Access, Device, ErrorKind, Event, Format, Image, ImageDesc, Memory, Result, SubmitDesc};
 use rhi_vulkan::{
     Handed, WrapImageDesc, acquire, buffer_handles, image_handles, record, release, wrap_image,
 };
@@ -130,7 +130,7 @@ pub(crate) fn a_wrapped_image_changes_hands_in_the_engines_layouts() -> Result<(
 pub(crate) fn a_poisoned_image_is_released_in_its_layout_and_a_wrong_layout_is_refused() -> Result<()> {
     let engine = Engine::new()?;
     let device = engine.adopt()?;
-    let (image, stream, event) = (device.create_image(&desc())?, device.stream()?, Event::new());
+    let (image, stream, event) = (device.new_image(&desc())?, device.stream()?, Event::new());
     let in_layouts =
         |layouts: &[Layout]| layouts.iter().map(|layout| (&image, layout.as_raw())).collect::<Vec<_>>();
     for (layouts, word) in [
@@ -151,7 +151,7 @@ pub(crate) fn a_poisoned_image_is_released_in_its_layout_and_a_wrong_layout_is_r
     let (mut list, theirs, handed) =
         (device.command_list(), raw(&image)?, in_layouts(&[Layout::TRANSFER_DST_OPTIMAL]));
     list.clear_image(&image, [1u32; 4])?;
-    device.new_stream()?.submit_after(&list, &[event.fence()])?;
+    device.new_stream()?.submit_with(&list, &SubmitDesc::new().after(&event.fence()))?;
     let given = release(&stream, &handed)?;
     assert!(!given.submitted().is_done());
     drop(event);
@@ -168,7 +168,7 @@ pub(crate) fn native_commands_find_a_shared_image_in_their_layout() -> Result<()
     let (engine, other): (_, Device) = (Engine::new()?, open("")?);
     let device = engine.adopt()?;
     let (image, result) =
-        (device.create_image(&desc().exportable())?, device.allocate(4 * TEXELS as u64, Memory::Device)?);
+        (device.new_image(&desc().exportable())?, device.allocate(4 * TEXELS as u64, Memory::Device)?);
     let (alias, theirs, into) = (image.share(&other)?, raw(&image)?, buffer_handles(&result)?.buffer);
     let (first, second, mut list) = (engine.device.clone(), engine.device.clone(), device.command_list());
     let [source, destination] = [Layout::TRANSFER_SRC_OPTIMAL, Layout::TRANSFER_DST_OPTIMAL]

@@ -35,7 +35,7 @@ pub(crate) fn bindings_and_constants_change_between_dispatches() -> Result<()> {
         }
     }
     for _ in 0..2 {
-        device.stream()?.submit_and_wait(&list)?;
+        device.stream()?.submit(&list)?.wait()?;
     }
     assert!(y_buffer.to_vec::<f32>()? == model);
     Ok(())
@@ -98,7 +98,7 @@ pub(crate) fn the_layer_reports_a_planted_hazard() -> Result<()> {
         &Dispatch::new(&kernel, [1; 3]).bytes(&[1.0f32]).bytes(&[1.0f32]).buffer(&y).constants(&0u32),
     )?;
     list.copy(&y, &copy)?;
-    device.stream()?.submit_and_wait(&list)?;
+    device.stream()?.submit(&list)?.wait()?;
 
     let seen = messages::take();
     let expected = "ERROR rhi_vulkan::validation: SYNC-HAZARD-READ-AFTER-WRITE";

@@ -47,7 +47,7 @@ pub(crate) fn heap_usage_sees_an_allocation() -> Result<()> {
     let buffer = device.allocate(SIZE, Memory::Device)?;
     let mut list = device.command_list();
     list.fill(&buffer, 1u8)?;
-    device.stream()?.submit_and_wait(&list)?;
+    device.stream()?.submit(&list)?.wait()?;
     // The adapter is the plain instance's, and the device is the validated one's.
     let usage = device.adapter().heap_usage()?;
     assert!(usage.used >= SIZE && usage.free > 0, "{usage:?}");

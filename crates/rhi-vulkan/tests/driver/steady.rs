@@ -41,7 +41,7 @@ pub(crate) fn a_warm_stream_allocates_nothing_for_a_longer_list() -> Result<()> 
     let mut long = device.command_list().with_label("long");
     let count = |list: &CommandList| {
         let before = ALLOCATIONS.get();
-        stream.submit_and_wait(list).map(|()| ALLOCATIONS.get() - before)
+        stream.submit(list).and_then(|fence| fence.wait()).map(|()| ALLOCATIONS.get() - before)
     };
     // The long list is recorded anew each time, or its command buffer would only be run again.
     let mut both = || -> Result<[usize; 2]> {

@@ -1,5 +1,6 @@
 use rhi_core::{
-    Access, Format, Location, ResourceKind, Scalar, ShaderLayout, Stage, Varying, ViewKind, ViewLayout,
+    Access, BindingLocation, Format, ResourceKind, Scalar, ShaderLayout, ShaderStage, Varying, ViewKind,
+    ViewLayout,
 };
 use spirv::{Capability, Decoration, Op};
 
@@ -50,17 +51,17 @@ fn textured(body: &str, more: &str) -> String {
 fn a_shader_has_what_its_entry_point_uses() {
     let (vertex, fragment) = (shader("place"), shader("shade"));
     let between = [Varying::new(1, "uv", Scalar::Float, 2), Varying::new(4, "map", Scalar::Uint, 1)];
-    assert_eq!((vertex.stage, vertex.constants_size, vertex.point_size), (Stage::Vertex, 0, true));
+    assert_eq!((vertex.stage, vertex.constants_size, vertex.point_size), (ShaderStage::Vertex, 0, true));
     assert_eq!(vertex.inputs, [Varying::new(2, "at", Scalar::Float, 4)]);
     assert_eq!((&vertex.outputs[..], &fragment.inputs[..]), (&between[..], &between[..]));
     let [camera] = &vertex.resources[..] else { panic!("{:?}", vertex.resources) };
     assert_eq!(camera.to_string(), r#""camera" (set 0, binding 3)"#);
     assert!(matches!(camera.kind, ResourceKind::Uniform(buffer) if buffer.min_size == 64));
 
-    assert_eq!((fragment.stage, fragment.constants_size), (Stage::Fragment, 12));
+    assert_eq!((fragment.stage, fragment.constants_size), (ShaderStage::Fragment, 12));
     assert_eq!(fragment.outputs, [Varying::new(1, "", Scalar::Float, 4)]);
     let (at, mut cube) =
-        (|set, binding| Location { set, binding }, ViewLayout::new(ViewKind::Cube, Scalar::Float));
+        (|set, binding| BindingLocation { set, binding }, ViewLayout::new(ViewKind::Cube, Scalar::Float));
     cube.depth = true;
     assert_eq!(
         fragment
@@ -69,8 +70,8 @@ fn a_shader_has_what_its_entry_point_uses() {
             .map(|it| (it.location, it.kind, it.count, it.samplers))
             .collect::<Vec<_>>(),
         [
-            (at(1, 0), ResourceKind::Sampler(Some(true)), 1, vec![]),
-            (at(1, 1), ResourceKind::Sampler(Some(false)), 1, vec![]),
+            (at(1, 0), ResourceKind::Sampler { compares: Some(true) }, 1, vec![]),
+            (at(1, 1), ResourceKind::Sampler { compares: Some(false) }, 1, vec![]),
             (at(1, 2), ResourceKind::Image(cube), 1, vec![at(1, 0)]),
             (at(2, 0), ResourceKind::Image(ViewLayout::new(ViewKind::D2, Scalar::Float)), 3, vec![at(1, 1)]),
         ]
@@ -89,7 +90,10 @@ fn a_kernel_takes_a_list_of_all_buffers_unless_it_uses_a_texture() {
     let textured = layout(&desc, Language::Spirv);
     let view = ViewLayout::new(ViewKind::D3, Scalar::Sint);
     let kinds: Vec<_> = textured.resources.iter().map(|resource| resource.kind).collect();
-    assert_eq!(kinds, [ResourceKind::StorageImage(view, Format::Rg32Sint, Access::ReadWrite)]);
+    assert_eq!(
+        kinds,
+        [ResourceKind::StorageImage { view, format: Format::Rg32Sint, access: Access::ReadWrite }]
+    );
     assert_eq!((textured.bindings.len(), textured.constants_size), (0, 12));
     let error = translate(&desc, Wanted::Kernel, Language::CudaC, None).unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("textures"), "{error}");

@@ -111,8 +111,8 @@ fn an_override_is_set_by_name_or_by_id_and_the_last_value_counts() {
     let wgsl =
         "@id(7) override width = 1u; override unused: f32; @compute @workgroup_size(width) fn main() {}";
     let width = |desc: CompileDesc<'_>| layout(&desc, Language::Spirv).workgroup_size[0];
-    assert_eq!(width(CompileDesc::new(wgsl).set_override("unused", 0.5)), 1);
-    assert_eq!(width(CompileDesc::new(wgsl).set_override("width", 2).set_override("7", 3)), 3);
+    assert_eq!(width(CompileDesc::new(wgsl).override_value("unused", 0.5)), 1);
+    assert_eq!(width(CompileDesc::new(wgsl).override_value("width", 2).override_value("7", 3)), 3);
 }
 
 #[test]

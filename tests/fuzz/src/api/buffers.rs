@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use rhi_core::{BufferDesc, HostBuffer, Memory, Pinned, Readback, Registered, Upload};
+use rhi_core::{BufferDesc, HostBuffer, Memory, Pinned, ReadbackBatch, Registered, UploadBatch};
 
 use super::input::Input;
 use super::model::{Bytes, Effect, Place};
@@ -110,10 +110,10 @@ fn upload_many(world: &mut World, input: &mut Input<'_>) -> Option<()> {
         (first..).zip(part).for_each(|(index, element)| *element = [index as u8; 3]);
     };
     let range = range.start..range.end.wrapping_sub(range.end.wrapping_sub(range.start) % 3);
-    let upload = Upload::new()
+    let upload = UploadBatch::new()
         .write_strided(&data, from.layout(), &first, to.layout(), extent)
         .write_with(second.slice(range.clone()), fill);
-    let started = first.device().upload(upload, &world.schedule(input));
+    let started = first.device().upload_with(upload, &world.schedule(input));
     world.start(started, || {
         let source = Bytes::of(data).boxed(0..2048, from, extent);
         let elements = (0..range.end - range.start).map(|at| (at / 3) as u8).collect();
@@ -129,7 +129,7 @@ fn read_back(world: &mut World, input: &mut Input<'_>) -> Option<()> {
     let (range, schedule) = (input.range(buffer.size()), world.schedule(input));
     let slice = buffer.slice(range.clone());
     if input.flag() {
-        let ticket = world.accepted(slice.readback_async::<u8>(&schedule))?;
+        let ticket = world.accepted(slice.readback_async_with::<u8>(&schedule))?;
         world.open_gates();
         bytes.at(range).verify(&world.accepted(ticket.wait())?);
         return Some(());
@@ -137,8 +137,8 @@ fn read_back(world: &mut World, input: &mut Input<'_>) -> Option<()> {
     world.open_gates();
     let (extent, mut found) = ([64, 4, 3].map(|limit| input.number(limit)), vec![0u8; 2048]);
     let (from, to, expected) = (input.pitches(extent), input.pitches(extent), Bytes::zeros(2048));
-    let readback = Readback::new().read_strided(slice, from.layout(), &mut found, to.layout(), extent);
-    if world.accepted(buffer.device().readback(readback, &schedule)).is_some() {
+    let readback = ReadbackBatch::new().read_strided(slice, from.layout(), &mut found, to.layout(), extent);
+    if world.accepted(buffer.device().readback_with(readback, &schedule)).is_some() {
         Effect::Copy(bytes.boxed(range.clone(), from, extent), expected.boxed(0..2048, to, extent)).apply();
         expected.whole().verify(&found);
     }

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use rhi_core::{
-    Aspect, ClearValue, Filter, Format, Image, ImageDesc, ImageKind, ImageSlice, Layout, Scalar, Upload,
+    Aspect, ClearValue, CopyLayout, Filter, Format, Image, ImageDesc, ImageKind, ImageSlice, Scalar,
+    UploadBatch,
 };
 use rhi_interop::CopyBatch;
 
@@ -92,7 +93,7 @@ impl World<'_> {
         device: &rhi_core::Device,
         desc: &ImageDesc<'_>,
     ) -> Option<(Image, Bytes)> {
-        let image = self.accepted(device.create_image(desc))?;
+        let image = self.accepted(device.new_image(desc))?;
         let info = image.info();
         let last = info.layout(info.mips - 1, *info.format.aspects().last()?)?;
         let bytes = Bytes::zeros((last.offset + last.size).next_multiple_of(256));
@@ -150,8 +151,9 @@ fn upload(world: &mut World, input: &mut Input<'_>) -> Option<()> {
     // Vulkan takes only depths from 0 to 1.
     let mut data = input.data(len);
     data.iter_mut().filter(|_| image.format().is_depth()).for_each(|byte| *byte &= 0x1f);
-    let started =
-        image.device().upload(Upload::new().write_image(&data, part.of(&image)), &world.schedule(input));
+    let started = image
+        .device()
+        .upload_with(UploadBatch::new().write_image(&data, part.of(&image)), &world.schedule(input));
     world.start(started, || part.write(Bytes::of(data).whole(), &image, &bytes))
 }
 
@@ -160,7 +162,7 @@ fn read_back(world: &mut World, input: &mut Input<'_>) -> Option<()> {
     let (part, schedule) = (Part::any(&image, input), world.schedule(input));
     world.open_gates();
     let found = match input.flag() {
-        true => part.of(&image).readback_async(&schedule).and_then(|ticket| Ok(ticket.wait()?.to_vec())),
+        true => part.of(&image).readback_async_with(&schedule).and_then(|ticket| Ok(ticket.wait()?.to_vec())),
         false => part.of(&image).to_vec(),
     };
     world.accepted(found).map(|found| part.place(&image, &bytes).verify(&found))
@@ -179,7 +181,7 @@ fn copy(world: &mut World, input: &mut Input<'_>) -> Option<()> {
     if input.flag() {
         let batch = CopyBatch::new().copy_image(from.of(&src), to.of(&dst));
         let batch = if input.flag() { batch.route(input.route()) } else { batch };
-        let started = batch.submit(&world.schedule(input));
+        let started = batch.submit_with(&world.schedule(input));
         return world.start(started, effects);
     }
     let list = world.list_of(src.device(), input);
@@ -195,7 +197,7 @@ fn copy_with_buffer(world: &mut World, input: &mut Input<'_>) -> Option<()> {
     let pitches = input.flag().then(|| input.pitches(extent));
     let range =
         if pitches.is_some() { input.range(buffer.size()) } else { input.range_of(len, buffer.size()) };
-    let (slice, layout) = (buffer.slice(range.clone()), pitches.map_or(Layout::PACKED, |it| it.layout()));
+    let (slice, layout) = (buffer.slice(range.clone()), pitches.map_or(CopyLayout::PACKED, |it| it.layout()));
     let place = || match pitches {
         Some(pitches) => bytes.boxed(range, pitches, extent),
         None => bytes.at(range),

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use rhi_core::Layout;
+use rhi_core::CopyLayout;
 use rhi_interop::Route;
 
 pub(super) struct Input<'a>(&'a [u8]);
 
-/// A [`Layout`], in terms that the model can read.
+/// A [`CopyLayout`], in terms that the model can read.
 #[derive(Clone, Copy)]
 pub(super) struct Pitches {
     pub(super) row: u64,
@@ -16,8 +16,8 @@ pub(super) struct Pitches {
 }
 
 impl Pitches {
-    pub(super) fn layout(&self) -> Layout {
-        Layout::volume(self.row, self.slice).at(self.origin)
+    pub(super) fn layout(&self) -> CopyLayout {
+        CopyLayout::volume(self.row, self.slice).at(self.origin)
     }
 
     /// The rows of a box of `extent`, in memory that starts at `start`.

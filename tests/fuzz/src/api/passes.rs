@@ -1,9 +1,9 @@
 //! Pipelines, resource sets and render passes.
 
 use rhi_core::{
-    AddressMode, Attachment, Blend, ColorState, Compare, DepthState, Device, Filter, Format, Image,
-    ImageDesc, IndexFormat, Memory, PassDesc, RasterDesc, RasterPipeline, RenderPass, ResourceSet,
-    ResourceSetDesc, SamplerDesc, Shader, StencilOp, StencilState, Topology, VertexLayout,
+    AddressMode, Attachment, Blend, ColorState, CompareOp, DepthState, Device, Filter, Format, Image,
+    ImageDesc, IndexFormat, Memory, RenderPass, RenderPassDesc, RenderPipeline, RenderPipelineDesc,
+    ResourceSet, ResourceSetDesc, SamplerDesc, Shader, StencilOp, StencilState, Topology, VertexLayout,
 };
 
 use super::images::{Part, clear_value, format};
@@ -40,7 +40,7 @@ fn render(world: &mut World, input: &mut Input<'_>) -> Option<()> {
     };
     let resolved =
         resolve.iter().fold(attach(&color.0, &color.1), |it, (part, image, _)| it.resolve(part.of(image)));
-    let desc = PassDesc::new().label("a\0pass").color(resolved);
+    let desc = RenderPassDesc::new().label("a\0pass").color(resolved);
     let desc = depth.iter().fold(desc, |desc, (part, image, _)| desc.depth(attach(part, image)));
     let mut pass = world.accepted(rig.device.render_pass(&desc))?;
 
@@ -67,7 +67,7 @@ fn pipeline(
     rig: usize,
     (color, depth, samples): (Format, Option<Format>, u32),
     input: &mut Input<'_>,
-) -> Option<RasterPipeline> {
+) -> Option<RenderPipeline> {
     let (device, shaders) = (&world.rigs[rig].device, &world.rigs[rig].shaders);
     let [vertex, fragment] = [input.below(2), 2 + input.below(4)].map(|index| &shaders[index]);
     let [vertex, fragment] = if input.seldom() { [fragment, vertex] } else { [vertex, fragment] };
@@ -76,7 +76,7 @@ fn pipeline(
         if input.flag() { VertexLayout::per_instance(stride) } else { VertexLayout::per_vertex(stride) };
     let attribute = if input.seldom() { format(input) } else { Format::Rg16Snorm };
     let color = ColorState::new(color).write_mask([!input.seldom(); 4]);
-    let desc = RasterDesc::new(vertex)
+    let desc = RenderPipelineDesc::new(vertex)
         .fragment(fragment)
         .color(if input.flag() { color.blend(Blend::ALPHA) } else { color })
         .topology(input.one_of([
@@ -85,23 +85,25 @@ fn pipeline(
             Topology::Lines,
             Topology::Points,
         ]))
-        .samples(samples)
-        .alpha_to_coverage(input.seldom());
+        .samples(samples);
+    let desc = if input.seldom() { desc.alpha_to_coverage() } else { desc };
     let desc = if vertex.label() == "fetch" {
         desc.vertex_buffer(layout.attribute(0, attribute, offset))
     } else {
         desc
     };
     let desc = depth.into_iter().fold(desc, |desc, format| {
-        let (state, stencil) =
-            (DepthState::new(format, Compare::Less), StencilState::new(Compare::Always, StencilOp::Replace));
+        let (state, stencil) = (
+            DepthState::new(format, CompareOp::Less),
+            StencilState::new(CompareOp::Always, StencilOp::Replace),
+        );
         desc.depth(if input.flag() {
             state.stencil(stencil, stencil)
         } else {
             state.bias(input.float(), 0.0)
         })
     });
-    world.accepted(device.create_pipeline(&desc))
+    world.accepted(device.new_render_pipeline(&desc))
 }
 
 /// Whatever the shaders might bind. One of them stores to the buffer.
@@ -117,16 +119,16 @@ fn resources(
         0..5 => desc,
         5 => desc.lod(input.float()..=input.float()).lod_bias(input.float()),
         6 => desc.anisotropy(input.count(16)),
-        _ => desc.compare(Compare::Less),
+        _ => desc.compare(CompareOp::Less),
     };
-    let (sampler, (image, _)) = (world.accepted(device.create_sampler(&desc))?, input.pick(&world.images)?);
+    let (sampler, (image, _)) = (world.accepted(device.new_sampler(&desc))?, input.pick(&world.images)?);
     let (part, stored) = (Part::single(&image, input), input.pick(&world.buffers).filter(|_| input.flag()));
     let mut desc = ResourceSetDesc::new().image(0, part.of(&image)).sampler(1, &sampler);
     let range = input.range(stored.as_ref().map_or(0, |(buffer, _)| buffer.size()));
     if let Some((buffer, _)) = &stored {
         desc = desc.buffer(2, buffer.slice(range.clone()));
     }
-    let set = world.accepted(device.create_resource_set(&desc))?;
+    let set = world.accepted(device.new_resource_set(&desc))?;
     effects.extend(stored.map(|(_, bytes)| Effect::Blur(bytes.at(range))));
     Some(set)
 }

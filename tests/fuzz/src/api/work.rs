@@ -75,7 +75,7 @@ fn copy_strided(world: &mut World, input: &mut Input<'_>) -> Option<()> {
     if input.flag() {
         let batch = CopyBatch::new().copy_strided(&src, from.layout(), slice, to.layout(), extent);
         let batch = if input.flag() { batch.route(input.route()) } else { batch };
-        let started = batch.submit(&world.schedule(input));
+        let started = batch.submit_with(&world.schedule(input));
         return world.start(started, effects);
     }
     let list = world.list_of(src.device(), input);
@@ -108,7 +108,7 @@ fn dispatch(world: &mut World, input: &mut Input<'_>) -> Option<()> {
     let groups = input.one_of([[1; 3], [1; 3], [1, 0, 1], [u32::MAX, 1, 1], [0, 1, u32::MAX]]);
     let set =
         ResourceSetDesc::new().buffer(0, slices[0]).buffer(input.one_of([1, 1, 1, 0, u32::MAX]), slices[1]);
-    let set = input.flag().then(|| world.accepted(src.device().create_resource_set(&set))).flatten();
+    let set = input.flag().then(|| world.accepted(src.device().new_resource_set(&set))).flatten();
     let counts = input.seldom().then(|| src.device().buffer_from(&groups, rhi_core::Memory::Device).unwrap());
     let dispatch =
         counts.as_ref().map_or(Dispatch::new(kernel, groups), |counts| Dispatch::indirect(kernel, counts));

@@ -1,6 +1,6 @@
 //! Which of the driver's copies does what, and copies between two cards.
 
-use crossrhi::{Capabilities, Device, ErrorKind, Layout, Memory, Route, copy, copy_via};
+use crossrhi::{Capabilities, CopyLayout, Device, ErrorKind, Memory, Route, copy, copy_via};
 use sim_cuda_control::Scope;
 
 use super::{expect_calls, raw, simulator};
@@ -40,7 +40,7 @@ fn a_linear_copy_is_one_asynchronous_call(target: &Target) -> Verdict {
 fn copy_box(device: &Device, [from, to]: [Memory; 2], pitches: [u64; 2], calls: &[(&str, u64)]) -> Verdict {
     let src = Modelled::noise(device, 10 * pitches[0], from, 1)?;
     let mut dst = Modelled::noise(device, 10 * pitches[1], to, 2)?;
-    let [src_layout, dst_layout] = pitches.map(|pitch| Layout::volume(pitch, 5 * pitch).at([3, 1, 0]));
+    let [src_layout, dst_layout] = pitches.map(|pitch| CopyLayout::volume(pitch, 5 * pitch).at([3, 1, 0]));
     device.wait_idle()?;
     expect_calls(calls, || {
         let fence = submit(device, |list| {
@@ -77,7 +77,7 @@ fn a_pitch_beyond_the_cards_limit_goes_row_by_row(target: &Target) -> Verdict {
     wide.upload(pitch, &bytes[100..])?;
     device.wait_idle()?;
     expect_calls(&[("cuMemcpy2DAsync_v2", 0), ("cuMemcpyDtoHAsync_v2", 2)], || {
-        let layouts = [pitch, 100].map(Layout::plane);
+        let layouts = [pitch, 100].map(CopyLayout::plane);
         Ok(submit(&device, |list| list.copy_strided(&wide, layouts[0], &packed, layouts[1], [100, 2, 1]))?
             .wait()?)
     })?;

@@ -3,7 +3,7 @@
 use std::thread;
 
 use crossrhi::cuda::{KernelDesc, Module};
-use crossrhi::{DeviceDesc, ErrorKind, Event, Memory, Result, Route, Schedule, copy, copy_via};
+use crossrhi::{DeviceDesc, ErrorKind, Event, Memory, Result, Route, copy, copy_via};
 use sim_cuda_control::Scope;
 
 use super::{native, raw, simulator};
@@ -46,7 +46,7 @@ fn an_unknown_code_is_a_clear_error(target: &Target) -> Verdict {
         fails(device.allocate(MIB, Memory::Device), ErrorKind::Driver, &["cuMemAlloc", &code.to_string()]);
         simulator.fail(Scope::Process, Some("cuMemsetD8Async"), 1, code);
         fails(
-            device.stream()?.submit_and_wait(&list),
+            device.stream()?.submit(&list).and_then(|fence| fence.wait()),
             ErrorKind::Driver,
             &["cuMemsetD8Async", &code.to_string()],
         );
@@ -76,7 +76,7 @@ fn a_trap_is_device_lost_for_every_waiter(target: &Target) -> Verdict {
         list.fill(&buffer, 1u8)
     })?;
     let parked = submit_after(&device, &[never.fence()], |_| Ok(()))?;
-    let ticket = buffer.readback_async::<u8>(&Schedule::new())?;
+    let ticket = buffer.readback_async::<u8>()?;
     let waiters: [Box<dyn FnOnce() -> Result<()> + Send>; 6] = [
         Box::new(|| running.wait()),
         Box::new(|| pollster::block_on(running.clone())),

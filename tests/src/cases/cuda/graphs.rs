@@ -1,6 +1,6 @@
 //! A list that is submitted again runs as a graph.
 
-use crossrhi::{Buffer, CommandList, Device, Layout, Memory};
+use crossrhi::{Buffer, CommandList, CopyLayout, Device, Memory};
 use sim_cuda_control::Scope;
 
 use super::{expect_calls, simulator};
@@ -39,7 +39,7 @@ impl Counter {
 
     #[track_caller]
     fn step(&self, expected: u32, calls: &[(&str, u64)]) -> Verdict {
-        expect_calls(calls, || Ok(self.list.device().stream()?.submit_and_wait(&self.list)?))?;
+        expect_calls(calls, || Ok(self.list.device().stream()?.submit(&self.list)?.wait()?))?;
         assert_eq!(*self.seen.map::<u32>()?, [expected; 64]);
         Ok(())
     }
@@ -98,7 +98,7 @@ fn every_kind_of_command_runs_again(target: &Target) -> Verdict {
     {
         let (mut src, mut dst) =
             (Modelled::zeros(&device, 4096, Memory::Device)?, Modelled::zeros(&device, 4096, memory)?);
-        let (mut list, layout) = (device.command_list(), Layout::plane(pitch));
+        let (mut list, layout) = (device.command_list(), CopyLayout::plane(pitch));
         list.copy_strided(&src.buffer, layout, &dst.buffer, layout, [50, 4, 1])?;
         list.fill(dst.buffer.slice(2001..2007), 0x0201u16)?;
         list.fill(dst.buffer.slice(2103..2143), 0x0807_0605_0403_0201u64)?;

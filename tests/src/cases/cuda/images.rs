@@ -63,7 +63,7 @@ fn check_image(device: &Device, image: &[u8]) -> Verdict {
 /// Unsupported where NVRTC is absent and may be.
 fn compile(device: &Device, source: &str, options: &[&str]) -> Verdict<Result<Vec<u8>>> {
     let expected = env::var_os(EXPECT_CUDA).is_some_and(|value| !value.is_empty());
-    match cuda::compile(device, source, options) {
+    match cuda::compile_c(device, source, options) {
         Err(error) if error.kind() == ErrorKind::Unavailable && !expected => Err(Stop::unsupported(error)),
         result => Ok(result),
     }
@@ -109,7 +109,7 @@ fn a_compile_error_has_the_log(target: &Target) -> Verdict {
 }
 
 fn a_missing_compiler_says_what_to_install(target: &Target) -> Verdict {
-    let result = cuda::compile(&target.open()?, SOURCE, &[]);
+    let result = cuda::compile_c(&target.open()?, SOURCE, &[]);
     fails(result, ErrorKind::Unavailable, &["no-such-library", "install", "RHI_NVRTC"]);
     Ok(())
 }
@@ -153,7 +153,7 @@ fn a_missing_symbol_is_named(target: &Target) -> Verdict {
 fn another_backends_device_is_refused(target: &Target) -> Verdict {
     let cpu = crossrhi::registry().open("cpu", &DeviceDesc::new())?;
     refused(load(&cpu, PTX), &["cpu"]);
-    refused(cuda::compile(&cpu, SOURCE, &[]), &["cpu"]);
+    refused(cuda::compile_c(&cpu, SOURCE, &[]), &["cpu"]);
     refused(cuda::allocation_at(&cpu, target.open()?.allocate(1, Memory::Device)?.address()?), &["cpu"]);
     Ok(())
 }

@@ -63,9 +63,9 @@ fn a_dispatch_chooses_its_block_and_shared_memory(target: &Target) -> Verdict {
     let device = target.open()?;
     let desc = KernelDesc::new("reduce", [64, 1, 1]).pointer(Read).pointer(ReadWrite).value::<u32>();
     // SAFETY: these are its parameters. Each block gets a sum, and each thread 4 shared bytes.
-    let kernel = unsafe { native(&device, &desc.shared_memory(256))? };
+    let kernel = unsafe { native(&device, &desc.workgroup_memory(256))? };
     let values: Vec<u32> = (0..2500).map(|index| index * index).collect();
-    let (input, most) = (device.buffer_from(&values, Memory::Device)?, kernel.layout().max_shared_memory);
+    let (input, most) = (device.buffer_from(&values, Memory::Device)?, kernel.layout().max_workgroup_memory);
     assert!(most >= 48 << 10, "{most} bytes");
     for choice in [None, Some((1, 4)), Some((100, 400)), Some((1024, 4096)), Some((512, most))] {
         let block = choice.map_or(64, |(block, _)| block);
@@ -75,7 +75,7 @@ fn a_dispatch_chooses_its_block_and_shared_memory(target: &Target) -> Verdict {
         let mut dispatch =
             Dispatch::new(&kernel, [groups, 1, 1]).buffer(&input).buffer(&sums).constants(&2500u32);
         if let Some((block, bytes)) = choice {
-            dispatch = dispatch.workgroup_size([block, 1, 1]).shared_memory(bytes);
+            dispatch = dispatch.workgroup_size([block, 1, 1]).workgroup_memory(bytes);
         }
         list.zero(&sums)?;
         list.dispatch_with(&dispatch)?;
@@ -95,14 +95,14 @@ fn static_shared_memory_counts_against_the_limit(target: &Target) -> Verdict {
     // SAFETY: these are their parameters, the count is the input's, and there are 256 bins.
     let (kernel, empty) =
         unsafe { (native(&device, &desc)?, native(&device, &KernelDesc::new("empty", [1; 3]))?) };
-    let most = kernel.layout().max_shared_memory;
-    assert_eq!(most + 1024, empty.layout().max_shared_memory);
+    let most = kernel.layout().max_workgroup_memory;
+    assert_eq!(most + 1024, empty.layout().max_workgroup_memory);
 
     let (input, bins) = (device.buffer_from(&bytes, Memory::Device)?, device.allocate(1024, Memory::Device)?);
     let dispatch = Dispatch::new(&kernel, [3, 1, 1]).buffer(&input).buffer(&bins).constants(&5000u32);
     submit(&device, |list| {
         list.dispatch(&empty, &[], &[], [1; 3])?;
-        list.dispatch_with(&dispatch.shared_memory(most))
+        list.dispatch_with(&dispatch.workgroup_memory(most))
     })?;
     let mut expected = [0u32; 256];
     bytes.iter().for_each(|&byte| expected[usize::from(byte)] += 1);
@@ -133,17 +133,18 @@ fn a_tiled_matmul_runs_in_square_blocks(target: &Target) -> Verdict {
 
 fn descriptions_beyond_the_limits_are_refused(target: &Target) -> Verdict {
     let (device, empty) = (target.open()?, |block| KernelDesc::new("empty", block));
-    for (desc, word) in [
-        (empty([0, 1, 1]), "workgroup"),
-        (empty([1024, 2, 1]), "workgroup"),
-        (empty([1; 3]).shared_memory(1 << 20), "max_shared_memory"),
-        (empty([1; 3]).value::<[u8; 4097]>(), "4096"),
+    for (desc, kind, word) in [
+        (empty([0, 1, 1]), "InvalidUsage", "workgroup"),
+        (empty([1024, 2, 1]), "InvalidUsage", "workgroup"),
+        (empty([1; 3]).workgroup_memory(1 << 20), "InvalidUsage", "max_workgroup_memory"),
+        (empty([1; 3]).value::<[u8; 4097]>(), "InvalidUsage", "4096"),
+        (empty([1; 3]).stack(64), "Unsupported", "stack"),
     ] {
         // SAFETY: it is never dispatched.
         let Err(Stop::Failed(reason)) = (unsafe { native(&device, &desc) }) else {
             panic!("{desc:?} was accepted")
         };
-        assert!(["InvalidUsage", "empty", word].iter().all(|word| reason.contains(word)), "{reason}");
+        assert!([kind, "empty", word].iter().all(|word| reason.contains(word)), "{reason}");
     }
     Ok(())
 }
@@ -154,7 +155,11 @@ fn a_description_that_is_too_short_fails_only_its_work(target: &Target) -> Verdi
     let kernel = unsafe { native(&device, &KernelDesc::new("by_value", [1; 3]).pointer(ReadWrite))? };
     let (out, mut list) = (device.allocate(8, Memory::Device)?, device.command_list());
     list.dispatch(&kernel, &[out.slice(..)], &[], [1; 3])?;
-    fails(device.stream()?.submit_and_wait(&list), ErrorKind::Kernel, &["cuLaunchKernel"]);
+    fails(
+        device.stream()?.submit(&list).and_then(|fence| fence.wait()),
+        ErrorKind::Kernel,
+        &["cuLaunchKernel"],
+    );
     assert_eq!(simulator.take_misuse().iter().map(|misuse| &misuse.kind).collect::<Vec<_>>(), ["argument"]);
     out.upload(0, &[7u64])?;
     assert_eq!(out.to_vec::<u64>()?, [7]);

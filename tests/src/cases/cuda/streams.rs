@@ -23,7 +23,7 @@ fn a_high_priority_comes_from_the_drivers_range(target: &Target) -> Verdict {
         list.fill(&buffer, value)?;
         expect_calls(&[("cuStreamCreateWithPriority", 1), ("cuCtxGetStreamPriorityRange", asked)], || {
             let stream = device.new_stream_with(&StreamDesc::new().priority(priority))?;
-            stream.submit_and_wait(&list)?;
+            stream.submit(&list)?.wait()?;
             streams.push(stream);
             Ok(())
         })?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crossrhi::cuda::{self, WrapDesc};
-use crossrhi::{Access, Buffer, ErrorKind, Fence, Memory, Result, Stream};
+use crossrhi::{Access, Buffer, ErrorKind, Fence, Memory, Result, Stream, SubmitDesc};
 
 use super::adoption::wrap;
 use super::engine::{self, Engine};
@@ -66,7 +66,7 @@ impl Scene {
         worker.submit(&list)?;
         let released = cuda::release(&self.ours, &[&self.buffer])?;
         assert!(released.submitted().is_done());
-        engine::wait_event(released.signal().event(), self.theirs);
+        engine::wait_event(released.signal().handle(), self.theirs);
         Ok(())
     }
 
@@ -94,7 +94,7 @@ fn acquiring_captures_the_event_at_the_call(target: &Target) -> Verdict {
     let [(early, before), (late, after)] = [Gate::new(), Gate::new()]
         .map(|(gate, fd)| (gate, engine::Semaphore::import(scene.engine.context, fd)));
     let (parked, list) = (crossrhi::Event::new(), scene.ours.device().command_list());
-    scene.ours.submit_after(&list, &[parked.fence()])?;
+    scene.ours.submit_with(&list, &SubmitDesc::new().after(&parked.fence()))?;
     before.wait(scene.theirs);
     let acquired = scene.write_theirs(1)?;
     // By the time that the driver gets our wait, the event stands for work that is held for longer.
@@ -118,7 +118,7 @@ fn a_parked_release_says_when_its_event_counts(target: &Target) -> Verdict {
     assert!(!released.submitted().is_done());
     event.signal();
     released.submitted().wait()?;
-    engine::wait_event(released.signal().event(), scene.theirs);
+    engine::wait_event(released.signal().handle(), scene.theirs);
     assert_eq!(scene.read_theirs(), [4; 32]);
     Ok(released.fence().wait()?)
 }
@@ -129,7 +129,7 @@ fn a_release_that_fails_still_signals(target: &Target) -> Verdict {
     let released = cuda::release(&scene.ours, &[&scene.buffer])?;
     released.submitted().wait()?;
     fails(released.fence().wait(), ErrorKind::Cancelled, &[]);
-    assert!(engine::is_done(released.signal().event()));
+    assert!(engine::is_done(released.signal().handle()));
     scene.write_theirs(6)?;
     holds(&scene.buffer, [[6; 16], [0; 16]].as_flattened(), "once the engine has handed it over again")
 }

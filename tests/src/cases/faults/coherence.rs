@@ -1,6 +1,6 @@
 //! Core flushes and invalidates memory that is not coherent, and keeps whole atoms apart.
 
-use crossrhi::{Device, DeviceDesc, Layout, Memory, Readback, Registry, Schedule, Upload};
+use crossrhi::{CopyLayout, Device, DeviceDesc, Memory, ReadbackBatch, Registry, Schedule, UploadBatch};
 
 use crate::cases::model::{Member, World, seeds};
 use crate::check::{MIB, Modelled, refused};
@@ -53,19 +53,25 @@ fn a_guard_owns_its_whole_atoms(_: &Registry) -> Verdict {
 fn a_strided_transfer_leaves_the_atoms_between_its_rows_alone(_: &Registry) -> Verdict {
     let device = open()?;
     let mut both = Modelled::noise(&device, 5 * ATOM, Memory::Shared, 1)?;
-    let (rows, extent) = (Layout::plane(4 * ATOM), [8, 2, 1]);
+    let (rows, extent) = (CopyLayout::plane(4 * ATOM), [8, 2, 1]);
     for (value, uploading) in [(7, true), (8, false)] {
         let mut between = both.buffer.slice(2 * ATOM..3 * ATOM).map_mut::<u8>()?;
         between.fill(value);
         let mut packed = [1u8; 16];
         if uploading {
-            let upload = Upload::new().write_strided(&packed, Layout::PACKED, &both.buffer, rows, extent);
-            device.upload(upload, &Schedule::new())?.wait()?;
+            let upload =
+                UploadBatch::new().write_strided(&packed, CopyLayout::PACKED, &both.buffer, rows, extent);
+            device.upload_with(upload, &Schedule::new())?.wait()?;
             [0, 4 * ATOM].into_iter().for_each(|row| both.expect(row, &[1; 8]));
         } else {
-            let readback =
-                Readback::new().read_strided(&both.buffer, rows, &mut packed, Layout::PACKED, extent);
-            device.readback(readback, &Schedule::new())?;
+            let readback = ReadbackBatch::new().read_strided(
+                &both.buffer,
+                rows,
+                &mut packed,
+                CopyLayout::PACKED,
+                extent,
+            );
+            device.readback_with(readback, &Schedule::new())?;
         }
         drop(between);
         both.expect(2 * ATOM, &[value; ATOM as usize]);

@@ -1,6 +1,6 @@
 //! A driver call that fails is an error, and the device goes on.
 
-use crossrhi::{DeviceDesc, ErrorKind, Event, Memory};
+use crossrhi::{DeviceDesc, ErrorKind, Event, Memory, SubmitDesc};
 
 use crate::check::{MIB, Modelled, fails, holds, indices, same_bytes};
 use crate::faulty::{self, Call, INJECTED, Wrapped};
@@ -29,8 +29,9 @@ fn a_failed_submission_poisons_what_it_writes_and_fails_its_dependants(target: &
 
     // Parked, so that the driver fails where no caller is there to be told.
     let (stream, gate) = (device.new_stream()?, Event::new());
-    let failed = stream.submit_after(&write, &[gate.fence()])?;
-    let dependants = [stream.submit(&read)?, stream.submit_after(&nothing, std::slice::from_ref(&failed))?];
+    let failed = stream.submit_with(&write, &SubmitDesc::new().after(&gate.fence()))?;
+    let dependants =
+        [stream.submit(&read)?, stream.submit_with(&nothing, &SubmitDesc::new().after(&failed))?];
     let next_in_the_stream = stream.submit(&nothing)?;
     faults.fail_one(Call::Submit, 0, ErrorKind::OutOfMemory);
     gate.signal();
@@ -41,7 +42,7 @@ fn a_failed_submission_poisons_what_it_writes_and_fails_its_dependants(target: &
     next_in_the_stream.wait()?;
     fails(other.to_vec::<u8>(), ErrorKind::OutOfMemory, &[INJECTED]);
     holds(written.buffer.slice(20..), &written.bytes[indices(20..100)], "the bytes beside the poison")?;
-    stream.submit_and_wait(&write)?;
+    stream.submit(&write)?.wait()?;
     written.expect(10, &[7; 10]);
     written.verify("the same list, submitted again")
 }
@@ -114,7 +115,7 @@ fn a_driver_that_fails_while_everything_is_dropped_leaks_nothing(target: &Target
         let mut list = device.command_list();
         list.fill(buffer.slice(..100), 1u8)?;
         device.stream()?.submit(&list)?;
-        device.new_stream()?.submit_after(&list, &[gate.fence()])?;
+        device.new_stream()?.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
         buffer.upload(4096, &[2u8; 100])?;
 
         faults.fail_all(call, kind);

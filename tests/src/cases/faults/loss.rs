@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crossrhi::{
     Capabilities, CopyDesc, DeviceDesc, ErrorKind, Event, Fence, HostBuffer, Memory, Pinned, Result, Route,
-    Schedule, copy, copy_via, copy_with,
+    Schedule, SubmitDesc, copy, copy_via, copy_with,
 };
 
 use crate::check::{MIB, Modelled, eventually, fails, holds};
@@ -39,7 +39,7 @@ fn every_call_on_a_lost_device_says_so(target: &Target) -> Verdict {
     earlier.wait()?;
 
     faults.lose();
-    lost(stream.submit_and_wait(&list));
+    lost(stream.submit(&list).and_then(|fence| fence.wait()));
     lost(stream.submit(&device.command_list()));
     lost(stream.wait_idle());
     lost(device.wait_idle());
@@ -52,7 +52,7 @@ fn every_call_on_a_lost_device_says_so(target: &Target) -> Verdict {
     for buffer in [&own, &shared] {
         lost(buffer.upload(0, &[2u8; 64]));
         lost(buffer.to_vec::<u8>());
-        lost(buffer.readback_async::<u8>(&Schedule::new()));
+        lost(buffer.readback_async::<u8>());
         lost(buffer.resized(128));
         lost(buffer.address());
         lost(copy(buffer, &other.buffer));
@@ -74,10 +74,10 @@ fn every_waiter_learns_of_the_loss(target: &Target) -> Verdict {
     first.fill(&busy, 1u8)?;
     second.fill(&held, 2u8)?;
     let running = stream.submit(&first)?;
-    let parked = device.new_stream()?.submit_after(&second, &[never.fence()])?;
+    let parked = device.new_stream()?.submit_with(&second, &SubmitDesc::new().after(&never.fence()))?;
     let abroad =
-        healthy.new_stream()?.submit_after(&healthy.command_list(), std::slice::from_ref(&running))?;
-    let ticket = busy.readback_async::<u8>(&Schedule::new())?;
+        healthy.new_stream()?.submit_with(&healthy.command_list(), &SubmitDesc::new().after(&running))?;
+    let ticket = busy.readback_async::<u8>()?;
 
     let both = [running.clone(), parked.clone()];
     let waiters: [Box<dyn FnOnce() -> Result<()> + Send>; 11] = [

@@ -106,7 +106,7 @@ fn work_whose_waits_all_fail_keeps_what_it_needs(target: &Target) -> Verdict {
     for name in ["vkWaitSemaphores", "vkGetSemaphoreCounterValue"] {
         (0..1000).for_each(|_| card.fail(Scope::Process, Some(name), 1, UNKNOWN));
     }
-    fails(stream.submit_and_wait(&list), ErrorKind::DeviceLost, &["ERROR_UNKNOWN"]);
+    fails(stream.submit(&list).and_then(|fence| fence.wait()), ErrorKind::DeviceLost, &["ERROR_UNKNOWN"]);
     drop((list, stream, buffer, device));
     card.disarm();
     submit(&target.open()?, |_| Ok(()))?.wait().map_err(Stop::from)

@@ -98,7 +98,7 @@ fn the_runtime_and_its_queues_outlast_the_devices(target: &Target) -> Verdict {
         let mut list = device.command_list();
         list.begin_scope("needs a packet");
         list.end_scope()?;
-        Ok(device.new_stream()?.submit_and_wait(&list)?)
+        Ok(device.new_stream()?.submit(&list)?.wait()?)
     };
     use_a_queue()?;
     let counts = || ["runtime references", "queues"].map(|kind| emulator.live().get(kind));

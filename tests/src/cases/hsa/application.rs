@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use super::sys::{Rocr, hsa_agent_t, hsa_amd_memory_pool_t, hsa_signal_t, hsa_status_t};
 use crossrhi::hsa::DeviceHandles;
-use crossrhi::hsa::sys::{Rocr, hsa_agent_t, hsa_amd_memory_pool_t, hsa_signal_t, hsa_status_t};
 use parking_lot::Mutex;
 
 use crate::check::eventually;

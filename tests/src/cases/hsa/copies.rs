@@ -1,7 +1,7 @@
 //! Which engine copies, in how many pieces, and with no help from the host.
 
 use bytemuck::bytes_of;
-use crossrhi::{Buffer, Device, Layout, Memory, Route, copy, copy_via, plan};
+use crossrhi::{Buffer, CopyLayout, Device, Memory, Route, copy, copy_via, plan};
 use sim_hsa_control::Counts;
 
 use super::{activity, emulator, gpu};
@@ -75,7 +75,7 @@ fn a_peer_copy_runs_on_the_gpu_that_has_the_grant(pair: &Pair) -> Verdict {
 fn copy_box(target: &Target, device: &Device, [row, slice]: [u64; 2], extent: [u64; 3]) -> Verdict<Counts> {
     let size = slice * extent[2];
     let (src, mut dst) = (noise(device, size, Memory::Shared, 1)?, noise(device, size, Memory::Device, 2)?);
-    let at = |x| Layout::volume(row, slice).at([x, 0, 0]);
+    let at = |x| CopyLayout::volume(row, slice).at([x, 0, 0]);
     let counts = activity(target, || {
         Ok(submit(device, |list| list.copy_strided(&src.buffer, at(1), &dst.buffer, at(2), extent))?
             .wait()?)
@@ -138,7 +138,7 @@ fn a_list_reaches_the_gpu_whole_before_any_of_it_runs(target: &Target) -> Verdic
     };
     list.fill(&a, 1u32)?;
     (0..5).try_for_each(|_| step(&mut list, &a, &b).and(step(&mut list, &b, &a)))?;
-    stream.submit_and_wait(&list)?;
+    stream.submit(&list)?.wait()?;
 
     let (held, mut fence) = (emulator.hold(gpu(target)), None);
     let counts = activity(target, || Ok(stream.submit(&list).map(|new| fence = Some(new))?))?;

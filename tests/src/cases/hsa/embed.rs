@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::{ptr, slice};
 
+use super::sys::{hsa_amd_memory_pool_t, hsa_queue_t};
 use bytemuck::bytes_of;
 use crossrhi::Access::{Read, ReadWrite};
-use crossrhi::hsa::sys::{hsa_amd_memory_pool_t, hsa_queue_t};
 use crossrhi::hsa::{self, AdoptDesc, WrapDesc};
-use crossrhi::{Buffer, CommandList, ErrorKind, Event, HostBuffer, Memory, Route, copy, copy_via};
+use crossrhi::{
+    Buffer, CommandList, ErrorKind, Event, HostBuffer, Memory, Route, SubmitDesc, copy, copy_via,
+};
 
 use super::application::{Application, ok, pointer};
 use super::{emulator, gpu};
@@ -75,9 +77,10 @@ fn an_adopted_agent_works_on_the_applications_memory(target: &Target) -> Verdict
         let mut list = device.command_list();
         double(target, &mut list, &buffer)?;
         let (gate, stream) = (Event::new(), device.new_stream()?);
-        let queue = hsa::stream_handle(&stream)?.cast::<hsa_queue_t>();
+        let queue =
+            std::ptr::with_exposed_provenance_mut::<hsa_queue_t>(hsa::stream_handle(&stream)? as usize);
         let first = application.rocr.hsa_queue_add_write_index_relaxed(queue, 0);
-        let fence = stream.submit_after(&list, &[gate.fence()])?;
+        let fence = stream.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
         drop((list, buffer, device));
         assert_eq!(releases.count(), 0, "pending work keeps both");
         gate.signal();

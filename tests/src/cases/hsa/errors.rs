@@ -3,7 +3,7 @@
 use std::thread;
 
 use crossrhi::hsa::{self, KernelDesc};
-use crossrhi::{Device, DeviceDesc, ErrorKind, Event, Memory, Result, Schedule};
+use crossrhi::{Device, DeviceDesc, ErrorKind, Event, Memory, Result};
 use sim_hsa_control::{NO_MEMORY, Scope};
 
 use super::{emulator, gpu, native};
@@ -31,7 +31,7 @@ fn lose_by(device: &Device, name: &str, words: &[&str]) -> Verdict {
         list.fill(&buffer, 1u8)
     })?;
     let (parked, ticket) =
-        (submit_after(device, &[never.fence()], |_| Ok(()))?, buffer.readback_async::<u8>(&Schedule::new())?);
+        (submit_after(device, &[never.fence()], |_| Ok(()))?, buffer.readback_async::<u8>()?);
     let released = hsa::release(&device.stream()?, &[&buffer])?;
     let outcomes = thread::scope(|scope| {
         let waiters = [
@@ -70,7 +70,7 @@ fn a_queue_error_frees_a_caller_that_waits_for_room(target: &Target) -> Verdict 
     (0..5000).try_for_each(|_| list.dispatch(&empty, &[], &[], [1; 3]))?;
     let (_held, before) = (emulator.hold(gpu), emulator.activity(gpu));
     let outcome = thread::scope(|scope| {
-        let caller = scope.spawn(|| device.new_stream()?.submit_and_wait(&list));
+        let caller = scope.spawn(|| device.new_stream()?.submit(&list).and_then(|fence| fence.wait()));
         eventually("packets arrive", || emulator.activity(gpu).since(&before).get("dispatches") >= 2048);
         assert!(emulator.raise_queue_error(gpu));
         caller.join().expect("the caller panicked")
@@ -119,7 +119,7 @@ fn a_list_that_fails_half_way_leaves_nothing_running(target: &Target) -> Verdict
     data.to_vec::<u8>()?;
     // The stream's first packet needs a queue, and by then the fill has started. It is asked for three times.
     (1..=3).for_each(|nth| emulator.fail(Scope::Process, Some("hsaKmtCreateQueue"), nth, NO_MEMORY));
-    fails(stream.submit_and_wait(&list), ErrorKind::OutOfMemory, &["hsa_queue_create"]);
+    fails(stream.submit(&list).and_then(|fence| fence.wait()), ErrorKind::OutOfMemory, &["hsa_queue_create"]);
     if emulator.disarm() > 0 {
         return Err(Stop::failed("the failure was not used"));
     }

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, bytes_of};
 use crossrhi::Access::{Read, ReadWrite};
 use crossrhi::hsa::{KernelDesc, Module};
-use crossrhi::{Buffer, BufferSet, Device, Dispatch, Kernel, Memory};
+use crossrhi::{Buffer, Device, Dispatch, Kernel, Memory};
 
 use super::{NATIVE, PORTABLE, image, load, versions};
 use crate::cases::gate::submit;
@@ -89,7 +89,7 @@ fn a_description_that_does_not_fit_is_refused(target: &Target) -> Verdict {
             (values(1).slice(Read), "parameter 3 is a pointer, and the description has a slice's length"),
             (whole(1).value::<u8>(), "it has 4 parameters"),
             (whole(1025), "max_workgroup_size"),
-            (whole(1).shared_memory(65_537), "max_shared_memory"),
+            (whole(1).workgroup_memory(65_537), "max_workgroup_memory"),
             (whole(1).stack(1 << 20), "stack"),
         ] {
             refused(kernel(module, desc), &["saxpy", words]);
@@ -138,12 +138,13 @@ fn hidden_arguments_describe_the_dispatch(target: &Target) -> Verdict {
 fn dynamic_group_memory_follows_the_static(target: &Target) -> Verdict {
     let expected: Vec<u32> = (0..64).map(|t| 63 - t + 1000 * (t ^ 1)).collect();
     let check = |device: &Device, module: &Module, name| {
-        let both = kernel(module, KernelDesc::new(name, [64, 1, 1]).pointer(ReadWrite).shared_memory(256))?;
-        let most = both.layout().max_shared_memory;
+        let both =
+            kernel(module, KernelDesc::new(name, [64, 1, 1]).pointer(ReadWrite).workgroup_memory(256))?;
+        let most = both.layout().max_workgroup_memory;
         assert_eq!(most, device.info().limits.max_workgroup_memory - 256);
         assert_eq!(run::<u32>(Dispatch::new(&both, [1; 3]), &blank(device, 64)?)?, expected);
         assert_eq!(
-            run::<u32>(Dispatch::new(&both, [1; 3]).shared_memory(most), &blank(device, 64)?)?,
+            run::<u32>(Dispatch::new(&both, [1; 3]).workgroup_memory(most), &blank(device, 64)?)?,
             expected
         );
         Verdict::Ok(())
@@ -190,7 +191,7 @@ fn variables_are_buffers_in_the_order(target: &Target) -> Verdict {
         let (counter, table) = (module.variable("counter")?, module.variable("table")?);
         assert_eq!((counter.to_vec::<u32>()?, table.to_vec::<u32>()?), (vec![0], vec![10, 20, 30, 40]));
         let uses = kernel(&module, KernelDesc::new("use_globals", [4, 1, 1]).pointer(ReadWrite))?;
-        let variables = BufferSet::new(&device, [(&counter, ReadWrite), (&table, Read)])?;
+        let variables = device.new_buffer_set([(&counter, ReadWrite), (&table, Read)])?;
         module.clone().variable("table")?.upload(4, &[21u32])?;
         counter.upload(0, &[100u32])?;
         assert_eq!(
@@ -218,6 +219,6 @@ fn only_an_aligned_variable_can_be_bound(target: &Target) -> Verdict {
     unaligned.upload(0, &[9u32])?;
     assert_eq!((unaligned.address()? % 16, unaligned.to_vec::<u32>()?), (4, vec![9]));
     list.dispatch(&coordinates, &[unaligned.slice(..)], &[], [1; 3])?;
-    refused(device.stream()?.submit_and_wait(&list), &["not aligned to 16"]);
+    refused(device.stream()?.submit(&list).and_then(|fence| fence.wait()), &["not aligned to 16"]);
     Ok(())
 }

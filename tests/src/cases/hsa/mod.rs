@@ -10,6 +10,15 @@ mod kernels;
 mod memory;
 mod steady;
 mod streams;
+#[allow(
+    warnings,
+    missing_docs,
+    missing_debug_implementations,
+    clippy::all,
+    clippy::undocumented_unsafe_blocks
+)]
+#[path = "../../../../crates/rhi-hsa/src/sys.rs"]
+mod sys;
 
 use crossrhi::hsa::{KernelDesc, Module};
 use crossrhi::{Device, Kernel};

@@ -30,7 +30,7 @@ fn a_dispatch_is_one_packet_and_a_list_one_doorbell(target: &Target) -> Verdict 
                 [1; 3],
             )?;
         }
-        let counts = activity(target, || Ok(device.stream()?.submit_and_wait(&list)?))?;
+        let counts = activity(target, || Ok(device.stream()?.submit(&list)?.wait()?))?;
         assert_eq!(
             ["dispatches", "barriers", "doorbells"].map(|name| counts.get(name)),
             [dispatches, barriers, 1]

@@ -1,6 +1,6 @@
 //! Copies of images between devices.
 
-use crossrhi::{CopyBatch, DeviceDesc, ErrorKind, Format, ImageDesc, Memory, Route, Schedule, copy_image};
+use crossrhi::{CopyBatch, DeviceDesc, ErrorKind, Format, ImageDesc, Memory, Route, copy_image};
 
 use super::model::{Part, Picture, shapes};
 use crate::check::{MIB, Modelled};
@@ -41,7 +41,7 @@ fn many_chunks_cross_on_each_route_beside_odd_bytes(pair: &Pair) -> Verdict {
         let mut odd = Modelled::zeros(&b, 3, Memory::Device)?;
         let (from, to) = (src.planes()[0], Part::color(0, [1, 1, 1], [101, 61, 3]));
         let batch = CopyBatch::new().copy(&few.buffer, &odd.buffer).copy_image(&src.image, dst.slice(to));
-        match batch.route(route).submit(&Schedule::new()) {
+        match batch.route(route).submit() {
             Err(error) if error.kind() == ErrorKind::Unsupported && route != Route::HostBounce => {}
             started => {
                 started?;

@@ -1,6 +1,6 @@
 //! Copies between one device's images and buffers.
 
-use crossrhi::{Format, ImageDesc, Layout, Memory};
+use crossrhi::{CopyLayout, Format, ImageDesc, Memory};
 
 use super::model::{Part, Picture, shapes};
 use crate::cases::gate::submit;
@@ -24,7 +24,7 @@ fn round_trip(picture: &mut Picture, part: Part, offset: usize, padding: [usize;
     let (row_pitch, texels) = (len + padding[0], picture.texels(part, offset as u64));
     let slice_pitch = row_pitch * height + padding[1];
     let (size, layout) =
-        ((offset + slice_pitch * depth) as u64, Layout::volume(row_pitch as u64, slice_pitch as u64));
+        ((offset + slice_pitch * depth) as u64, CopyLayout::volume(row_pitch as u64, slice_pitch as u64));
     let mut src = Modelled::noise(&device, size, Memory::Device, 1)?;
     let mut dst = Modelled::noise(&device, size, Memory::Device, 2)?;
     for (row, bytes) in texels.chunks(len).enumerate() {
@@ -70,11 +70,11 @@ fn all_mips_and_aspects_are_copied_at_once(target: &Target) -> Verdict {
     for desc in shapes(&device) {
         let (src, mut dst) = (Picture::noise(&device, &desc, 1)?, Picture::noise(&device, &desc, 2)?);
         let (middle, bytes) =
-            (device.create_image(&desc)?, device.allocate(src.packed().len() as u64, Memory::Device)?);
+            (device.new_image(&desc)?, device.allocate(src.packed().len() as u64, Memory::Device)?);
         submit(&device, |list| {
             list.copy_image(&src.image, &middle)?;
-            list.copy_from_image(&middle, &bytes, Layout::PACKED)?;
-            list.copy_to_image(&bytes, Layout::PACKED, &dst.image)
+            list.copy_from_image(&middle, &bytes, CopyLayout::PACKED)?;
+            list.copy_to_image(&bytes, CopyLayout::PACKED, &dst.image)
         })?;
         src.planes().into_iter().for_each(|part| dst.expect(part, &src.expected(part)));
         dst.verify("the copy")?;

@@ -32,7 +32,7 @@ pub(super) struct Picture {
 impl Picture {
     /// A new image that nothing has touched.
     pub(super) fn zeros(device: &Device, desc: &ImageDesc<'_>) -> Verdict<Self> {
-        let mut picture = Self { image: device.create_image(desc)?, planes: Vec::new() };
+        let mut picture = Self { image: device.new_image(desc)?, planes: Vec::new() };
         let info = *picture.image.info();
         for mip in 0..info.mips {
             let [width, height, depth] = info.extent.map(|side| (side >> mip).max(1));

@@ -1,6 +1,6 @@
 //! Images are ordered, poisoned and kept alive as buffers are.
 
-use crossrhi::{ErrorKind, Format, ImageDesc, Layout, Memory, Schedule};
+use crossrhi::{CopyLayout, ErrorKind, Format, ImageDesc, Memory};
 
 use crate::cases::gate::{hold, submit};
 use crate::check::{eventually, fails};
@@ -21,9 +21,9 @@ fn desc() -> ImageDesc<'static> {
 
 fn uses_take_effect_in_the_order_of_their_calls(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (a, b) = (device.create_image(&desc())?, device.create_image(&desc())?);
+    let (a, b) = (device.new_image(&desc())?, device.new_image(&desc())?);
     let (gate, _) = hold(&device, |list| list.clear_image(&a, [1u32; 4]))?;
-    let before = a.mip(1).readback_async::<u32>(&Schedule::new())?;
+    let before = a.mip(1).readback_async::<u32>()?;
     a.mip(1).layer(1).upload(&[2u32])?;
     submit(&device, |list| list.copy_image(&a, &b))?;
     submit(&device, |list| list.clear_image(&a, [3u32; 4]))?;
@@ -36,7 +36,7 @@ fn uses_take_effect_in_the_order_of_their_calls(target: &Target) -> Verdict {
 
 fn other_mips_and_layers_do_not_wait(target: &Target) -> Verdict {
     let device = target.open()?;
-    let image = device.create_image(&desc())?;
+    let image = device.new_image(&desc())?;
     let (gate, held) = hold(&device, |list| list.clear_image(image.mip(0).layer(0), [1u32; 4]))?;
     image.layer(1).upload(&[2u32, 3, 4, 5, 6])?;
     assert_eq!(image.mip(1).to_vec::<u32>()?, [0, 6]);
@@ -48,9 +48,9 @@ fn other_mips_and_layers_do_not_wait(target: &Target) -> Verdict {
 
 fn cancelled_work_poisons_its_texels_until_they_are_overwritten(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (image, words) = (device.create_image(&desc())?, device.buffer_from(&[7u32, 8], Memory::Device)?);
+    let (image, words) = (device.new_image(&desc())?, device.buffer_from(&[7u32, 8], Memory::Device)?);
     let column = |x: u32| image.layer(0).region([x, 0, 0], [1, 2, 1]);
-    let (gate, fence) = hold(&device, |list| list.copy_to_image(&words, Layout::PACKED, column(1)))?;
+    let (gate, fence) = hold(&device, |list| list.copy_to_image(&words, CopyLayout::PACKED, column(1)))?;
     drop(gate);
     fails(fence.wait(), ErrorKind::Cancelled, &[]);
     fails(image.to_vec::<u32>(), ErrorKind::Cancelled, &[]);
@@ -62,10 +62,10 @@ fn cancelled_work_poisons_its_texels_until_they_are_overwritten(target: &Target)
 
 fn an_image_can_be_dropped_while_work_uses_it(target: &Target) -> Verdict {
     let device = target.open()?;
-    let (image, words) = (device.create_image(&desc())?, device.allocate(40, Memory::Readback)?);
+    let (image, words) = (device.new_image(&desc())?, device.allocate(40, Memory::Readback)?);
     let (gate, _) = hold(&device, |list| {
         list.clear_image(&image, [9u32; 4])?;
-        list.copy_from_image(&image, &words, Layout::PACKED)
+        list.copy_from_image(&image, &words, CopyLayout::PACKED)
     })?;
     drop((image, device));
     assert!(words.device().memory_usage().buffers >= 80);

@@ -1,6 +1,8 @@
 //! Bad input about images is a clear error, and changes nothing.
 
-use crossrhi::{Aspect, ClearValue, ErrorKind, Format, ImageDesc, ImageSlice, Layout, Memory, copy_image};
+use crossrhi::{
+    Aspect, ClearValue, CopyLayout, ErrorKind, Format, ImageDesc, ImageSlice, Memory, copy_image,
+};
 
 use super::model::Picture;
 use crate::check::{fails, refused};
@@ -23,9 +25,9 @@ fn shapes_that_cannot_be_are_refused(target: &Target) -> Verdict {
     let (flat, limits) = (|| ImageDesc::d2(RGBA, [8, 4]), &device.info().limits);
     for (desc, word) in [
         (ImageDesc::d2(RGBA, [0, 4]), "no texel"),
-        (ImageDesc::d1(RGBA, limits.max_image_size_1d + 1), "max_image_size_1d"),
-        (ImageDesc::d2(RGBA, [u32::MAX; 2]).all_mips(), "max_image_size_2d"),
-        (ImageDesc::d3(RGBA, [u32::MAX; 3]), "max_image_size_3d"),
+        (ImageDesc::d1(RGBA, limits.max_image_extent_1d + 1), "max_image_extent_1d"),
+        (ImageDesc::d2(RGBA, [u32::MAX; 2]).all_mips(), "max_image_extent_2d"),
+        (ImageDesc::d3(RGBA, [u32::MAX; 3]), "max_image_extent_3d"),
         (flat().layers(u32::MAX), "max_image_layers"),
         (flat().layers(0), "no layers"),
         (flat().mips(0), "1 to 4 mips"),
@@ -38,16 +40,12 @@ fn shapes_that_cannot_be_are_refused(target: &Target) -> Verdict {
         (ImageDesc::d1(Format::Bc1Unorm, 4), "2D"),
         (ImageDesc::d3(Format::Depth32Float, [2; 3]), "2D"),
     ] {
-        refused(device.create_image(&desc.label("bad")), &["\"bad\"", word]);
+        refused(device.new_image(&desc.label("bad")), &["\"bad\"", word]);
     }
     let vast =
-        ImageDesc::d2(Format::Rgba32Uint, [limits.max_image_size_2d; 2]).layers(limits.max_image_layers);
-    fails(device.create_image(&vast), ErrorKind::OutOfMemory, &["max_buffer_size"]);
-    fails(
-        device.create_image(&ImageDesc::d1(Format::Rgb32Float, 4)),
-        ErrorKind::Unsupported,
-        &["Rgb32Float"],
-    );
+        ImageDesc::d2(Format::Rgba32Uint, [limits.max_image_extent_2d; 2]).layers(limits.max_image_layers);
+    fails(device.new_image(&vast), ErrorKind::OutOfMemory, &["max_buffer_size"]);
+    fails(device.new_image(&ImageDesc::d1(Format::Rgb32Float, 4)), ErrorKind::Unsupported, &["Rgb32Float"]);
     Picture::noise(&device, &flat(), 1)?.verify("an image afterwards")
 }
 
@@ -75,14 +73,14 @@ fn slices_outside_the_image_are_refused_by_every_call(target: &Target) -> Verdic
         refused(slice.upload(&[0u32]), words);
         refused(slice.readback(&mut [0u32]), words);
         refused(slice.to_vec::<u8>(), words);
-        refused(list.copy_to_image(&buffer, Layout::PACKED, slice), words);
-        refused(list.copy_from_image(slice, &buffer, Layout::PACKED), words);
+        refused(list.copy_to_image(&buffer, CopyLayout::PACKED, slice), words);
+        refused(list.copy_from_image(slice, &buffer, CopyLayout::PACKED), words);
         refused(list.copy_image(slice, texel), words);
         refused(copy_image(texel, slice), words);
         refused(list.clear_image(slice, [0.0; 4]), &["\"map\""]);
     }
     if device.format_support(Format::Bc1Unorm).image {
-        let blocks = device.create_image(&ImageDesc::d2(Format::Bc1Unorm, [10, 8]))?;
+        let blocks = device.new_image(&ImageDesc::d2(Format::Bc1Unorm, [10, 8]))?;
         refused(blocks.region([2, 0, 0], [4, 4, 1]).to_vec::<u8>(), &["4 x 4 blocks"]);
         refused(blocks.region([0; 3], [6, 4, 1]).to_vec::<u8>(), &["4 x 4 blocks"]);
     }
@@ -99,13 +97,13 @@ fn sides_that_do_not_match_are_refused(target: &Target) -> Verdict {
     refused(image.upload(&[0u8; 64]), &["\"map\"", "mips 0..2", "80 bytes", "64"]);
     refused(image.mip(0).readback(&mut [0u8; 65]), &["64 bytes", "65"]);
     refused(image.mip(0).to_vec::<[u8; 3]>(), &["3-byte"]);
-    refused(list.copy_to_image(buffer.slice(1..), Layout::PACKED, image.mip(0)), &["64 bytes", "63"]);
-    refused(list.copy_to_image(&buffer, Layout::plane(15), image.mip(0)), &["row pitch"]);
-    refused(list.copy_from_image(image.mip(0), &buffer, Layout::plane(17)), &["of 64 bytes"]);
-    refused(list.copy_from_image(image.mip(0), &buffer, Layout::plane(u64::MAX)), &["overflows"]);
-    refused(list.copy_from_image(image, &buffer, Layout::plane(16)), &["one mip"]);
+    refused(list.copy_to_image(buffer.slice(1..), CopyLayout::PACKED, image.mip(0)), &["64 bytes", "63"]);
+    refused(list.copy_to_image(&buffer, CopyLayout::plane(15), image.mip(0)), &["row pitch"]);
+    refused(list.copy_from_image(image.mip(0), &buffer, CopyLayout::plane(17)), &["of 64 bytes"]);
+    refused(list.copy_from_image(image.mip(0), &buffer, CopyLayout::plane(u64::MAX)), &["overflows"]);
+    refused(list.copy_from_image(image, &buffer, CopyLayout::plane(16)), &["one mip"]);
 
-    let words = device.create_image(&ImageDesc::d2(Format::R32Uint, [4, 4]))?;
+    let words = device.new_image(&ImageDesc::d2(Format::R32Uint, [4, 4]))?;
     refused(list.copy_image(&words, image.mip(0)), &["\"map\"", "Rgba8Unorm", "R32Uint"]);
     refused(copy_image(&words, image.mip(0)), &["Rgba8Unorm", "R32Uint"]);
     refused(list.copy_image(image.mip(1), image.mip(0)), &["[2, 2, 1]", "[4, 4, 1]"]);
@@ -113,10 +111,10 @@ fn sides_that_do_not_match_are_refused(target: &Target) -> Verdict {
         list.copy_image(image.region([0; 3], [2, 2, 1]), image.region([1, 1, 0], [2, 2, 1])),
         &["overlaps"],
     );
-    refused(list.copy_image(&other.create_image(&desc)?, image), &["another device"]);
+    refused(list.copy_image(&other.new_image(&desc)?, image), &["another device"]);
     refused(other.command_list().clear_image(image, [0.0; 4]), &["another device"]);
     if let Ok(bytes) = image.buffer() {
-        refused(list.copy_to_image(bytes.slice(4..68), Layout::PACKED, image.mip(0)), &["overlaps"]);
+        refused(list.copy_to_image(bytes.slice(4..68), CopyLayout::PACKED, image.mip(0)), &["overlaps"]);
     }
     assert!(list.is_empty());
     picture.verify("after the refusals")
@@ -133,7 +131,7 @@ fn clears_that_the_format_cannot_hold_are_refused(target: &Target) -> Verdict {
         (Format::Bc1Unorm, ClearValue::Float([0.0; 4])),
     ] {
         if device.format_support(format).image {
-            let image = device.create_image(&ImageDesc::d2(format, [4, 4]))?;
+            let image = device.new_image(&ImageDesc::d2(format, [4, 4]))?;
             refused(list.clear_image(&image, value), &[&format!("{format:?}")]);
         }
     }
@@ -148,7 +146,7 @@ fn an_empty_region_moves_nothing(target: &Target) -> Verdict {
     nothing.upload::<u8>(&[])?;
     assert!(nothing.to_vec::<u8>()?.is_empty());
     list.copy_image(nothing, nothing)?;
-    list.copy_to_image(&device.allocate(0, Memory::Device)?, Layout::PACKED, nothing)?;
+    list.copy_to_image(&device.allocate(0, Memory::Device)?, CopyLayout::PACKED, nothing)?;
     assert!(list.is_empty());
     copy_image(nothing, nothing)?.wait()?;
     picture.verify("after empty copies")

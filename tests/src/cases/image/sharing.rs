@@ -61,7 +61,7 @@ fn an_alias_has_the_same_texels_and_order_or_is_refused(pair: &Pair) -> Verdict 
     same_bytes(&again.to_vec()?, &expected, "an alias that outlives the original");
     same_bytes(&home.to_vec()?, &expected, "an alias of an alias");
     if are_tiled[0] {
-        let private = b.create_image(&ImageDesc::d2(Format::R8Uint, [1, 1]))?;
+        let private = b.new_image(&ImageDesc::d2(Format::R8Uint, [1, 1]))?;
         fails(private.share(home.device()), ErrorKind::Unsupported, &["not exportable"]);
     }
     Ok(())

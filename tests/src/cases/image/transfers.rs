@@ -1,7 +1,8 @@
 //! Uploads and readbacks of images.
 
 use crossrhi::{
-    Aspect, CompileDesc, DeviceDesc, ErrorKind, Format, ImageDesc, Layout, Memory, Readback, Schedule, Upload,
+    Aspect, CompileDesc, CopyLayout, DeviceDesc, ErrorKind, Format, ImageDesc, Memory, ReadbackBatch,
+    Schedule, UploadBatch,
 };
 
 use super::model::{Part, Picture, shapes};
@@ -34,7 +35,7 @@ fn every_format_starts_as_zeros_and_keeps_what_is_uploaded(target: &Target) -> V
             Picture::zeros(&device, &desc)?.verify("a new image")?;
             Picture::noise(&device, &desc, 1)?.verify("an upload")?;
         } else {
-            fails(device.create_image(&desc), ErrorKind::Unsupported, &[&format!("{format:?}")]);
+            fails(device.new_image(&desc), ErrorKind::Unsupported, &[&format!("{format:?}")]);
         }
     }
     Ok(())
@@ -45,12 +46,12 @@ fn rows_are_packed_at_any_width(target: &Target) -> Verdict {
     for (width, format) in
         [1, 10, 65].into_iter().flat_map(|it| [(it, Format::R8Unorm), (it, Format::Rgba8Unorm)])
     {
-        let image = device.create_image(&ImageDesc::d2(format, [width, 3]))?;
+        let image = device.new_image(&ImageDesc::d2(format, [width, 3]))?;
         let bytes = noise(width.into(), u64::from(3 * width * format.block_size()) + 1);
         image.upload(&bytes[1..])?;
         assert_eq!(image.slice().packed_size()?, bytes.len() as u64 - 1);
         same_bytes(&image.to_vec()?, &bytes[1..], format_args!("{width} texels of {format:?}"));
-        same_bytes(&image.readback_async(&Schedule::new())?.wait()?, &bytes[1..], "a ticket");
+        same_bytes(&image.readback_async()?.wait()?, &bytes[1..], "a ticket");
     }
     Ok(())
 }
@@ -74,15 +75,18 @@ fn boxes_of_every_shape_are_written_and_read_alone(target: &Target) -> Verdict {
 fn the_host_side_can_have_pitches(target: &Target) -> Verdict {
     let device = target.open()?;
     let mut picture = Picture::noise(&device, &ImageDesc::d2(Format::Rg8Uint, [6, 5]).layers(3), 1)?;
-    let (part, layout) = (Part::color(0, [1, 2, 1], [3, 2, 2]), Layout::volume(11, 50).at([3, 1, 0]));
+    let (part, layout) = (Part::color(0, [1, 2, 1], [3, 2, 2]), CopyLayout::volume(11, 50).at([3, 1, 0]));
     let (host, starts) = (noise(2, 100), [14, 25, 64, 75]);
-    device.upload(Upload::new().write_image_strided(&host, layout, picture.slice(part)), &Schedule::new())?;
+    device.upload_with(
+        UploadBatch::new().write_image_strided(&host, layout, picture.slice(part)),
+        &Schedule::new(),
+    )?;
     picture.expect(part, &starts.map(|start| &host[start..start + 6]).concat());
     picture.verify("a strided upload")?;
 
     let (mut read, mut expected) = ([7u8; 100], [7u8; 100]);
-    device.readback(
-        Readback::new().read_image_strided(picture.slice(part), &mut read, layout),
+    device.readback_with(
+        ReadbackBatch::new().read_image_strided(picture.slice(part), &mut read, layout),
         &Schedule::new(),
     )?;
     starts.into_iter().for_each(|start| expected[start..start + 6].copy_from_slice(&host[start..start + 6]));
@@ -104,15 +108,15 @@ fn images_larger_than_staging_are_cut_between_texels(target: &Target) -> Verdict
             continue;
         }
         let desc = ImageDesc::d2(format, extent).layers(2);
-        let (source, picture) = (Picture::noise(&device, &desc, 1)?, device.create_image(&desc)?);
+        let (source, picture) = (Picture::noise(&device, &desc, 1)?, device.new_image(&desc)?);
         let (bytes, mut few) = (source.packed(), [0u8; 3]);
-        device.upload(
-            Upload::new().write(&[1u8, 2, 3], &odd.buffer).write_image(&bytes, &picture),
+        device.upload_with(
+            UploadBatch::new().write(&[1u8, 2, 3], &odd.buffer).write_image(&bytes, &picture),
             &Schedule::new(),
         )?;
         let mut read = vec![0u8; bytes.len()];
-        device.readback(
-            Readback::new().read(&odd.buffer, &mut few).read_image(&picture, &mut read),
+        device.readback_with(
+            ReadbackBatch::new().read(&odd.buffer, &mut few).read_image(&picture, &mut read),
             &Schedule::new(),
         )?;
         same_bytes(&read, &bytes, format_args!("{format:?}"));
@@ -142,7 +146,7 @@ fn a_kernel_addresses_pitched_memory_by_its_layout(target: &Target) -> Verdict {
         }";
     let device = target.open()?;
     let image =
-        device.create_image(&ImageDesc::d2(Format::R32Uint, [7, 5]).mips(2).layers(2).label("heights"))?;
+        device.new_image(&ImageDesc::d2(Format::R32Uint, [7, 5]).mips(2).layers(2).label("heights"))?;
     if device.info().features.textures {
         fails(image.buffer(), ErrorKind::Unsupported, &["heights", "resource set"]);
     }

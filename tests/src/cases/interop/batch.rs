@@ -1,6 +1,6 @@
 //! Strided, batched and broadcast copies.
 
-use crossrhi::{Buffer, CopyBatch, Device, ErrorKind, Event, Layout, Memory, Registry, Route, Schedule};
+use crossrhi::{Buffer, CopyBatch, CopyLayout, Device, ErrorKind, Event, Memory, Registry, Route, Schedule};
 use rhi_core::backend::host_view;
 
 use crate::cases::gate::hold;
@@ -35,7 +35,7 @@ fn boxes_and_pieces_in_one_batch_are_exact(pair: &Pair, route: Route) -> Verdict
     ];
     let (mut batch, into) = (CopyBatch::new().route(route).copy(&other.buffer, &target), dst.buffer.clone());
     for (from, to, extent) in boxes {
-        let [src_layout, dst_layout] = [from, to].map(|[pitch, slice, _]| Layout::volume(pitch, slice));
+        let [src_layout, dst_layout] = [from, to].map(|[pitch, slice, _]| CopyLayout::volume(pitch, slice));
         batch = batch.copy_strided(
             src.buffer.slice(from[2]..),
             src_layout,
@@ -52,7 +52,7 @@ fn boxes_and_pieces_in_one_batch_are_exact(pair: &Pair, route: Route) -> Verdict
         batch = batch.copy(src.buffer.slice(from..from + len), into.slice(to..to + len));
         dst.expect(to, &src.bytes[from as usize..][..len as usize]);
     }
-    batch.submit(&Schedule::new())?;
+    batch.submit()?;
     holds(&target, &other.bytes, "another buffer of the batch")?;
     dst.verify("boxes and pieces")
 }
@@ -69,7 +69,7 @@ fn small_copies_travel_together(pair: &Pair) -> Verdict {
     let batch = (0..256).fold(CopyBatch::new(), |batch, index| {
         batch.copy(src.buffer.slice(piece(index)), dst.buffer.slice(piece(255 - index)))
     });
-    batch.submit(&Schedule::new())?.wait()?;
+    batch.submit()?.wait()?;
     assert!(submissions() - before <= 2, "{} submissions", submissions() - before);
     holds(
         &dst.buffer,
@@ -82,7 +82,7 @@ fn a_batch_with_one_bad_copy_makes_none(pair: &Pair) -> Verdict {
     let (a, b) = pair.open()?;
     let (here, there) =
         (Modelled::noise(&a, 1000, Memory::Shared, 1)?, Modelled::noise(&b, 1000, Memory::Shared, 2)?);
-    let (src, dst, plane) = (&here.buffer, &there.buffer, Layout::plane(100));
+    let (src, dst, plane) = (&here.buffer, &there.buffer, CopyLayout::plane(100));
     let good = CopyBatch::new().copy(src.slice(..100), dst.slice(..100));
     for (batch, words) in [
         (good.clone().copy(src.slice(..10), dst.slice(99..109)), &["overlap"][..]),
@@ -92,10 +92,10 @@ fn a_batch_with_one_bad_copy_makes_none(pair: &Pair) -> Verdict {
         (good.clone().broadcast(src.slice(..10), [dst.slice(200..210), dst.slice(995..1005)]), &["1005"]),
         (good.clone().copy_strided(src, plane, dst.slice(100..), plane, [10, 10, 1]), &["910", "900"]),
     ] {
-        refused(batch.submit(&Schedule::new()), words);
+        refused(batch.submit(), words);
     }
     let guard = src.slice(900..).map::<u8>()?;
-    refused(good.copy(dst.slice(900..), src.slice(900..)).submit(&Schedule::new()), &["mapped"]);
+    refused(good.copy(dst.slice(900..), src.slice(900..)).submit(), &["mapped"]);
     drop(guard);
     here.verify("the source")?;
     there.verify("the destination")
@@ -113,7 +113,7 @@ fn a_broadcast_reads_its_source_back_once(pair: &Pair) -> Verdict {
     for route in [None, Some(Route::HostBounce)] {
         dsts.iter().try_for_each(|dst| dst.upload(len - 1, &[!src.bytes[len as usize - 1]]))?;
         let (before, batch) = (a.counters().staged_bytes, CopyBatch::new().broadcast(&src.buffer, &dsts));
-        route.into_iter().fold(batch, CopyBatch::route).submit(&Schedule::new())?.wait()?;
+        route.into_iter().fold(batch, CopyBatch::route).submit()?.wait()?;
         // One more pass is allowed, through memory on the source's own card.
         let passes = if route.is_none() && host_view(&src.buffer).is_none() { 2 } else { 1 };
         assert!(a.counters().staged_bytes - before <= passes * len, "{:?} by {route:?}", a.counters());
@@ -133,7 +133,7 @@ fn halos_cross_while_a_kernel_on_the_interior_is_held(pair: &Pair) -> Verdict {
     let halos = CopyBatch::new()
         .copy(upper.buffer.slice(6 * row..7 * row), lower.buffer.slice(..row))
         .copy(lower.buffer.slice(row..2 * row), upper.buffer.slice(7 * row..));
-    halos.submit(&Schedule::new())?.wait()?;
+    halos.submit()?.wait()?;
     assert!(!held.is_done());
     event.signal();
     lower.expect(0, &upper.bytes[6144..7168]);
@@ -144,9 +144,9 @@ fn halos_cross_while_a_kernel_on_the_interior_is_held(pair: &Pair) -> Verdict {
 }
 
 fn an_empty_batch_ends_with_its_schedule(_: &Registry) -> Verdict {
-    CopyBatch::new().submit(&Schedule::new())?.wait()?;
+    CopyBatch::new().submit()?.wait()?;
     let (first, second) = (Event::new(), Event::new());
-    let fence = CopyBatch::new().submit(&Schedule::new().after_all(&[first.fence(), second.fence()]))?;
+    let fence = CopyBatch::new().submit_with(&Schedule::new().after_all(&[first.fence(), second.fence()]))?;
     drop(first);
     assert!(!fence.is_done());
     second.signal();

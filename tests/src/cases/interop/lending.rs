@@ -2,7 +2,7 @@
 
 use crossrhi::{
     Buffer, BufferSlice, CopyDesc, Device, ErrorKind, Event, HostBuffer, Memory, Pinned, Route, Schedule,
-    copy, copy_with, plan,
+    SubmitDesc, copy, copy_with, plan,
 };
 
 use crate::check::{KIB, MIB, Modelled, fails, holds, indices, noise, refused, same_bytes};
@@ -150,7 +150,7 @@ fn pinned_aliases_are_ordered_as_one_buffer(pair: &Pair) -> Verdict {
         (a.command_list(), b.command_list(), b.allocate(64 * KIB, Memory::Device)?);
     write.fill(for_a, 7u8)?;
     read.copy(for_b, &seen)?;
-    a.stream()?.submit_after(&write, &[gate.fence()])?;
+    a.stream()?.submit_with(&write, &SubmitDesc::new().after(&gate.fence()))?;
     assert!(!b.stream()?.submit(&read)?.is_done());
     gate.signal();
     holds(&seen, &[7; 64 * KIB as usize], "one device's write, as the other reads it")?;

@@ -1,7 +1,8 @@
 //! Copies keep their place in the order, never block, and carry failure across devices.
 
 use crossrhi::{
-    CopyDesc, ErrorKind, Event, Fence, Memory, Route, Schedule, Upload, copy, copy_via, copy_with,
+    CopyDesc, ErrorKind, Event, Fence, Memory, Route, Schedule, SubmitDesc, UploadBatch, copy, copy_via,
+    copy_with,
 };
 
 use super::copy_after;
@@ -28,7 +29,7 @@ fn a_copy_behind_a_gate_returns_at_once_and_keeps_its_place(pair: &Pair, route: 
         (Modelled::noise(&a, SIZE, Memory::Device, 1)?, Modelled::noise(&b, SIZE, Memory::Device, 2)?);
     let (gate, old) = (Event::new(), dst.bytes.clone());
 
-    let before = dst.buffer.readback_async::<u8>(&Schedule::new().after(&gate.fence()))?;
+    let before = dst.buffer.readback_async_with::<u8>(&Schedule::new().after(&gate.fence()))?;
     let copied = copy_after(&src.buffer, &dst.buffer, route, &gate.fence())?;
     dst.expect(0, &src.bytes);
     src.upload(0, &noise(3, SIZE))?;
@@ -48,7 +49,7 @@ fn a_copy_waits_for_a_write_that_is_behind_a_gate(pair: &Pair, route: Route) -> 
     let (src, dst, back, gate) = (src?, dst?, back?, Event::new());
     let mut list = a.command_list();
     list.fill(&src, 7u8)?;
-    a.new_stream()?.submit_after(&list, &[gate.fence()])?;
+    a.new_stream()?.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
 
     let copies = [copy_via(&src, &dst, route)?, copy(&dst, &back)?];
     assert!(!copies.iter().any(Fence::is_done));
@@ -84,7 +85,7 @@ fn a_copy_takes_its_turn_in_a_stream_of_either_device(pair: &Pair, route: Route)
     for device in [&a, &b] {
         let (stream, nothing, gate) = (device.new_stream()?, device.command_list(), Event::new());
         let dst = b.allocate(MIB, Memory::Device)?;
-        stream.submit_after(&nothing, &[gate.fence()])?;
+        stream.submit_with(&nothing, &SubmitDesc::new().after(&gate.fence()))?;
         let copied =
             copy_with(&src.buffer, &dst, &CopyDesc::new().route(route), &Schedule::new().on(&stream))?;
         let next = stream.submit(&nothing)?;
@@ -126,8 +127,8 @@ fn poison_crosses_devices_until_it_is_overwritten(pair: &Pair, route: Route) -> 
     let (a, b) = pair.open_for(route)?;
     let (mut src, gate) = (Modelled::noise(&a, MIB, Memory::Device, 1)?, Event::new());
     let (dst, back) = (b.allocate(MIB, Memory::Device)?, a.allocate(MIB, Memory::Device)?);
-    a.upload(
-        Upload::new().write(&[1u8], src.buffer.slice(MIB - 1..)),
+    a.upload_with(
+        UploadBatch::new().write(&[1u8], src.buffer.slice(MIB - 1..)),
         &Schedule::new().after(&gate.fence()),
     )?;
 
@@ -155,7 +156,7 @@ fn a_halo_is_copied_while_the_interior_is_held(pair: &Pair, route: Route) -> Ver
     for grid in [&src.buffer, &dst.buffer] {
         let mut list = grid.device().command_list();
         list.fill(grid.slice(HALO..SIZE - HALO), 5u8)?;
-        held.push(grid.device().stream()?.submit_after(&list, &[gate.fence()])?);
+        held.push(grid.device().stream()?.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?);
     }
 
     let edge = &src.bytes[indices(SIZE - HALO..SIZE)];

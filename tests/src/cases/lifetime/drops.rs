@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crossrhi::{CopyDesc, DeviceDesc, Event, Memory, Route, Schedule, copy_with};
+use crossrhi::{CopyDesc, DeviceDesc, Event, Memory, Route, Schedule, SubmitDesc, copy_with};
 
 use crate::check::{KIB, MIB, noise, same_bytes};
 use crate::faulty::Wrapped;
@@ -36,7 +36,7 @@ fn device_stream_list_buffer_and_fence_drop_in_every_order(target: &Target) -> V
         list.fill(buffer.slice(..128 * KIB), 7u8)?;
         list.copy(buffer.slice(..128 * KIB), buffer.slice(128 * KIB..))?;
         let after = Vec::from_iter(parked.then(|| gate.fence()));
-        let fence = stream.submit_after(&list, &after)?;
+        let fence = stream.submit_with(&list, &SubmitDesc::new().after_all(&after))?;
 
         drop_in_order(
             vec![Box::new(device), Box::new(stream), Box::new(list), Box::new(buffer), Box::new(fence)],
@@ -62,8 +62,8 @@ fn a_dispatch_outlives_every_handle_dropped_on_other_threads(target: &Target) ->
         let (buffer, mut list) =
             (device.buffer_from(&[2u32; WORDS as usize], Memory::Device)?, device.command_list());
         list.dispatch(&kernel, &[buffer.slice(..)], bytemuck::bytes_of(&[3u32, 1]), groups_for(WORDS))?;
-        stream.submit_after(&list, &[gate.fence()])?;
-        let ticket = buffer.readback_async::<u32>(&Schedule::new())?;
+        stream.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
+        let ticket = buffer.readback_async::<u32>()?;
 
         let handles: [Box<dyn Send>; 5] =
             [Box::new(device), Box::new(kernel), Box::new(stream), Box::new(buffer), Box::new(list)];
@@ -84,7 +84,7 @@ fn a_held_copy_outlives_its_source_and_both_devices(pair: &Pair, route: Route) -
             (a.buffer_from(&bytes, Memory::Device)?, b.allocate(bytes.len() as u64, Memory::Device)?);
         let copied =
             copy_with(&src, &dst, &CopyDesc::new().route(route), &Schedule::new().after(&gate.fence()))?;
-        let ticket = read.then(|| dst.readback_async::<u8>(&Schedule::new())).transpose()?;
+        let ticket = read.then(|| dst.readback_async::<u8>()).transpose()?;
         drop((a, src, dst, b));
 
         gate.signal();
@@ -101,7 +101,7 @@ fn a_held_copy_outlives_its_source_and_both_devices(pair: &Pair, route: Route) -
 fn a_guard_and_a_ticket_outlive_their_buffer_and_device(target: &Target) -> Verdict {
     let (wrapped, bytes) = (Wrapped::new(target)?, noise(1, MIB));
     let buffer = wrapped.open(&DeviceDesc::new())?.buffer_from(&bytes, Memory::Shared)?;
-    let (ticket, guard) = (buffer.readback_async::<u8>(&Schedule::new())?, buffer.map::<u8>()?);
+    let (ticket, guard) = (buffer.readback_async::<u8>()?, buffer.map::<u8>()?);
     drop(buffer);
     same_bytes(&ticket.wait()?, &bytes, "the ticket");
     same_bytes(&guard, &bytes, "the guard");

@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::Duration;
 
-use crossrhi::{CommandList, Device, Event, HostBuffer, Memory, Pinned, Route, copy, copy_via};
+use crossrhi::{CommandList, Device, Event, HostBuffer, Memory, Pinned, Route, SubmitDesc, copy, copy_via};
 
 use crate::check::{MIB, Modelled, eventually, holds};
 use crate::faulty::{self, Call};
@@ -40,7 +40,8 @@ fn finished_work_retires_with_no_further_call(target: &Target) -> Verdict {
     eventually("the buffer is freed", || device.memory_usage().buffers == 0);
 
     let gate = Event::new();
-    let _fence = device.stream()?.submit_after(&fill(&device, MIB)?, &[gate.fence()])?;
+    let _fence =
+        device.stream()?.submit_with(&fill(&device, MIB)?, &SubmitDesc::new().after(&gate.fence()))?;
     assert_eq!(device.memory_usage().buffers, MIB, "parked work keeps its buffer");
     gate.signal();
     eventually("the parked work's buffer is freed", || device.memory_usage().buffers == 0);
@@ -52,7 +53,7 @@ fn finished_work_retires_with_no_further_call(target: &Target) -> Verdict {
 fn a_list_owns_its_buffers_until_it_is_cleared(target: &Target) -> Verdict {
     let device = target.open()?;
     let mut list = fill(&device, MIB)?;
-    device.stream()?.submit_and_wait(&list)?;
+    device.stream()?.submit(&list)?.wait()?;
     assert_eq!(device.memory_usage().buffers, MIB);
     list.clear();
     eventually("the buffer is freed", || device.memory_usage().buffers == 0);
@@ -73,7 +74,7 @@ fn mapped_memory_returns_with_no_submission(target: &Target) -> Verdict {
 
 fn a_threads_stream_keeps_no_device_alive(target: &Target) -> Verdict {
     let ((device, faults), meeting) = (faulty::open(target)?, Arc::new(Barrier::new(2)));
-    let work = |device: Device| -> Verdict { Ok(device.stream()?.submit_and_wait(&fill(&device, MIB)?)?) };
+    let work = |device: Device| -> Verdict { Ok(device.stream()?.submit(&fill(&device, MIB)?)?.wait()?) };
     let (theirs, their_meeting) = (device.clone(), meeting.clone());
     let thread = thread::spawn(move || {
         let verdict = work(theirs);
@@ -142,7 +143,7 @@ fn dropped_pinned_memory_is_freed_when_its_work_ends(target: &Target) -> Verdict
     let (pinned, mut list) =
         (Pinned::new(Owner(HostBuffer::new(MIB)?, alive.clone()), &[&device])?, device.command_list());
     list.fill(pinned.buffer(&device)?, 1u8)?;
-    let fence = device.stream()?.submit_after(&list, &[gate.fence()])?;
+    let fence = device.stream()?.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
     drop((list, pinned));
     assert_eq!(Arc::strong_count(&alive), 2, "the owner was dropped under its work");
     gate.signal();

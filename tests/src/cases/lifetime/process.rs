@@ -4,7 +4,7 @@ use std::env;
 use std::fs::File;
 use std::io::{Read, Seek};
 
-use crossrhi::{Device, ErrorKind, HostBuffer, Memory, Pinned, Route, Schedule, copy, copy_via};
+use crossrhi::{Device, ErrorKind, HostBuffer, Memory, Pinned, Route, copy, copy_via};
 
 use crate::census::Census;
 use crate::check::{KIB, MIB, Modelled, fails, holds, noise, same_bytes};
@@ -43,7 +43,7 @@ fn exercise(target: &Target, peer: &Device, data: &[u8]) -> Verdict {
         (peer.allocate(buffer.size(), Memory::Device)?, device.allocate(buffer.size(), Memory::Device)?);
     copy_via(&buffer, &away, Route::HostBounce)?;
     copy(&away, &home)?;
-    same_bytes(&home.readback_async::<u8>(&Schedule::new())?.wait()?, data, "there and back");
+    same_bytes(&home.readback_async::<u8>()?.wait()?, data, "there and back");
     Ok(())
 }
 

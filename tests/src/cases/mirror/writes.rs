@@ -1,8 +1,6 @@
 //! Writes to a side's buffer count with no call of the mirror's.
 
-use crossrhi::{
-    Access, Buffer, BufferSet, Dispatch, Memory, Mirror, MirrorDesc, Place, Route, copy, copy_via,
-};
+use crossrhi::{Access, Buffer, Dispatch, Memory, Mirror, MirrorDesc, Place, Route, copy, copy_via};
 
 use super::{LEN, SIZE, labelled, on_host, reads, words};
 use crate::cases::gate::{hold, submit};
@@ -43,7 +41,7 @@ fn a_write_by_address_counts(target: &Target) -> Verdict {
     let (follow, side) = (target.kernel(&device, TestKernel::Follow)?, mirror.read(&device)?);
     let table = device.buffer_from(&[side.address()? + 8], Memory::Device)?;
     let (out, set) =
-        (device.allocate(4, Memory::Device)?, BufferSet::new(&device, [(&side, Access::ReadWrite)])?);
+        (device.allocate(4, Memory::Device)?, device.new_buffer_set([(&side, Access::ReadWrite)])?);
     assert!(mirror.is_valid(Place::Host));
 
     let dispatch = Dispatch::new(&follow, [1; 3]).buffer(&table).buffer(&out).constants(&5u32).reaching(&set);

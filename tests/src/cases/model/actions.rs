@@ -1,7 +1,8 @@
 //! The steps that the model test draws from.
 
 use crossrhi::{
-    CopyDesc, ErrorKind, Event, Fence, Layout, Memory, Readback, Route, Schedule, Stream, SubmitDesc, Upload,
+    CopyDesc, CopyLayout, ErrorKind, Event, Fence, Memory, ReadbackBatch, Route, Schedule, Stream,
+    SubmitDesc, UploadBatch,
 };
 
 use super::shadow::Effect;
@@ -115,7 +116,8 @@ impl World<'_> {
         let tag = Some(self.log.len() as u64).filter(|_| self.rng.bool());
         let desc = tag.into_iter().fold(SubmitDesc::new().after_all(&order.after), SubmitDesc::tag);
         let list = &self.lists[index].list;
-        let fence = match stream.submit_with(list, &desc.clone().nonblocking(self.rng.bool())) {
+        let first = if self.rng.bool() { desc.clone().nonblocking() } else { desc.clone() };
+        let fence = match stream.submit_with(list, &first) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => stream.submit_with(list, &desc),
             submitted => submitted,
         }?;
@@ -165,13 +167,13 @@ impl World<'_> {
 
         let fill = |at: u64, part: &mut [u8]| part.copy_from_slice(&second[at as usize..][..part.len()]);
         let mut upload =
-            Upload::new().write(&first, self.slice(&plain)).write_with(self.slice(&filled), fill);
+            UploadBatch::new().write(&first, self.slice(&plain)).write_with(self.slice(&filled), fill);
         let mut effects =
             vec![Effect::Write(first.clone(), plain.clone()), Effect::Write(second.clone(), filled.clone())];
         if let Some(strided) = strided {
             upload = upload.write_strided(
                 &third,
-                Layout::PACKED,
+                CopyLayout::PACKED,
                 self.slice(&strided.whole),
                 strided.layout,
                 extent,
@@ -179,7 +181,7 @@ impl World<'_> {
             let rows = third.chunks(extent[0] as usize).zip(&strided.rows);
             effects.extend(rows.map(|(bytes, row)| Effect::Write(bytes.to_vec(), row.clone())));
         }
-        let fence = self.members[owner].device.upload(upload, &order.schedule())?;
+        let fence = self.members[owner].device.upload_with(upload, &order.schedule())?;
         let strided = strided.map(|strided| &strided.whole);
         self.promise(
             fence,
@@ -193,7 +195,7 @@ impl World<'_> {
     fn take_ticket(&mut self) -> Verdict {
         let place = self.place(None);
         let order = self.order(self.slots[place.slot].owner)?;
-        let ticket = self.slice(&place).readback_async::<u8>(&order.schedule())?;
+        let ticket = self.slice(&place).readback_async_with::<u8>(&order.schedule())?;
         self.note_gate(&order, ticket.fence());
         self.tickets.push((ticket, self.shadow.read(&place).filter(|_| order.allowed), self.log.len()));
         self.note(format_args!("take a ticket for {place:?} after {} fences", order.after.len()));
@@ -215,8 +217,9 @@ impl World<'_> {
         self.note(format_args!("read back {extent:?} from {:?}", strided.whole));
         let (src, mut found) =
             (self.slice(&strided.whole), vec![0u8; extent.iter().product::<u64>() as usize]);
-        let readback = Readback::new().read_strided(src, strided.layout, &mut found, Layout::PACKED, extent);
-        let outcome = src.buffer().device().readback(readback, &Schedule::new());
+        let readback =
+            ReadbackBatch::new().read_strided(src, strided.layout, &mut found, CopyLayout::PACKED, extent);
+        let outcome = src.buffer().device().readback_with(readback, &Schedule::new());
         let rows: Option<Vec<_>> = strided.rows.iter().map(|row| self.shadow.read(row)).collect();
         expect(outcome.map(|()| found), rows.map(|rows| rows.concat()), "the readback");
         Ok(())

@@ -1,6 +1,6 @@
 //! Random command lists.
 
-use crossrhi::{CommandList, Layout, Result};
+use crossrhi::{CommandList, CopyLayout, Result};
 
 use super::shadow::{Effect, Place};
 use super::world::{Recorded, World};
@@ -9,7 +9,7 @@ use crate::groups_for;
 /// A box of bytes somewhere in a slot.
 pub(super) struct Strided {
     pub(super) whole: Place,
-    pub(super) layout: Layout,
+    pub(super) layout: CopyLayout,
     pub(super) rows: Vec<Place>,
 }
 
@@ -47,7 +47,7 @@ impl World<'_> {
         let starts =
             (z..z + depth).flat_map(|z| (y..y + height).map(move |y| z * slice_pitch + y * row_pitch + x));
         let rows = starts.map(|start| whole.part(start, width)).collect();
-        Some(Strided { whole, layout: Layout::volume(row_pitch, slice_pitch).at([x, y, z]), rows })
+        Some(Strided { whole, layout: CopyLayout::volume(row_pitch, slice_pitch).at([x, y, z]), rows })
     }
 
     fn record_copy(&mut self, owner: usize, list: &mut CommandList) -> Result<Vec<Effect>> {

@@ -1,6 +1,8 @@
 //! The model's images. Each is bytes of the shadow too: its layers, in rows with no gaps.
 
-use crossrhi::{CommandList, CopyBatch, Format, Image, ImageDesc, ImageSlice, Layout, Result, Upload};
+use crossrhi::{
+    CommandList, CopyBatch, CopyLayout, Format, Image, ImageDesc, ImageSlice, Result, UploadBatch,
+};
 
 use super::shadow::{Effect, Place};
 use super::world::{World, expect};
@@ -49,7 +51,7 @@ impl World<'_> {
         self.note(format_args!(
             "create an image of {size:?} and {layers} layers on device {owner}, as slot {slot}"
         ));
-        let image = self.members[owner].device.create_image(&ImageDesc::d2(FORMAT, size).layers(layers))?;
+        let image = self.members[owner].device.new_image(&ImageDesc::d2(FORMAT, size).layers(layers))?;
         self.shadow.0[slot] = vec![Some(0); (size[0] * size[1] * layers) as usize * TEXEL as usize];
         Ok(Picture { owner, image, layers, slot })
     }
@@ -100,8 +102,8 @@ impl World<'_> {
         let (bytes, inward) = (self.somewhere_in(&buffer, patch.bytes()), self.rng.bool());
         self.note(format_args!("record a copy between {bytes:?} and {patch:?} (to the image: {inward})"));
         match inward {
-            true => list.copy_to_image(self.slice(&bytes), Layout::PACKED, self.texels(patch)),
-            false => list.copy_from_image(self.texels(patch), self.slice(&bytes), Layout::PACKED),
+            true => list.copy_to_image(self.slice(&bytes), CopyLayout::PACKED, self.texels(patch)),
+            false => list.copy_from_image(self.texels(patch), self.slice(&bytes), CopyLayout::PACKED),
         }?;
         let copy = |(index, row): (u64, Place)| {
             let packed = bytes.part(index * row.len(), row.len());
@@ -113,8 +115,8 @@ impl World<'_> {
     pub(super) fn upload_to_image(&mut self, owner: usize) -> Verdict {
         let (order, patch) = (self.order(owner)?, self.patch(Some(owner)));
         let data = self.data(patch.bytes());
-        let upload = Upload::new().write_image(&data, self.texels(patch));
-        let fence = self.members[owner].device.upload(upload, &order.schedule())?;
+        let upload = UploadBatch::new().write_image(&data, self.texels(patch));
+        let fence = self.members[owner].device.upload_with(upload, &order.schedule())?;
         let rows = data.chunks(patch.size[0] as usize * TEXEL as usize).zip(self.rows(patch));
         let effects: Vec<_> = rows.map(|(bytes, row)| Effect::Write(bytes.to_vec(), row)).collect();
         self.promise(fence, &effects, &order, format_args!("upload to {patch:?}"));
@@ -129,7 +131,7 @@ impl World<'_> {
         let size = [0, 1].map(|axis| src.size[axis].min(layer.size[axis]));
         let (src, dst, order) = (Patch { size, ..src }, self.patch_in(layer, size), self.order(owner)?);
         let fence =
-            CopyBatch::new().copy_image(self.texels(src), self.texels(dst)).submit(&order.schedule())?;
+            CopyBatch::new().copy_image(self.texels(src), self.texels(dst)).submit_with(&order.schedule())?;
         let rows = self.rows(src).into_iter().zip(self.rows(dst));
         let effects: Vec<_> = rows.map(|(src, dst)| Effect::Copy(src, dst)).collect();
         self.promise(fence, &effects, &order, format_args!("copy {src:?} to {dst:?}"));

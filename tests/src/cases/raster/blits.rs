@@ -18,7 +18,7 @@ pub(super) fn cases() -> Vec<Case> {
 
 fn a_nearest_blit_scales_a_box_and_converts_its_format(target: &Target) -> Verdict {
     let Canvas { device, image, .. } = &Canvas::open(target)?;
-    let src = device.create_image(&ImageDesc::d2(Format::Bgra8Unorm, [3, 2]))?;
+    let src = device.new_image(&ImageDesc::d2(Format::Bgra8Unorm, [3, 2]))?;
     src.upload(&[[9; 4], BLUE, GREEN, [9; 4], RED, NOTHING])?;
     submit(device, |list| {
         list.blit(src.region([1, 0, 0], [2, 2, 1]), image.region([2, 4, 0], [8, 6, 1]), Filter::Nearest)
@@ -29,7 +29,7 @@ fn a_nearest_blit_scales_a_box_and_converts_its_format(target: &Target) -> Verdi
 
 fn a_linear_blit_interpolates(target: &Target) -> Verdict {
     let Canvas { device, image, .. } = &Canvas::open(target)?;
-    let src = device.create_image(&ImageDesc::d2(RGBA, [2, 1]))?;
+    let src = device.new_image(&ImageDesc::d2(RGBA, [2, 1]))?;
     src.upload(&[[0u8, 160, 7, 255], [160, 0, 7, 255]])?;
     submit(device, |list| list.blit(&src, image, Filter::Linear))?;
     // The texels' centres are at 4 and 12.
@@ -39,7 +39,7 @@ fn a_linear_blit_interpolates(target: &Target) -> Verdict {
 
 fn each_mip_is_the_average_of_the_last(target: &Target) -> Verdict {
     let Canvas { device, .. } = &Canvas::open(target)?;
-    let layers = device.create_image(&ImageDesc::d2(RGBA, [8, 8]).all_mips().layers(3))?;
+    let layers = device.new_image(&ImageDesc::d2(RGBA, [8, 8]).all_mips().layers(3))?;
     let texel = |index: u8| [index % 8 * 32, index / 8 % 8 * 16, index / 64 * 50, index % 2 * 200];
     layers.mip(0).upload(&(0..192).map(texel).collect::<Vec<_>>())?;
     submit(device, |list| list.generate_mips(layers.slice().layers(1..)))?;
@@ -50,9 +50,9 @@ fn each_mip_is_the_average_of_the_last(target: &Target) -> Verdict {
         shows(layers.mip(mip).layer(layer), 1, format_args!("mip {mip} of layer {layer}"), average)?;
     }
 
-    let volume = device.create_image(&ImageDesc::d3(Format::R8Unorm, [2; 3]).all_mips())?;
+    let volume = device.new_image(&ImageDesc::d3(Format::R8Unorm, [2; 3]).all_mips())?;
     volume.mip(0).upload(&[0u8, 16, 32, 48, 64, 80, 96, 112])?;
-    let curved = device.create_image(&ImageDesc::d2(Format::Rgba8Srgb, [2, 1]).all_mips())?;
+    let curved = device.new_image(&ImageDesc::d2(Format::Rgba8Srgb, [2, 1]).all_mips())?;
     curved.mip(0).upload(&[[0u8; 4], [255; 4]])?;
     submit(device, |list| list.generate_mips(&volume).and_then(|()| list.generate_mips(&curved)))?;
     assert!(volume.mip(1).to_vec::<u8>()?[0].abs_diff(56) <= 1);
@@ -61,7 +61,7 @@ fn each_mip_is_the_average_of_the_last(target: &Target) -> Verdict {
 
 fn blits_that_cannot_be_are_refused(target: &Target) -> Verdict {
     let Canvas { device, image, .. } = &Canvas::open(target)?;
-    let (mut list, make) = (device.command_list(), |desc: ImageDesc<'_>| device.create_image(&desc));
+    let (mut list, make) = (device.command_list(), |desc: ImageDesc<'_>| device.new_image(&desc));
     let numbers = make(ImageDesc::d2(Format::R32Uint, [4, 4]).mips(2))?;
     let nearest = Filter::Nearest;
     refused(list.blit(numbers.mip(0), image, nearest), &["canvas", "kind of number"]);

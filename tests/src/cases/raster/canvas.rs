@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use crossrhi::{
-    Attachment, Buffer, Device, Format, Image, ImageDesc, ImageSlice, Memory, PassDesc, RasterDesc,
-    RasterPipeline, RenderPass, Shader, VertexLayout,
+    Attachment, Buffer, Device, Format, Image, ImageDesc, ImageSlice, Memory, RenderPass, RenderPassDesc,
+    RenderPipeline, RenderPipelineDesc, Shader, VertexLayout,
 };
 
 use crate::cases::gate::submit;
@@ -82,7 +82,7 @@ impl Canvas {
         require(device.info().features.rendering, "the device does not render")?;
         let [plain, paint] =
             ["plain", "paint"].map(|entry| crossrhi::compile_shader(&device, PRELUDE, entry));
-        let image = device.create_image(&ImageDesc::d2(RGBA, [SIZE; 2]).target().label("canvas"))?;
+        let image = device.new_image(&ImageDesc::d2(RGBA, [SIZE; 2]).target().label("canvas"))?;
         Ok(Self { device, image, plain: plain?, paint: paint? })
     }
 
@@ -93,20 +93,20 @@ impl Canvas {
 
     /// A target of the canvas's size.
     pub(super) fn target(&self, format: Format, samples: u32) -> Verdict<Image> {
-        Ok(self.device.create_image(&ImageDesc::d2(format, [SIZE; 2]).samples(samples))?)
+        Ok(self.device.new_image(&ImageDesc::d2(format, [SIZE; 2]).samples(samples))?)
     }
 
     /// Takes [`Vertex`]es, and has no target yet.
-    pub(super) fn untargeted(&self) -> RasterDesc<'_> {
-        RasterDesc::new(&self.plain).fragment(&self.paint).vertex_buffer(vertex_layout())
+    pub(super) fn untargeted(&self) -> RenderPipelineDesc<'_> {
+        RenderPipelineDesc::new(&self.plain).fragment(&self.paint).vertex_buffer(vertex_layout())
     }
 
-    pub(super) fn desc(&self) -> RasterDesc<'_> {
+    pub(super) fn desc(&self) -> RenderPipelineDesc<'_> {
         self.untargeted().color(RGBA)
     }
 
-    pub(super) fn pipeline(&self, desc: RasterDesc<'_>) -> Verdict<RasterPipeline> {
-        Ok(self.device.create_pipeline(&desc)?)
+    pub(super) fn pipeline(&self, desc: RenderPipelineDesc<'_>) -> Verdict<RenderPipeline> {
+        Ok(self.device.new_render_pipeline(&desc)?)
     }
 
     pub(super) fn buffer<T: bytemuck::Pod>(&self, data: &[T]) -> Verdict<Buffer> {
@@ -114,14 +114,14 @@ impl Canvas {
     }
 
     /// Clears the canvas to nothing.
-    pub(super) fn cleared(&self) -> PassDesc<'_> {
-        PassDesc::new().color(Attachment::new(&self.image).clear([0.0; 4]))
+    pub(super) fn cleared(&self) -> RenderPassDesc<'_> {
+        RenderPassDesc::new().color(Attachment::new(&self.image).clear([0.0; 4]))
     }
 
     /// Submits the pass that `record` records.
     pub(super) fn render(
         &self,
-        desc: PassDesc<'_>,
+        desc: RenderPassDesc<'_>,
         record: impl FnOnce(&mut RenderPass) -> Verdict,
     ) -> Verdict {
         let mut pass = self.device.render_pass(&desc)?;
@@ -130,7 +130,12 @@ impl Canvas {
     }
 
     /// Draws `vertices` with a pipeline of `desc`. The pass is left to own both.
-    pub(super) fn draw(&self, pass: &mut RenderPass, desc: RasterDesc<'_>, vertices: &[Vertex]) -> Verdict {
+    pub(super) fn draw(
+        &self,
+        pass: &mut RenderPass,
+        desc: RenderPipelineDesc<'_>,
+        vertices: &[Vertex],
+    ) -> Verdict {
         pass.set_pipeline(&self.pipeline(desc)?)?;
         pass.set_vertex_buffer(0, &self.buffer(vertices)?)?;
         Ok(pass.draw(0..vertices.len() as u32, 0..1)?)

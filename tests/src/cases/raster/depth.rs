@@ -1,8 +1,8 @@
 //! Depth and stencil.
 
 use crossrhi::{
-    Aspect, Attachment, ClearValue, ColorState, Compare, DepthState, Format, PassDesc, RasterDesc, StencilOp,
-    StencilState,
+    Aspect, Attachment, ClearValue, ColorState, CompareOp, DepthState, Format, RenderPassDesc,
+    RenderPipelineDesc, StencilOp, StencilState,
 };
 
 use super::canvas::{ALL, BLUE, Canvas, GREEN, NOTHING, RED, RGBA, Rect, painted, vertex, vertex_layout};
@@ -28,7 +28,7 @@ fn with_stencil(canvas: &Canvas) -> Format {
 }
 
 fn each_comparison_keeps_the_fragments_that_pass_it(target: &Target) -> Verdict {
-    use Compare::{Always, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, Never, NotEqual};
+    use CompareOp::{Always, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, Never, NotEqual};
     let canvas = Canvas::open(target)?;
     let (depth, depths) = (canvas.target(DEPTH, 1)?, [0.25, 0.5, 0.75]);
     // In this order, the bits of an index say whether less, equal and greater pass.
@@ -51,19 +51,19 @@ fn each_comparison_keeps_the_fragments_that_pass_it(target: &Target) -> Verdict 
 fn the_nearest_wins_unless_it_does_not_write(target: &Target) -> Verdict {
     let canvas = Canvas::open(target)?;
     for format in [Format::Depth16Unorm, DEPTH, with_stencil(&canvas)] {
-        let (depth, less) = (canvas.target(format, 1)?, DepthState::new(format, Compare::Less));
+        let (depth, less) = (canvas.target(format, 1)?, DepthState::new(format, CompareOp::Less));
         canvas.render(
             canvas.cleared().depth(Attachment::new(&depth).clear(ClearValue::Depth(1.0))),
             |pass| {
                 canvas.draw(pass, canvas.desc().depth(less), &Rect(0..8, 0..8).triangles(0.2, RED))?;
                 canvas.draw(
                     pass,
-                    canvas.desc().depth(less.write(false)),
+                    canvas.desc().depth(less.read_only()),
                     &Rect(6..16, 6..16).triangles(0.1, BLUE),
                 )
             },
         )?;
-        let kept = PassDesc::new().color(&canvas.image).depth(&depth);
+        let kept = RenderPassDesc::new().color(&canvas.image).depth(&depth);
         canvas.render(kept, |pass| {
             canvas.draw(pass, canvas.desc().depth(less), &Rect(4..12, 4..12).triangles(0.6, GREEN))
         })?;
@@ -87,12 +87,12 @@ fn a_pass_with_no_fragment_shader_stores_biased_depth(target: &Target) -> Verdic
     for (constant, slope, range) in
         [(0.0, 0.0, 0.0..=1.0), (100.0, 0.0, 0.0..=1.0), (0.0, 2.0, 0.0..=1.0), (0.0, 0.0, 0.5..=0.75)]
     {
-        let state = DepthState::new(FORMAT, Compare::Always).bias(constant, slope);
-        canvas.render(PassDesc::new().depth(&depth), |pass| {
+        let state = DepthState::new(FORMAT, CompareOp::Always).bias(constant, slope);
+        canvas.render(RenderPassDesc::new().depth(&depth), |pass| {
             pass.set_viewport([0.0; 2], [16.0; 2], range.clone())?;
             canvas.draw(
                 pass,
-                RasterDesc::new(&canvas.plain).vertex_buffer(vertex_layout()).depth(state),
+                RenderPipelineDesc::new(&canvas.plain).vertex_buffer(vertex_layout()).depth(state),
                 &ramp,
             )
         })?;
@@ -114,20 +114,24 @@ fn each_stencil_operation_gives_its_value(target: &Target) -> Verdict {
     let (format, start) = (with_stencil(&canvas), [0u8, 7, 255]);
     let depth = canvas.target(format, 1)?;
     let (passing, failing) =
-        (|op| StencilState::new(Compare::Always, op), StencilState::new(Compare::Never, Zero));
+        (|op| StencilState::new(CompareOp::Always, op), StencilState::new(CompareOp::Never, Zero));
     let rows = [
-        (passing(Keep), Compare::Always, [0, 7, 255]),
-        (passing(Zero), Compare::Always, [0, 0, 0]),
-        (passing(Replace), Compare::Always, [0x55; 3]),
-        (passing(Invert), Compare::Always, [255, 248, 0]),
-        (passing(IncrementClamp), Compare::Always, [1, 8, 255]),
-        (passing(DecrementClamp), Compare::Always, [0, 6, 254]),
-        (passing(IncrementWrap), Compare::Always, [1, 8, 0]),
-        (passing(DecrementWrap), Compare::Always, [255, 6, 254]),
-        (failing.fail(Replace), Compare::Always, [0x55; 3]),
-        (passing(Zero).depth_fail(Invert), Compare::Never, [255, 248, 0]),
-        (passing(Replace).masks(255, 0x0f), Compare::Always, [5, 5, 0xf5]),
-        (StencilState::new(Compare::Equal, Zero).masks(0x05, 255).fail(Invert), Compare::Always, [255, 0, 0]),
+        (passing(Keep), CompareOp::Always, [0, 7, 255]),
+        (passing(Zero), CompareOp::Always, [0, 0, 0]),
+        (passing(Replace), CompareOp::Always, [0x55; 3]),
+        (passing(Invert), CompareOp::Always, [255, 248, 0]),
+        (passing(IncrementClamp), CompareOp::Always, [1, 8, 255]),
+        (passing(DecrementClamp), CompareOp::Always, [0, 6, 254]),
+        (passing(IncrementWrap), CompareOp::Always, [1, 8, 0]),
+        (passing(DecrementWrap), CompareOp::Always, [255, 6, 254]),
+        (failing.fail(Replace), CompareOp::Always, [0x55; 3]),
+        (passing(Zero).depth_fail(Invert), CompareOp::Never, [255, 248, 0]),
+        (passing(Replace).masks(255, 0x0f), CompareOp::Always, [5, 5, 0xf5]),
+        (
+            StencilState::new(CompareOp::Equal, Zero).masks(0x05, 255).fail(Invert),
+            CompareOp::Always,
+            [255, 0, 0],
+        ),
     ];
     let columns = depth.slice().aspect(Aspect::Stencil).region([0; 3], [3, rows.len() as u32, 1]);
     columns.upload(&start.repeat(rows.len()))?;
@@ -146,15 +150,15 @@ fn the_stencil_masks_draws_and_tells_the_sides_apart(target: &Target) -> Verdict
     let canvas = Canvas::open(target)?;
     let (format, rects) = (with_stencil(&canvas), [(Rect(1..5, 2..9), RED), (Rect(9..12, 3..15), GREEN)]);
     let (depth, untested) =
-        (canvas.target(format, 1)?, DepthState::new(format, Compare::Always).write(false));
+        (canvas.target(format, 1)?, DepthState::new(format, CompareOp::Always).read_only());
     let [front, mut back] = rects.each_ref().map(|(rect, _)| rect.triangles(0.0, BLUE));
     back.reverse();
     canvas.render(canvas.cleared().depth(Attachment::new(&depth).clear(ClearValue::Stencil(4))), |pass| {
         let [up, down] = [StencilOp::IncrementWrap, StencilOp::DecrementWrap]
-            .map(|op| StencilState::new(Compare::Always, op));
+            .map(|op| StencilState::new(CompareOp::Always, op));
         let unseen = canvas.untargeted().color(ColorState::new(RGBA).write_mask([false; 4]));
         canvas.draw(pass, unseen.depth(untested.stencil(up, down)), &[front, back].concat())?;
-        let equal = StencilState::new(Compare::Equal, StencilOp::Keep);
+        let equal = StencilState::new(CompareOp::Equal, StencilOp::Keep);
         [(5, RED), (3, GREEN)].into_iter().try_for_each(|(reference, color)| {
             pass.set_stencil_reference(reference);
             canvas.draw(pass, canvas.desc().depth(untested.stencil(equal, equal)), &ALL.triangles(0.0, color))

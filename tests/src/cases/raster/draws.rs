@@ -1,7 +1,7 @@
 //! The kinds of draw, and what feeds them.
 
 use crossrhi::{
-    Buffer, Dispatch, Format, IndexFormat, RasterDesc, RenderPass, ResourceSetDesc, VertexLayout,
+    Buffer, Dispatch, Format, IndexFormat, RenderPass, RenderPipelineDesc, ResourceSetDesc, VertexLayout,
 };
 
 use super::canvas::{ALL, BLUE, Canvas, Color, GREEN, NOTHING, RED, RGBA, Rect, painted, vertex_layout};
@@ -49,7 +49,7 @@ impl Grid {
             }",
         )?;
         let rows = VertexLayout::per_instance(4).attribute(2, Format::R32Uint, 0);
-        let desc = RasterDesc::new(&shader).fragment(&canvas.paint).color(RGBA);
+        let desc = RenderPipelineDesc::new(&shader).fragment(&canvas.paint).color(RGBA);
         let mut pass = canvas.device.render_pass(&canvas.cleared())?;
         pass.set_pipeline(&canvas.pipeline(desc.vertex_buffer(vertex_layout()).vertex_buffer(rows))?)?;
         pass.set_vertex_buffer(1, &canvas.buffer(&(0..16u32).collect::<Vec<_>>())?)?;
@@ -105,7 +105,8 @@ fn attributes_are_converted_from_their_formats(target: &Target) -> Verdict {
         .attribute(3, Format::Rg16Sint, 0)
         .attribute(4, Format::R16Float, 4)
         .attribute(7, Format::Rg8Snorm, 6);
-    let desc = RasterDesc::new(&shader).fragment(&canvas.paint).color(RGBA).vertex_buffer(vertex_layout());
+    let desc =
+        RenderPipelineDesc::new(&shader).fragment(&canvas.paint).color(RGBA).vertex_buffer(vertex_layout());
     canvas.render(canvas.cleared(), |pass| {
         pass.set_vertex_buffer(
             1,
@@ -128,13 +129,13 @@ fn constants_and_sets_stay_until_they_are_set_again(target: &Target) -> Verdict 
         "{SHARED} @group(2) @binding(5) var<storage> blue: array<f32>;
         @fragment fn main(v: Vertex) -> @location(0) vec4f {{ return v.color + vec4f(pushed.y, green, blue[1], 0) / 255; }}"
     ))?;
-    let desc = RasterDesc::new(&moved).color(RGBA).vertex_buffer(vertex_layout());
+    let desc = RenderPipelineDesc::new(&moved).color(RGBA).vertex_buffer(vertex_layout());
     let (simple, rich) =
         (canvas.pipeline(desc.clone().fragment(&canvas.paint))?, canvas.pipeline(desc.fragment(&tinted))?);
     let set = |binding: u32, values: &[f32]| -> Verdict<_> {
         Ok(canvas
             .device
-            .create_resource_set(&ResourceSetDesc::new().buffer(binding, &canvas.buffer(values)?))?)
+            .new_resource_set(&ResourceSetDesc::new().buffer(binding, &canvas.buffer(values)?))?)
     };
     let (ten, twenty, blue) = (set(0, &[10.0; 4])?, set(0, &[20.0; 4])?, set(5, &[0.0, 99.0])?);
     canvas.render(canvas.cleared(), |pass| {
@@ -228,7 +229,7 @@ fn wild_indices_are_harmless(target: &Target) -> Verdict {
     pass.draw_indexed(3..9, 0, 0..2)?;
     let mut list = grid.canvas.device.command_list();
     list.render(pass)?;
-    grid.canvas.device.stream()?.submit_and_wait(&list)?;
+    grid.canvas.device.stream()?.submit(&list)?.wait()?;
     grid.canvas.image.region([8, 8, 0], [1; 3]).upload(&NOTHING)?;
     grid.canvas.shows("the sound draw", painted(&[(Rect(0..1, 0..2), RED)]))
 }

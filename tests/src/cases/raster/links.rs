@@ -1,8 +1,8 @@
 //! Pipelines whose parts do not fit are refused, by name.
 
 use crossrhi::{
-    Blend, ColorState, Compare, DepthState, ErrorKind, Filter, Format, ImageDesc, PassDesc, RasterDesc,
-    SamplerDesc, StencilOp, StencilState, VertexLayout,
+    Blend, ColorState, CompareOp, DepthState, ErrorKind, Filter, Format, ImageDesc, RenderPassDesc,
+    RenderPipelineDesc, SamplerDesc, StencilOp, StencilState, VertexLayout,
 };
 
 use super::canvas::{Canvas, PRELUDE, RGBA, vertex_layout};
@@ -23,11 +23,11 @@ fn a_device_that_does_not_render_says_so(target: &Target) -> Verdict {
     require(!device.info().features.textures, "the device has images of its own")?;
     assert!(!device.info().features.rendering && !device.format_support(RGBA).target);
     let (desc, unsupported) = (ImageDesc::d2(RGBA, [4, 4]).mips(2), ErrorKind::Unsupported);
-    let (image, mut list) = (device.create_image(&desc)?, device.command_list());
-    fails(device.create_image(&desc.clone().target()), unsupported, &["draw"]);
-    fails(device.create_image(&desc.storage()), unsupported, &["storage"]);
-    fails(device.create_sampler(&SamplerDesc::new(Filter::Linear)), unsupported, &["textures"]);
-    fails(device.render_pass(&PassDesc::new().color(&image)), unsupported, &["rendering"]);
+    let (image, mut list) = (device.new_image(&desc)?, device.command_list());
+    fails(device.new_image(&desc.clone().target()), unsupported, &["draw"]);
+    fails(device.new_image(&desc.storage()), unsupported, &["storage"]);
+    fails(device.new_sampler(&SamplerDesc::new(Filter::Linear)), unsupported, &["textures"]);
+    fails(device.render_pass(&RenderPassDesc::new().color(&image)), unsupported, &["rendering"]);
     fails(list.blit(image.mip(0), image.mip(1), Filter::Nearest), unsupported, &["rendering"]);
     fails(list.generate_mips(&image), unsupported, &["rendering"]);
     fails(crossrhi::compile_shader(&device, PRELUDE, "plain"), unsupported, &[]);
@@ -48,20 +48,21 @@ fn vertex_inputs_that_do_not_fit_are_named(target: &Target) -> Verdict {
         (place(1 << 20).attribute(1, RGBA, 12), &["max_vertex_stride"]),
         (vertex_layout().attribute(4096, RGBA, 0), &["max_vertex_attributes"]),
     ] {
-        let desc = RasterDesc::new(&canvas.plain).fragment(&canvas.paint).color(RGBA).vertex_buffer(layout);
-        refused(canvas.device.create_pipeline(&desc.label("mesh")), &[&["\"mesh\""], words].concat());
+        let desc =
+            RenderPipelineDesc::new(&canvas.plain).fragment(&canvas.paint).color(RGBA).vertex_buffer(layout);
+        refused(canvas.device.new_render_pipeline(&desc.label("mesh")), &[&["\"mesh\""], words].concat());
     }
     let blocks = canvas.desc().vertex_buffer(VertexLayout::per_vertex(8).attribute(2, Format::Bc1Unorm, 0));
-    fails(canvas.device.create_pipeline(&blocks), ErrorKind::Unsupported, &["Bc1Unorm"]);
+    fails(canvas.device.new_render_pipeline(&blocks), ErrorKind::Unsupported, &["Bc1Unorm"]);
     let many = (0..100).fold(canvas.desc(), |desc, _| desc.vertex_buffer(VertexLayout::per_vertex(4)));
-    refused(canvas.device.create_pipeline(&many), &["max_vertex_buffers"]);
+    refused(canvas.device.new_render_pipeline(&many), &["max_vertex_buffers"]);
     Ok(())
 }
 
 fn shaders_that_do_not_fit_each_other_are_named(target: &Target) -> Verdict {
     let (canvas, other) = (Canvas::open(target)?, Canvas::open(target)?);
-    let create = |desc: RasterDesc<'_>| canvas.device.create_pipeline(&desc);
-    refused(create(RasterDesc::new(&canvas.paint).color(RGBA)), &["\"paint\"", "Fragment", "Vertex"]);
+    let create = |desc: RenderPipelineDesc<'_>| canvas.device.new_render_pipeline(&desc);
+    refused(create(RenderPipelineDesc::new(&canvas.paint).color(RGBA)), &["\"paint\"", "Fragment", "Vertex"]);
     refused(create(canvas.desc().fragment(&canvas.plain)), &["\"plain\"", "Vertex", "Fragment"]);
     refused(create(canvas.desc().fragment(&other.paint)), &["another device"]);
     for (input, word) in
@@ -78,7 +79,7 @@ fn shaders_that_do_not_fit_each_other_are_named(target: &Target) -> Verdict {
         "@group(1) @binding(2) var<storage> scene: vec4f; @fragment fn main() -> @location(0) vec4f { return scene; }",
     )?;
     refused(
-        create(RasterDesc::new(&vertex).fragment(&fragment).color(RGBA)),
+        create(RenderPipelineDesc::new(&vertex).fragment(&fragment).color(RGBA)),
         &["\"scene\" (set 1, binding 2)"],
     );
     Ok(())
@@ -87,11 +88,11 @@ fn shaders_that_do_not_fit_each_other_are_named(target: &Target) -> Verdict {
 fn targets_that_do_not_fit_are_named(target: &Target) -> Verdict {
     let canvas = Canvas::open(target)?;
     let (create, bare) =
-        (|desc: RasterDesc<'_>| canvas.device.create_pipeline(&desc), || canvas.untargeted());
+        (|desc: RenderPipelineDesc<'_>| canvas.device.new_render_pipeline(&desc), || canvas.untargeted());
     let narrow = canvas.shader("@fragment fn main() -> @location(0) vec2f { return vec2f(); }")?;
     let (less, keep) = (
-        DepthState::new(Format::Depth16Unorm, Compare::Less),
-        StencilState::new(Compare::Less, StencilOp::Keep),
+        DepthState::new(Format::Depth16Unorm, CompareOp::Less),
+        StencilState::new(CompareOp::Less, StencilOp::Keep),
     );
     for (desc, words) in [
         (bare(), &["no target"][..]),
@@ -105,11 +106,11 @@ fn targets_that_do_not_fit_are_named(target: &Target) -> Verdict {
             &["4 components"],
         ),
         ((0..100).fold(bare(), |desc, _| desc.color(RGBA)), &["max_color_targets"]),
-        (canvas.desc().depth(DepthState::new(RGBA, Compare::Less)), &["no depth format"]),
+        (canvas.desc().depth(DepthState::new(RGBA, CompareOp::Less)), &["no depth format"]),
         (canvas.desc().depth(less.stencil(keep, keep)), &["no stencil"]),
         (canvas.desc().depth(less.bias(f32::NAN, 0.0)), &["not finite"]),
         (canvas.desc().samples(0), &["0 samples"]),
-        (canvas.desc().alpha_to_coverage(true), &["several samples"]),
+        (canvas.desc().alpha_to_coverage(), &["several samples"]),
     ] {
         refused(create(desc), words);
     }

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crossrhi::{ErrorKind, Filter, Layout, Memory, PassDesc, ResourceSetDesc, SamplerDesc};
+use crossrhi::{CopyLayout, ErrorKind, Filter, Memory, RenderPassDesc, ResourceSetDesc, SamplerDesc};
 
 use super::canvas::{ALL, Canvas, Color, GREEN, RED, RGBA, Rect, painted, shows};
 use crate::cases::gate::{hold, poison, submit};
@@ -26,9 +26,9 @@ fn a_pass_samples_what_the_last_one_drew_each_time_that_the_list_runs(target: &T
     )?;
     let (device, second, vertices) =
         (&canvas.device, canvas.target(RGBA, 1)?, canvas.buffer(&ALL.triangles(0.0, RED))?);
-    let sampler = device.create_sampler(&SamplerDesc::new(Filter::Nearest))?;
+    let sampler = device.new_sampler(&SamplerDesc::new(Filter::Nearest))?;
     let set =
-        device.create_resource_set(&ResourceSetDesc::new().image(0, &canvas.image).sampler(1, &sampler))?;
+        device.new_resource_set(&ResourceSetDesc::new().image(0, &canvas.image).sampler(1, &sampler))?;
     let record_first = || -> Verdict<_> {
         let mut pass = device.render_pass(&canvas.cleared().label("first"))?;
         pass.set_pipeline(&canvas.pipeline(canvas.desc())?)?;
@@ -37,13 +37,13 @@ fn a_pass_samples_what_the_last_one_drew_each_time_that_the_list_runs(target: &T
         Ok(pass)
     };
     let first = thread::scope(|scope| scope.spawn(record_first).join().unwrap())?;
-    let mut pass = device.render_pass(&PassDesc::new().color(&second))?;
+    let mut pass = device.render_pass(&RenderPassDesc::new().color(&second))?;
     pass.set_resources(0, &set)?;
     canvas.draw(&mut pass, canvas.desc().fragment(&mirror), &ALL.triangles(0.0, RED))?;
     let (mut list, pixels) = (device.command_list(), device.allocate(1024, Memory::Readback)?);
     list.render(first)?;
     list.render(pass)?;
-    list.copy_from_image(&second, &pixels, Layout::PACKED)?;
+    list.copy_from_image(&second, &pixels, CopyLayout::PACKED)?;
 
     for (rows, color) in [(0..3, RED), (5..9, GREEN), (15..16, RED)] {
         vertices.upload(0, &Rect(1..14, rows.clone()).triangles(0.0, color))?;
@@ -62,7 +62,7 @@ fn what_a_fragment_shader_stores_is_ordered_with_later_work(target: &Target) -> 
     )?;
     let (device, words) = (&canvas.device, canvas.buffer(&[0u32; 2])?);
     let mut pass = device.render_pass(&canvas.cleared())?;
-    pass.set_resources(0, &device.create_resource_set(&ResourceSetDesc::new().buffer(0, words.slice(..4)))?)?;
+    pass.set_resources(0, &device.new_resource_set(&ResourceSetDesc::new().buffer(0, words.slice(..4)))?)?;
     canvas.draw(&mut pass, canvas.desc().fragment(&count), &Rect(0..5, 0..7).triangles(0.0, RED))?;
     submit(device, |list| {
         list.fill(words.slice(..4), 100u32)?;
@@ -81,7 +81,7 @@ fn a_held_pass_owns_all_that_it_uses(target: &Target) -> Verdict {
     let (device, pixels) = (&canvas.device, canvas.target(RGBA, 1)?);
     let mut pass = device.render_pass(&canvas.cleared())?;
     let tint = canvas.buffer(&[0.0f32, 1.0, 0.0, 1.0])?;
-    pass.set_resources(0, &device.create_resource_set(&ResourceSetDesc::new().buffer(0, &tint))?)?;
+    pass.set_resources(0, &device.new_resource_set(&ResourceSetDesc::new().buffer(0, &tint))?)?;
     canvas.draw(&mut pass, canvas.desc().fragment(&tinted), &rect.triangles(0.0, RED))?;
     let (gate, _) =
         hold(device, |list| list.render(pass).and_then(|()| list.copy_image(&canvas.image, &pixels)))?;
@@ -103,7 +103,7 @@ fn poison_passes_through_a_pass_and_a_clear_heals_it(target: &Target) -> Verdict
     })?;
     fails(canvas.image.to_vec::<u8>(), ErrorKind::Cancelled, &[]);
     let green = |pass: &mut _| canvas.draw(pass, canvas.desc(), &ALL.triangles(0.0, GREEN));
-    canvas.render(PassDesc::new().color(&canvas.image), green)?;
+    canvas.render(RenderPassDesc::new().color(&canvas.image), green)?;
     fails(canvas.image.to_vec::<u8>(), ErrorKind::Cancelled, &[]);
     canvas.render(canvas.cleared(), green)?;
     canvas.shows("after a clear", |_, _| GREEN)

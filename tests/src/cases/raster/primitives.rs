@@ -1,6 +1,6 @@
 //! What is rasterised, and where.
 
-use crossrhi::{Cull, IndexFormat, PolygonMode, Topology, Winding};
+use crossrhi::{CullMode, IndexFormat, PolygonMode, Topology, Winding};
 
 use super::canvas::{ALL, BLUE, Canvas, GREEN, NOTHING, RED, Rect, painted, shows, vertex};
 use crate::{Case, Target, Verdict, cases, require};
@@ -115,10 +115,10 @@ fn culling_goes_by_the_winding_in_the_target(target: &Target) -> Verdict {
         rects.each_ref().map(|(rect, color)| rect.triangles(0.0, *color));
     clockwise.reverse();
     for (cull, front, left) in [
-        (Cull::None, Winding::CounterClockwise, &rects[..]),
-        (Cull::Back, Winding::CounterClockwise, &rects[..1]),
-        (Cull::Front, Winding::CounterClockwise, &rects[1..]),
-        (Cull::Back, Winding::Clockwise, &rects[1..]),
+        (CullMode::None, Winding::CounterClockwise, &rects[..]),
+        (CullMode::Back, Winding::CounterClockwise, &rects[..1]),
+        (CullMode::Front, Winding::CounterClockwise, &rects[1..]),
+        (CullMode::Back, Winding::Clockwise, &rects[1..]),
     ] {
         let desc = canvas.desc().cull(cull).front(front);
         canvas.render(canvas.cleared(), |pass| {
@@ -141,7 +141,7 @@ fn the_viewport_scales_and_the_scissor_cuts(target: &Target) -> Verdict {
         canvas.draw(pass, canvas.desc(), &ALL.triangles(0.0, BLUE))
     })?;
     // The next pass starts with all of its target again.
-    let kept = crossrhi::PassDesc::new().color(&canvas.image);
+    let kept = crossrhi::RenderPassDesc::new().color(&canvas.image);
     canvas.render(kept, |pass| canvas.draw(pass, canvas.desc(), &Rect(0..2, 0..2).triangles(0.0, BLUE)))?;
     let rects = [(Rect(8..12, 4..6), RED), (Rect(1..4, 9..14), GREEN), (Rect(0..2, 0..2), BLUE)];
     canvas.shows("three draws", painted(&rects))

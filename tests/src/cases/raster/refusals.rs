@@ -1,6 +1,8 @@
 //! Bad input to a pass is a clear error, and changes nothing.
 
-use crossrhi::{Aspect, Attachment, ClearValue, Format, ImageDesc, IndexFormat, PassDesc, ResourceSetDesc};
+use crossrhi::{
+    Aspect, Attachment, ClearValue, Format, ImageDesc, IndexFormat, RenderPassDesc, ResourceSetDesc,
+};
 
 use super::canvas::{ALL, Canvas, GREEN, RED, RGBA, Rect, painted};
 use crate::check::refused;
@@ -18,11 +20,11 @@ pub(super) fn cases() -> Vec<Case> {
 
 fn targets_that_do_not_suit_a_pass_are_refused(target: &Target) -> Verdict {
     let (canvas, other) = (Canvas::open(target)?, Canvas::open(target)?);
-    let make = |desc: ImageDesc<'_>| canvas.device.create_image(&desc);
+    let make = |desc: ImageDesc<'_>| canvas.device.new_image(&desc);
     let (texture, cube) =
         (make(ImageDesc::d2(RGBA, [16; 2]))?, make(ImageDesc::cube(RGBA, 16).mips(2).target())?);
     let (samples, depth) = (canvas.target(RGBA, 4)?, canvas.target(Format::Depth32FloatStencil8, 1)?);
-    let (curved, new) = (canvas.target(Format::Rgba8Srgb, 1)?, PassDesc::new);
+    let (curved, new) = (canvas.target(Format::Rgba8Srgb, 1)?, RenderPassDesc::new);
     for (desc, words) in [
         (new(), &["no target"][..]),
         (new().color(&texture), &["colour target 0", "not made as a target"]),
@@ -53,8 +55,7 @@ fn targets_that_do_not_suit_a_pass_are_refused(target: &Target) -> Verdict {
 
 fn state_out_of_range_is_refused_and_the_pass_goes_on(target: &Target) -> Verdict {
     let (canvas, other) = (Canvas::open(target)?, Canvas::open(target)?);
-    let (bytes, set) =
-        (canvas.buffer(&[0u8; 64])?, canvas.device.create_resource_set(&ResourceSetDesc::new())?);
+    let (bytes, set) = (canvas.buffer(&[0u8; 64])?, canvas.device.new_resource_set(&ResourceSetDesc::new())?);
     canvas.render(canvas.cleared().label("sky"), |pass| {
         canvas.draw(pass, canvas.desc(), &ALL.triangles(0.0, RED))?;
         let curved = canvas.pipeline(canvas.untargeted().color(Format::Rgba8Srgb).label("curved"))?;
@@ -63,7 +64,7 @@ fn state_out_of_range_is_refused_and_the_pass_goes_on(target: &Target) -> Verdic
         refused(pass.set_pipeline(&other.pipeline(other.desc())?), &["another device"]);
         refused(pass.set_resources(u32::MAX, &set), &["max_sets"]);
         refused(
-            pass.set_resources(0, &other.device.create_resource_set(&ResourceSetDesc::new())?),
+            pass.set_resources(0, &other.device.new_resource_set(&ResourceSetDesc::new())?),
             &["another device"],
         );
         refused(pass.set_constants(&[0u8; 4096]), &["max_constants_size"]);
@@ -135,7 +136,7 @@ fn a_draw_names_the_set_or_the_constants_that_it_lacks(target: &Target) -> Verdi
         @fragment fn main() -> @location(0) vec4f { return tint * scale; }",
     )?;
     let (tint, named) = (canvas.buffer(&[0.0f32, 0.5, 0.0, 0.5])?, "\"tint\" (set 1, binding 3)");
-    let set = |desc: ResourceSetDesc<'_>| canvas.device.create_resource_set(&desc.label("material"));
+    let set = |desc: ResourceSetDesc<'_>| canvas.device.new_resource_set(&desc.label("material"));
     canvas.render(canvas.cleared(), |pass| {
         pass.set_pipeline(&canvas.pipeline(canvas.desc().fragment(&fragment))?)?;
         pass.set_vertex_buffer(0, &canvas.buffer(&ALL.triangles(0.0, RED))?)?;
@@ -165,7 +166,7 @@ fn a_pass_cannot_read_what_it_writes(target: &Target) -> Verdict {
         @fragment fn main() -> @location(0) vec4f { return textureLoad(last, vec2i(), 0); }",
     )?;
     let mut pass = device.render_pass(&canvas.cleared())?;
-    pass.set_resources(0, &device.create_resource_set(&ResourceSetDesc::new().image(0, &canvas.image))?)?;
+    pass.set_resources(0, &device.new_resource_set(&ResourceSetDesc::new().image(0, &canvas.image))?)?;
     canvas.draw(&mut pass, canvas.desc().fragment(&fetch), &ALL.triangles(0.0, RED))?;
     refused(list.render(pass), &["reads what it draws to", "\"canvas\""]);
     refused(list.render(device.render_pass(&canvas.cleared().color(&canvas.image))?), &["already a target"]);
@@ -175,17 +176,17 @@ fn a_pass_cannot_read_what_it_writes(target: &Target) -> Verdict {
         @fragment fn main() -> @location(0) vec4f { word = 1; return vec4f(); }",
     )?;
     let (mut pass, words) = (device.render_pass(&canvas.cleared())?, canvas.buffer(&[0u32; 4])?);
-    pass.set_resources(0, &device.create_resource_set(&ResourceSetDesc::new().buffer(0, &words))?)?;
+    pass.set_resources(0, &device.new_resource_set(&ResourceSetDesc::new().buffer(0, &words))?)?;
     canvas.draw(&mut pass, canvas.desc().fragment(&store), &ALL.triangles(0.0, RED))?;
     pass.draw_indirect(&words)?;
     refused(list.render(pass), &["reads what it stores to"]);
     assert!(list.is_empty());
 
     // Another mip of the target is another matter.
-    let mips = device.create_image(&ImageDesc::d2(RGBA, [32; 2]).mips(2).target())?;
+    let mips = device.new_image(&ImageDesc::d2(RGBA, [32; 2]).mips(2).target())?;
     mips.region([0; 3], [1; 3]).upload(&GREEN)?;
-    canvas.render(PassDesc::new().color(mips.mip(1)), |pass| {
-        pass.set_resources(0, &device.create_resource_set(&ResourceSetDesc::new().image(0, mips.mip(0)))?)?;
+    canvas.render(RenderPassDesc::new().color(mips.mip(1)), |pass| {
+        pass.set_resources(0, &device.new_resource_set(&ResourceSetDesc::new().image(0, mips.mip(0)))?)?;
         canvas.draw(pass, canvas.desc().fragment(&fetch), &ALL.triangles(0.0, RED))
     })?;
     super::canvas::shows(mips.mip(1), 0, "the next mip", |_, _| GREEN)

@@ -1,7 +1,7 @@
 //! Colour targets: clears, blending, several at once, and samples.
 
 use crossrhi::{
-    Attachment, Blend, BlendFactor, BlendOp, ColorState, Format, ImageDesc, PassDesc, ResourceSetDesc,
+    Attachment, Blend, BlendFactor, BlendOp, ColorState, Format, ImageDesc, RenderPassDesc, ResourceSetDesc,
 };
 
 use super::canvas::{ALL, Canvas, Color, GREEN, NOTHING, RED, RGBA, Rect, painted, shows, vertex};
@@ -19,10 +19,10 @@ pub(super) fn cases() -> Vec<Case> {
 
 fn a_pass_draws_to_one_mip_of_one_face(target: &Target) -> Verdict {
     let canvas = Canvas::open(target)?;
-    let cube = canvas.device.create_image(&ImageDesc::cube(RGBA, 32).mips(2).target())?;
+    let cube = canvas.device.new_image(&ImageDesc::cube(RGBA, 32).mips(2).target())?;
     let face = Attachment::new(cube.mip(1).layer(4)).clear([0.0, 1.0, 0.0, 1.0]);
     let rect = Rect(3..9, 1..4);
-    canvas.render(PassDesc::new().color(face), |pass| {
+    canvas.render(RenderPassDesc::new().color(face), |pass| {
         canvas.draw(pass, canvas.desc(), &rect.triangles(0.0, RED))
     })?;
     for (mip, layer) in [(0, 4), (1, 3), (1, 5)] {
@@ -64,7 +64,7 @@ fn each_factor_and_operation_blends_by_its_equation(target: &Target) -> Verdict 
         Blend::new(F::SrcAlphaSaturated, BlendOp::Add, F::Zero),
         Blend::new(F::One, BlendOp::Min, F::One).alpha(F::One, BlendOp::Max, F::One),
     ];
-    canvas.render(PassDesc::new().color(Attachment::new(&canvas.image).clear(dst)), |pass| {
+    canvas.render(RenderPassDesc::new().color(Attachment::new(&canvas.image).clear(dst)), |pass| {
         pass.set_blend_constant(constant);
         (0..).zip(blends).try_for_each(|(y, blend)| {
             let desc = canvas.untargeted().color(ColorState::new(RGBA).blend(blend));
@@ -116,7 +116,8 @@ fn samples_are_averaged_or_read_one_by_one(target: &Target) -> Verdict {
     let samples = canvas.target(RGBA, 4)?;
     // Two of the four standard samples lie in each half of a pixel.
     let left = [[-20.0, 8.0], [5.5, 60.0], [5.5, -60.0]].map(|at| vertex(at, 0.0, [200, 100, 0, 252]));
-    let resolved = PassDesc::new().color(Attachment::new(&samples).clear([0.0; 4]).resolve(&canvas.image));
+    let resolved =
+        RenderPassDesc::new().color(Attachment::new(&samples).clear([0.0; 4]).resolve(&canvas.image));
     canvas.render(resolved, |pass| canvas.draw(pass, canvas.desc().samples(4), &left))?;
     let rects = [(Rect(0..5, 0..16), [200, 100, 0, 252]), (Rect(5..6, 0..16), [100, 50, 0, 126])];
     shows(canvas.image.slice(), 1, "the resolved edge", painted(&rects))?;
@@ -130,10 +131,7 @@ fn samples_are_averaged_or_read_one_by_one(target: &Target) -> Verdict {
         }",
     )?;
     canvas.render(canvas.cleared(), |pass| {
-        pass.set_resources(
-            0,
-            &canvas.device.create_resource_set(&ResourceSetDesc::new().image(0, &samples))?,
-        )?;
+        pass.set_resources(0, &canvas.device.new_resource_set(&ResourceSetDesc::new().image(0, &samples))?)?;
         canvas.draw(pass, canvas.desc().fragment(&each), &ALL.triangles(0.0, RED))
     })?;
     canvas.shows(
@@ -145,10 +143,9 @@ fn samples_are_averaged_or_read_one_by_one(target: &Target) -> Verdict {
 fn alpha_decides_the_coverage(target: &Target) -> Verdict {
     let canvas = Canvas::open(target)?;
     let (samples, solid) = (canvas.target(RGBA, 4)?, Rect(8..16, 0..16));
-    let resolved = PassDesc::new().color(Attachment::new(&samples).clear([0.0; 4]).resolve(&canvas.image));
+    let resolved =
+        RenderPassDesc::new().color(Attachment::new(&samples).clear([0.0; 4]).resolve(&canvas.image));
     let both = [ALL.triangles(0.0, [255, 0, 0, 0]), solid.triangles(0.0, GREEN)].concat();
-    canvas.render(resolved, |pass| {
-        canvas.draw(pass, canvas.desc().samples(4).alpha_to_coverage(true), &both)
-    })?;
+    canvas.render(resolved, |pass| canvas.draw(pass, canvas.desc().samples(4).alpha_to_coverage(), &both))?;
     canvas.shows("a clear and a solid rectangle", painted(&[(solid, GREEN)]))
 }

@@ -1,8 +1,7 @@
 //! Sets of buffers, which every backend takes.
 
-use crossrhi::{
-    Dispatch, ErrorKind, Filter, Format, ImageDesc, Memory, ResourceKind, ResourceSetDesc, SamplerDesc,
-};
+use crossrhi::reflect::ResourceKind;
+use crossrhi::{Dispatch, ErrorKind, Filter, Format, ImageDesc, Memory, ResourceSetDesc, SamplerDesc};
 
 use super::{compile, run, set};
 use crate::check::{Modelled, fails, refused};
@@ -125,7 +124,7 @@ fn a_set_that_cannot_be_is_refused(target: &Target) -> Verdict {
         (odd().buffer(3, own.slice(..65)), "65"),
         (odd().buffer(3, &foreign), "device"),
     ] {
-        refused(device.create_resource_set(&desc), &["\"odd\"", "binding 3", words]);
+        refused(device.new_resource_set(&desc), &["\"odd\"", "binding 3", words]);
     }
     Ok(())
 }
@@ -133,10 +132,10 @@ fn a_set_that_cannot_be_is_refused(target: &Target) -> Verdict {
 fn without_textures_an_image_is_bound_as_a_buffer(target: &Target) -> Verdict {
     let device = target.open()?;
     require(!device.info().features.textures, "the device has textures")?;
-    let image = device.create_image(&ImageDesc::d1(Format::R32Uint, 4))?;
-    fails(device.create_sampler(&SamplerDesc::new(Filter::Nearest)), ErrorKind::Unsupported, &["textures"]);
+    let image = device.new_image(&ImageDesc::d1(Format::R32Uint, 4))?;
+    fails(device.new_sampler(&SamplerDesc::new(Filter::Nearest)), ErrorKind::Unsupported, &["textures"]);
     fails(
-        device.create_resource_set(&ResourceSetDesc::new().image(0, &image)),
+        device.new_resource_set(&ResourceSetDesc::new().image(0, &image)),
         ErrorKind::Unsupported,
         &["textures"],
     );

@@ -78,7 +78,7 @@ fn an_indirect_grid_that_is_empty_or_too_large_runs_nothing(target: &Target) -> 
     for start in (0..counts.size()).step_by(12) {
         list.dispatch_with(&Dispatch::indirect(&grid, counts.slice(start..start + 12)).buffer(&out))?;
     }
-    device.stream()?.submit_and_wait(&list)?;
+    device.stream()?.submit(&list)?.wait()?;
     assert_eq!(out.to_vec::<u32>()?, marks(&[[2, 2, 1], [5, 1, 1]]));
     assert_eq!(counts.to_vec::<[u32; 3]>()?, grids, "the counts are left as they were");
     Ok(())
@@ -96,7 +96,7 @@ fn an_indirect_dispatch_keeps_its_sets_and_constants(target: &Target) -> Verdict
     let device = open_textured(target)?;
     require(device.info().features.indirect_dispatch, "the device lacks the feature indirect_dispatch")?;
     let (kernel, counts) = (compile(&device, MARK)?, device.buffer_from(&[3u32, 1, 1], Memory::Device)?);
-    let row = device.create_image(&ImageDesc::d1(Format::R32Uint, 4).storage())?;
+    let row = device.new_image(&ImageDesc::d1(Format::R32Uint, 4).storage())?;
     let (first, second) = (
         set(&device, ResourceSetDesc::new().image(0, &row))?,
         set(&device, ResourceSetDesc::new().buffer(0, &counts))?,

@@ -44,7 +44,7 @@ fn compile(device: &Device, wgsl: &str) -> Verdict<Kernel> {
 
 #[track_caller]
 fn set(device: &Device, desc: ResourceSetDesc<'_>) -> Verdict<ResourceSet> {
-    Ok(device.create_resource_set(&desc)?)
+    Ok(device.new_resource_set(&desc)?)
 }
 
 #[track_caller]

@@ -35,12 +35,12 @@ const STEP: &str = "
 
 /// One texel in each of its layers.
 fn texels(device: &Device, layers: u32) -> Verdict<Image> {
-    Ok(device.create_image(&ImageDesc::d2(Format::R32Uint, [1; 2]).layers(layers).storage())?)
+    Ok(device.new_image(&ImageDesc::d2(Format::R32Uint, [1; 2]).layers(layers).storage())?)
 }
 
 /// The set for a [`STEP`] from one layer to another.
 fn link(image: &Image, src: u32, dst: u32) -> Verdict<ResourceSet> {
-    let nearest = image.device().create_sampler(&SamplerDesc::new(Filter::Nearest))?;
+    let nearest = image.device().new_sampler(&SamplerDesc::new(Filter::Nearest))?;
     set(
         image.device(),
         ResourceSetDesc::new().image(0, image.layer(src)).sampler(1, &nearest).image(2, image.layer(dst)),

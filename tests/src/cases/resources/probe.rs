@@ -14,7 +14,7 @@ pub(super) const FULL: f32 = 255.0 / 16.0;
 
 /// An image of [`RGBA`] in which each texel has, in sixteens, its x, its y, its z or layer, and its mip.
 pub(super) fn mapped(device: &Device, desc: ImageDesc<'_>) -> Verdict<Image> {
-    let image = device.create_image(&desc)?;
+    let image = device.new_image(&desc)?;
     for mip in 0..image.info().mips {
         let [width, height, depth] = image.extent().map(|length| (length >> mip).max(1));
         let texel =

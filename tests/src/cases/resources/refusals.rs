@@ -1,6 +1,8 @@
 //! Images and samplers that do not suit their bindings, and layouts that a device cannot have.
 
-use crossrhi::{Aspect, Compare, Dispatch, Filter, Format, ImageDesc, Memory, ResourceSetDesc, SamplerDesc};
+use crossrhi::{
+    Aspect, CompareOp, Dispatch, Filter, Format, ImageDesc, Memory, ResourceSetDesc, SamplerDesc,
+};
 
 use super::probe::{Probe, RGBA};
 use super::{open_textured, set};
@@ -55,16 +57,16 @@ fn an_image_that_does_not_fit_is_named(target: &Target) -> Verdict {
         (&written, square(Format::Rgba8Snorm).storage(), "Rgba8Unorm"),
         (&written, square(RGBA).storage().mips(2), "one mip"),
     ] {
-        let image = device.create_image(&desc.label("wrong"))?;
+        let image = device.new_image(&desc.label("wrong"))?;
         misfits(probe, ResourceSetDesc::new().image(0, &image), &[NAME, "\"wrong\"", words])?;
     }
-    let (buffer, image) = (device.allocate(16, Memory::Device)?, device.create_image(&square(RGBA))?);
+    let (buffer, image) = (device.allocate(16, Memory::Device)?, device.new_image(&square(RGBA))?);
     misfits(&plane, ResourceSetDesc::new().image(1, &image), &[NAME, "\"given\" lacks it"])?;
     misfits(&plane, ResourceSetDesc::new().buffer(0, &buffer), &[NAME, "1 image"])?;
     refused(device.command_list().dispatch(&plane.0, &[buffer.slice(..)], &[], [1; 3]), &["resource sets"]);
     refused(device.command_list().dispatch(&plane.0, &[], &[], [1; 3]), &["\"inputs\"", "no set 0"]);
 
-    let foreign = target.open()?.create_image(&square(RGBA))?;
+    let foreign = target.open()?.new_image(&square(RGBA))?;
     for slice in [
         image.mip(1),
         image.layer(1),
@@ -72,7 +74,7 @@ fn an_image_that_does_not_fit_is_named(target: &Target) -> Verdict {
         image.slice().aspect(Aspect::Depth),
         foreign.slice(),
     ] {
-        refused(device.create_resource_set(&ResourceSetDesc::new().image(6, slice)), &["binding 6"]);
+        refused(device.new_resource_set(&ResourceSetDesc::new().image(6, slice)), &["binding 6"]);
     }
     Ok(())
 }
@@ -80,13 +82,13 @@ fn an_image_that_does_not_fit_is_named(target: &Target) -> Verdict {
 fn a_sampler_that_does_not_fit_is_named(target: &Target) -> Verdict {
     const NAME: &str = "\"through\" (set 1, binding 1)";
     let device = open_textured(target)?;
-    let sampler = |desc: SamplerDesc<'_>| device.create_sampler(&desc.label("wrong"));
+    let sampler = |desc: SamplerDesc<'_>| device.new_sampler(&desc.label("wrong"));
     let (linear, comparing) = (
         sampler(SamplerDesc::new(Filter::Linear))?,
-        sampler(SamplerDesc::new(Filter::Nearest).compare(Compare::Less))?,
+        sampler(SamplerDesc::new(Filter::Nearest).compare(CompareOp::Less))?,
     );
     let [depths, counts] = [Format::Depth16Unorm, Format::R32Uint]
-        .map(|format| device.create_image(&ImageDesc::d2(format, [4; 2])));
+        .map(|format| device.new_image(&ImageDesc::d2(format, [4; 2])));
     let (depths, counts) = (depths?, counts?);
 
     let plain =
@@ -107,7 +109,7 @@ fn a_sampler_that_does_not_fit_is_named(target: &Target) -> Verdict {
         &["\"counts\"", "\"wrong\"", "filter"],
     )?;
     counts.upload(&[9u32; 16])?;
-    let nearest = device.create_sampler(&SamplerDesc::new(Filter::Nearest))?;
+    let nearest = device.new_sampler(&SamplerDesc::new(Filter::Nearest))?;
     gather.gives(ResourceSetDesc::new().image(0, &counts).sampler(1, &nearest), [([0.5f32; 4], [9.0; 4])])
 }
 
@@ -116,12 +118,12 @@ fn an_array_takes_exactly_its_length(target: &Target) -> Verdict {
     require(device.info().features.image_arrays, "the device lacks the feature image_arrays")?;
     let probe =
         Probe::new(&device, &["maps: binding_array<texture_2d<f32>, 2>"], "textureLoad(maps[u.x], u.yz, 0)")?;
-    let image = device.create_image(&ImageDesc::d2(RGBA, [4; 2]))?;
+    let image = device.new_image(&ImageDesc::d2(RGBA, [4; 2]))?;
     for count in [0, 1, 3] {
         let words = ["\"maps\"", "takes 2", &format!("has {count}")];
         misfits(&probe, ResourceSetDesc::new().images(0, vec![&image; count]), &words)?;
     }
-    let volume = device.create_image(&ImageDesc::d3(RGBA, [4; 3]).label("volume"))?;
+    let volume = device.new_image(&ImageDesc::d3(RGBA, [4; 3]).label("volume"))?;
     misfits(&probe, ResourceSetDesc::new().images(0, [&image, &volume]), &["\"maps\"", "\"volume\""])
 }
 
@@ -129,7 +131,7 @@ fn an_image_is_not_written_beside_another_view_of_it(target: &Target) -> Verdict
     let device = open_textured(target)?;
     let variables = ["source: texture_2d<f32>", "to: texture_storage_2d<rgba8unorm, write>"];
     let probe = Probe::new(&device, &variables, "vec4(textureDimensions(source), textureDimensions(to))")?;
-    let image = device.create_image(&ImageDesc::d2(RGBA, [4; 2]).mips(2).storage().label("both"))?;
+    let image = device.new_image(&ImageDesc::d2(RGBA, [4; 2]).mips(2).storage().label("both"))?;
     let read = |slice| ResourceSetDesc::new().image(1, image.mip(1)).image(0, slice);
     misfits(&probe, read(image.slice()), &["\"both\"", "overlap", "writable"])?;
     probe.gives(read(image.mip(0)), [([0u32; 4], [4.0, 4.0, 2.0, 2.0])])

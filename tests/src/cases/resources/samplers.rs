@@ -1,7 +1,8 @@
 //! What each setting of a sampler does.
 
 use crossrhi::{
-    AddressMode, Border, Compare, Device, Filter, Format, Image, ImageDesc, ResourceSetDesc, SamplerDesc,
+    AddressMode, BorderColor, CompareOp, Device, Filter, Format, Image, ImageDesc, ResourceSetDesc,
+    SamplerDesc,
 };
 
 use super::open_textured;
@@ -41,7 +42,7 @@ impl Bench {
 
     /// The depths 0.25 and 0.75, compared at `p.x` with `p.y`.
     fn depths(device: &Device) -> Verdict<Self> {
-        let image = device.create_image(&ImageDesc::d2(Format::Depth32Float, [2, 1]))?;
+        let image = device.new_image(&ImageDesc::d2(Format::Depth32Float, [2, 1]))?;
         image.upload(&[0.25f32, 0.75])?;
         let compare = "textureSampleCompareLevel(t, s, vec2(p.x, 0.5), p.y)";
         Ok(Self {
@@ -53,7 +54,7 @@ impl Bench {
     #[track_caller]
     fn gives(&self, desc: SamplerDesc<'_>, pairs: impl IntoIterator<Item = ([f32; 4], [f32; 4])>) -> Verdict {
         let label = format!("{desc:?}");
-        let sampler = self.image.device().create_sampler(&desc.label(&label))?;
+        let sampler = self.image.device().new_sampler(&desc.label(&label))?;
         self.probe.gives(ResourceSetDesc::new().image(0, &self.image).sampler(1, &sampler), pairs)
     }
 }
@@ -84,9 +85,11 @@ fn each_axis_has_its_own_address_mode(target: &Target) -> Verdict {
 fn the_border_has_its_colour(target: &Target) -> Verdict {
     let bench = Bench::plane(&open_textured(target)?)?;
     let modes = [AddressMode::Border, AddressMode::Clamp, AddressMode::Clamp];
-    for (border, colour) in
-        [(Border::Transparent, [0.0; 4]), (Border::Black, [0.0, 0.0, 0.0, FULL]), (Border::White, [FULL; 4])]
-    {
+    for (border, colour) in [
+        (BorderColor::Transparent, [0.0; 4]),
+        (BorderColor::Black, [0.0, 0.0, 0.0, FULL]),
+        (BorderColor::White, [FULL; 4]),
+    ] {
         let pairs = [
             ([1.1, 0.3, 0.0, 0.0], colour),
             ([-0.1, 0.3, 0.0, 0.0], colour),
@@ -137,7 +140,7 @@ fn anisotropy_keeps_a_slant_sharper(target: &Target) -> Verdict {
     let sample = "place(textureSampleGrad(t, s, vec2(0.5), p.xy, p.zw))";
     let probe = Probe::new(&device, &["t: texture_2d<f32>", "s: sampler"], sample)?;
     let mip = |samples| -> Verdict<f32> {
-        let sampler = device.create_sampler(&SamplerDesc::new(Filter::Linear).anisotropy(samples))?;
+        let sampler = device.new_sampler(&SamplerDesc::new(Filter::Linear).anisotropy(samples))?;
         let bound = ResourceSetDesc::new().image(0, &image).sampler(1, &sampler);
         Ok(probe.read(bound, &[[0.5f32, 0.0, 0.0, 0.0625]])?[0][3])
     };
@@ -149,14 +152,14 @@ fn anisotropy_keeps_a_slant_sharper(target: &Target) -> Verdict {
 fn each_comparison_tests_the_reference_against_the_texel(target: &Target) -> Verdict {
     let bench = Bench::depths(&open_textured(target)?)?;
     for (test, passes) in [
-        (Compare::Never, [0u8, 0, 0]),
-        (Compare::Less, [1, 0, 0]),
-        (Compare::Equal, [0, 1, 0]),
-        (Compare::LessOrEqual, [1, 1, 0]),
-        (Compare::Greater, [0, 0, 1]),
-        (Compare::NotEqual, [1, 0, 1]),
-        (Compare::GreaterOrEqual, [0, 1, 1]),
-        (Compare::Always, [1, 1, 1]),
+        (CompareOp::Never, [0u8, 0, 0]),
+        (CompareOp::Less, [1, 0, 0]),
+        (CompareOp::Equal, [0, 1, 0]),
+        (CompareOp::LessOrEqual, [1, 1, 0]),
+        (CompareOp::Greater, [0, 0, 1]),
+        (CompareOp::NotEqual, [1, 0, 1]),
+        (CompareOp::GreaterOrEqual, [0, 1, 1]),
+        (CompareOp::Always, [1, 1, 1]),
     ] {
         let pairs = [0.5, 0.75, 1.0]
             .into_iter()
@@ -170,7 +173,7 @@ fn each_comparison_tests_the_reference_against_the_texel(target: &Target) -> Ver
 fn a_linear_comparison_weighs_its_tests(target: &Target) -> Verdict {
     let bench = Bench::depths(&open_textured(target)?)?;
     let pairs = [0.0, 0.25, 0.5, 1.0].map(|weight| ([0.25 + weight / 2.0, 0.5, 0.0, 0.0], [weight; 4]));
-    bench.gives(SamplerDesc::new(Filter::Linear).compare(Compare::Less), pairs)
+    bench.gives(SamplerDesc::new(Filter::Linear).compare(CompareOp::Less), pairs)
 }
 
 fn settings_out_of_range_are_refused(target: &Target) -> Verdict {
@@ -186,7 +189,7 @@ fn settings_out_of_range_are_refused(target: &Target) -> Verdict {
         (odd().anisotropy(0), "max_anisotropy"),
         (odd().anisotropy(limits.max_anisotropy + 1), "max_anisotropy"),
     ] {
-        refused(device.create_sampler(&desc), &["\"odd\"", words]);
+        refused(device.new_sampler(&desc), &["\"odd\"", words]);
     }
-    Ok(device.create_sampler(&odd().lod_bias(bias).anisotropy(limits.max_anisotropy)).map(drop)?)
+    Ok(device.new_sampler(&odd().lod_bias(bias).anisotropy(limits.max_anisotropy)).map(drop)?)
 }

@@ -1,8 +1,9 @@
 //! WGSL's vertex and fragment shaders are as safe as its kernels.
 
+use crossrhi::reflect::ResourceLayout;
 use crossrhi::{
-    Attachment, Compare, DepthState, Device, ErrorKind, Format, Image, ImageDesc, Memory, PassDesc,
-    RasterDesc, ResourceLayout, ResourceSet, ResourceSetDesc, Scalar, Shader, VertexLayout,
+    Attachment, CompareOp, DepthState, Device, ErrorKind, Format, Image, ImageDesc, Memory, RenderPassDesc,
+    RenderPipelineDesc, ResourceSet, ResourceSetDesc, Scalar, Shader, VertexLayout,
 };
 
 use super::probe::{Probe, RGBA, mapped};
@@ -39,9 +40,9 @@ pub(super) fn open_rendering(target: &Target) -> Verdict<Device> {
 /// Draws one triangle over all of `image`, with `bound` as set 0.
 pub(super) fn cover(image: &Image, [vertex, fragment]: &[Shader; 2], bound: &ResourceSet) -> Verdict {
     let (device, samples) = (image.device(), image.info().samples);
-    let desc = RasterDesc::new(vertex).fragment(fragment).color(image.format()).samples(samples);
-    let mut pass = device.render_pass(&PassDesc::new().color(Attachment::new(image)))?;
-    pass.set_pipeline(&device.create_pipeline(&desc)?)?;
+    let desc = RenderPipelineDesc::new(vertex).fragment(fragment).color(image.format()).samples(samples);
+    let mut pass = device.render_pass(&RenderPassDesc::new().color(Attachment::new(image)))?;
+    pass.set_pipeline(&device.new_render_pipeline(&desc)?)?;
     pass.set_resources(0, bound)?;
     pass.draw(0..3, 0..1)?;
     Ok(submit(device, |list| list.render(pass))?.wait()?)
@@ -68,11 +69,11 @@ fn builds(target: &Target, entry: &str) -> Verdict {
     };
     let (vertex, depth) = (
         crossrhi::compile_shader(&device, STAGES, "vertex")?,
-        DepthState::new(Format::Depth16Unorm, Compare::Less),
+        DepthState::new(Format::Depth16Unorm, CompareOp::Less),
     );
     let (desc, attribute) = match entry {
-        "halves" => (RasterDesc::new(&shader), (0, Format::Rgba16Float)),
-        _ => (RasterDesc::new(&vertex).fragment(&shader), (5, Format::Rgb32Float)),
+        "halves" => (RenderPipelineDesc::new(&shader), (0, Format::Rgba16Float)),
+        _ => (RenderPipelineDesc::new(&vertex).fragment(&shader), (5, Format::Rgb32Float)),
     };
     let buffer = VertexLayout::per_vertex(12).attribute(attribute.0, attribute.1, 0);
     let colors = shader.layout().outputs.iter().map(|output| match output.scalar {
@@ -80,8 +81,9 @@ fn builds(target: &Target, entry: &str) -> Verdict {
         Scalar::Sint => Format::R32Sint,
         _ => Format::R32Float,
     });
-    let pipeline =
-        device.create_pipeline(&colors.fold(desc.vertex_buffer(buffer).depth(depth), RasterDesc::color))?;
+    let pipeline = device.new_render_pipeline(
+        &colors.fold(desc.vertex_buffer(buffer).depth(depth), RenderPipelineDesc::color),
+    )?;
     let bound = |wanted: &ResourceLayout| pipeline.resources().iter().any(|it| it.name == wanted.name);
     assert!(shader.layout().resources.iter().all(bound), "{:?}", pipeline.resources());
     Ok(())
@@ -106,7 +108,7 @@ fn wild_accesses_in_both_stages_are_clamped(target: &Target) -> Verdict {
     let device = open_rendering(target)?;
     let words = device.buffer_from(&[0x8000_0003u32, 0, 50, 999], Memory::Device)?;
     let map = mapped(&device, ImageDesc::d2(RGBA, [8; 2]).mips(2))?;
-    let image = device.create_image(&ImageDesc::d2(Format::Rgba32Uint, [2; 2]).target())?;
+    let image = device.new_image(&ImageDesc::d2(Format::Rgba32Uint, [2; 2]).target())?;
     let bound = set(&device, ResourceSetDesc::new().buffer(0, words.slice(..12)).image(1, &map))?;
     cover(&image, &compile_pair(&device, WILD)?, &bound)?;
     let found = [50 + (1 << 3), 3 * 16 + 16];
@@ -120,7 +122,7 @@ fn a_sample_mask_is_read_and_written(target: &Target) -> Verdict {
         @vertex fn vertex(@builtin(vertex_index) index: u32) -> @builtin(position) vec4f { return corner(index); }
         @fragment fn fragment(@builtin(sample_mask) covered: u32) -> Out { return Out(vec4(1), covered & 10); }";
     let device = open_rendering(target)?;
-    let image = device.create_image(&ImageDesc::d2(RGBA, [2; 2]).samples(4))?;
+    let image = device.new_image(&ImageDesc::d2(RGBA, [2; 2]).samples(4))?;
     cover(&image, &compile_pair(&device, MASK)?, &set(&device, ResourceSetDesc::new())?)?;
     let probe = Probe::new(&device, &["t: texture_multisampled_2d<f32>"], "textureLoad(t, u.xy, u.z)")?;
     let pairs = [(0, 0.0), (1, 1.0), (2, 0.0), (3, 1.0), (u32::MAX, 1.0)];

@@ -1,7 +1,8 @@
 //! Sets whose layouts are read from SPIR-V, which `cargo xtask kernels` builds from GLSL.
 
-use crossrhi::vulkan::{load_shader, load_spirv};
-use crossrhi::{Compare, Dispatch, Filter, Format, ImageDesc, Memory, ResourceSetDesc, SamplerDesc, Stage};
+use crossrhi::reflect::ShaderStage;
+use crossrhi::vulkan::{load_spirv, load_spirv_shader};
+use crossrhi::{CompareOp, Dispatch, Filter, Format, ImageDesc, Memory, ResourceSetDesc, SamplerDesc};
 
 use super::probe::{RGBA, mapped};
 use super::shaders::{cover, open_rendering};
@@ -27,21 +28,21 @@ fn glsl_binds_combined_samplers_in_several_sets(target: &Target) -> Verdict {
     // SAFETY: the module is valid, and its one invocation keeps to the first texel of the image that it writes.
     let kernel = unsafe { load_spirv(&device, SETS, "main", "sets") }?;
     let maps = mapped(&device, ImageDesc::d2(RGBA, [4; 2]).layers(3))?;
-    let depths = device.create_image(&ImageDesc::d2(Format::Depth32Float, [1; 2]))?;
+    let depths = device.new_image(&ImageDesc::d2(Format::Depth32Float, [1; 2]))?;
     depths.upload(&[0.5f32])?;
-    let out = device.create_image(&ImageDesc::d2(Format::Rgba32Float, [1; 2]).storage())?;
+    let out = device.new_image(&ImageDesc::d2(Format::Rgba32Float, [1; 2]).storage())?;
     let at = device.buffer_from(&[0.5625f32, 0.125], Memory::Device)?;
     let [nearest, linear, less] = [Filter::Nearest, Filter::Linear, Filter::Nearest].map(SamplerDesc::new);
     let (nearest, linear, less) = (
-        device.create_sampler(&nearest)?,
-        device.create_sampler(&linear)?,
-        device.create_sampler(&less.compare(Compare::Less))?,
+        device.new_sampler(&nearest)?,
+        device.new_sampler(&linear)?,
+        device.new_sampler(&less.compare(CompareOp::Less))?,
     );
 
     let ends = set(&device, ResourceSetDesc::new().buffer(2, &at).image(5, &out))?;
     let images = || ResourceSetDesc::new().images(0, [maps.layer(2), maps.layer(1)]).image(1, &depths);
     let run_with = |desc: ResourceSetDesc<'_>| {
-        let (images, mut list) = (device.create_resource_set(&desc)?, device.command_list());
+        let (images, mut list) = (device.new_resource_set(&desc)?, device.command_list());
         let dispatch = Dispatch::new(&kernel, [1; 3]).resources(0, &ends).resources(3, &images);
         list.dispatch_with(&dispatch.constants(&0.25f32))?;
         device.stream()?.submit(&list)
@@ -70,7 +71,7 @@ fn glsl_buffers_in_several_sets_keep_their_limits(target: &Target) -> Verdict {
     let (terms, sum) = (device.buffer_from(&[3u32, 4], Memory::Device)?, device.allocate(4, Memory::Device)?);
     let (output, mut list) = (set(&device, ResourceSetDesc::new().buffer(0, &sum))?, device.command_list());
     let mut record = |terms| {
-        let input = device.create_resource_set(&ResourceSetDesc::new().buffer(0, terms))?;
+        let input = device.new_resource_set(&ResourceSetDesc::new().buffer(0, terms))?;
         list.dispatch_with(&Dispatch::new(&kernel, [1; 3]).resources(0, &input).resources(1, &output))
     };
     let most = kernel.layout().resources[0].kind.buffer().map_or(0, |uniform| uniform.max_size);
@@ -89,15 +90,15 @@ fn glsl_shaders_draw_with_y_down(target: &Target) -> Verdict {
     let device = open_rendering(target)?;
     // SAFETY: the modules are valid, and only sample.
     let [vertex, fragment, kernel] =
-        [CORNERS, TEXTURED, SPLIT].map(|code| unsafe { load_shader(&device, code, "main", "raw") });
+        [CORNERS, TEXTURED, SPLIT].map(|code| unsafe { load_spirv_shader(&device, code, "main", "raw") });
     refused(kernel, &["\"raw\"", "no vertex or fragment entry point"]);
     let shaders = [vertex?, fragment?];
-    assert_eq!(shaders.each_ref().map(|it| it.layout().stage), [Stage::Vertex, Stage::Fragment]);
+    assert_eq!(shaders.each_ref().map(|it| it.layout().stage), [ShaderStage::Vertex, ShaderStage::Fragment]);
     let (map, nearest) = (
         mapped(&device, ImageDesc::d2(RGBA, [4; 2]))?,
-        device.create_sampler(&SamplerDesc::new(Filter::Nearest))?,
+        device.new_sampler(&SamplerDesc::new(Filter::Nearest))?,
     );
-    let image = device.create_image(&ImageDesc::d2(RGBA, [4; 2]).target())?;
+    let image = device.new_image(&ImageDesc::d2(RGBA, [4; 2]).target())?;
     cover(&image, &shaders, &set(&device, ResourceSetDesc::new().image(0, &map).sampler(0, &nearest))?)?;
     assert_eq!(
         image.to_vec::<[u8; 4]>()?,

@@ -41,7 +41,7 @@ fn stores_reach_their_texels_and_those_outside_do_nothing(target: &Target) -> Ve
                 for (var bit = 8u; bit < 32; bit++) {{ store(image, vec3i(id) + vec3(1 << bit, 0, 0), 8); }}
             }}"
         );
-        let image = device.create_image(&desc.mips(2).storage())?;
+        let image = device.new_image(&desc.mips(2).storage())?;
         let bound = set(&device, ResourceSetDesc::new().image(0, image.mip(1).layers(layers.clone())))?;
         run(&device, Dispatch::new(&compile(&device, &wgsl)?, [1, 1, 5]).resources(0, &bound))?;
 
@@ -76,7 +76,7 @@ fn a_store_converts_to_the_format(target: &Target) -> Verdict {
             @compute @workgroup_size(1) fn main() {{ textureStore(image, vec2(1, 0), {value}); }}",
             format!("{format:?}").to_lowercase()
         );
-        let image = device.create_image(&ImageDesc::d2(format, [3, 1]).storage())?;
+        let image = device.new_image(&ImageDesc::d2(format, [3, 1]).storage())?;
         let bound = set(&device, ResourceSetDesc::new().image(5, &image))?;
         run(&device, Dispatch::new(&compile(&device, &wgsl)?, [1; 3]).resources(2, &bound))?;
         let zeros = vec![0; expected.len()];
@@ -96,7 +96,7 @@ fn one_mip_is_made_from_another_of_its_image(target: &Target) -> Verdict {
             textureStore(coarse, id.xy, sum);
         }";
     let device = open_textured(target)?;
-    let image = device.create_image(&ImageDesc::d2(Format::R32Uint, [16; 2]).all_mips().storage())?;
+    let image = device.new_image(&ImageDesc::d2(Format::R32Uint, [16; 2]).all_mips().storage())?;
     let (kernel, mut list) = (compile(&device, SUM)?, device.command_list());
     for mip in 1..5 {
         let pair =
@@ -122,8 +122,8 @@ fn a_barrier_orders_a_groups_loads_and_stores(target: &Target) -> Verdict {
             textureStore(row, x, texel + textureLoad(addend, vec2(x)).w);
         }";
     let device = open_textured(target)?;
-    let row = device.create_image(&ImageDesc::d1(Format::R32Uint, 64).storage())?;
-    let addend = device.create_image(&ImageDesc::d2(Format::Rgba8Uint, [1; 2]).storage())?;
+    let row = device.new_image(&ImageDesc::d1(Format::R32Uint, 64).storage())?;
+    let addend = device.new_image(&ImageDesc::d2(Format::Rgba8Uint, [1; 2]).storage())?;
     row.upload(&Vec::from_iter(0..64u32))?;
     addend.upload(&[0u8, 0, 0, 100])?;
     let bound = set(&device, ResourceSetDesc::new().image(0, &row).image(1, &addend))?;
@@ -147,7 +147,7 @@ fn an_index_chooses_the_image_that_is_written(target: &Target) -> Verdict {
                 textureStore(images[indices[id.x]], id.xy, vec4(id.x + 1));
             }}"
         );
-        let image = device.create_image(&ImageDesc::d2(Format::R32Uint, [4, 1]).layers(3).storage())?;
+        let image = device.new_image(&ImageDesc::d2(Format::R32Uint, [4, 1]).layers(3).storage())?;
         let layers = (0..3).map(|layer| image.layer(layer));
         let bound = set(&device, ResourceSetDesc::new().images(0, layers).buffer(1, &indices))?;
         run(&device, Dispatch::new(&compile(&device, &wgsl)?, [4 / size, 1, 1]).resources(0, &bound))?;

@@ -115,7 +115,7 @@ fn a_slice_is_seen_from_its_first_mip_and_layer(target: &Target) -> Verdict {
 /// A linear filter gives back the place that it was asked for, since the texels rise evenly.
 fn each_kind_of_image_is_sampled_at_its_coordinates(target: &Target) -> Verdict {
     let device = open_textured(target)?;
-    let linear = device.create_sampler(&SamplerDesc::new(Filter::Linear))?;
+    let linear = device.new_sampler(&SamplerDesc::new(Filter::Linear))?;
     let at = [3.25, 1.5, 2.75, 0.0];
     for (desc, kind, arguments, expected) in [
         (ImageDesc::d1(RGBA, 8), "1d", "(p.x + 0.5) / 8, 0", [3.25, 0.0, 0.0, 0.0]),
@@ -147,7 +147,7 @@ fn a_direction_chooses_a_face_of_a_cube(target: &Target) -> Verdict {
     let device = open_textured(target)?;
     let (cubes, nearest) = (
         mapped(&device, ImageDesc::cube(RGBA, 4).layers(12))?,
-        device.create_sampler(&SamplerDesc::new(Filter::Nearest))?,
+        device.new_sampler(&SamplerDesc::new(Filter::Nearest))?,
     );
     let probe = Probe::new(
         &device,
@@ -163,7 +163,7 @@ fn an_index_chooses_a_cube_of_an_array(target: &Target) -> Verdict {
     require(device.info().features.cube_arrays, "the device lacks the feature cube_arrays")?;
     let (cubes, nearest) = (
         mapped(&device, ImageDesc::cube(RGBA, 4).layers(12))?,
-        device.create_sampler(&SamplerDesc::new(Filter::Nearest))?,
+        device.new_sampler(&SamplerDesc::new(Filter::Nearest))?,
     );
     let sample = "place(textureSampleLevel(t, s, p.xyz, i32(p.w), 0))";
     let pairs = [(0.0, 0.0), (1.0, 6.0), (500.0, 6.0), (-3.0, 0.0)].into_iter().flat_map(|(cube, first)| {
@@ -200,7 +200,7 @@ fn formats_give_their_numbers(target: &Target) -> Verdict {
         if format.is_compressed() && !device.format_support(format).sampled {
             continue;
         }
-        let image = device.create_image(&ImageDesc::d2(format, [format.block_width(); 2]))?;
+        let image = device.new_image(&ImageDesc::d2(format, [format.block_width(); 2]))?;
         image.upload(bytes)?;
         probe.gives(bound(&image), [([0u32; 4], expected)])?;
     }
@@ -217,7 +217,7 @@ fn depth_and_stencil_are_read_apart(target: &Target) -> Verdict {
     formats.retain(|&format| device.format_support(format).sampled);
     require(!formats.is_empty(), "the device samples no format that has a stencil")?;
     for format in formats {
-        let image = device.create_image(&ImageDesc::d2(format, [3, 2]))?;
+        let image = device.new_image(&ImageDesc::d2(format, [3, 2]))?;
         for value in [ClearValue::Depth(0.25), ClearValue::Stencil(77)] {
             submit(&device, |list| list.clear_image(&image, value))?;
         }
@@ -236,7 +236,7 @@ fn wild_sampling_stays_in_the_slice(target: &Target) -> Verdict {
     let wild = [f32::MAX, f32::MIN, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, 3e9, -1e-40];
     let inputs: Vec<_> = wild.into_iter().flat_map(|a| wild.map(|b| [a, b, a, b])).collect();
     for mode in [AddressMode::Clamp, AddressMode::Repeat, AddressMode::Mirror] {
-        let sampler = device.create_sampler(&SamplerDesc::new(Filter::Nearest).address([mode; 3]))?;
+        let sampler = device.new_sampler(&SamplerDesc::new(Filter::Nearest).address([mode; 3]))?;
         let texels =
             probe.read(bound(image.slice().layers(1..3).mips(1..3)).sampler(1, &sampler), &inputs)?;
         for (input, texel) in inputs.iter().zip(texels) {
@@ -257,7 +257,7 @@ fn chooses(probe: &Probe) -> Verdict {
     let images = [1, 2, 3].map(|height| mapped(device, ImageDesc::d2(RGBA, [4, height]).layers(3)));
     let images = images.into_iter().collect::<Verdict<Vec<_>>>()?;
     let [nearest, linear] =
-        [Filter::Nearest, Filter::Linear].map(|filter| device.create_sampler(&SamplerDesc::new(filter)));
+        [Filter::Nearest, Filter::Linear].map(|filter| device.new_sampler(&SamplerDesc::new(filter)));
     let (layers, samplers) =
         ((0..).zip(&images).map(|(index, image)| image.layer(2 - index)), [nearest?, linear?]);
     let indices = [0, 1, 2, 3].into_iter().chain(WILD);

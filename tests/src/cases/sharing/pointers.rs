@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crossrhi::{
     ErrorKind, ExternalMemory, HandleKind, HostBuffer, HostPointer, Memory, MemoryHandle, Pinned, Schedule,
-    Upload,
+    UploadBatch,
 };
 
 use crate::cases::gate::hold;
@@ -112,8 +112,8 @@ fn a_view_that_needs_more_alignment_than_imported_memory_has_is_refused(target: 
     // SAFETY: the pages are the handle's, and nothing else uses them.
     let imported = unsafe { target.open()?.import(pages(16)?.0) }?;
     refused(imported.slice(..256).map::<Aligned>(), &["16", "256"]);
-    let upload = Upload::new().write_with(imported.slice(..256), |_, _: &mut [Aligned]| ());
-    refused(imported.device().upload(upload, &Schedule::new()), &["16", "256"]);
+    let upload = UploadBatch::new().write_with(imported.slice(..256), |_, _: &mut [Aligned]| ());
+    refused(imported.device().upload_with(upload, &Schedule::new()), &["16", "256"]);
     same_bytes(bytemuck::cast_slice(&imported.slice(..64).map::<u128>()?), &noise(1, SIZE)[16..80], "a view");
     Ok(())
 }

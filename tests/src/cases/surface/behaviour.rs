@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crossrhi::{ErrorKind, Fence, Format, ImageDesc, Layout, Memory, PresentMode, Surface};
+use crossrhi::{CopyLayout, ErrorKind, Fence, Format, ImageDesc, Memory, PresentMode, Surface};
 use sim_vulkan_control::Card;
 
 use super::{SIZE, Screen, next, picture, present};
@@ -53,11 +53,11 @@ pub(super) fn frames_are_shown_in_order_after_work_from_any_stream_or_device(
         assert_eq!((image.extent(), image.format()), ([SIZE[0], SIZE[1], 1], Format::Bgra8Unorm));
         let pixels = picture(image, seed);
         let near = device.buffer_from(&pixels[..row], Memory::Device)?;
-        let far = host.create_image(&ImageDesc::d2(image.format(), [SIZE[0], 1]))?;
+        let far = host.new_image(&ImageDesc::d2(image.format(), [SIZE[0], 1]))?;
         far.upload(&pixels[row..2 * row])?;
 
         submit(&device, |list| list.clear_image(image, BLUE))?;
-        submit(&device, |list| list.copy_to_image(&near, Layout::PACKED, band(3)))?;
+        submit(&device, |list| list.copy_to_image(&near, CopyLayout::PACKED, band(3)))?;
         crossrhi::copy_image(&far, band(4))?;
         band(5).upload(&pixels[2 * row..3 * row])?;
         frame.present()?;
@@ -100,7 +100,7 @@ pub(super) fn an_image_or_a_list_that_outlives_its_frame_is_refused(
     screen: &dyn Screen,
 ) -> Verdict {
     let (device, mut kept) = (surface.device().clone(), Vec::new());
-    let elsewhere = crossrhi::open("cpu")?.create_image(&ImageDesc::d2(surface.format(), [1, 1]))?;
+    let elsewhere = crossrhi::open("cpu")?.new_image(&ImageDesc::d2(surface.format(), [1, 1]))?;
     for round in 0..8 {
         let (frame, mut list) = (next(&mut surface)?, device.command_list());
         list.clear_image(frame.image(), BLUE)?;
@@ -151,7 +151,7 @@ pub(super) fn frames_follow_a_change_of_size_format_and_mode(
         let shown = present(&mut surface, seed)?;
         screen.shows(&surface, &shown, &format!("{size:?} of {format:?}, {mode:?}"))?;
     }
-    refused(surface.resize([1, u32::MAX]), &["resize", "view", "max_image_size_2d"]);
+    refused(surface.resize([1, u32::MAX]), &["resize", "view", "max_image_extent_2d"]);
     fails(surface.set_format(Format::Depth32Float), ErrorKind::Unsupported, &["Depth32Float", "Bgra8Unorm"]);
     assert_eq!(next(&mut surface)?.image().extent(), [201, 3, 1]);
 
@@ -217,7 +217,7 @@ pub(super) fn a_frame_outlives_its_surface_on_any_thread(mut surface: Surface, _
     present(&mut surface, 1)?;
     let (device, frame) = (surface.device().clone(), next(&mut surface)?);
     let (event, _) = hold(&device, |list| list.clear_image(frame.image(), BLUE))?;
-    let ticket = frame.image().readback_async::<u8>(&Default::default())?;
+    let ticket = frame.image().readback_async_with::<u8>(&Default::default())?;
     let presented = thread::spawn(|| {
         drop(surface);
         frame.present()

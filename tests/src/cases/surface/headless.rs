@@ -22,7 +22,7 @@ pub(super) fn cases() -> Vec<Case> {
 struct Headless;
 
 fn open(target: &Target) -> Verdict<(Surface, Headless)> {
-    Ok((target.open()?.create_headless_surface(&desc())?, Headless))
+    Ok((target.open()?.new_headless_surface(&desc())?, Headless))
 }
 
 impl Screen for Headless {
@@ -38,10 +38,10 @@ impl Screen for Headless {
 
 fn a_description_is_checked_and_has_defaults(target: &Target) -> Verdict {
     let device = target.open()?;
-    let create = |desc: SurfaceDesc<'_>| device.create_headless_surface(&desc);
+    let create = |desc: SurfaceDesc<'_>| device.new_headless_surface(&desc);
     refused(create(desc().frames_in_flight(0)), &["view", "1 to 8", "not 0"]);
     refused(create(desc().frames_in_flight(9)), &["not 9"]);
-    refused(create(SurfaceDesc::new([u32::MAX, 0])), &["4294967295", "max_image_size_2d"]);
+    refused(create(SurfaceDesc::new([u32::MAX, 0])), &["4294967295", "max_image_extent_2d"]);
     fails(create(desc().format(Format::Bc1Unorm)), ErrorKind::Unsupported, &["Bc1Unorm"]);
 
     let mut surface = create(SurfaceDesc::new([0, 0]))?;
@@ -91,6 +91,6 @@ fn a_window_without_handles_or_a_device_without_windows_is_refused(target: &Targ
         true => (ErrorKind::Unavailable, "no handle"),
         false => (ErrorKind::Unsupported, "presentation"),
     };
-    fails(device.create_surface(Suspended, &desc()), kind, &["view", device.selector(), word]);
+    fails(device.new_surface(Suspended, &desc()), kind, &["view", device.selector(), word]);
     Ok(())
 }

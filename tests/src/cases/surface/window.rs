@@ -5,8 +5,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crossrhi::{
-    Attachment, BorrowedWindow, Device, ErrorKind, Filter, Format, ImageDesc, PassDesc, RasterDesc, Surface,
-    SurfaceDesc,
+    Attachment, BorrowedWindow, Device, ErrorKind, Filter, Format, ImageDesc, RenderPassDesc,
+    RenderPipelineDesc, Surface, SurfaceDesc,
 };
 use sim_vulkan_control::{Card, NO_MEMORY, Scope, UNKNOWN};
 
@@ -48,7 +48,7 @@ fn or_not_run(surface: crossrhi::Result<Surface>) -> Verdict<Surface> {
 
 fn open(target: &Target) -> Verdict<(Surface, Arc<Window>)> {
     let (device, window) = window_for(target)?;
-    Ok((or_not_run(device.create_surface(window.clone(), &desc()))?, window))
+    Ok((or_not_run(device.new_surface(window.clone(), &desc()))?, window))
 }
 
 impl Screen for Arc<Window> {
@@ -79,15 +79,15 @@ const QUARTER: &str = "
 
 fn a_window_shows_passes_and_blits_and_is_followed_unasked(target: &Target) -> Verdict {
     let (device, window) = window_for(target)?;
-    let mut surface = or_not_run(device.create_surface(window.clone(), &SurfaceDesc::new(SIZE)))?;
+    let mut surface = or_not_run(device.new_surface(window.clone(), &SurfaceDesc::new(SIZE)))?;
     assert!(surface.format().is_srgb() && surface.screen().is_none());
     let (vertex, fragment) = (
         crossrhi::compile_shader(&device, QUARTER, "corner")?,
         crossrhi::compile_shader(&device, QUARTER, "orange")?,
     );
-    let pipeline =
-        device.create_pipeline(&RasterDesc::new(&vertex).fragment(&fragment).color(surface.format()))?;
-    let green = device.create_image(&ImageDesc::d2(Format::Rgba8Unorm, [1, 1]))?;
+    let pipeline = device
+        .new_render_pipeline(&RenderPipelineDesc::new(&vertex).fragment(&fragment).color(surface.format()))?;
+    let green = device.new_image(&ImageDesc::d2(Format::Rgba8Unorm, [1, 1]))?;
     green.upload(&[0u8, 255, 0, 255])?;
 
     for [width, height] in [[40, 30], [200, 120], [16, 64]] {
@@ -95,7 +95,7 @@ fn a_window_shows_passes_and_blits_and_is_followed_unasked(target: &Target) -> V
         let frame = next(&mut surface)?;
         assert_eq!(frame.image().extent(), [width, height, 1]);
         let target = Attachment::new(frame.image()).clear([0.0, 0.0, 1.0, 1.0]);
-        let mut pass = device.render_pass(&PassDesc::new().color(target))?;
+        let mut pass = device.render_pass(&RenderPassDesc::new().color(target))?;
         pass.set_pipeline(&pipeline)?;
         pass.draw(0..3, 0..1)?;
         submit(&device, |list| list.render(pass))?;
@@ -117,7 +117,7 @@ fn a_window_is_let_go_after_its_last_work_and_takes_another_surface(target: &Tar
     let ((device, window), releases) = (window_for(target)?, Releases::default());
     let create = |desc: SurfaceDesc<'_>| {
         // SAFETY: each round below waits for the release, and the window lives to the end.
-        device.create_surface(unsafe { BorrowedWindow::new(&window) }?.on_release(releases.callback()), &desc)
+        device.new_surface(unsafe { BorrowedWindow::new(&window) }?.on_release(releases.callback()), &desc)
     };
     let mut surface = or_not_run(create(desc()))?;
     let shown = present(&mut surface, 1)?;
@@ -148,7 +148,7 @@ fn a_destroyed_window_is_an_error_and_the_device_goes_on(target: &Target) -> Ver
     for _ in 0..2 {
         fails(surface.acquire(), ErrorKind::Driver, &["view", "SURFACE_LOST"]);
     }
-    let mut headless = surface.device().create_headless_surface(&desc())?;
+    let mut headless = surface.device().new_headless_surface(&desc())?;
     present(&mut headless, 2).map(drop)
 }
 

@@ -2,7 +2,9 @@
 
 use std::thread;
 
-use crossrhi::{CopyDesc, DeviceDesc, ErrorKind, Event, Fence, Memory, Route, Schedule, Upload};
+use crossrhi::{
+    CopyDesc, DeviceDesc, ErrorKind, Event, Fence, Memory, Route, Schedule, SubmitDesc, UploadBatch,
+};
 
 use super::filling;
 use crate::cases::gate::{hold, submit, submit_after};
@@ -30,7 +32,7 @@ fn cancelled_work_fails_what_depends_on_it_and_frees_its_stream(target: &Target)
     let (device, other) = (target.open()?, target.open()?);
     let (stream, buffer) = (device.stream()?, device.buffer_from(&[1u8; 5], Memory::Device)?);
     let (never, unrelated, byte) = (Event::new(), Event::new(), |index: u64| buffer.slice(index..=index));
-    let parked = stream.submit_after(&filling(byte(0), 2)?, &[never.fence()])?;
+    let parked = stream.submit_with(&filling(byte(0), 2)?, &SubmitDesc::new().after(&never.fence()))?;
     let next = stream.submit(&filling(byte(1), 3)?)?;
     let reader = submit(&device, |list| list.copy(byte(0), byte(2)))?;
     let named = submit_after(&device, &[unrelated.fence(), parked.clone()], |list| list.zero(byte(3)))?;
@@ -62,7 +64,7 @@ fn cancelled_work_keeps_its_place_in_the_order(target: &Target) -> Verdict {
     fails(waiter.join().unwrap(), ErrorKind::Cancelled, &[]);
     is_cancelled(&submit_after(&device, std::slice::from_ref(&cancelled), |_| Ok(()))?);
     let schedule = Schedule::new().after(&cancelled);
-    fails(device.readback(crossrhi::Readback::new(), &schedule), ErrorKind::Cancelled, &[]);
+    fails(device.readback_with(crossrhi::ReadbackBatch::new(), &schedule), ErrorKind::Cancelled, &[]);
 
     let last = submit(&device, |list| list.fill(&buffer, 3u8))?;
     assert!(!first.is_done() && !last.is_done(), "the last write still follows the first");
@@ -70,7 +72,8 @@ fn cancelled_work_keeps_its_place_in_the_order(target: &Target) -> Verdict {
     holds(&buffer, &[3, 3], "the last write")?;
 
     let gate = Event::new();
-    let ahead = stream.submit_after(&filling(buffer.slice(..), 4)?, &[gate.fence()])?;
+    let ahead =
+        stream.submit_with(&filling(buffer.slice(..), 4)?, &SubmitDesc::new().after(&gate.fence()))?;
     assert!(stream.submit(&device.command_list())?.cancel());
     let opener = thread::spawn(|| gate.signal());
     stream.wait_idle()?;
@@ -98,9 +101,9 @@ fn parked_transfers_can_be_cancelled(target: &Target) -> Verdict {
     let (device, other, never) = (target.open()?, target.open()?, Event::new());
     let (src, schedule) = (device.allocate(MIB, Memory::Device)?, Schedule::new().after(&never.fence()));
     let (near, far) = (device.allocate(MIB, Memory::Device)?, other.allocate(MIB, Memory::Device)?);
-    let ticket = src.readback_async::<u8>(&schedule)?;
+    let ticket = src.readback_async_with::<u8>(&schedule)?;
     let fences = [
-        device.upload(Upload::new().write(&noise(1, MIB), &near), &schedule)?,
+        device.upload_with(UploadBatch::new().write(&noise(1, MIB), &near), &schedule)?,
         crossrhi::copy_with(&src, &far, &CopyDesc::new().route(Route::HostBounce), &schedule)?,
         ticket.fence().clone(),
     ];
@@ -120,11 +123,11 @@ fn a_long_chain_is_cancelled_from_its_first_link(target: &Target) -> Verdict {
     // Deep enough to overflow a stack if each link were cancelled from inside the last.
     let mut fences = vec![never.fence()];
     for index in 0..10_000 {
-        fences.push(stream.submit_after(&empty, &fences[index..])?);
+        fences.push(stream.submit_with(&empty, &SubmitDesc::new().after_all(&fences[index..]))?);
     }
     assert!(fences[1].cancel());
     fences[1..].iter().for_each(is_cancelled);
-    Ok(stream.submit_and_wait(&empty)?)
+    Ok(stream.submit(&empty)?.wait()?)
 }
 
 fn cancelling_makes_room(target: &Target) -> Verdict {
@@ -132,7 +135,7 @@ fn cancelling_makes_room(target: &Target) -> Verdict {
     let (stream, never) = (device.stream()?, Event::new());
     for _ in 0..20 {
         let list = filling(device.allocate(MIB, Memory::Device)?.slice(..), 1)?;
-        let parked = stream.submit_after(&list, &[never.fence()])?;
+        let parked = stream.submit_with(&list, &SubmitDesc::new().after(&never.fence()))?;
         fails(stream.submit(&list), ErrorKind::OutOfMemory, &["backlog_limit"]);
         drop(list);
         assert!(parked.cancel());
@@ -146,7 +149,8 @@ fn work_that_races_with_its_cancelling_runs_or_does_not(target: &Target) -> Verd
     let (stream, buffer) = (device.stream()?, device.allocate(1, Memory::Device)?);
     for round in 0..30 {
         let gate = Event::new();
-        let fence = stream.submit_after(&filling(buffer.slice(..), round)?, &[gate.fence()])?;
+        let fence = stream
+            .submit_with(&filling(buffer.slice(..), round)?, &SubmitDesc::new().after(&gate.fence()))?;
         let opener = thread::spawn(|| gate.signal());
         (0..round % 3).for_each(|_| thread::yield_now());
         if fence.cancel() {

@@ -112,7 +112,7 @@ fn tags_that_are_never_drained_are_bounded(target: &Target) -> Verdict {
         submit(tag)??;
     }
     fails(submit(5)?, ErrorKind::OutOfMemory, &["5 tags", "drained", "backlog_limit (3)"]);
-    stream.submit_and_wait(&device.command_list())?;
+    stream.submit(&device.command_list())?.wait()?;
     holds(&buffer, &[4], "without the refused submission")?;
     assert_eq!(stream.drain(&mut Vec::new(), 1), 1);
     submit(6)??;

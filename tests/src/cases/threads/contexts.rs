@@ -31,11 +31,11 @@ fn a_context_is_reclaimed_when_its_thread_exits(target: &Target) -> Verdict {
     for index in 0..THREADS {
         on_threads(1, |_| {
             buffer.upload(2 * index, &[index as u8])?;
-            device.stream()?.submit_and_wait(&filling(buffer.slice(2 * index + 1..2 * index + 2), 9)?)?;
-            assert_eq!(device.contexts_in_use(), 1);
+            device.stream()?.submit(&filling(buffer.slice(2 * index + 1..2 * index + 2), 9)?)?.wait()?;
+            assert_eq!(rhi_core::backend::contexts_in_use(&device), 1);
             Ok(())
         })?;
-        assert_eq!(device.contexts_in_use(), 0);
+        assert_eq!(rhi_core::backend::contexts_in_use(&device), 0);
         device.wait_idle()?;
         let staging = device.memory_usage().staging;
         assert_eq!(
@@ -56,7 +56,7 @@ fn past_the_limit_threads_share_queues(target: &Target) -> Verdict {
     let streams = on_threads(THREADS, |index| {
         let stream = device.stream();
         meeting.wait();
-        let (contexts, live) = (device.contexts_in_use(), faults.live());
+        let (contexts, live) = (rhi_core::backend::contexts_in_use(&device), faults.live());
         meeting.wait();
         assert_eq!((contexts, live), (3, 1 + 3), "the device, and a queue for each context");
         let stream = stream?;
@@ -80,7 +80,10 @@ fn threads_that_share_a_context_keep_their_own_streams(target: &Target) -> Verdi
     on_threads(1, |_| {
         let theirs = device.stream()?;
         theirs.submit_with(&filling(buffer.slice(1..), 2)?, &SubmitDesc::new().tag(2))?.wait()?;
-        assert_eq!((device.contexts_in_use(), tags(&ours), tags(&theirs)), (1, vec![], vec![2]));
+        assert_eq!(
+            (rhi_core::backend::contexts_in_use(&device), tags(&ours), tags(&theirs)),
+            (1, vec![], vec![2])
+        );
         Ok(())
     })?;
     assert!(!held.is_done());

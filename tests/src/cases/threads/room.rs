@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use crossrhi::{CopyDesc, DeviceDesc, ErrorKind, Event, Fence, Memory, Route, Schedule, SubmitDesc, Upload};
+use crossrhi::{
+    CopyDesc, DeviceDesc, ErrorKind, Event, Fence, Memory, Route, Schedule, SubmitDesc, UploadBatch,
+};
 
 use super::filling;
 use crate::cases::gate::hold;
@@ -38,7 +40,10 @@ fn a_full_stream_waits_for_the_driver(target: &Target) -> Verdict {
         let submit = || -> Verdict {
             let mut fences = Vec::new();
             for _ in 0..5 * LIMIT {
-                fences.push(stream.submit_after(&empty, &after[..usize::from(parked)])?);
+                fences.push(
+                    stream
+                        .submit_with(&empty, &SubmitDesc::new().after_all(&after[..usize::from(parked)]))?,
+                );
                 assert!(unfinished(&fences) <= LIMIT);
                 accepted.fetch_add(1, Ordering::SeqCst);
             }
@@ -75,11 +80,11 @@ fn trying_a_full_stream_changes_nothing(target: &Target) -> Verdict {
         (device.stream()?, Event::new(), device.buffer_from(&[1u8; 2], Memory::Device)?);
     let mut list = device.command_list().with_label("late");
     list.update(&[2u8], buffer.slice(..1))?;
-    stream.submit_after(&device.command_list(), &[gate.fence()])?;
+    stream.submit_with(&device.command_list(), &SubmitDesc::new().after(&gate.fence()))?;
     stream.try_submit(&filling(buffer.slice(1..), 3)?)?;
 
     let (before, tagged) =
-        ((device.counters(), device.memory_usage()), SubmitDesc::new().tag(1).nonblocking(true));
+        ((device.counters(), device.memory_usage()), SubmitDesc::new().tag(1).nonblocking());
     fails(stream.try_submit(&list), ErrorKind::WouldBlock, &["\"late\"", "has 2", "in_flight_limit is 2"]);
     fails(stream.submit_with(&list, &tagged), ErrorKind::WouldBlock, &[]);
     assert_eq!((device.counters(), device.memory_usage()), before);
@@ -105,7 +110,8 @@ fn work_behind_an_event_is_bounded_and_never_waited_for(target: &Target) -> Verd
         }
         let words = ["6 pieces", "in_flight_limit (2)", "backlog_limit (4)"];
         fails(stream.submit(&filling(byte(6), 9)?), ErrorKind::OutOfMemory, &words);
-        let upload = device.upload(Upload::new().write(&[9u8], byte(7)), &Schedule::new().on(&stream));
+        let upload =
+            device.upload_with(UploadBatch::new().write(&[9u8], byte(7)), &Schedule::new().on(&stream));
         fails(upload, ErrorKind::OutOfMemory, &words);
         gate.signal();
         holds(&buffer, &[round, round, round, round, round, round, 0, 0], "without the refused work")?;

@@ -234,17 +234,17 @@ fn bad_overrides_are_refused(_: &Registry) -> Verdict {
     let desc = CompileDesc::new(&source);
     refused_everywhere(&desc, InvalidUsage, &["count"]);
     refused_everywhere(
-        &desc.clone().set_override("count", 1).set_override("cuont", 1),
+        &desc.clone().override_value("count", 1).override_value("cuont", 1),
         InvalidUsage,
         &["cuont"],
     );
     refused_everywhere(
-        &desc.clone().set_override("count", 1).set_override("flag", 2),
+        &desc.clone().override_value("count", 1).override_value("flag", 2),
         InvalidUsage,
         &["flag"],
     );
     for value in [-1.0, 1.5, 5e9, f64::NAN] {
-        refused_everywhere(&desc.clone().set_override("count", value), InvalidUsage, &["count"]);
+        refused_everywhere(&desc.clone().override_value("count", value), InvalidUsage, &["count"]);
     }
     Ok(())
 }

@@ -120,7 +120,7 @@ impl Sample {
 
     pub(super) fn desc(&self) -> CompileDesc<'_> {
         let desc = CompileDesc::new(&self.source);
-        self.overrides.iter().fold(desc, |desc, &(name, value)| desc.set_override(name, value))
+        self.overrides.iter().fold(desc, |desc, &(name, value)| desc.override_value(name, value))
     }
 
     /// Panics unless the bindings have ended as they should.

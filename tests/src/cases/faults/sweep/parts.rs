@@ -2,11 +2,11 @@
 
 use bytemuck::{bytes_of, cast_slice};
 use crossrhi::{
-    Access, Advice, Attachment, Buffer, BufferDesc, BufferSet, BufferSlice, Capabilities, ClearValue,
-    Compare, CopyBatch, DepthState, Device, Dispatch, Event, Fence, Filter, Format, HandleKind, HostBuffer,
-    ImageDesc, Kernel, Layout, Memory, Mirror, PassDesc, Pinned, Priority, RasterDesc, Readback, Registered,
-    ResourceSetDesc, Result, Route, SamplerDesc, Schedule, Side, StreamDesc, Upload, compile_shader,
-    copy_via,
+    Access, Advice, Attachment, Buffer, BufferDesc, BufferSlice, Capabilities, ClearValue, CompareOp,
+    CopyBatch, CopyLayout, DepthState, Device, Dispatch, Event, Fence, Filter, Format, HandleKind,
+    HostBuffer, ImageDesc, Kernel, Memory, Mirror, Pinned, Priority, ReadbackBatch, Registered,
+    RenderPassDesc, RenderPipelineDesc, ResourceSetDesc, Result, Route, SamplerDesc, Schedule, Side,
+    StreamDesc, SubmitDesc, UploadBatch, compile_shader, copy_via,
 };
 
 use crate::check::{KIB, noise, same_bytes};
@@ -74,21 +74,21 @@ pub(super) fn transfers(bench: &Bench<'_>) -> Result<()> {
     let (buffer, mut bytes) = bench.filled(LARGE, Memory::Device)?;
     buffer.upload(3, &[1u8; 5])?;
     bytes[3..8].fill(1);
-    let (rows, extent) = (Layout::plane(100), [4, 2, 1]);
-    let upload = Upload::new()
-        .write_strided(&[2u8; 8], Layout::PACKED, buffer.slice(100..), rows, extent)
+    let (rows, extent) = (CopyLayout::plane(100), [4, 2, 1]);
+    let upload = UploadBatch::new()
+        .write_strided(&[2u8; 8], CopyLayout::PACKED, buffer.slice(100..), rows, extent)
         .write_with(buffer.slice(300..310), |_, part: &mut [u8]| part.fill(3));
-    device.upload(upload, &now.clone().after(&gate.fence()))?;
+    device.upload_with(upload, &now.clone().after(&gate.fence()))?;
     [(100..104, 2), (200..204, 2), (300..310, 3)]
         .into_iter()
         .for_each(|(range, byte)| bytes[range].fill(byte));
-    let ticket = buffer.slice(..400).readback_async::<u8>(&now)?;
+    let ticket = buffer.slice(..400).readback_async_with::<u8>(&now)?;
     gate.signal();
     same_bytes(&ticket.wait()?, &bytes[..400], "a ticket");
 
     let mut packed = [0u8; 8];
-    device.readback(
-        Readback::new().read_strided(buffer.slice(100..), rows, &mut packed, Layout::PACKED, extent),
+    device.readback_with(
+        ReadbackBatch::new().read_strided(buffer.slice(100..), rows, &mut packed, CopyLayout::PACKED, extent),
         &now,
     )?;
     same_bytes(&packed, &[2; 8], "a strided readback");
@@ -131,9 +131,9 @@ pub(super) fn lists(bench: &Bench<'_>) -> Result<()> {
     second.begin_scope("rows");
     second.copy_strided(
         buffer.slice(..64),
-        Layout::PACKED,
+        CopyLayout::PACKED,
         buffer.slice(128..),
-        Layout::plane(64),
+        CopyLayout::plane(64),
         [32, 2, 1],
     )?;
     second.end_scope()?;
@@ -143,7 +143,7 @@ pub(super) fn lists(bench: &Bench<'_>) -> Result<()> {
     let urgent = device.new_stream_with(&StreamDesc::new().label("urgent").priority(Priority::High))?;
     let fences = [
         device.stream()?.submit(&first)?,
-        device.stream()?.submit_after(&first, &[gate.fence()])?,
+        device.stream()?.submit_with(&first, &SubmitDesc::new().after(&gate.fence()))?,
         urgent.submit(&second)?,
     ];
     gate.signal();
@@ -170,7 +170,7 @@ pub(super) fn kernels(bench: &Bench<'_>) -> Result<()> {
         && let Some(follow) = bench.kernel(TestKernel::Follow)?
     {
         let table = device.buffer_from(&[data.address()?], Memory::Device)?;
-        let set = BufferSet::new(device, [(&data, Access::ReadWrite)])?;
+        let set = device.new_buffer_set([(&data, Access::ReadWrite)])?;
         let dispatch = Dispatch::new(&follow, [1; 3]).buffer(&table).buffer(&seen).constants(&0u32);
         list.dispatch_with(&dispatch.reaching(&set))?;
         first.copy_from_slice(&bytes[..4]);
@@ -189,7 +189,7 @@ fn has_compiler(device: &Device) -> bool {
 pub(super) fn images(bench: &Bench<'_>) -> Result<()> {
     let (device, bytes) = (bench.device, noise(bench.seed, SMALL));
     let desc = ImageDesc::d2(Format::Rgba8Uint, [8, 8]).label("texels");
-    let (src, dst) = (device.create_image(&desc)?, device.create_image(&desc.layers(3))?);
+    let (src, dst) = (device.new_image(&desc)?, device.new_image(&desc.layers(3))?);
     src.upload(&bytes)?;
     let mut list = device.command_list();
     list.clear_image(dst.layer(0), [7u32; 4])?;
@@ -203,21 +203,21 @@ pub(super) fn images(bench: &Bench<'_>) -> Result<()> {
 /// A pass that paints a texture onto the upper half of a target, behind a depth test.
 pub(super) fn rendering(bench: &Bench<'_>) -> Result<()> {
     let (device, mut bytes) = (bench.device, noise(bench.seed, SMALL));
-    let target = |format| device.create_image(&ImageDesc::d2(format, [8, 8]).target());
+    let target = |format| device.new_image(&ImageDesc::d2(format, [8, 8]).target());
     let (texture, canvas, depth) =
         (target(Format::Rgba8Unorm)?, target(Format::Rgba8Unorm)?, target(Format::Depth32Float)?);
     texture.upload(&bytes)?;
-    let sampler = device.create_sampler(&SamplerDesc::new(Filter::Nearest))?;
-    let set = device.create_resource_set(&ResourceSetDesc::new().image(0, &texture).sampler(1, &sampler))?;
+    let sampler = device.new_sampler(&SamplerDesc::new(Filter::Nearest))?;
+    let set = device.new_resource_set(&ResourceSetDesc::new().image(0, &texture).sampler(1, &sampler))?;
     let (vertex, fragment) =
         (compile_shader(device, PAINT, "corner")?, compile_shader(device, PAINT, "paint")?);
-    let raster = RasterDesc::new(&vertex).fragment(&fragment).color(Format::Rgba8Unorm);
+    let raster = RenderPipelineDesc::new(&vertex).fragment(&fragment).color(Format::Rgba8Unorm);
     let pipeline =
-        device.create_pipeline(&raster.depth(DepthState::new(Format::Depth32Float, Compare::Less)))?;
+        device.new_render_pipeline(&raster.depth(DepthState::new(Format::Depth32Float, CompareOp::Less)))?;
 
     let (mut list, far) = (device.command_list(), Attachment::new(&depth).clear(ClearValue::Depth(1.0)));
-    let mut pass =
-        device.render_pass(&PassDesc::new().color(Attachment::new(&canvas).clear([1.0; 4])).depth(far))?;
+    let mut pass = device
+        .render_pass(&RenderPassDesc::new().color(Attachment::new(&canvas).clear([1.0; 4])).depth(far))?;
     pass.set_pipeline(&pipeline)?;
     pass.set_resources(0, &set)?;
     pass.set_scissor([0, 0], [8, 4])?;
@@ -283,7 +283,7 @@ pub(super) fn mirrors(bench: &Bench<'_>) -> Result<()> {
     let there = mirror.read(bench.peer)?;
     let halves =
         CopyBatch::new().copy(there.slice(..9), copy.slice(..9)).copy(there.slice(9..), copy.slice(9..));
-    halves.submit(&Schedule::new())?;
+    halves.submit()?;
     same_bytes(cast_slice(&mirror.read_host()?), &bytes, "the host's side");
     holds(&copy, &bytes)
 }
