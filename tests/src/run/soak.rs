@@ -174,7 +174,7 @@ impl Soak {
         thread::sleep(REST);
         for Member { device, .. } in &self.members {
             device.trim();
-            let (usage, contexts) = (device.memory_usage(), rhi_core::backend::contexts_in_use(&device));
+            let (usage, contexts) = (device.memory_usage(), rhi_core::backend::contexts_in_use(device));
             if usage.buffers + usage.cached + usage.staging + usage.spilled > 0 || contexts > 0 {
                 return Err(Stop::Failed(format!(
                     "{device:?} is idle, and has {usage:?} and {contexts} contexts"
