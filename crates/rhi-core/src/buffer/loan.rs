@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
 
 use crate::fence::PATIENCE;
+use crate::host::thread::{contain, without_blocking};
 use crate::{Error, Refused, Result, error};
 
 /// Sends the owner home when it is dropped.
@@ -40,7 +41,10 @@ impl<O> Drop for Loan<O> {
     fn drop(&mut self) {
         // SAFETY: the pointer came from a box, and the users of the elements have let go.
         let owner = unsafe { Box::from_raw(self.owner.as_ptr()) };
-        drop(self.home.send(owner));
+        if let Err(unwanted) = self.home.send(owner) {
+            // This may be the thread that is to end the work on the memory.
+            without_blocking("the destructor of what was lent", || contain(|| drop(unwanted)));
+        }
     }
 }
 
