@@ -2,6 +2,9 @@
 //!
 //! The parsers are private to their crates, so their source files are compiled here a second time.
 
+// The parsers' unit tests come with their files, and `cargo test --lib` would build them here too.
+#![cfg(not(test))]
+
 mod api;
 mod cache;
 mod code_object;
