@@ -49,7 +49,11 @@ pub(crate) struct Adapter {
 impl Adapter {
     /// Each physical device as an adapter, or the reason why it cannot be one.
     pub(crate) fn enumerate(instance: &Arc<Instance>) -> Result<Vec<Result<Self>>> {
-        Ok(instance.physical_devices()?.into_iter().map(|raw| Self::inspect(instance, raw, None)).collect())
+        let mut found: Vec<Result<Self>> =
+            instance.physical_devices()?.into_iter().map(|raw| Self::inspect(instance, raw, None)).collect();
+        // The loader's order is arbitrary, and `vulkan` with no index should be the best card.
+        found.sort_by_key(|adapter| adapter.as_ref().ok().map(|adapter| adapter.info.kind));
+        Ok(found)
     }
 
     /// With a `grant`, the adapter has only what the application has turned on in its device.
