@@ -12,6 +12,7 @@ thread_local! {
 }
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
+static TOTAL: AtomicUsize = AtomicUsize::new(0);
 
 /// The system's allocator, with a count. The cases that count allocations are unsupported in a program whose
 /// `#[global_allocator]` is another.
@@ -44,6 +45,7 @@ unsafe impl GlobalAlloc for CountingAllocator {
 
 fn counted(start: *mut u8, old_size: usize, size: usize) -> *mut u8 {
     COUNT.set(COUNT.get() + 1);
+    TOTAL.fetch_add(1, Ordering::Relaxed);
     if !start.is_null() {
         LIVE.fetch_add(size.wrapping_sub(old_size), Ordering::Relaxed);
     }
@@ -53,6 +55,11 @@ fn counted(start: *mut u8, old_size: usize, size: usize) -> *mut u8 {
 /// The bytes that the program's own Rust code has allocated and not freed. 0 under another allocator.
 pub(crate) fn live_bytes() -> u64 {
     LIVE.load(Ordering::Relaxed) as u64
+}
+
+/// How often any thread has allocated so far.
+pub(crate) fn total() -> u64 {
+    TOTAL.load(Ordering::Relaxed) as u64
 }
 
 /// How often this thread allocates during `work`.

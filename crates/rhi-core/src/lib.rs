@@ -35,6 +35,7 @@ mod memory;
 mod name;
 mod order;
 mod raster;
+mod recycled;
 mod region;
 mod stream;
 mod surface;

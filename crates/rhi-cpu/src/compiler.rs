@@ -1,5 +1,6 @@
 //! Kernels from C: the system's compiler builds a shared library, whose function runs workgroups on the pool.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -168,13 +169,18 @@ impl Loaded {
 
         let total: u64 = groups.map(u64::from).iter().product();
         let piece = total.div_ceil(PIECES * rayon::current_num_threads() as u64).max(1);
-        let new_scratch = || HostBuffer::new(self.scratch_size);
-        (0..total.div_ceil(piece)).into_par_iter().try_for_each_init(new_scratch, |scratch, index| {
-            let (scratch, first) = (scratch.as_ref().map_err(Error::clone)?.as_non_null(), index * piece);
-            // SAFETY: the caller vouches for the arguments, and the scratch memory is this call's alone.
-            unsafe {
-                (self.entry)(args.as_ptr(), &groups, first, total.min(first + piece), scratch.as_ptr())
-            };
+        (0..total.div_ceil(piece)).into_par_iter().try_for_each(|index| {
+            thread_local! {
+                static SCRATCH: RefCell<Option<HostBuffer>> = const { RefCell::new(None) };
+            }
+            let kept = SCRATCH.take().filter(|scratch| scratch.capacity() >= self.scratch_size);
+            let (scratch, first) =
+                (kept.map_or_else(|| HostBuffer::new(self.scratch_size), Ok)?, index * piece);
+            let (last, start) = (total.min(first + piece), scratch.as_non_null());
+            // SAFETY: the caller vouches for the arguments, and the scratch memory is this call's alone. The code
+            // zeroes it for each workgroup.
+            unsafe { (self.entry)(args.as_ptr(), &groups, first, last, start.as_ptr()) };
+            SCRATCH.set(Some(scratch));
             Ok(())
         })
     }

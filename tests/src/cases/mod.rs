@@ -29,6 +29,7 @@ mod registered;
 mod resources;
 mod scope;
 mod sharing;
+mod steady;
 mod strided;
 mod surface;
 mod threads;
@@ -50,6 +51,7 @@ pub(crate) fn all() -> Vec<Case> {
         strided::cases(),
         transfer::cases(),
         memory::cases(),
+        steady::cases(),
         pinning::cases(),
         registered::cases(),
         order::cases(),

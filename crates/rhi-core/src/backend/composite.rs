@@ -2,13 +2,12 @@
 
 use std::fmt;
 use std::hash::BuildHasher;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rustc_hash::FxBuildHasher;
 
-use super::{Program, Region, StagingKind, Window};
-use crate::list::Use;
+use super::{Region, StagingKind, Window};
+use crate::list::{Draft, Use};
 use crate::memory::Lease;
 use crate::order::{self, Claim};
 use crate::{BufferSlice, CopyLayout, Device, Fence, Result, Schedule, ensure};
@@ -17,7 +16,7 @@ use crate::{BufferSlice, CopyLayout, Device, Fence, Result, Schedule, ensure};
 /// work on them has ended. Since it takes staging memory only then, its steps never park.
 #[derive(Debug, Default)]
 pub struct Composite {
-    effects: Program,
+    effects: Draft,
     devices: Vec<Device>,
 }
 
@@ -79,12 +78,12 @@ impl Composite {
         copies: impl IntoIterator<Item = (&'a Window, &'a Window)>,
         schedule: &Schedule,
     ) -> Result<Fence> {
-        let mut program = Program::default();
+        let mut program = Draft::default();
         for (src, dst) in copies {
             src.on(device)?.record_copy(&dst.on(device)?, &mut program)?;
         }
         let all: Vec<_> = self.devices.iter().map(Device::scheduler).collect();
-        order::submit(device.scheduler(), Arc::new(program), schedule.stream.as_ref(), &schedule.fences, &all)
+        order::submit(device.scheduler(), program.finish(), schedule.stream.as_ref(), &schedule.fences, &all)
     }
 
     /// Takes the operation's place in the order. The fence ends when `work` has returned and all of its
@@ -95,7 +94,7 @@ impl Composite {
         schedule: &Schedule,
         work: impl FnOnce(&mut Steps<'_>) -> Result<()> + Send + 'static,
     ) -> Result<Fence> {
-        let (stream, effects) = (schedule.stream.as_ref(), Arc::new(self.effects));
+        let (stream, effects) = (schedule.stream.as_ref(), self.effects.finish());
         let Some(home) = self.devices.first().or(stream.map(|stream| stream.device())).cloned() else {
             return Ok(Fence::after_all(&schedule.fences));
         };
@@ -149,7 +148,7 @@ impl Steps<'_> {
     /// The windows are this operation's, `dst` is writable, and no unfinished step on another device
     /// writes `src` or uses `dst`.
     pub unsafe fn copy(&mut self, src: &Window, dst: &Window) -> Result<Fence> {
-        let mut program = Program::default();
+        let mut program = Draft::default();
         src.record_copy(dst, &mut program)?;
         let operation = self.claim.fence();
         self.leases.iter_mut().for_each(|lease| lease.used_until(operation));

@@ -4,10 +4,10 @@ use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
-use super::{NativeAdapter, NativeDevice, NativeQueue, Program, Region};
+use super::{NativeAdapter, NativeDevice, NativeQueue, Region};
 use crate::external::Absence;
 use crate::host::thread::without_blocking;
-use crate::list::Use;
+use crate::list::{Draft, Use};
 use crate::order::Port;
 use crate::{
     Access, Adapter, Buffer, BufferSlice, CommandList, Device, DeviceDesc, Fence, Image, Released, Result,
@@ -118,11 +118,11 @@ pub unsafe fn release<'a, S>(
     }
     let list = hand_over("release", stream, slices, images, Use::Overwrite, command)?;
     // Overwriting would hide poison and skip a pending clear, so work that only reads goes first.
-    let mut reading = Program::default();
+    let mut reading = Draft::default();
     for slice in slices.iter().copied().chain(images.iter().map(|image| image_bytes(image))) {
         reading.declare(slice.buffer().resource(), &Region::linear(slice.checked("release")?), Use::Read);
     }
-    let read = order::submit(stream.device().scheduler(), Arc::new(reading), Some(stream), &[], &[])?;
+    let read = order::submit(stream.device().scheduler(), reading.finish(), Some(stream), &[], &[])?;
     Ok(Released::new(signal, stream.submit_last(&list, images, Absence::Lent)?).after(read))
 }
 

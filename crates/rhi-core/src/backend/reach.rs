@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{HostView, Program};
+use super::HostView;
+use crate::list::Draft;
 use crate::memory::{Importer, Resource};
 use crate::order::Scheduler;
 use crate::region::overlap;
@@ -158,13 +159,13 @@ pub fn copy_on(
     let [from, to] = check_copy(src, dst)?;
     let other = [src, dst].into_iter().map(|side| side.buffer().device()).find(|&owner| owner != device);
     other.map_or(Ok(()), Device::check_alive)?;
-    let mut program = Program::default();
+    let mut program = Draft::default();
     let from = program.span(&view_on(device, src.buffer().resource())?, from);
     let to = program.span(&view_on(device, dst.buffer().resource())?, to);
     program.copy(from, to);
     order::submit(
         device.scheduler(),
-        Arc::new(program),
+        program.finish(),
         schedule.stream.as_ref(),
         &schedule.fences,
         other.map(Device::scheduler).as_slice(),

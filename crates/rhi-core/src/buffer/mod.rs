@@ -27,6 +27,7 @@ use crate::fence::Fences;
 use crate::host::thread::ensure_may_block;
 use crate::memory::Resource;
 use crate::name::Name;
+use crate::recycled::{Recycled, recycle};
 use crate::{Device, Fence, Result, Schedule, order};
 
 /// Memory on a device. Clones are the same buffer.
@@ -37,26 +38,38 @@ use crate::{Device, Fence, Result, Schedule, order};
 ///
 /// A buffer can be dropped while work uses it. Its memory is freed when that work has ended.
 #[derive(Clone)]
-pub struct Buffer(Arc<Handle>);
+pub struct Buffer(Recycled<Handle>);
 
 /// The application's share of a buffer. Work in flight holds only the resource.
 struct Handle {
-    resource: Arc<Resource>,
+    resource: Recycled<Resource>,
     memory: Memory,
     device: Device,
     /// For an alias: the buffer that was shared, so that whoever lent its memory sees that it is still in use.
     shared: Option<Buffer>,
 }
 
+recycle!(Handle);
+
 impl Buffer {
     pub(crate) fn new(device: &Device, resource: Arc<Resource>, memory: Memory) -> Self {
-        Self(Arc::new(Handle { resource, memory, device: device.clone(), shared: None }))
+        Self(Recycled::new(Handle {
+            resource: resource.into(),
+            memory,
+            device: device.clone(),
+            shared: None,
+        }))
     }
 
     /// A buffer of `device` for its view of this one's memory.
     pub(crate) fn alias(&self, device: &Device, resource: Arc<Resource>) -> Self {
         let shared = Some(self.0.shared.as_ref().unwrap_or(self).clone());
-        Self(Arc::new(Handle { resource, memory: self.memory(), device: device.clone(), shared }))
+        Self(Recycled::new(Handle {
+            resource: resource.into(),
+            memory: self.memory(),
+            device: device.clone(),
+            shared,
+        }))
     }
 
     /// The size in bytes.

@@ -9,7 +9,8 @@ use bytemuck::Pod;
 
 use super::loan::{Home, Loan};
 use super::{Buffer, BufferSlice, Memory};
-use crate::backend::{HostView, Program};
+use crate::backend::HostView;
+use crate::list::Draft;
 use crate::memory::Storage;
 use crate::name::Name;
 use crate::{Device, Fence, HostBuffer, Refused, Result, Schedule, ensure, error, order};
@@ -134,7 +135,7 @@ impl<T: Pod, O: AsMut<[T]> + Send + 'static> Registered<T, O> {
             parts.host_is_newer = false;
         }
 
-        let (mut program, inner) = (Program::default(), parts.inner.clone());
+        let (mut program, inner) = (Draft::default(), parts.inner.clone());
         let pieces = [
             (&parts.ends, 0..inner.start, 0),
             (&parts.pages, inner.clone(), 0),
@@ -154,7 +155,7 @@ impl<T: Pod, O: AsMut<[T]> + Send + 'static> Registered<T, O> {
         }
         order::submit(
             self.device.scheduler(),
-            Arc::new(program),
+            program.finish(),
             schedule.stream.as_ref(),
             &schedule.fences,
             &[],

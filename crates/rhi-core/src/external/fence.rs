@@ -3,7 +3,7 @@
 #[cfg(unix)]
 use std::os::fd::OwnedFd;
 
-use crate::fence::{Hold, Stage};
+use crate::fence::{Hold, Stage, Task};
 use crate::{Fence, Result};
 
 /// An owned reference to the end of some work, for one importer.
@@ -49,7 +49,7 @@ impl<S> Released<S> {
     pub(crate) fn new(signal: S, fence: Fence) -> Self {
         let submitted = Fence::new(Hold::Behind([fence.clone()].into_iter().collect()), None);
         let ended = submitted.clone();
-        fence.run_after(Stage::Waiting, Box::new(move || ended.end(Ok(()))));
+        fence.run_after(Stage::Waiting, Task::boxed(move || ended.end(Ok(()))));
         Self { signal, submitted, fence }
     }
 

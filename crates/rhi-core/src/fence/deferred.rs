@@ -1,19 +1,39 @@
 //! Runs what an ending fence sets off in a loop, so that a long chain of work needs no deep stack.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+
 use std::mem::ManuallyDrop;
 
+use smallvec::SmallVec;
+
+use super::Fence;
 use crate::host::thread::{contain, without_blocking};
 use crate::sync::local;
 
-pub(crate) type Task = Box<dyn FnOnce() + Send>;
+pub(crate) enum Task {
+    /// Issues the claim that this fence [keeps](Fence::keep).
+    Issue(Fence),
+    Other(Box<dyn FnOnce() + Send>),
+}
+
+impl Task {
+    pub(crate) fn boxed(task: impl FnOnce() + Send + 'static) -> Self {
+        Self::Other(Box::new(task))
+    }
+
+    fn run(self) {
+        match self {
+            Self::Issue(fence) => fence.take_kept().into_iter().for_each(|claim| claim.issue()),
+            Self::Other(task) => task(),
+        }
+    }
+}
 
 local! {
     static ACTIVE: Cell<bool> = const { Cell::new(false) };
     // It has no destructor, so fences can still end while the thread's other locals are destroyed.
     // It owns no memory unless `ACTIVE` is set.
-    static TASKS: ManuallyDrop<RefCell<VecDeque<Task>>> = const { ManuallyDrop::new(RefCell::new(VecDeque::new())) };
+    static TASKS: ManuallyDrop<RefCell<SmallVec<[Task; 4]>>> = const { ManuallyDrop::new(RefCell::new(SmallVec::new_const())) };
 }
 
 /// Runs `body`, then the tasks deferred meanwhile, unless an outer call will. None of them may block.
@@ -23,14 +43,13 @@ pub(crate) fn deferring(body: impl FnOnce()) {
     }
     without_blocking("a destructor or a waker that ending work sets off", || {
         contain(body);
-        while let Some(task) = TASKS.with(|tasks| tasks.borrow_mut().pop_front()) {
-            contain(task);
+        while let Some(tasks) = Some(TASKS.with(|tasks| tasks.take())).filter(|tasks| !tasks.is_empty()) {
+            tasks.into_iter().for_each(|task| contain(|| task.run()));
         }
     });
-    TASKS.with(|tasks| tasks.take());
     ACTIVE.set(false);
 }
 
 pub(super) fn defer(task: Task) {
-    deferring(|| TASKS.with(|tasks| tasks.borrow_mut().push_back(task)));
+    deferring(|| TASKS.with(|tasks| tasks.borrow_mut().push(task)));
 }

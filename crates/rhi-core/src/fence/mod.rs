@@ -14,12 +14,13 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-pub(crate) use deferred::deferring;
+pub(crate) use deferred::{Task, deferring};
 pub use event::Event;
 pub(crate) use state::{Fences, Hold, Point, Stage, Turn};
 pub(crate) use wait::PATIENCE;
 
 use crate::Result;
+use crate::recycled::Recycled;
 
 /// Ends when its work has ended, failed or been cancelled, and keeps the outcome.
 ///
@@ -27,7 +28,7 @@ use crate::Result;
 /// order work that shares no buffer. It keeps no device or buffer alive. It is also a [`Future`], on
 /// any executor.
 #[derive(Clone)]
-pub struct Fence(Arc<state::State>);
+pub struct Fence(Recycled<state::State>);
 
 /// When a device ran one scope of a command list.
 ///

@@ -3,12 +3,24 @@
 use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use smallvec::SmallVec;
+
 use super::deferred::{self, Task};
 use super::{Fence, Fences, Hold, Stage};
+use crate::order::Claim;
+use crate::recycled::{Recycled, recycle};
+use crate::sync::Mutex;
 use crate::{Error, Result, error};
 
 /// Counts the work that has stopped waiting for what it named, which outdates what is known about gates.
 static WITHDRAWALS: AtomicU64 = AtomicU64::new(0);
+
+type Parked = SmallVec<[Fence; 2]>;
+
+#[derive(Default)]
+pub(super) struct Berth(Mutex<Option<Claim>>);
+
+recycle!(Berth);
 
 /// A fence's part in parked work. The work lies with its own fence, so that cancelling can reach it.
 #[derive(Default)]
@@ -16,9 +28,9 @@ pub(super) struct Parking {
     resume: Option<Task>,
     fate: Fate,
     /// What is parked on this fence.
-    followers: Vec<Fence>,
+    followers: Parked,
     /// What has named this fence, and is cancelled with it.
-    dependents: Vec<Fence>,
+    dependents: Parked,
 }
 
 #[derive(Default)]
@@ -45,7 +57,7 @@ pub(super) fn withdrawals() -> u64 {
 }
 
 /// Cancelled work leaves its entry behind, so the list is swept whenever it would grow.
-fn enlist(list: &mut Vec<Fence>, fence: &Fence) {
+fn enlist(list: &mut Parked, fence: &Fence) {
     if list.len() == list.capacity() {
         list.retain(|fence| !fence.has_ended());
         list.reserve(list.len());
@@ -71,7 +83,7 @@ impl Fence {
             let parking = &mut fence.watch().parking;
             if matches!(parking.fate, Fate::Open) {
                 parking.fate = Fate::Cancelled(error.clone());
-                todo.append(&mut parking.dependents);
+                todo.extend(parking.dependents.drain(..));
                 cancelled.push(fence.clone());
             }
         }
@@ -117,6 +129,16 @@ impl Fence {
         let before = mem::replace(&mut self.watch().hold, Hold::Behind(rest));
         WITHDRAWALS.fetch_add(1, Ordering::Release);
         drop(before);
+    }
+
+    /// Keeps this fence's `claim`, for the task that is returned to issue.
+    pub(crate) fn keep(&self, claim: Claim) -> Task {
+        *self.0.berth.get_or_init(|| Recycled::new(Berth::default())).0.lock() = Some(claim);
+        Task::Issue(self.clone())
+    }
+
+    pub(super) fn take_kept(&self) -> Option<Claim> {
+        self.0.berth.get()?.0.lock().take()
     }
 
     /// Runs `resume`, which must not block, once `blocker` has left the stage `seen` or, if the work is

@@ -8,10 +8,11 @@ use std::task::Waker;
 use smallvec::SmallVec;
 
 use super::deferred::{self, Task};
-use super::parking::Parking;
+use super::parking::{Berth, Parking};
 use super::{Fence, Timing};
 use crate::host::thread::contain;
 use crate::order::Queue;
+use crate::recycled::{Recycled, recycle};
 use crate::sync::{AtomicU8, Mutex, MutexGuard, OnceLock};
 use crate::transfer::Gather;
 use crate::{Error, ErrorKind, Result};
@@ -68,7 +69,11 @@ pub(super) struct State {
     error: OnceLock<Error>,
     timings: OnceLock<Box<[Timing]>>,
     watch: Mutex<Watch>,
+    /// Where the work lies while it is parked. It goes with the fence, and so mostly on the thread that made it.
+    pub(super) berth: OnceLock<Recycled<Berth>>,
 }
+
+recycle!(State);
 
 #[derive(Default)]
 pub(super) struct Watch {
@@ -82,34 +87,19 @@ pub(super) struct Watch {
 
 impl State {
     fn new(stage: Stage, hold: Hold, turn: Option<Turn>) -> Self {
-        let (point, error, timings) = Default::default();
+        let (point, error, timings, berth) = Default::default();
         let watch = Mutex::new(Watch { hold, ..Watch::default() });
-        Self { stage: AtomicU8::new(stage as u8), turn, point, error, timings, watch }
+        Self { stage: AtomicU8::new(stage as u8), turn, point, error, timings, watch, berth }
     }
 }
 
 impl Fence {
     pub(crate) fn new(hold: Hold, turn: Option<Turn>) -> Self {
-        Self(Arc::new(State::new(Stage::Waiting, hold, turn)))
+        Self(Recycled::new(State::new(Stage::Waiting, hold, turn)))
     }
 
     pub(super) fn ended() -> Self {
-        Self(Arc::new(State::new(Stage::Ended, Hold::Nothing, None)))
-    }
-
-    /// As [`new`](Self::new), but in the memory of `spare` if nothing else holds that.
-    pub(crate) fn renew(spare: Option<Self>, hold: Hold, turn: Option<Turn>) -> Self {
-        if let Some(mut fence) = spare
-            && let Some(state) = Arc::get_mut(&mut fence.0)
-        {
-            *state = State::new(Stage::Waiting, hold, turn);
-            return fence;
-        }
-        Self::new(hold, turn)
-    }
-
-    pub(crate) fn is_unshared(&self) -> bool {
-        Arc::strong_count(&self.0) == 1
+        Self(Recycled::new(State::new(Stage::Ended, Hold::Nothing, None)))
     }
 
     pub(super) fn watch(&self) -> MutexGuard<'_, Watch> {
@@ -124,7 +114,7 @@ impl Fence {
                 .map(|fence| (fence.clone(), fence.stage()))
                 .find(|(_, seen)| *seen != Stage::Ended)
             {
-                Some((fence, seen)) => fence.run_after(seen, Box::new(|| advance(joined, all))),
+                Some((fence, seen)) => fence.run_after(seen, Task::boxed(|| advance(joined, all))),
                 None => joined.end(all.iter().find_map(Fence::error).cloned().map_or(Ok(()), Err)),
             }
         }

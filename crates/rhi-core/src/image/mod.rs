@@ -22,7 +22,8 @@ pub use slice::ImageSlice;
 pub use texel::ClearValue;
 pub(crate) use texel::Texel;
 
-use crate::backend::{NativeAllocation, Program};
+use crate::backend::NativeAllocation;
+use crate::list::Draft;
 use crate::memory::{Counted, Owner, Resource, Storage};
 use crate::name::Name;
 use crate::order::{self, Tracker};
@@ -142,9 +143,9 @@ impl Image {
     /// Has the backend prepare and zero a new image. Work that waits for nothing reaches the driver at
     /// once, so it has either failed by the time this returns, or can fail only with the device.
     pub(crate) fn reset(&self) -> Result<()> {
-        let mut program = Program::default();
+        let mut program = Draft::default();
         program.reset_image(self.bytes().resource());
-        let fence = order::submit(self.device().scheduler(), Arc::new(program), None, &[], &[])?;
+        let fence = order::submit(self.device().scheduler(), program.finish(), None, &[], &[])?;
         self.0.reset.get_or_init(|| fence).error().cloned().map_or(Ok(()), Err)
     }
 

@@ -1,11 +1,9 @@
 //! The short forms of moving texels to and from the host.
 
-use std::sync::Arc;
-
 use bytemuck::Pod;
 
 use super::{Image, ImageSlice};
-use crate::backend::Program;
+use crate::list::Draft;
 use crate::region::Region;
 use crate::{Buffer, ReadbackBatch, Result, Schedule, Ticket, UploadBatch, ensure, error, order};
 
@@ -42,14 +40,14 @@ impl ImageSlice<'_> {
         let (device, count, regions) =
             (self.image().device(), self.count::<T>()?, self.regions("read back")?);
         let copy = |buffer: &Buffer| {
-            let mut program = Program::default();
+            let mut program = Draft::default();
             let slots = [self.image().bytes(), buffer].map(|buffer| program.slot(buffer.resource()));
             for (texels, packed) in Region::packed_after(0, regions) {
                 program.copy_region((slots[0], texels), (slots[1], packed));
             }
             order::submit(
                 device.scheduler(),
-                Arc::new(program),
+                program.finish(),
                 schedule.stream.as_ref(),
                 &schedule.fences,
                 &[],

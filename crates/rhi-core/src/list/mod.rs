@@ -4,6 +4,7 @@ mod append;
 mod command;
 mod dispatch;
 mod dispatch_sets;
+mod draft;
 mod image;
 mod pattern;
 mod program;
@@ -20,6 +21,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytemuck::Pod;
 pub use command::{Blit, Command, DispatchCommand, Slot, Span};
 pub use dispatch::Dispatch;
+pub(crate) use draft::Draft;
 pub use pattern::Pattern;
 pub use program::Program;
 pub(crate) use push::PushWith;
@@ -53,9 +55,9 @@ pub struct CommandList {
 
 impl CommandList {
     pub(crate) fn new(device: Device) -> Self {
-        let (program, buffers, reached, sets) = Default::default();
+        let (buffers, reached, sets) = Default::default();
         Self {
-            program,
+            program: Draft::default().finish(),
             is_shared: AtomicBool::new(false),
             buffers,
             reached,
@@ -94,7 +96,8 @@ impl CommandList {
             Some(program) => program.clear(),
             None => {
                 self.program.retained.expire();
-                self.program = Arc::new(self.program.empty_like());
+                let next = self.program.empty_like().finish();
+                std::mem::replace(&mut self.program, next).release();
             }
         }
         self.buffers.clear();

@@ -4,9 +4,10 @@ use std::any::Any;
 use std::fmt;
 use std::ops::Range;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use super::draft::{Draft, Spares};
 use super::retained::Retained;
 use super::table::{Entry, Table};
 use super::{Command, DispatchCommand, Slot, Span};
@@ -14,7 +15,7 @@ use crate::backend::{BoundSet, NativeAllocation, NativeCommand, NativeKernel, Pa
 use crate::kernel::Code;
 use crate::memory::Resource;
 use crate::order::Signal;
-
+use crate::recycled::Recycled;
 use crate::{KernelLayout, Result, Timing};
 
 /// Commands and all that they use, as a queue gets them.
@@ -36,12 +37,14 @@ pub struct Program {
     pub(crate) signal: Option<Arc<Signal>>,
     pub(super) inline: Vec<u8>,
     /// `inline` in memory that the device reads. Made at the first submission.
-    pub(super) inline_resource: OnceLock<Arc<Resource>>,
+    pub(super) inline_resource: OnceLock<Recycled<Resource>>,
     /// The staging memory of gathered uploads, and how much of it they fill.
     pub(super) staged: Option<(Slot, u64)>,
     pub(super) can_fail: bool,
     /// The last command reached buffers by address, which the table's epoch does not show.
     pub(super) barrier_due: bool,
+    /// Where it goes once it has ended.
+    pub(super) home: Weak<Spares>,
 }
 
 impl Program {
@@ -180,7 +183,7 @@ impl Program {
     pub(crate) fn place_inline(&self, place: impl FnOnce(&[u8]) -> Result<Arc<Resource>>) -> Result<()> {
         if !self.inline.is_empty() && self.inline_resource.get().is_none() {
             let resource = place(&self.inline)?;
-            self.inline_resource.get_or_init(|| resource);
+            self.inline_resource.get_or_init(|| resource.into());
         }
         Ok(())
     }
@@ -202,17 +205,31 @@ impl Program {
         (self.can_fail, self.barrier_due) = (false, false);
     }
 
-    /// An empty program with this one's label, and room for as much as it has room for.
-    pub(super) fn empty_like(&self) -> Self {
-        Self {
-            retained: self.retained.clone(),
-            label: self.label.clone(),
-            commands: Vec::with_capacity(self.commands.capacity()),
-            bindings: Vec::with_capacity(self.bindings.capacity()),
-            constants: Vec::with_capacity(self.constants.capacity()),
-            inline: Vec::with_capacity(self.inline.capacity()),
-            ..Self::default()
-        }
+    /// Leaves nothing but the capacity.
+    pub(super) fn reset(&mut self) {
+        self.retained = Retained::default();
+        self.clear();
+        (self.label, self.signal) = (None, None);
+    }
+
+    /// Roughly the bytes that it has room for.
+    pub(super) fn capacity(&self) -> usize {
+        self.commands.capacity() * size_of::<Command>()
+            + self.bindings.capacity() * size_of::<Span>()
+            + self.table.capacity() * size_of::<Entry>()
+            + self.constants.capacity()
+            + self.inline.capacity()
+    }
+
+    /// An empty program with this one's label, and room for as much as it holds.
+    pub(super) fn empty_like(&self) -> Draft {
+        let mut empty = Draft::default();
+        (empty.retained, empty.label) = (self.retained.clone(), self.label.clone());
+        empty.commands.reserve(self.commands.len());
+        empty.bindings.reserve(self.bindings.len());
+        empty.constants.reserve(self.constants.len());
+        empty.inline.reserve(self.inline.len());
+        empty
     }
 }
 

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Slot;
 use super::ranges::{Footprint, Ranges, Use};
 use crate::memory::Resource;
+use crate::recycled::Recycled;
 
 /// Up to this many entries are searched; more are indexed.
 const MAX_SEARCH: usize = 8;
@@ -23,7 +24,7 @@ pub(crate) struct Table {
 
 #[derive(Clone)]
 pub(crate) struct Entry {
-    pub(crate) resource: Arc<Resource>,
+    pub(crate) resource: Recycled<Resource>,
     pub(crate) footprint: Footprint,
     first_epoch: u64,
     last_epoch: u64,
@@ -34,6 +35,10 @@ pub(crate) struct Entry {
 impl Table {
     pub(crate) fn entries(&self) -> &[Entry] {
         &self.entries
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.entries.capacity()
     }
 
     pub(crate) fn entry(&self, slot: Slot) -> &Entry {
@@ -55,7 +60,7 @@ impl Table {
     fn push(&mut self, resource: &Arc<Resource>) -> Slot {
         let (footprint, recent) = Default::default();
         self.entries.push(Entry {
-            resource: resource.clone(),
+            resource: resource.clone().into(),
             footprint,
             first_epoch: 0,
             last_epoch: 0,
@@ -114,7 +119,7 @@ impl Table {
 
     /// Each resource, with the bytes that are read of it, which the table forgets.
     pub(crate) fn take_reads(&mut self) -> impl Iterator<Item = (&Arc<Resource>, Ranges)> {
-        self.entries.iter_mut().map(|entry| (&entry.resource, std::mem::take(&mut entry.footprint.needs)))
+        self.entries.iter_mut().map(|entry| (&*entry.resource, std::mem::take(&mut entry.footprint.needs)))
     }
 
     pub(crate) fn pass_barrier(&mut self) {

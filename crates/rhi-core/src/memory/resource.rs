@@ -13,6 +13,7 @@ use crate::fence::Fences;
 use crate::list::Footprint;
 use crate::name::{Name, unique_id};
 use crate::order::{Poison, Scheduler, Tracker};
+use crate::recycled::{Recycle, Recycled, recycle};
 use crate::sync::Mutex;
 use crate::{ExternalMemory, HandleKind, Result, error};
 
@@ -37,6 +38,8 @@ pub(crate) enum Owner {
     Other(Box<dyn Send + Sync>),
 }
 
+recycle!(Storage);
+
 impl Storage {
     pub(crate) fn new(size: u64, tracker: Tracker, owner: Owner) -> Arc<Self> {
         Self::foreign(size, 0, tracker, owner)
@@ -46,7 +49,7 @@ impl Storage {
     pub(crate) fn foreign(size: u64, start: u64, tracker: Tracker, owner: Owner) -> Arc<Self> {
         let alignment = 1 << (start | BASE_ALIGNMENT).trailing_zeros();
         let (poison, custody, imports) = Default::default();
-        Arc::new(Self {
+        Self {
             id: unique_id(),
             size,
             alignment,
@@ -55,7 +58,8 @@ impl Storage {
             custody,
             imports,
             _owner: owner,
-        })
+        }
+        .into_arc()
     }
 
     /// Initialised host memory that `owner` keeps alive.
@@ -71,11 +75,13 @@ pub(crate) struct Resource {
     /// For an import, this is the origin's view.
     pub(crate) host: Option<HostView>,
     pub(crate) name: Name,
-    pub(crate) storage: Arc<Storage>,
+    pub(crate) storage: Recycled<Storage>,
     pub(crate) scheduler: Arc<Scheduler>,
     /// The resource that this is an import of.
     origin: Option<Arc<Resource>>,
 }
+
+recycle!(Resource);
 
 impl Resource {
     pub(crate) fn new(
@@ -85,7 +91,8 @@ impl Resource {
         name: Name,
         scheduler: &Arc<Scheduler>,
     ) -> Arc<Self> {
-        Arc::new(Self { native, host, name, storage, scheduler: scheduler.clone(), origin: None })
+        Self { native, host, name, storage: storage.into(), scheduler: scheduler.clone(), origin: None }
+            .into_arc()
     }
 
     /// This resource, which is an origin, as the device of `scheduler` has imported it.

@@ -10,8 +10,9 @@ use super::parked::Parked;
 use super::roster::Roster;
 use super::{Port, Queue, Scheduler, poison};
 use crate::backend::Program;
-use crate::fence::{Hold, PATIENCE, Stage};
+use crate::fence::{Hold, PATIENCE, Stage, Task};
 use crate::host::thread::contain;
+use crate::list::Draft;
 use crate::{Error, Fence, Result, error};
 
 /// Earlier work, and why it comes first.
@@ -48,7 +49,7 @@ pub(crate) enum Until {
     Followable,
 }
 
-pub(super) type Dependencies = SmallVec<[Dependency; 2]>;
+pub(crate) type Dependencies = SmallVec<[Dependency; 4]>;
 
 /// Where work runs.
 #[derive(Clone)]
@@ -175,7 +176,7 @@ impl Claim {
         }
         while let Some(blocker) = self.blocker(Until::Followable) {
             let Some(bridge) = Bridge::signal_after(&blocker.0, self.home.device()) else {
-                return self.offer().park(blocker, Self::issue);
+                return self.offer().park_until_issued(blocker);
             };
             self.after[self.passed].bridge = Some(bridge);
             self.passed += 1;
@@ -228,12 +229,14 @@ impl Claim {
     }
 
     /// Issues one part of the started work to a lane of `device`, after the parts issued there before.
-    pub(crate) fn step(&mut self, device: &Arc<Scheduler>, program: Program) -> Result<Fence> {
+    pub(crate) fn step(&mut self, device: &Arc<Scheduler>, program: Draft) -> Result<Fence> {
         let (index, fence) = (self.involve(device), Fence::new(Hold::Nothing, None));
         self.check_alive()?;
         let previous = self.steps.iter().position(|step| step.0 == index);
         let after = previous.map_or(&self.after[..], |at| std::slice::from_ref(&self.steps[at].1));
-        device.issue(None, &fence, &Arc::new(program), None, after.iter())?;
+        let program = program.finish();
+        device.issue(None, &fence, &program, None, after.iter())?;
+        program.release();
         let step = (index, Dependency::new(&fence, Reason::Named));
         match previous {
             Some(at) => self.steps[at] = step,
@@ -273,7 +276,7 @@ impl Claim {
             if let Err(error) = &outcome {
                 poison::fail(&effects, error);
             }
-            contain(|| drop(effects));
+            effects.release();
         }
         self.fence.end(outcome);
         self.hand_over();
@@ -325,7 +328,14 @@ impl Claim {
 
     fn park(mut self, blocker: (Fence, Stage), resume: impl FnOnce(Claim) + Send + 'static) {
         self.enrol();
-        self.fence.clone().park(blocker, self.cancel == Cancel::Now, Box::new(|| resume(self)));
+        self.fence.clone().park(blocker, self.cancel == Cancel::Now, Task::boxed(|| resume(self)));
+    }
+
+    /// As [`park`](Self::park) for [`issue`](Self::issue), which a frame loop does too often to allocate for.
+    fn park_until_issued(mut self, blocker: (Fence, Stage)) {
+        self.enrol();
+        let (fence, on_offer) = (self.fence.clone(), self.cancel == Cancel::Now);
+        fence.park(blocker, on_offer, fence.keep(self));
     }
 
     fn enrol(&mut self) {
@@ -342,6 +352,8 @@ impl Claim {
         if self.parked {
             self.lists().for_each(|(list, _)| list.remove(&self.fence));
         }
+        // The work may have ended already.
+        self.effects.take().into_iter().for_each(Program::release);
     }
 
     fn check_alive(&self) -> Result<()> {

@@ -22,7 +22,7 @@ mod writes;
 
 pub(crate) use bounds::Bounds;
 pub(crate) use bridge::Signal;
-pub(crate) use claim::{Claim, Dependency, Reason, Until};
+pub(crate) use claim::{Claim, Dependencies, Dependency, Reason, Until};
 pub(crate) use poison::Poison;
 pub(crate) use queue::Queue;
 pub(crate) use scheduler::{Port, Scheduler};

@@ -13,7 +13,7 @@ use super::roster::{Roster, Tally};
 use super::{Bounds, Dependency, Reason, Scheduler, poison};
 use crate::backend::{NativeQueue, Program, Submission, Thread};
 use crate::fence::{PATIENCE, Point, deferring};
-use crate::host::thread::{contain, may_block};
+use crate::host::thread::may_block;
 use crate::name::Name;
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{Error, ErrorKind, Fence, Result};
@@ -283,6 +283,12 @@ impl Queue {
         over
     }
 
+    fn catch_up(&self, value: u64) {
+        if self.state.lock().reached < value {
+            self.drive(value, Duration::ZERO);
+        }
+    }
+
     /// Retires what has ended, and so finds out whether the device is lost.
     pub(super) fn poll(&self) {
         let newest = self.state.lock().in_flight.back().map(|work| work.value);
@@ -315,8 +321,10 @@ impl Queue {
                     self.roster.tracer.submission(&self.name, start, program, &fence, &outcome);
                 }
                 // Memory goes first, so that whoever sees the fence end also sees it returned.
-                contain(|| drop((program, effects)));
+                effects.into_iter().chain(program).for_each(Program::release);
                 fence.end(outcome);
+                // What it waited for has ended too, and should not hold its memory until a watcher looks.
+                awaited.queues.iter().for_each(|(queue, value)| queue.catch_up(*value));
                 drop(awaited);
             });
             state.retired = value;

@@ -20,8 +20,8 @@ const MAX_ENTRIES: usize = MAX_BUSY_RANGES + MAX_FRESH_PIECES;
 pub(crate) type Pieces = SmallVec<[Range<u64>; 1]>;
 
 pub(crate) struct Tracker {
-    busy: Vec<Busy>,
-    guards: Vec<(Range<u64>, bool)>,
+    busy: SmallVec<[Busy; 1]>,
+    guards: SmallVec<[(Range<u64>, bool); 1]>,
     /// Bytes that must read as zeros, and have been neither cleared nor overwritten.
     fresh: Pieces,
     /// Ranges are widened to multiples of this, since a flush writes whole atoms.
@@ -41,7 +41,7 @@ struct Busy {
 impl Tracker {
     pub(crate) fn new(fresh: Range<u64>, atom: u64) -> Self {
         let fresh = Some(fresh).into_iter().filter(|range| !range.is_empty()).collect();
-        Self { busy: Vec::new(), guards: Vec::new(), fresh, atom, exclusive: false, watch: None }
+        Self { busy: SmallVec::new(), guards: SmallVec::new(), fresh, atom, exclusive: false, watch: None }
     }
 
     /// For `size` bytes whose uses all run one at a time.

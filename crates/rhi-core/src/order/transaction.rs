@@ -9,7 +9,7 @@ use super::tracker::Pieces;
 use super::{Claim, Dependency, Port, Reason, Scheduler, Tracker};
 use crate::backend::Program;
 use crate::fence::Hold;
-use crate::list::{Footprint, Use};
+use crate::list::{Draft, Footprint, Use};
 use crate::memory::Resource;
 use crate::stream::NextTurn;
 use crate::sync::MutexGuard;
@@ -179,11 +179,11 @@ fn clear(resource: &Arc<Resource>, tracker: &mut Tracker, fresh: Pieces) -> Opti
         }
         return None;
     }
-    let (mut program, fence) = (Program::default(), Fence::new(Hold::Nothing, None));
+    let (mut program, fence) = (Draft::default(), Fence::new(Hold::Nothing, None));
     for piece in fresh {
         tracker.record(&Footprint::of(piece.clone(), Use::Overwrite), &fence);
         let span = program.span(resource, piece);
         program.fill(span, [0; 8]);
     }
-    Some(Claim::new(&resource.scheduler, fence, Dependencies::new(), Some(Arc::new(program))))
+    Some(Claim::new(&resource.scheduler, fence, Dependencies::new(), Some(program.finish())))
 }

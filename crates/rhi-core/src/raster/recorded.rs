@@ -215,7 +215,7 @@ impl Pass {
     /// All that the pass writes.
     pub(crate) fn writes(&self) -> impl Iterator<Item = (&Arc<Resource>, Range<u64>, Use)> {
         let writes = self.targets.iter().chain(&self.stores);
-        writes.map(|(slot, range, usage)| (&self.table.entry(*slot).resource, range.clone(), *usage))
+        writes.map(|(slot, range, usage)| (&*self.table.entry(*slot).resource, range.clone(), *usage))
     }
 
     /// All that it only reads, which it then forgets.

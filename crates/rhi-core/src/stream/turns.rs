@@ -8,16 +8,10 @@ use crate::host::thread::may_block;
 use crate::sync::MutexGuard;
 use crate::{Fence, Result, error};
 
-/// The most ended fences that are kept to be used again.
-const MAX_SPARES: usize = 1024;
-/// How many of those are looked at, to find one that nobody else holds.
-const SEARCH: usize = 8;
-
 pub(super) struct Turns {
     last: Turn,
     /// Oldest first, which is the order in which they end.
     unfinished: VecDeque<Fence>,
-    spare: VecDeque<Fence>,
 }
 
 /// The right to be a stream's next work, for which there is room.
@@ -29,24 +23,12 @@ pub(crate) struct NextTurn<'a> {
 
 impl Turns {
     pub(super) fn new(stream: u64) -> Self {
-        Self { last: Turn { stream, index: 0 }, unfinished: VecDeque::new(), spare: VecDeque::new() }
+        Self { last: Turn { stream, index: 0 }, unfinished: VecDeque::new() }
     }
 
     pub(super) fn unfinished(&mut self) -> &VecDeque<Fence> {
-        while let Some(fence) = self.unfinished.pop_front_if(|fence| fence.has_ended()) {
-            if self.spare.len() < MAX_SPARES {
-                self.spare.push_back(fence);
-            }
-        }
+        while self.unfinished.pop_front_if(|fence| fence.has_ended()).is_some() {}
         &self.unfinished
-    }
-
-    fn take_spare(&mut self) -> Option<Fence> {
-        match self.spare.iter().take(SEARCH).position(Fence::is_unshared) {
-            Some(index) => self.spare.remove(index),
-            None if self.spare.len() >= SEARCH => self.spare.pop_front(),
-            None => None,
-        }
     }
 }
 
@@ -70,7 +52,7 @@ impl NextTurn<'_> {
     pub(crate) fn take(&mut self, hold: Hold) -> Fence {
         let turns = &mut *self.turns;
         turns.last.index += 1;
-        let fence = Fence::renew(turns.take_spare(), hold, Some(turns.last));
+        let fence = Fence::new(hold, Some(turns.last));
         turns.unfinished.push_back(fence.clone());
         if let Some(tag) = self.tag {
             self.stream.timeline.completions.add(tag, &fence);

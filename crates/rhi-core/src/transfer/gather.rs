@@ -4,13 +4,10 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use smallvec::SmallVec;
-
-use crate::backend::Program;
 use crate::fence::{Fences, Hold, Stage};
-use crate::list::Footprint;
+use crate::list::{Draft, Footprint};
 use crate::memory::{Lease, Resource, StagingKind};
-use crate::order::{self, Claim, Dependency, Reason, Scheduler};
+use crate::order::{self, Claim, Dependencies, Dependency, Reason, Scheduler};
 use crate::sync::Mutex;
 use crate::{Device, Fence, Result};
 
@@ -42,8 +39,8 @@ impl Batches {
 struct Batch {
     fence: Fence,
     /// Only work that a lane can follow, so that no upload is held up for long by another's.
-    after: SmallVec<[Dependency; 2]>,
-    program: Program,
+    after: Dependencies,
+    program: Draft,
     lease: Lease,
     used: u64,
 }
@@ -145,7 +142,7 @@ impl Gather {
         if let Some(Batch { fence, after, program, mut lease, used }) = batch {
             lease.used_until(&fence);
             self.scheduler.staged_bytes.fetch_add(used, Ordering::Relaxed);
-            Claim::new(&self.scheduler, fence, after, Some(Arc::new(program))).issue();
+            Claim::new(&self.scheduler, fence, after, Some(program.finish())).issue();
         }
     }
 }

@@ -5,7 +5,6 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem;
 use std::ptr::NonNull;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytemuck::Pod;
@@ -13,10 +12,9 @@ use smallvec::SmallVec;
 
 use super::cursor::Cursor;
 use super::{DEPTH, Pairing, SMALL};
-use crate::backend::Program;
 use crate::buffer::bytes_of_mut;
 use crate::host::thread::ensure_may_block;
-use crate::list::{Footprint, Use};
+use crate::list::{Draft, Footprint, Use};
 use crate::memory::{Lease, StagingKind};
 use crate::order::{self, Claim, Until};
 use crate::region::Region;
@@ -151,13 +149,13 @@ impl Device {
         self.check_transfer("readback", reads.iter().map(|read| &read.pairing), schedule)?;
         let _traced =
             self.tracer().transfer("readback", || reads.iter().map(|read| read.pairing.host.bytes()).sum());
-        let mut effects = Program::default();
+        let mut effects = Draft::default();
         for Read { pairing, .. } in &reads {
             effects.declare(&pairing.resource, &pairing.device, Use::Read);
         }
         let (mut claim, ()) = order::claim(
             self.scheduler(),
-            Arc::new(effects),
+            effects.finish(),
             schedule.stream.as_ref(),
             &schedule.fences,
             |_| Ok(()),
@@ -201,7 +199,7 @@ struct Stager<'a> {
     slot_size: u64,
     /// The unused part of the slot that is being filled.
     room: std::ops::Range<u64>,
-    program: Program,
+    program: Draft,
     deliveries: SmallVec<[Delivery; 1]>,
     under_way: VecDeque<(Fence, SmallVec<[Delivery; 1]>)>,
 }

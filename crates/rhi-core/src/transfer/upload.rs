@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::ptr::NonNull;
-use std::sync::Arc;
 
 use bytemuck::Pod;
 use smallvec::SmallVec;
@@ -11,10 +10,9 @@ use super::cursor::Part;
 use super::spill::Spilled;
 use super::writer::{self, Fill, Source, Start, Write};
 use super::{Pairing, SMALL};
-use crate::backend::Program;
 use crate::buffer::bytes_of;
 use crate::host::thread::ensure_may_block;
-use crate::list::{Footprint, Use};
+use crate::list::{Draft, Footprint, Use};
 use crate::order::{self, Claim, Dependency, Until};
 use crate::{Buffer, BufferSlice, CopyLayout, Device, Error, Fence, ImageSlice, Result, Schedule, ensure};
 
@@ -167,7 +165,7 @@ impl Device {
         self.check_transfer("upload", writes.iter().map(|write| &write.pairing), schedule)?;
         let _traced =
             self.tracer().transfer("upload", || writes.iter().map(|write| write.pairing.host.bytes()).sum());
-        let mut effects = Program::default();
+        let mut effects = Draft::default();
         for Write { pairing, .. } in &writes {
             effects.declare(&pairing.resource, &pairing.device, Use::Overwrite);
         }
@@ -180,7 +178,7 @@ impl Device {
         let choose = |after: &[Dependency]| self.choose_way(&writes, after);
         let (mut claim, way) = order::claim(
             self.scheduler(),
-            Arc::new(effects),
+            effects.finish(),
             schedule.stream.as_ref(),
             &schedule.fences,
             choose,

@@ -1,14 +1,16 @@
 //! Carrying out an upload that has started: in place, or through staging memory.
 
-use std::collections::VecDeque;
 use std::ptr::NonNull;
 use std::slice;
 use std::sync::atomic::Ordering;
 
+use smallvec::SmallVec;
+
 use super::cursor::{Cursor, Part};
 use super::{DEPTH, Pairing};
-use crate::backend::{Copier, Program};
+use crate::backend::Copier;
 use crate::host::thread::without_blocking;
+use crate::list::Draft;
 use crate::memory::{BASE_ALIGNMENT, Lease, StagingKind};
 use crate::order::Claim;
 use crate::region::Region;
@@ -105,7 +107,7 @@ pub(super) fn write(
     start: Start,
 ) -> Result<()> {
     let left = writes.iter().map(|write| write.pairing.device.bytes()).sum();
-    let mut stager = Stager { device, claim, start, left, chunk: None, under_way: VecDeque::new() };
+    let mut stager = Stager { device, claim, start, left, chunk: None, under_way: SmallVec::new() };
     for write in writes {
         let Pairing { resource, device: to, .. } = &write.pairing;
         if start == Start::Busy || resource.host.is_none() {
@@ -127,14 +129,14 @@ struct Stager<'a> {
     start: Start,
     left: u64,
     chunk: Option<Chunk>,
-    under_way: VecDeque<Fence>,
+    under_way: SmallVec<[Fence; DEPTH]>,
 }
 
 struct Chunk {
     lease: Lease,
     base: NonNull<u8>,
     used: u64,
-    program: Program,
+    program: Draft,
 }
 
 impl Stager<'_> {
@@ -162,10 +164,8 @@ impl Stager<'_> {
     }
 
     fn open(&mut self) -> Result<Chunk> {
-        if self.under_way.len() == DEPTH
-            && let Some(oldest) = self.under_way.pop_front()
-        {
-            oldest.wait()?;
+        if self.under_way.len() == DEPTH {
+            self.under_way.remove(0).wait()?;
         }
         let lease = self.device.0.staging.lease(
             self.device,
@@ -173,7 +173,7 @@ impl Stager<'_> {
             self.left.min(self.device.chunk()),
         )?;
         let base = lease.resource().begin_host_access(0..0)?;
-        Ok(Chunk { lease, base, used: 0, program: Program::default() })
+        Ok(Chunk { lease, base, used: 0, program: Draft::default() })
     }
 
     fn send(&mut self) -> Result<()> {
@@ -185,7 +185,7 @@ impl Stager<'_> {
         lease.used_until(&fence);
         // Behind other work, the upload takes all the staging that it can get rather than wait.
         if self.start == Start::Idle && self.left > 0 {
-            self.under_way.push_back(fence);
+            self.under_way.push(fence);
         }
         Ok(())
     }
