@@ -3,7 +3,6 @@
 mod append;
 mod command;
 mod dispatch;
-mod dispatch_sets;
 mod draft;
 mod image;
 mod pattern;

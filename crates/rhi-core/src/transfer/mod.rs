@@ -6,6 +6,7 @@
 mod cursor;
 mod gather;
 mod readback;
+mod reader;
 mod spill;
 mod ticket;
 mod upload;

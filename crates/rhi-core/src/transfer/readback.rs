@@ -1,24 +1,20 @@
-//! Readbacks that block.
+//! Readbacks that block: what the caller asks for.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering;
 
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
-use super::cursor::Cursor;
-use super::{DEPTH, Pairing, SMALL};
+use super::reader::{self, Read};
+use super::{Pairing, SMALL};
 use crate::buffer::bytes_of_mut;
 use crate::host::thread::ensure_may_block;
 use crate::list::{Draft, Footprint, Use};
-use crate::memory::{Lease, StagingKind};
-use crate::order::{self, Claim, Until};
-use crate::region::Region;
-use crate::{Buffer, BufferSlice, CopyLayout, Device, Error, Fence, ImageSlice, Result, Schedule, error};
+use crate::order::{self};
+use crate::{Buffer, BufferSlice, CopyLayout, Device, Error, ImageSlice, Result, Schedule, error};
 
 /// Reads of any number of one device's buffers and images, for [`Device::readback_with`].
 ///
@@ -30,12 +26,6 @@ pub struct ReadbackBatch<'a> {
     reads: SmallVec<[Read; 1]>,
     refusal: Option<Error>,
     borrowed: PhantomData<&'a mut [u8]>,
-}
-
-struct Read {
-    pairing: Pairing,
-    /// The start of the caller's slice, which is borrowed exclusively and contains the host box.
-    dst: NonNull<u8>,
 }
 
 impl<'a> ReadbackBatch<'a> {
@@ -160,106 +150,9 @@ impl Device {
             &schedule.fences,
             |_| Ok(()),
         )?;
-        let outcome = self.read(&mut claim, &reads);
+        let outcome = reader::read(self, &mut claim, &reads);
         claim.finish(outcome.clone());
         outcome
-    }
-
-    fn read(&self, claim: &mut Claim, reads: &[Read]) -> Result<()> {
-        let in_place = |read: &&Read| read.pairing.resource.is_host_readable();
-        let staged_bytes: u64 =
-            reads.iter().filter(|read| !in_place(read)).map(|read| read.pairing.device.bytes()).sum();
-        let all_staged = staged_bytes > 0 && !reads.iter().any(|read| in_place(&read));
-        claim.wait(if all_staged { Until::Followable } else { Until::Ended })?;
-
-        for Read { pairing, dst } in reads.iter().filter(in_place) {
-            pairing.resource.with_host_region(&pairing.device, false, |base| {
-                // SAFETY: the box is claimed and its earlier writes have ended. See `Read::dst` for the other.
-                unsafe { self.0.copier.copy_region(base, &pairing.device, *dst, &pairing.host) };
-            })?;
-        }
-        if staged_bytes == 0 {
-            return Ok(());
-        }
-        self.scheduler().staged_bytes.fetch_add(staged_bytes, Ordering::Relaxed);
-        let mut stager = Stager::new(self, claim, staged_bytes)?;
-        reads.iter().filter(|read| !in_place(read)).try_for_each(|read| stager.read(read))?;
-        stager.finish()
-    }
-}
-
-/// Where a box of staging memory goes in the caller's.
-type Delivery = (Region, NonNull<u8>, Region);
-
-/// One lease, cut into slots that the device fills in turn while the host empties the oldest.
-struct Stager<'a> {
-    device: &'a Device,
-    claim: &'a mut Claim,
-    lease: Lease,
-    slot_size: u64,
-    /// The unused part of the slot that is being filled.
-    room: std::ops::Range<u64>,
-    program: Draft,
-    deliveries: SmallVec<[Delivery; 1]>,
-    under_way: VecDeque<(Fence, SmallVec<[Delivery; 1]>)>,
-}
-
-impl<'a> Stager<'a> {
-    fn new(device: &'a Device, claim: &'a mut Claim, bytes: u64) -> Result<Self> {
-        let chunk = device.chunk();
-        let lease = device.0.staging.lease(device, StagingKind::Readback, bytes.min(chunk * DEPTH as u64))?;
-        let slot_size =
-            if bytes <= lease.size().min(chunk) { lease.size() } else { (lease.size() / 2).min(chunk) };
-        let (program, deliveries, under_way) = Default::default();
-        Ok(Self { device, claim, lease, slot_size, room: 0..slot_size, program, deliveries, under_way })
-    }
-
-    fn read(&mut self, Read { pairing, dst }: &Read) -> Result<()> {
-        let mut cursor = Cursor::new(&pairing.device);
-        while !cursor.is_done() {
-            self.room.start = self.room.start.next_multiple_of(pairing.unit);
-            let Some(part) = cursor.next(self.room.end - self.room.start, pairing.unit) else {
-                self.send()?;
-                continue;
-            };
-            let staged = part.packed_at(self.room.start);
-            let from = (self.program.slot(&pairing.resource), part.of(&pairing.device));
-            let to = (self.program.slot(self.lease.resource()), staged);
-            self.program.copy_region(from, to);
-            self.deliveries.push((staged, *dst, part.of(&pairing.host)));
-            self.room.start += staged.bytes();
-        }
-        Ok(())
-    }
-
-    /// Sends the slot that has been filled, and makes the next one free.
-    fn send(&mut self) -> Result<()> {
-        let fence = self.claim.step(self.device.scheduler(), mem::take(&mut self.program))?;
-        self.lease.used_until(&fence);
-        self.under_way.push_back((fence, mem::take(&mut self.deliveries)));
-        let next = self.room.end % self.lease.size();
-        self.room = next..next + self.slot_size;
-        self.deliver((self.lease.size() / self.slot_size - 1) as usize)
-    }
-
-    fn finish(mut self) -> Result<()> {
-        self.send()?;
-        self.deliver(0)
-    }
-
-    /// Empties the oldest slots until only `keep` are under way.
-    fn deliver(&mut self, keep: usize) -> Result<()> {
-        while self.under_way.len() > keep
-            && let Some((fence, deliveries)) = self.under_way.pop_front()
-        {
-            fence.wait()?;
-            for (staged, dst, host) in deliveries {
-                let base = self.lease.resource().begin_host_access(staged.span())?;
-                // SAFETY: the device has ended its write to this part of the lease. See `Read::dst` for the other.
-                unsafe { self.device.0.staging_copier.copy_region(base, &staged, dst, &host) };
-            }
-        }
-        Ok(())
     }
 }
 

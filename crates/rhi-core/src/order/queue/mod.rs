@@ -1,28 +1,23 @@
-//! A driver's queue: issuing work to it, and retiring what has ended.
+//! A driver's queue, and issuing work to it.
+
+mod retire;
 
 use std::collections::VecDeque;
-use std::mem;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use smallvec::SmallVec;
 
 use super::bridge::{Bridge, Bridges};
 use super::parked::Parked;
 use super::roster::{Roster, Tally};
-use super::{Bounds, Dependency, Reason, Scheduler, poison};
+use super::{Bounds, Dependency, Reason, Scheduler};
 use crate::backend::{NativeQueue, Program, Submission, Thread};
-use crate::fence::{PATIENCE, Point, deferring};
+use crate::fence::Point;
 use crate::host::thread::may_block;
 use crate::name::Name;
-use crate::sync::{Condvar, Mutex, MutexGuard};
-use crate::{Error, ErrorKind, Fence, Result};
-
-/// How often the watcher looks for ended work that nobody waits for. Waking it at each submission
-/// would cost more than the submission.
-const TICK: Duration = Duration::from_millis(2);
-/// A watcher with nothing to do for this long exits.
-const LINGER: Duration = Duration::from_secs(1);
+use crate::sync::{Condvar, Mutex};
+use crate::{Error, Fence, Result};
 
 pub(crate) struct Queue {
     native: Box<dyn NativeQueue>,
@@ -252,134 +247,6 @@ impl Queue {
         drop(state);
         fence.mark_issued(Point { queue: step.queue.clone(), ..*step });
         true
-    }
-
-    /// Waits in the driver for `value`, and retires what has ended. Returns false on a timeout. If it
-    /// returns true, the work has been retired or another thread is about to retire it.
-    pub(crate) fn drive(&self, value: u64, timeout: Duration) -> bool {
-        // Giving up costs the device and all memory in flight, so a failure that may pass gets a second try.
-        let reached = self.native.wait(value, timeout).or_else(|error| match error.kind() {
-            ErrorKind::DeviceLost => Err(error),
-            _ => self.native.wait(value, timeout),
-        });
-        let lost = reached.as_ref().err().map(|cause| self.roster.lose(cause));
-        let mut state = self.state.lock();
-        match reached {
-            Ok(reached) => state.reached = state.reached.max(reached),
-            Err(cause) => {
-                if cause.kind() != ErrorKind::DeviceLost {
-                    // Nothing proves that the device has stopped, so its memory must never be reused.
-                    state.in_flight.iter().for_each(|work| mem::forget(work.program.clone()));
-                }
-                state.broken = lost;
-            }
-        }
-        let over = state.reached >= value || state.broken.is_some();
-        // One thread retires at a time, so that fences end in order.
-        if !mem::replace(&mut state.retiring, true) {
-            drop(state);
-            deferring(|| self.retire());
-        }
-        over
-    }
-
-    fn catch_up(&self, value: u64) {
-        if self.state.lock().reached < value {
-            self.drive(value, Duration::ZERO);
-        }
-    }
-
-    /// Retires what has ended, and so finds out whether the device is lost.
-    pub(super) fn poll(&self) {
-        let newest = self.state.lock().in_flight.back().map(|work| work.value);
-        if let Some(value) = newest {
-            self.drive(value, Duration::ZERO);
-        }
-    }
-
-    fn retire(&self) {
-        let mut state = self.state.lock();
-        while let Some(work) = state.in_flight.front() {
-            let (value, fence, traced) = (work.value, work.fence.clone(), work.traced);
-            let outcome = match &state.broken {
-                _ if value <= state.reached => Ok(()),
-                Some(error) => Err(error.clone()),
-                None => break,
-            };
-            // The entry stays until its fence has ended, so that `list_unfinished` sees it.
-            let (program, effects) = (state.in_flight[0].program.take(), state.in_flight[0].effects.take());
-            let awaited = mem::take(&mut state.in_flight[0].awaited);
-            MutexGuard::unlocked(&mut state, || {
-                let sources = || awaited.bridges.iter().try_for_each(|(bridge, _)| bridge.check_source());
-                let outcome = outcome
-                    .and_then(|()| sources())
-                    .and_then(|()| program.as_ref().map_or(Ok(()), |p| self.report(value, p, &fence)));
-                if let (Err(error), Some(effects)) = (&outcome, &effects) {
-                    poison::fail(effects, error);
-                }
-                if let (Some(start), Some(program)) = (traced, &program) {
-                    self.roster.tracer.submission(&self.name, start, program, &fence, &outcome);
-                }
-                // Memory goes first, so that whoever sees the fence end also sees it returned.
-                effects.into_iter().chain(program).for_each(Program::release);
-                fence.end(outcome);
-                // What it waited for has ended too, and should not hold its memory until a watcher looks.
-                awaited.queues.iter().for_each(|(queue, value)| queue.catch_up(*value));
-                drop(awaited);
-            });
-            state.retired = value;
-            state.in_flight.pop_front();
-        }
-        state.retiring = false;
-        if state.closed || state.wanted > state.retired {
-            self.watcher_bell.notify_one();
-        }
-    }
-
-    fn report(&self, value: u64, program: &Program, fence: &Fence) -> Result<()> {
-        if program.can_fail() || program.scope_count() > 0 {
-            let times = self.roster.observe(self.native.report(value))?;
-            fence.record_timings(program.timings(&times));
-        }
-        Ok(())
-    }
-
-    /// Retires work that no caller waits for: at once if something listens for it, else within a tick.
-    fn watch(&self) {
-        let mut state = self.state.lock();
-        let mut seen = None;
-        loop {
-            let oldest = state.in_flight.front().map(|work| work.value).filter(|_| !state.retiring);
-            let idle = state.in_flight.is_empty() && !state.issuing;
-            match oldest {
-                Some(value) if value <= state.wanted || seen == Some(value) || state.closed => {
-                    MutexGuard::unlocked(&mut state, || self.drive(value, PATIENCE));
-                }
-                _ if idle && state.closed => break,
-                _ if idle && seen == Some(state.retired) => {
-                    let retired = state.retired;
-                    state.watcher = Watcher::Asleep;
-                    let lingered = self.watcher_bell.wait_for(&mut state, LINGER).timed_out();
-                    state.watcher = Watcher::Awake;
-                    if lingered && state.in_flight.is_empty() && !state.issuing && state.retired == retired {
-                        break;
-                    }
-                    seen = None;
-                }
-                _ => {
-                    seen = oldest.or(Some(state.retired));
-                    self.watcher_bell.wait_for(&mut state, TICK);
-                }
-            }
-        }
-        state.watcher = Watcher::Absent;
-    }
-
-    /// Has the watcher retire the work up to `value` as soon as it ends.
-    pub(crate) fn want(&self, value: u64) {
-        let mut state = self.state.lock();
-        state.wanted = state.wanted.max(value);
-        self.watcher_bell.notify_one();
     }
 
     /// Keeps a lane's callers from running ever further ahead of the device.

@@ -1,0 +1,81 @@
+//! What an application can say about a dispatch.
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+
+use super::check::{Binding, Call};
+use crate::buffer::bytes_of;
+use crate::{BufferSet, BufferSlice, Kernel, ResourceSet};
+
+/// A dispatch in full, for [`CommandList::dispatch_with`](crate::CommandList::dispatch_with).
+///
+/// Each call of [`buffer`](Self::buffer) or [`bytes`](Self::bytes) fills the kernel's next binding. Or
+/// else [`resources`](Self::resources) binds whole sets, by the locations in the kernel's code.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Dispatch<'a> {
+    pub(super) call: Call<'a>,
+    pub(super) bindings: SmallVec<[Binding<'a>; 4]>,
+    pub(super) reached: SmallVec<[&'a BufferSet; 1]>,
+    pub(super) sets: SmallVec<[(u32, &'a ResourceSet); 2]>,
+    pub(super) indirect: Option<BufferSlice<'a>>,
+}
+
+impl<'a> Dispatch<'a> {
+    /// Runs `kernel` on a grid of `groups` workgroups.
+    pub fn new(kernel: &'a Kernel, groups: [u32; 3]) -> Self {
+        let (bindings, reached, sets) = Default::default();
+        Self { call: Call::new(kernel, groups, &[]), bindings, reached, sets, indirect: None }
+    }
+
+    /// Runs `kernel` on a grid whose three `u32` counts the device reads from `groups`, which starts at a
+    /// multiple of 4. If one exceeds [`Limits::max_groups`](crate::Limits), nothing runs. It needs
+    /// [`Features::indirect_dispatch`](crate::Features).
+    pub fn indirect(kernel: &'a Kernel, groups: impl Into<BufferSlice<'a>>) -> Self {
+        Self { indirect: Some(groups.into()), ..Self::new(kernel, [1; 3]) }
+    }
+
+    /// Binds `set` as the set of this `number`, in place of any given before.
+    pub fn resources(mut self, number: u32, set: &'a ResourceSet) -> Self {
+        self.sets.retain(|(other, _)| *other != number);
+        self.sets.push((number, set));
+        self
+    }
+
+    /// Binds a buffer, or a slice of one.
+    pub fn buffer(mut self, slice: impl Into<BufferSlice<'a>>) -> Self {
+        self.bindings.push(Binding::Buffer(slice.into()));
+        self
+    }
+
+    /// Binds a copy of `data`, of up to 64 KiB, in place of a buffer that the kernel only reads.
+    pub fn bytes<T: Pod>(mut self, data: &'a [T]) -> Self {
+        self.bindings.push(Binding::Bytes(bytes_of(data)));
+        self
+    }
+
+    /// Sets the constants.
+    pub fn constants<T: Pod>(mut self, value: &'a T) -> Self {
+        self.call.constants = bytemuck::bytes_of(value);
+        self
+    }
+
+    /// Declares buffers that the kernel reaches by [address](crate::Buffer::address). They are ordered and
+    /// kept alive as bound ones are.
+    pub fn reaching(mut self, set: &'a BufferSet) -> Self {
+        self.reached.push(set);
+        self
+    }
+
+    /// Chooses the workgroup size, if the kernel's [layout](crate::KernelLayout::max_invocations) allows that.
+    pub fn workgroup_size(mut self, size: [u32; 3]) -> Self {
+        self.call.workgroup_size = size;
+        self
+    }
+
+    /// Sizes the kernel's dynamic workgroup memory, up to its [limit](crate::KernelLayout::max_workgroup_memory).
+    pub fn workgroup_memory(mut self, bytes: u32) -> Self {
+        self.call.workgroup_memory = bytes;
+        self
+    }
+}
