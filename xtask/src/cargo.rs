@@ -55,18 +55,41 @@ fn artifact(kind: &str, name: &str, args: &[&str]) -> Result<PathBuf> {
         .with_context(|| format!("cargo did not say where it put {name}"))
 }
 
+#[derive(Deserialize)]
+pub(crate) struct Workspace {
+    packages: Vec<Package>,
+    pub(crate) target_directory: PathBuf,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Package {
+    pub(crate) name: String,
+    /// The registries that it may go to, if not all.
+    publish: Option<Vec<String>>,
+    targets: Vec<Target>,
+}
+
+pub(crate) fn workspace() -> Result<Workspace> {
+    let json = process::output(&mut command(["metadata", "--no-deps", "--format-version=1"]))?;
+    Ok(serde_json::from_slice(&json)?)
+}
+
+impl Workspace {
+    /// The packages that users get.
+    pub(crate) fn published(&self) -> impl Iterator<Item = &Package> {
+        self.packages.iter().filter(|package| package.publish.is_none())
+    }
+}
+
+impl Package {
+    /// The name of its library's crate.
+    pub(crate) fn library(&self) -> Option<&str> {
+        self.targets.iter().find(|target| target.kind == ["lib"]).map(|target| &*target.name)
+    }
+}
+
 /// The names of the workspace's integration tests.
 pub(crate) fn test_targets() -> Result<Vec<String>> {
-    #[derive(Deserialize)]
-    struct Metadata {
-        packages: Vec<Package>,
-    }
-    #[derive(Deserialize)]
-    struct Package {
-        targets: Vec<Target>,
-    }
-
-    let json = process::output(&mut command(["metadata", "--no-deps", "--format-version=1"]))?;
-    let targets = serde_json::from_slice::<Metadata>(&json)?.packages.into_iter().flat_map(|one| one.targets);
+    let targets = workspace()?.packages.into_iter().flat_map(|package| package.targets);
     Ok(targets.filter(|target| target.kind == ["test"]).map(|target| target.name).collect())
 }

@@ -2,6 +2,7 @@
 //!
 //! This crate depends on no product crate, so it builds, and can say what is wrong, when they do not.
 
+mod api;
 mod bench;
 mod bindgen;
 mod cargo;
@@ -14,6 +15,7 @@ mod lane;
 mod matrix;
 mod memcheck;
 mod pack;
+mod platforms;
 mod process;
 mod setup;
 mod soak;
@@ -48,12 +50,27 @@ enum Task {
     Kernels(kernels::Options),
     /// Make the bindings to ROCr again
     Bindgen(bindgen::Options),
+    /// Write the snapshot of the public API
+    Api(api::Options),
+    /// Type-check the published crates for Windows and macOS
+    Platforms,
     #[command(hide = true)]
     ProbeVulkan { answer: PathBuf },
 }
 
 fn main() -> ExitCode {
-    let result = match Task::parse() {
+    let result = match api::rustdoc::stand_in() {
+        Some(result) => result.map(|()| ExitCode::SUCCESS),
+        None => run(Task::parse()),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(task: Task) -> anyhow::Result<ExitCode> {
+    match task {
         Task::Test(options) => test::run(&options).map(|report| report.exit_code()),
         Task::Matrix(options) => matrix::run(&options).map(|report| report.exit_code()),
         Task::Soak(options) => soak::run(&options).map(|()| ExitCode::SUCCESS),
@@ -64,10 +81,8 @@ fn main() -> ExitCode {
         Task::Pack(options) => pack::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Bindgen(options) => bindgen::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Api(options) => api::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Platforms => platforms::run().map(|()| ExitCode::SUCCESS),
         Task::ProbeVulkan { answer } => lane::probe::answer(&answer).map(|()| ExitCode::SUCCESS),
-    };
-    result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::FAILURE
-    })
+    }
 }
