@@ -2,9 +2,10 @@ use rhi_core::ErrorKind;
 
 use super::*;
 
+// The files are links to the suite's, so that the crate's package has them.
 macro_rules! image {
     ($name:literal) => {
-        &include_bytes!(concat!("../../../../tests/kernels/", $name))[..]
+        &include_bytes!(concat!("../../tests/kernels/", $name))[..]
     };
 }
 
