@@ -167,15 +167,15 @@ impl Drop for PinnedTransfer<'_> {
 }
 
 /// `cuMemcpyHtoD` from ordinary memory.
-pub struct UploadBatch<'a>(DeviceMemory<'a>);
+pub struct Upload<'a>(DeviceMemory<'a>);
 
-impl<'a> UploadBatch<'a> {
+impl<'a> Upload<'a> {
     pub fn new(card: &'a Card, bytes: usize) -> Result<Self> {
         DeviceMemory::new(card, bytes).map(Self)
     }
 }
 
-impl Contender for UploadBatch<'_> {
+impl Contender for Upload<'_> {
     fn run(&mut self, data: &[u8]) -> Result<()> {
         self.0.write(data)
     }
@@ -186,18 +186,18 @@ impl Contender for UploadBatch<'_> {
 }
 
 /// `cuMemcpyDtoH` to ordinary memory.
-pub struct ReadbackBatch<'a> {
+pub struct Readback<'a> {
     src: DeviceMemory<'a>,
     dst: Vec<u8>,
 }
 
-impl<'a> ReadbackBatch<'a> {
+impl<'a> Readback<'a> {
     pub fn new(card: &'a Card, bytes: usize) -> Result<Self> {
         Ok(Self { src: DeviceMemory::new(card, bytes)?, dst: vec![0; bytes] })
     }
 }
 
-impl Contender for ReadbackBatch<'_> {
+impl Contender for Readback<'_> {
     fn prepare(&mut self, data: &[u8]) -> Result<()> {
         self.src.write(data)
     }

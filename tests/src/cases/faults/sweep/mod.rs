@@ -95,19 +95,27 @@ fn sweep(target: &Target, part: Part, setting: Setting) -> Verdict {
         Target { selector: format!("{own}{}", if staged { "+staged" } else { "" }), ..target.clone() };
     // Adapters keep a Vulkan instance alive, which only the opening has to make anew.
     let _adapters = (setting != Setting::Closed).then_some(adapters);
-    peers.into_iter().try_for_each(|peer| {
-        Sweep { driver: Driver::of(&target)?, target: target.clone(), part, setting, peer }.all()
-    })
+    // Pages that a failed call has left registered may be the driver's next, and it then takes them for the old ones.
+    // So those faults come after all others.
+    for stranding in [false, true] {
+        for peer in peers.iter().cloned() {
+            Sweep { driver: Driver::of(&target)?, target: target.clone(), part, setting, peer }
+                .all(stranding)?;
+        }
+    }
+    Ok(())
 }
 
 impl Sweep {
-    fn all(&self) -> Verdict {
+    /// Every fault that [strands](Driver::strands) an object, or every other.
+    fn all(&self, stranding: bool) -> Verdict {
         // The first run also makes what lasts for the process.
         let (_, calls) =
             (on_thread("the first run", || self.count())?, on_thread("counting", || self.count())?);
         let (mut runs, mut errors) = (0, 0);
         for fault in Fault::ALL {
-            for (name, count) in self.driver.places(&calls, fault) {
+            let places = self.driver.places(&calls, fault).into_iter();
+            for (name, count) in places.filter(|(name, _)| self.driver.strands(name, fault) == stranding) {
                 for nth in 1..=count {
                     let what = format!("{fault:?} at call {nth} of {name}, beside {:?}", self.peer);
                     tracing::debug!("{what}");
@@ -128,7 +136,7 @@ impl Sweep {
         }
         let (peer, calls) = (self.peer.as_deref(), calls.total());
         tracing::info!(peer, calls, runs, errors, "swept");
-        assert!(errors > 0, "none of {runs} faults has come to light");
+        assert!(errors > 0 || stranding, "none of {runs} faults has come to light");
         Ok(())
     }
 
