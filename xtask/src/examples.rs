@@ -14,7 +14,13 @@ const SUITE: &str = "example";
 const RUNS: &[(&str, &[&str], &str)] = &[
     ("every_device", &[], "cuda-simulated"),
     ("every_device", &[], "rocr-debian"),
-    ("frames", &[], "cpu"),
+    ("frames", &["cpu+jitter"], "cpu"),
+    ("frames", &["vulkan"], "vulkan-discrete"),
+    ("frames", &["cuda"], "cuda-simulated"),
+    ("heat", &["cpu+jitter", "vulkan+staged"], "lavapipe-debian"),
+    ("heat", &["cuda", "hsa", "vulkan", "cpu"], "rocr-interop"),
+    ("viewer", &["--check"], "lavapipe-debian"),
+    ("viewer", &["--headless"], "lavapipe-conda"),
     ("particles", &["cpu", "--frames", "5"], "lavapipe-debian"),
     ("particles", &["cpu+staged", "--frames", "5"], "vulkan-discrete"),
     ("particles", &["vulkan", "--frames", "5"], "lavapipe-conda"),
@@ -29,13 +35,14 @@ const RUNS: &[(&str, &[&str], &str)] = &[
     ("beside_cudarc", &[], "cuda-simulated"),
 ];
 
-/// Those that open a window.
-const WINDOWED: &[&str] = &["particles"];
+fn opens_a_window(name: &str, args: &[&str]) -> bool {
+    ["particles", "viewer"].contains(&name) && !args.contains(&"--headless")
+}
 
 /// Runs those that belong to `lane`.
 pub(crate) fn run(report: &mut Report, lane: &Lane, environment: &Environment) {
     for (name, args, _) in RUNS.iter().filter(|(.., name)| *name == lane.name) {
-        if WINDOWED.contains(name) && !environment.has_display() {
+        if opens_a_window(name, args) && !environment.has_display() {
             report.leave_out(lane, SUITE, name, display::ABSENT);
         } else {
             report.add(
