@@ -14,6 +14,7 @@ mod kernels;
 mod lane;
 mod matrix;
 mod memcheck;
+mod mpi;
 mod pack;
 mod platforms;
 mod process;
@@ -44,6 +45,8 @@ enum Task {
     Memcheck(memcheck::Options),
     /// Run a program with two simulated CUDA cards and two emulated AMD GPUs visible
     Emulate(emulate::Options),
+    /// Run the heat solver on two Open MPI ranks of this machine
+    Mpi(mpi::Options),
     /// Make an archive that runs the suite and the benchmark on a GPU machine with no Rust
     Pack(pack::Options),
     /// Compile the test kernels for Vulkan, CUDA and HSA
@@ -78,6 +81,7 @@ fn run(task: Task) -> anyhow::Result<ExitCode> {
         Task::Fuzz(options) => fuzz::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Memcheck(options) => memcheck::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Emulate(options) => emulate::run(&options),
+        Task::Mpi(options) => mpi::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Pack(options) => pack::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Bindgen(options) => bindgen::run(&options).map(|()| ExitCode::SUCCESS),
