@@ -50,6 +50,15 @@ impl<'a> CopyDesc<'a> {
 /// Copies `src` to `dst`, of any two devices, by the cheapest route, and does not wait.
 ///
 /// The copy comes after earlier uses of both, and before later ones, so the fence can be ignored.
+///
+/// ```
+/// # use crossrhi::Memory;
+/// let (a, b) = (crossrhi::open("auto")?, crossrhi::open("cpu")?);
+/// let (src, dst) = (a.buffer_from(&[1u8, 2, 3], Memory::Device)?, b.allocate(4, Memory::Device)?);
+/// crossrhi::copy(&src, dst.slice(1..))?;
+/// assert_eq!(dst.to_vec::<u8>()?, [0, 1, 2, 3]);
+/// # Ok::<(), crossrhi::Error>(())
+/// ```
 pub fn copy<'a>(src: impl Into<BufferSlice<'a>>, dst: impl Into<BufferSlice<'a>>) -> Result<Fence> {
     copy_with(src, dst, &CopyDesc::new(), &Schedule::new())
 }

@@ -41,6 +41,26 @@ use crate::translate::translate;
 /// ascending order of group and binding. Its constants are the module's `var<immediate>`, in WGSL's layout.
 /// A kernel that uses a texture takes just the resources that it uses, in [sets](rhi_core::ResourceSet).
 ///
+/// ```
+/// # use crossrhi::Memory;
+/// # let device = crossrhi::open("cpu")?;
+/// const SQUARES: &str = "
+///     @group(0) @binding(0) var<storage, read_write> squares: array<u32>;
+///
+///     @compute @workgroup_size(64)
+///     fn main(@builtin(global_invocation_id) id: vec3u) {
+///         if id.x < arrayLength(&squares) { squares[id.x] = id.x * id.x; }
+///     }";
+/// let kernel = crossrhi::compile(&device, SQUARES, "main")?;
+/// let squares = device.allocate(16, Memory::Device)?;
+///
+/// let mut list = device.command_list();
+/// list.dispatch(&kernel, &[squares.slice(..)], &[], kernel.groups_for([4, 1, 1]))?;
+/// device.stream()?.submit(&list)?;
+/// assert_eq!(squares.to_vec::<u32>()?, [0, 1, 4, 9]);
+/// # Ok::<(), crossrhi::Error>(())
+/// ```
+///
 /// # Errors
 /// - `Kernel` if the source is wrong or passes a limit on its size. The message shows the line.
 /// - `InvalidUsage` if there is no such entry point, or the kernel exceeds one of the device's limits.

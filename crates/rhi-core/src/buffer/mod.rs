@@ -37,6 +37,15 @@ use crate::{Device, Fence, Result, Schedule, order};
 /// fails with the same error, until a copy, fill or upload overwrites them.
 ///
 /// A buffer can be dropped while work uses it. Its memory is freed when that work has ended.
+///
+/// ```
+/// # use crossrhi::Memory;
+/// # let device = crossrhi::open("cpu")?;
+/// let buffer = device.allocate(16, Memory::Device)?;
+/// buffer.slice(4..12).upload(&[1u32, 2])?;
+/// assert_eq!(buffer.to_vec::<u32>()?, [0, 1, 2, 0]);
+/// # Ok::<(), crossrhi::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Buffer(Recycled<Handle>);
 

@@ -35,12 +35,12 @@ use crate::{Buffer, BufferDesc, Device, Fence, Memory, Result, ensure};
 /// layout transitions to write.
 ///
 /// ```
-/// # use rhi_core::{Device, Format, ImageDesc, Result};
-/// # fn example(device: &Device) -> Result<()> {
+/// # use crossrhi::{Format, ImageDesc};
+/// # let device = crossrhi::open("cpu")?;
 /// let image = device.new_image(&ImageDesc::d2(Format::R8Uint, [3, 2]))?;
 /// image.region([1, 0, 0], [2, 2, 1]).upload(&[1u8, 2, 3, 4])?;
 /// assert_eq!(image.to_vec::<u8>()?, [0, 1, 2, 0, 3, 4]);
-/// # Ok(()) }
+/// # Ok::<(), crossrhi::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Image(Arc<Handle>);

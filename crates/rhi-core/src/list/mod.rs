@@ -38,6 +38,18 @@ use crate::{Buffer, BufferSet, BufferSlice, CopyLayout, Device, ResourceSet, Res
 /// The commands take effect as if they ran one after another; barriers are placed where that needs
 /// them. A command that is refused leaves the list as it was. The list owns what its commands use
 /// until it is cleared or dropped, and changing it does not affect earlier submissions.
+///
+/// ```
+/// # use crossrhi::Memory;
+/// # let device = crossrhi::open("cpu")?;
+/// let buffer = device.buffer_from(&[1u8, 2, 3, 4], Memory::Device)?;
+/// let mut list = device.command_list();
+/// list.copy(buffer.slice(..2), buffer.slice(2..))?;
+/// list.fill(buffer.slice(..2), 9u8)?;
+/// device.stream()?.submit(&list)?;
+/// assert_eq!(buffer.to_vec::<u8>()?, [9, 9, 1, 2]);
+/// # Ok::<(), crossrhi::Error>(())
+/// ```
 #[must_use = "nothing is done until the list is submitted"]
 pub struct CommandList {
     program: Arc<Program>,

@@ -44,6 +44,31 @@ impl IndexFormat {
 ///
 /// No barrier can stand between two draws. So a pass cannot read what it draws or stores to, and the stores of
 /// its shaders have no order among them.
+///
+/// ```
+/// # use crossrhi::{Attachment, Format, ImageDesc, RenderPassDesc, RenderPipelineDesc};
+/// # let Ok(device) = crossrhi::open("vulkan") else { return Ok(()) };
+/// const LEFT_HALF: &str = "
+///     @vertex fn place(@builtin(vertex_index) i: u32) -> @builtin(position) vec4f {
+///         return vec4(array(vec2f(-4, 0), vec2f(0, -4), vec2f(0, 4))[i], 0, 1);
+///     }
+///     @fragment fn paint() -> @location(0) vec4f { return vec4f(1); }";
+/// let place = crossrhi::compile_shader(&device, LEFT_HALF, "place")?;
+/// let paint = crossrhi::compile_shader(&device, LEFT_HALF, "paint")?;
+/// let desc = RenderPipelineDesc::new(&place).fragment(&paint).color(Format::R8Unorm);
+/// let pipeline = device.new_render_pipeline(&desc)?;
+/// let picture = device.new_image(&ImageDesc::d2(Format::R8Unorm, [2, 1]).target())?;
+///
+/// let targets = RenderPassDesc::new().color(Attachment::new(&picture).clear([0.0; 4]));
+/// let mut pass = device.render_pass(&targets)?;
+/// pass.set_pipeline(&pipeline)?;
+/// pass.draw(0..3, 0..1)?;
+/// let mut list = device.command_list();
+/// list.render(pass)?;
+/// device.stream()?.submit(&list)?;
+/// assert_eq!(picture.to_vec::<u8>()?, [255, 0]);
+/// # Ok::<(), crossrhi::Error>(())
+/// ```
 #[must_use = "nothing is drawn until this is passed to `CommandList::render`"]
 pub struct RenderPass {
     pub(super) pass: Pass,

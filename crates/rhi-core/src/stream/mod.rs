@@ -30,6 +30,21 @@ use crate::{Device, Result};
 /// Different streams run side by side, except where their work uses the same bytes: that takes effect
 /// in the order of the calls that submitted it. A submission that fails does not fail the later ones,
 /// unless they read what it should have written. Clones are the same stream, and compare equal.
+///
+/// ```
+/// # use crossrhi::Memory;
+/// # let device = crossrhi::open("cpu")?;
+/// let (a, b) = (device.allocate(4, Memory::Device)?, device.allocate(4, Memory::Device)?);
+/// let (mut produce, mut consume) = (device.command_list(), device.command_list());
+/// produce.fill(&a, 7u32)?;
+/// consume.copy(&a, &b)?;
+///
+/// let (first, second) = (device.new_stream()?, device.new_stream()?);
+/// first.submit(&produce)?;
+/// second.submit(&consume)?; // Comes after the fill, since it reads `a`.
+/// assert_eq!(b.to_vec::<u32>()?, [7]);
+/// # Ok::<(), crossrhi::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Stream {
     timeline: Arc<Timeline>,

@@ -31,14 +31,17 @@ const GRACE: Duration = Duration::from_secs(2);
 /// Where frames are shown: a window, or for a headless surface an image.
 ///
 /// ```
-/// # use rhi_core::{Result, Surface};
-/// # fn redraw(surface: &mut Surface) -> Result<()> {
-/// let Some(frame) = surface.acquire()? else { return Ok(()) };
-/// let mut list = surface.device().command_list();
-/// list.clear_image(frame.image(), [0.0, 0.5, 1.0, 1.0])?;
-/// surface.device().stream()?.submit(&list)?;
-/// frame.present()?;
-/// # Ok(()) }
+/// # use crossrhi::SurfaceDesc;
+/// # let device = crossrhi::open("cpu")?;
+/// let mut surface = device.new_headless_surface(&SurfaceDesc::new([1, 1]))?;
+/// if let Some(frame) = surface.acquire()? {
+///     let mut list = device.command_list();
+///     list.clear_image(frame.image(), [0.0, 0.0, 1.0, 1.0])?;
+///     device.stream()?.submit(&list)?;
+///     frame.present()?;
+/// }
+/// assert_eq!(surface.screen().unwrap().to_vec::<u8>()?, [0, 0, 255, 255]);
+/// # Ok::<(), crossrhi::Error>(())
 /// ```
 ///
 /// The window is let go when the surface has been dropped, and so have its frames' images, the lists that use

@@ -14,6 +14,16 @@ use crate::{Buffer, BufferSlice, Device, Fence, Mapped, Memory, Result, Schedule
 /// A readback that is under way. Wait for it, or await it, to get the data.
 ///
 /// It owns the memory that the data arrives in, outside the staging cap, and can be dropped at any time.
+///
+/// ```
+/// # use crossrhi::Memory;
+/// # let device = crossrhi::open("cpu")?;
+/// let buffer = device.buffer_from(&[1u32, 2], Memory::Device)?;
+/// let ticket = buffer.readback_async::<u32>()?;
+/// buffer.upload(0, &[3u32, 4])?; // The buffer can be used again at once.
+/// assert_eq!(*ticket.wait()?, [1, 2]);
+/// # Ok::<(), crossrhi::Error>(())
+/// ```
 #[derive(Debug)]
 #[must_use = "the data is only reachable through the ticket"]
 pub struct Ticket<T> {

@@ -11,6 +11,29 @@ use crate::{BufferSet, BufferSlice, Kernel, ResourceSet};
 ///
 /// Each call of [`buffer`](Self::buffer) or [`bytes`](Self::bytes) fills the kernel's next binding. Or
 /// else [`resources`](Self::resources) binds whole sets, by the locations in the kernel's code.
+///
+/// ```
+/// # use crossrhi::{Dispatch, Memory};
+/// # let device = crossrhi::open("cpu")?;
+/// const WEIGH: &str = "
+///     @group(0) @binding(0) var<storage> weights: array<f32>;
+///     @group(0) @binding(1) var<storage, read_write> values: array<f32>;
+///     var<immediate> offset: f32;
+///
+///     @compute @workgroup_size(1)
+///     fn main(@builtin(global_invocation_id) id: vec3u) {
+///         values[id.x] = values[id.x] * weights[id.x] + offset;
+///     }";
+/// let weigh = crossrhi::compile(&device, WEIGH, "main")?;
+/// let values = device.buffer_from(&[1.0f32, 2.0], Memory::Device)?;
+///
+/// let dispatch = Dispatch::new(&weigh, [2, 1, 1]).bytes(&[3.0f32, 4.0]).buffer(&values).constants(&0.5f32);
+/// let mut list = device.command_list();
+/// list.dispatch_with(&dispatch)?;
+/// device.stream()?.submit(&list)?;
+/// assert_eq!(values.to_vec::<f32>()?, [3.5, 8.5]);
+/// # Ok::<(), crossrhi::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Dispatch<'a> {
