@@ -25,6 +25,7 @@ mod device;
 mod error;
 mod external;
 mod fence;
+mod few;
 mod host;
 mod image;
 #[cfg(test)]

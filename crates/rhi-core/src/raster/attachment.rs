@@ -53,7 +53,7 @@ impl<'a> From<&'a Image> for Attachment<'a> {
 #[must_use]
 pub struct RenderPassDesc<'a> {
     pub(super) label: Option<&'a str>,
-    colors: SmallVec<[Attachment<'a>; 1]>,
+    colors: Vec<Attachment<'a>>,
     depth: Option<Attachment<'a>>,
 }
 

@@ -30,7 +30,7 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-/// Core makes a fence for any submission, so the measure is a long list against the shortest one.
+/// The measure is a long list against the shortest one, which leaves out what the driver and core allocate.
 pub(crate) fn a_warm_stream_allocates_nothing_for_a_longer_list() -> Result<()> {
     let device = open("")?;
     let (kernel, stream) = (kernels::saxpy(&device)?, device.stream()?);
@@ -54,7 +54,8 @@ pub(crate) fn a_warm_stream_allocates_nothing_for_a_longer_list() -> Result<()> 
         }
         Ok([count(&short)?, count(&long)?])
     };
-    let (cold, warm) = (both()?, both()?);
+    // An arena keeps its last block, which holds all of a list only the second time.
+    let (cold, _, warm) = (both()?, both()?, both()?);
     assert!(warm[0] < cold[0] && warm[1] == warm[0], "cold {cold:?}, warm {warm:?}");
     Ok(())
 }

@@ -1,10 +1,10 @@
 //! What an application can say about a dispatch.
 
 use bytemuck::Pod;
-use smallvec::SmallVec;
 
 use super::check::{Binding, Call};
 use crate::buffer::bytes_of;
+use crate::few::Few;
 use crate::{BufferSet, BufferSlice, Kernel, ResourceSet};
 
 /// A dispatch in full, for [`CommandList::dispatch_with`](crate::CommandList::dispatch_with).
@@ -38,9 +38,9 @@ use crate::{BufferSet, BufferSlice, Kernel, ResourceSet};
 #[must_use]
 pub struct Dispatch<'a> {
     pub(super) call: Call<'a>,
-    pub(super) bindings: SmallVec<[Binding<'a>; 4]>,
-    pub(super) reached: SmallVec<[&'a BufferSet; 1]>,
-    pub(super) sets: SmallVec<[(u32, &'a ResourceSet); 2]>,
+    pub(super) bindings: Few<Binding<'a>, 4>,
+    pub(super) reached: Few<&'a BufferSet, 1>,
+    pub(super) sets: Few<(u32, &'a ResourceSet), 4>,
     pub(super) indirect: Option<BufferSlice<'a>>,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Dispatch<'a> {
 
     /// Binds `set` as the set of this `number`, in place of any given before.
     pub fn resources(mut self, number: u32, set: &'a ResourceSet) -> Self {
-        self.sets.retain(|(other, _)| *other != number);
+        self.sets = self.sets.iter().copied().filter(|(other, _)| *other != number).collect();
         self.sets.push((number, set));
         self
     }

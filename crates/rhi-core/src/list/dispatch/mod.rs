@@ -10,6 +10,7 @@ pub(super) use self::check::Call;
 use self::check::{Binding, Lent};
 pub use self::desc::Dispatch;
 use super::{CommandList, PushWith};
+use crate::few::Few;
 use crate::{BufferSet, BufferSlice, Kernel, Result, ensure};
 
 impl CommandList {
@@ -49,14 +50,14 @@ impl CommandList {
     fn add_dispatch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
         let Dispatch { call, bindings, reached, indirect, .. } = dispatch;
         call.check(&self.device)?;
-        for set in reached {
+        for set in reached.iter() {
             self.device.check_owns(set.device()).map_err(|error| error.context("a buffer set"))?;
         }
         if let &Some(slice) = indirect {
             self.check_counts(slice).map_err(|error| slice.blame("take the counts from", error))?;
         }
         let by_location = !dispatch.sets.is_empty() || call.kernel.layout().takes_sets();
-        let (mut from_sets, mut sets) = (SmallVec::<[Binding<'_>; 4]>::new(), SmallVec::new());
+        let (mut from_sets, mut sets) = (Few::default(), SmallVec::new());
         if by_location {
             ensure!(bindings.is_empty(), InvalidUsage, "it takes resource sets here, and no list of buffers");
             sets = dispatch.check_sets(&self.device, |slice| from_sets.push(Binding::Buffer(slice)))?;
@@ -73,7 +74,7 @@ impl CommandList {
             self.program().sets.extend(sets);
         }
         let mut new_sets: SmallVec<[BufferSet; 1]> = SmallVec::new();
-        for &set in reached {
+        for &set in reached.iter() {
             if !self.reached.iter().any(|other| other.is(set)) {
                 self.reached.push(set.clone());
                 new_sets.push(set.clone());

@@ -14,7 +14,7 @@ type Sets = SmallVec<[Arc<BoundSet>; 2]>;
 impl<'a> Dispatch<'a> {
     /// The checked sets. For a kernel that takes a list of buffers there are none, and `list` gets each of those.
     pub(super) fn check_sets(&self, device: &Device, mut list: impl FnMut(BufferSlice<'a>)) -> Result<Sets> {
-        for &(number, set) in &self.sets {
+        for &(number, set) in self.sets.iter() {
             device.check_set(number, set).map_err(|error| error.context(set.name()))?;
         }
         let code = &self.call.kernel.code;
