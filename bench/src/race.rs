@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use rustix::time::{ClockId, clock_gettime};
 
 /// Untimed rounds, in which pages are first touched and pools fill.
 const WARM_UP: usize = 2;
@@ -21,6 +22,9 @@ pub trait Contender {
     fn result(&mut self) -> Result<Vec<u8>>;
 }
 
+/// Runs a job, and says how long it took.
+type Clock = fn(&mut dyn FnMut() -> Result<()>) -> Result<Duration>;
+
 pub struct Race {
     /// Bytes that one run moves.
     pub bytes: usize,
@@ -36,13 +40,31 @@ impl Race {
     /// They take turns in a new order each round, so that a slow spell of the machine, or what one
     /// leaves in the caches, falls on all alike. Each round has new data, and every turn is checked.
     pub fn medians<const N: usize>(&self, contenders: [&mut dyn Contender; N]) -> Result<[Duration; N]> {
+        self.medians_by(|job| timed(job), contenders)
+    }
+
+    /// As [`medians`](Self::medians), in this thread's CPU time. For jobs that wait for nothing: once they have
+    /// submitted, a software driver's threads may take the core, and that is the device's time.
+    pub fn host_medians<const N: usize>(&self, contenders: [&mut dyn Contender; N]) -> Result<[Duration; N]> {
+        let clock = |job: &mut dyn FnMut() -> Result<()>| {
+            let start = clock_gettime(ClockId::ThreadCPUTime);
+            job().and_then(|()| Ok((clock_gettime(ClockId::ThreadCPUTime) - start).try_into()?))
+        };
+        self.medians_by(clock, contenders)
+    }
+
+    fn medians_by<const N: usize>(
+        &self,
+        clock: Clock,
+        contenders: [&mut dyn Contender; N],
+    ) -> Result<[Duration; N]> {
         let (mut random, mut data) = (fastrand::Rng::with_seed(2), vec![0; self.bytes]);
         let mut filled = None;
         take_turns(self.rounds, |round, index| {
             if filled.replace(round) != Some(round) {
                 random.fill(&mut data);
             }
-            self.turn(contenders[index], &data)
+            self.turn(clock, contenders[index], &data)
         })
     }
 
@@ -50,12 +72,12 @@ impl Race {
     pub fn round(&self, contender: &mut dyn Contender) -> Result<Duration> {
         let mut data = vec![0; self.bytes];
         fastrand::fill(&mut data);
-        Ok(self.turn(contender, &data)?[0])
+        Ok(self.turn(|job| timed(job), contender, &data)?[0])
     }
 
-    fn turn(&self, contender: &mut dyn Contender, data: &[u8]) -> Result<Vec<Duration>> {
+    fn turn(&self, clock: Clock, contender: &mut dyn Contender, data: &[u8]) -> Result<Vec<Duration>> {
         contender.prepare(data)?;
-        let times = (0..self.runs).map(|_| timed(|| contender.run(data))).collect::<Result<_>>()?;
+        let times = (0..self.runs).map(|_| clock(&mut || contender.run(data))).collect::<Result<_>>()?;
         ensure!(contender.result()? == data, "the destination has the wrong bytes");
         Ok(times)
     }

@@ -8,7 +8,13 @@ pub mod ours_cuda;
 pub mod plain_ash;
 pub mod plain_cuda;
 pub mod plain_hsa;
-#[allow(warnings, missing_docs, missing_debug_implementations, clippy::all, clippy::undocumented_unsafe_blocks)]
+#[allow(
+    warnings,
+    missing_docs,
+    missing_debug_implementations,
+    clippy::all,
+    clippy::undocumented_unsafe_blocks
+)]
 #[path = "../../../crates/rhi-hsa/src/sys.rs"]
 mod rocr;
 pub mod webgpu;

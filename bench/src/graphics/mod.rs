@@ -33,7 +33,7 @@ fn dots(pixels: &[u8]) -> Vec<u8> {
 pub fn draws(context: &Context) -> Result<Vec<Line>> {
     let peer = Gpu::open(&context.adapter)?;
     let [time, groups, offsets] = Race { bytes: 4 * DRAWS as usize, rounds: 31, runs: 1 }
-        .medians([
+        .host_medians([
             &mut ours::Draws::new()?,
             &mut webgpu::Draws::new(&peer, false),
             &mut webgpu::Draws::new(&peer, true),

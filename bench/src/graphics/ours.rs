@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
 use crossrhi::{
-    Attachment, Buffer, Format, Image, ImageDesc, Memory, RenderPassDesc, RenderPipelineDesc, RenderPipeline, ResourceSet,
-    ResourceSetDesc, Schedule, Ticket, Topology,
+    Attachment, Buffer, Format, Image, ImageDesc, Memory, RenderPassDesc, RenderPipeline, RenderPipelineDesc,
+    ResourceSet, ResourceSetDesc, Ticket, Topology,
 };
 
 use super::{DOT, DRAWS, IMAGE_BYTES, IMAGE_SIDE, SIDE, STRIDE, dots};
@@ -22,7 +22,10 @@ impl Scene {
         let device = crossrhi::open("vulkan")?;
         let [place, shade] = ["place", "shade"].map(|entry| crossrhi::compile_shader(&device, DOT, entry));
         let (place, shade) = (place?, shade?);
-        let desc = RenderPipelineDesc::new(&place).fragment(&shade).topology(Topology::Points).color(Format::R32Uint);
+        let desc = RenderPipelineDesc::new(&place)
+            .fragment(&shade)
+            .topology(Topology::Points)
+            .color(Format::R32Uint);
         Ok(Self {
             pipeline: device.new_render_pipeline(&desc)?,
             target: device.new_image(&ImageDesc::d2(Format::R32Uint, [SIDE; 2]).target())?,
@@ -38,8 +41,8 @@ impl Scene {
 
     fn draw(&self, sets: &[ResourceSet]) -> Result<()> {
         let device = self.target.device();
-        let mut pass =
-            device.render_pass(&RenderPassDesc::new().color(Attachment::new(&self.target).clear([0u32; 4])))?;
+        let mut pass = device
+            .render_pass(&RenderPassDesc::new().color(Attachment::new(&self.target).clear([0u32; 4])))?;
         pass.set_pipeline(&self.pipeline)?;
         for set in sets {
             pass.set_resources(0, set)?;

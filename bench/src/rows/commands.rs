@@ -67,7 +67,7 @@ pub(super) fn scattered_copies(context: &Context) -> Result<Vec<Line>> {
 
 pub(super) fn dispatches(context: &Context) -> Result<Vec<Line>> {
     let (count, race) = (MANY as u32, Race { bytes: 4 * WORDS, rounds: 15, runs: 1 });
-    let [time, theirs] = race.medians([
+    let [time, theirs] = race.host_medians([
         &mut dispatches::Ours::new(count, dispatches::Timed::Everything)?,
         &mut dispatches::Wgpu::new(&webgpu::Gpu::open(&context.adapter)?, count),
     ])?;
@@ -76,7 +76,7 @@ pub(super) fn dispatches(context: &Context) -> Result<Vec<Line>> {
 }
 
 pub(super) fn replay(_: &Context) -> Result<Vec<Line>> {
-    let [again, first] = Race { bytes: 4 * WORDS, rounds: 41, runs: 1 }.medians([
+    let [again, first] = Race { bytes: 4 * WORDS, rounds: 41, runs: 1 }.host_medians([
         &mut dispatches::Ours::new(1_000, dispatches::Timed::SecondSubmission)?,
         &mut dispatches::Ours::new(1_000, dispatches::Timed::FirstSubmission)?,
     ])?;

@@ -97,7 +97,7 @@ impl<T: Pod> Mirror<T> {
 
     /// Frees the side at `place`, if there is one. It is refused for lent memory, and for the only
     /// valid side.
-    pub fn release(&mut self, place: impl Into<Place>) -> Result<()> {
+    pub fn free(&mut self, place: impl Into<Place>) -> Result<()> {
         let place = place.into();
         let check = || {
             self.check_not_lent(&place)?;
@@ -105,7 +105,7 @@ impl<T: Pod> Mirror<T> {
             ensure!(!needed, InvalidUsage, "it is the only valid side; read another first");
             Ok(())
         };
-        check().map_err(self.blame("release", place.clone()))?;
+        check().map_err(self.blame("free", place.clone()))?;
         self.detach(&place);
         Ok(())
     }

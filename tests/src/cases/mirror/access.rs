@@ -147,7 +147,7 @@ fn sides_are_allocated_at_first_use(target: &Target) -> Verdict {
     drop((mirror.read(&device)?, side));
     assert_eq!(device.memory_usage().buffers, used);
 
-    mirror.release(&device)?;
+    mirror.free(&device)?;
     eventually("the side is freed", || device.memory_usage().buffers == 0);
 
     let side = Mirror::<u32>::new_with(&MirrorDesc::new(LEN).exportable())?.overwrite(&device)?;

@@ -81,7 +81,7 @@ fn the_other_sides_survive_a_lost_device(target: &Target) -> Verdict {
     fails(mirror.overwrite(&lost), ErrorKind::DeviceLost, &[]);
     reads(&mirror, &b, &elements)?;
     reads(&mirror, Place::Host, &elements)?;
-    mirror.release(&lost)?;
+    mirror.free(&lost)?;
     drop(lost);
     faults.expect_released("the side is released");
     Ok(())

@@ -127,7 +127,7 @@ fn a_refused_call_changes_nothing_and_gives_the_memory_back(target: &Target) -> 
     assert_eq!(mirror.adopt(short).expect_err("it is short").into_inner().size(), SIZE - 1);
     assert_eq!(mirror.adopt_host(vec![7]).expect_err("it is short").into_inner(), [7]);
     refused(mirror.take_back(&device), &["not lent"]);
-    refused(mirror.release(Place::Host), &["only valid side"]);
+    refused(mirror.free(Place::Host), &["only valid side"]);
     assert_eq!(mirror.valid_sides(), [Place::Host]);
     reads(&mirror, Place::Host, &elements)?;
 
@@ -136,9 +136,9 @@ fn a_refused_call_changes_nothing_and_gives_the_memory_back(target: &Target) -> 
     let lent = ["\"field\"", "take it back"];
     refused(mirror.lend(&fitting), &lent);
     refused(mirror.adopt(fitting), &lent);
-    refused(mirror.release(&device), &lent);
+    refused(mirror.free(&device), &lent);
     refused(mirror.adopt_host(vec![0; LEN]), &lent);
-    refused(mirror.release(Place::Host), &lent);
+    refused(mirror.free(Place::Host), &lent);
     assert_eq!(mirror.lend_host([7; LEN]).expect_err("it is lent").into_inner(), [7; LEN]);
     refused(mirror.take_back_host(other.lend_host(vec![0; LEN])?), &["not the loan's"]);
 

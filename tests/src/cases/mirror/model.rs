@@ -154,7 +154,7 @@ impl World<'_> {
             }
             Step::Release => {
                 let last = (0..=HOST).all(|index| self.sides[index].valid == (index == at));
-                assert_eq!(self.mirror.release(self.place(at)).is_err(), lent || last);
+                assert_eq!(self.mirror.free(self.place(at)).is_err(), lent || last);
                 if !(lent || last) {
                     self.sides[at] = Side::default();
                 }
