@@ -59,7 +59,8 @@ impl Executor {
                     self.copier.copy(at(program, src)?, at(program, dst)?, dst.len)
                 },
                 // SAFETY: likewise for the boxes.
-                Command::CopyRegion { src, dst } => unsafe {
+                Command::CopyRegion(index) => unsafe {
+                    let [src, dst] = program.regions(*index);
                     self.copier.copy_region(start(program, src.0)?, &src.1, start(program, dst.0)?, &dst.1);
                 },
                 // SAFETY: core has checked that the span lies in its allocation.
@@ -81,7 +82,7 @@ impl Executor {
         let bytes = |span: &Span| Ok(Bytes { start: at(program, span)?, len: span.len as usize });
         let bindings: SmallVec<[Bytes; 8]> =
             program.bindings(dispatch).iter().map(bytes).collect::<Result<_>>()?;
-        let groups: [u32; 3] = match &dispatch.indirect {
+        let groups: [u32; 3] = match &program.indirect(dispatch) {
             // SAFETY: the span has 12 bytes, and the caller vouches that nothing writes them.
             Some(counts) => unsafe { at(program, counts)?.cast().read_unaligned() },
             None => dispatch.groups,

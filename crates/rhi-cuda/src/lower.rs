@@ -85,7 +85,8 @@ pub(crate) fn lower(
                 );
                 emit(Operation::Copy(copy))?;
             }
-            Command::CopyRegion { src, dst } => {
+            Command::CopyRegion(index) => {
+                let [src, dst] = program.regions(*index);
                 for z in 0..dst.1.depth {
                     let plane = |(slot, region): &(Slot, Region)| {
                         end(*slot, region.offset_of([0, 0, z]), region.row_pitch)

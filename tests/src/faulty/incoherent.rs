@@ -145,7 +145,8 @@ unsafe impl NativeQueue for Queue {
                 Command::Copy { src, dst } => {
                     copy(program, (src.slot, src.range()), (dst.slot, dst.range()))?
                 }
-                Command::CopyRegion { src, dst } => {
+                Command::CopyRegion(index) => {
+                    let [src, dst] = program.regions(*index);
                     let mut rows = src.1.rows().zip(dst.1.rows());
                     rows.try_for_each(|(from, to)| copy(program, (src.0, from), (dst.0, to)))?;
                 }

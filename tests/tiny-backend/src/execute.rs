@@ -12,7 +12,7 @@ use crate::memory::TinyAllocation;
 pub(crate) fn check(program: &Program) -> Result<()> {
     use Command::{Barrier, BeginScope, Copy, CopyRegion, Dispatch, EndScope, Fill};
     program.commands().iter().try_for_each(|command| match command {
-        Barrier | BeginScope(_) | EndScope | Copy { .. } | CopyRegion { .. } | Fill { .. } | Dispatch(_) => {
+        Barrier | BeginScope(_) | EndScope | Copy { .. } | CopyRegion(_) | Fill { .. } | Dispatch(_) => {
             Ok(())
         }
         other => Err(error!(Unsupported, "the tiny backend cannot run {other:?}")),
@@ -30,8 +30,13 @@ pub(crate) unsafe fn run(program: &Program) -> Result<()> {
     for command in program.commands() {
         match command {
             Command::Copy { src, dst } => copy((src.slot, src.offset), (dst.slot, dst.offset), dst.len)?,
-            Command::CopyRegion { src, dst } => (src.1.rows().zip(dst.1.rows()))
-                .try_for_each(|(from, to)| copy((src.0, from.start), (dst.0, to.start), dst.1.width))?,
+            Command::CopyRegion(index) => {
+                let [(src, from), (dst, to)] = program.regions(*index);
+                let mut rows = from.rows().zip(to.rows());
+                rows.try_for_each(|(read, written)| {
+                    copy((*src, read.start), (*dst, written.start), to.width)
+                })?;
+            }
             Command::Fill { dst, pattern, .. } => {
                 let (start, len) = (at(program, (dst.slot, dst.offset))?, dst.len as usize);
                 for offset in (0..len).step_by(pattern.len()) {

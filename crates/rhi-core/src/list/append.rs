@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::command::DispatchExtras;
 use super::dispatch::Call;
 use super::{Blit, Command, DispatchCommand, Program, PushWith, Slot, Span, Table, Use};
 use crate::backend::{NativeCommand, Pass, Subresources};
@@ -96,7 +97,8 @@ impl Program {
         }
 
         self.order(rows(src, Use::Read).chain(rows(dst, Use::Overwrite)));
-        self.commands.push(Command::CopyRegion { src, dst });
+        self.commands.push(Command::CopyRegion(self.regions.len()));
+        self.regions.push([src, dst]);
     }
 
     pub(crate) fn fill(&mut self, dst: Span, pattern: [u8; 8]) {
@@ -125,7 +127,8 @@ impl Program {
         let Self { commands, table, bindings, sets, barrier_due, .. } = self;
         let uses = bindings[first_binding..].iter().zip(&code.layout.bindings);
         let uses = uses.map(|(span, layout)| (span.slot, span.range(), layout.access.into()));
-        if indirect.is_none() && first_set == sets.len() {
+        let has_extras = indirect.is_some() || first_set < sets.len();
+        if !has_extras {
             order(commands, table, barrier_due, uses);
         } else {
             let mut others: SmallVec<[_; 8]> =
@@ -154,15 +157,18 @@ impl Program {
         self.commands.push_with(|| {
             Command::Dispatch(DispatchCommand {
                 groups,
-                indirect,
                 workgroup_size,
                 workgroup_memory,
                 kernel: self.kernels.len() - 1,
                 first_binding,
                 first_constant: self.constants.len(),
-                sets: first_set..self.sets.len(),
+                extras: self.extras.len(),
+                has_extras,
             })
         });
+        if has_extras {
+            self.extras.push(DispatchExtras { indirect, sets: first_set..self.sets.len() });
+        }
         if !constants.is_empty() {
             self.constants.extend_from_slice(constants);
         }
@@ -190,7 +196,7 @@ impl Program {
     pub(super) fn blit(&mut self, blit: Blit, read: Range<u64>, written: Region) {
         let written = if written.is_packed() { Region::linear(written.span()) } else { written };
         self.order(once((blit.src.0, read, Use::Read)).chain(rows((blit.dst.0, written), Use::Overwrite)));
-        self.commands.push(Command::Blit(blit));
+        self.commands.push(Command::Blit(Box::new(blit)));
     }
 
     pub(super) fn render(&mut self, mut pass: Pass) {

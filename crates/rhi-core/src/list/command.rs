@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use crate::image::{Subresources, TexelBox};
-use crate::region::Region;
 use crate::{ClearValue, Filter, Side};
 
 /// Names one of a [`Program`](super::Program)'s allocations.
@@ -61,13 +60,8 @@ pub enum Command {
         /// What is written.
         dst: Span,
     },
-    /// Copies between boxes of one extent that have no byte in common.
-    CopyRegion {
-        /// What is read.
-        src: (Slot, Region),
-        /// What is written.
-        dst: (Slot, Region),
-    },
+    /// Copies between the boxes that [`Program::regions`](super::Program::regions) knows by this index.
+    CopyRegion(usize),
     /// Repeats a pattern from the span's first byte on.
     Fill {
         /// What is written.
@@ -104,10 +98,13 @@ pub enum Command {
         value: ClearValue,
     },
     /// Scales texels from one image into another.
-    Blit(Blit),
+    Blit(Box<Blit>),
     /// Runs the render pass that [`Program::pass`](super::Program::pass) knows by this index.
     Render(usize),
 }
+
+// Long lists are bound by memory traffic, so what is rare and large is kept beside the commands.
+const _: () = assert!(size_of::<Command>() <= 64);
 
 /// A blit between colour images that suit each other and the filter. Neither box is empty.
 #[derive(Clone, Debug)]
@@ -124,11 +121,9 @@ pub struct Blit {
 /// A dispatch. Its [`Program`](super::Program) has the kernel, the bindings and the constants.
 #[derive(Clone, Debug)]
 pub struct DispatchCommand {
-    /// Workgroups along each axis, none of them 0.
+    /// Workgroups along each axis, none of them 0, unless the counts are [indirect](super::Program::indirect).
     pub groups: [u32; 3],
-    /// Three aligned `u32`s to read in place of `groups`, on a device that has
-    /// [`Features::indirect_dispatch`](crate::Features). If one exceeds the device's limit, nothing runs.
-    pub indirect: Option<Span>,
+
     /// Invocations of each workgroup: the layout's, unless that lets a dispatch choose.
     pub workgroup_size: [u32; 3],
     /// Bytes of workgroup memory, beyond what the kernel's code declares.
@@ -136,5 +131,14 @@ pub struct DispatchCommand {
     pub(super) kernel: usize,
     pub(super) first_binding: usize,
     pub(super) first_constant: usize,
+    /// Its place in the program's `extras`, if it `has_extras`.
+    pub(super) extras: usize,
+    pub(super) has_extras: bool,
+}
+
+/// What few dispatches have.
+#[derive(Clone, Debug)]
+pub(super) struct DispatchExtras {
+    pub(super) indirect: Option<Span>,
     pub(super) sets: Range<usize>,
 }

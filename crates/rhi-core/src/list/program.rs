@@ -7,11 +7,12 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use super::command::DispatchExtras;
 use super::draft::{Draft, Spares};
 use super::retained::Retained;
 use super::table::{Entry, Table};
 use super::{Command, DispatchCommand, Slot, Span};
-use crate::backend::{BoundSet, NativeAllocation, NativeCommand, NativeKernel, Pass};
+use crate::backend::{BoundSet, NativeAllocation, NativeCommand, NativeKernel, Pass, Region};
 use crate::kernel::Code;
 use crate::memory::Resource;
 use crate::order::Signal;
@@ -25,6 +26,8 @@ pub struct Program {
     pub(super) retained: Retained,
     pub(super) label: Option<Arc<str>>,
     pub(super) commands: Vec<Command>,
+    pub(super) regions: Vec<[(Slot, Region); 2]>,
+    pub(super) extras: Vec<DispatchExtras>,
     pub(super) passes: Vec<Arc<Pass>>,
     pub(super) sets: Vec<Arc<BoundSet>>,
     pub(super) table: Table,
@@ -112,7 +115,24 @@ impl Program {
     /// A dispatch's resource sets, if its kernel [takes sets](KernelLayout::takes_sets): each that it uses.
     #[inline]
     pub fn sets(&self, dispatch: &DispatchCommand) -> &[Arc<BoundSet>] {
-        &self.sets[dispatch.sets.clone()]
+        self.extras(dispatch).map_or(&[], |extras| &self.sets[extras.sets.clone()])
+    }
+
+    /// Three aligned `u32`s to read in place of a dispatch's `groups`, on a device that has
+    /// [`Features::indirect_dispatch`](crate::Features). If one exceeds the device's limit, nothing runs.
+    #[inline]
+    pub fn indirect(&self, dispatch: &DispatchCommand) -> Option<Span> {
+        self.extras(dispatch)?.indirect
+    }
+
+    #[inline]
+    fn extras(&self, dispatch: &DispatchCommand) -> Option<&DispatchExtras> {
+        dispatch.has_extras.then(|| &self.extras[dispatch.extras])
+    }
+
+    /// The source and the destination of a [`Command::CopyRegion`]: boxes of one extent that have no byte in common.
+    pub fn regions(&self, index: usize) -> &[(Slot, Region); 2] {
+        &self.regions[index]
     }
 
     /// The pass of a [`Command::Render`].
@@ -197,6 +217,8 @@ impl Program {
         self.constants.clear();
         self.scopes.clear();
         self.natives.clear();
+        self.regions.clear();
+        self.extras.clear();
         self.passes.clear();
         self.sets.clear();
         self.inline.clear();
@@ -217,6 +239,8 @@ impl Program {
         self.commands.capacity() * size_of::<Command>()
             + self.bindings.capacity() * size_of::<Span>()
             + self.table.capacity() * size_of::<Entry>()
+            + self.regions.capacity() * size_of::<[(Slot, Region); 2]>()
+            + self.extras.capacity() * size_of::<DispatchExtras>()
             + self.constants.capacity()
             + self.inline.capacity()
     }

@@ -109,7 +109,8 @@ impl Encoder<'_> {
             Command::Copy { src, dst } => {
                 self.copy(Copy::linear(self.at(src)?, self.at(dst)?, dst.len), None)?
             }
-            Command::CopyRegion { src, dst } => {
+            Command::CopyRegion(index) => {
+                let [src, dst] = self.program.regions(*index);
                 self.copy(Copy::region((self.start(src.0)?, &src.1), (self.start(dst.0)?, &dst.1)), None)?;
             }
             Command::Fill { dst, pattern, .. } => self.fill(dst, pattern)?,

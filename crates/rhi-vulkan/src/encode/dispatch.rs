@@ -10,7 +10,7 @@ use crate::kernel::{Arguments, Kernel};
 
 impl<'a> Encoder<'a> {
     pub(super) fn dispatch(&mut self, dispatch: &'a DispatchCommand) -> Result<()> {
-        let counts = dispatch.indirect.map(|arguments| {
+        let counts = self.program.indirect(dispatch).map(|arguments| {
             let limits = self.device.adapter.info.limits.max_groups;
             self.sift(&[Job {
                 buffer: self.buffer(arguments.slot)?,

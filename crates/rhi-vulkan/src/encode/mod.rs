@@ -109,7 +109,7 @@ struct Pair {
 
 impl<'a> Encoder<'a> {
     fn command(&mut self, command: &'a Command) -> Result<()> {
-        if !matches!(command, Command::Copy { .. } | Command::CopyRegion { .. }) {
+        if !matches!(command, Command::Copy { .. } | Command::CopyRegion(_)) {
             self.flush_copies();
         }
         match command {
@@ -117,19 +117,21 @@ impl<'a> Encoder<'a> {
             Command::Copy { src, dst } if self.copy_between([src.slot, dst.slot])? => {
                 self.copy(src.offset, dst.offset, dst.len);
             }
-            Command::CopyRegion { src, dst } if self.copy_between([src.0, dst.0])? => {
-                src.1
-                    .rows()
-                    .zip(dst.1.rows())
-                    .for_each(|(from, to)| self.copy(from.start, to.start, dst.1.width));
-            }
+
             Command::Copy { src, dst } => {
                 self.copy_texels(
                     (src.slot, Region::linear(src.range())),
                     (dst.slot, Region::linear(dst.range())),
                 )?;
             }
-            Command::CopyRegion { src, dst } => self.copy_texels(*src, *dst)?,
+            Command::CopyRegion(index) => match *self.program.regions(*index) {
+                [(src, from), (dst, to)] if self.copy_between([src, dst])? => {
+                    from.rows()
+                        .zip(to.rows())
+                        .for_each(|(read, written)| self.copy(read.start, written.start, to.width));
+                }
+                [src, dst] => self.copy_texels(src, dst)?,
+            },
             Command::ResetImage(slot) => self.reset_image(*slot)?,
             Command::ClearImage { dst, value } => self.clear_image(dst, *value)?,
             Command::Blit(blit) => self.blit(blit)?,
