@@ -86,22 +86,29 @@ pub(super) fn replay(_: &Context) -> Result<Vec<Line>> {
 
 pub(super) fn threads(_: &Context) -> Result<Vec<Line>> {
     const EACH: u32 = 50_000;
-    let device = Registry::new().with(idle::Idle).open("idle", &DeviceDesc::new())?;
-    let [two, one] = race::medians(
+    let open = || Registry::new().with(idle::Idle).open("idle", &DeviceDesc::new());
+    let (device, other) = (open()?, open()?);
+    let [two, one, apart] = race::medians(
         21,
-        [&mut || submit_on_threads(&device, 2, EACH), &mut || submit_on_threads(&device, 1, EACH)],
+        [
+            &mut || submit_on_threads(&[&device, &device], EACH),
+            &mut || submit_on_threads(&[&device], EACH),
+            &mut || submit_on_threads(&[&device, &other], EACH),
+        ],
     )?;
     let figure = Figure::time(
         "A submission of two threads on their own streams, to a backend that does nothing",
         two / (2 * EACH),
     );
-    Ok(vec![figure.beside("one thread", one / EACH, Target::Speed(1.8))])
+    // What the machine's second core gives, which on a shared host is often less than 2x.
+    let ceiling = figure.beside("two threads, a device each", apart / (2 * EACH), Target::None);
+    Ok(vec![figure.beside("one thread", one / EACH, Target::Speed(1.8)), ceiling])
 }
 
 /// From the first thread's start to the last one's end. Each records, submits and waits for copies of its own.
-fn submit_on_threads(device: &Device, threads: u32, each: u32) -> Result<std::time::Duration> {
-    let (start, before) = (Barrier::new(threads as usize), device.counters().submissions);
-    let work = || -> Result<[Instant; 2]> {
+fn submit_on_threads(devices: &[&Device], each: u32) -> Result<std::time::Duration> {
+    let (start, before) = (Barrier::new(devices.len()), devices[0].counters().submissions);
+    let work = |device: &Device| -> Result<[Instant; 2]> {
         let made = device
             .allocate(2 * SMALL as u64, Memory::Device)
             .and_then(|buffer| Ok((buffer, device.stream()?)));
@@ -115,13 +122,17 @@ fn submit_on_threads(device: &Device, threads: u32, each: u32) -> Result<std::ti
         Ok([began, Instant::now()])
     };
     let spans: Vec<[Instant; 2]> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        let workers: Vec<_> = devices.iter().map(|device| scope.spawn(|| work(device))).collect();
         workers
             .into_iter()
             .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             .collect::<Result<_>>()
     })?;
-    ensure!(device.counters().submissions - before == u64::from(threads * each), "submissions went missing");
+    let threads = devices.iter().filter(|device| **device == devices[0]).count() as u64;
+    ensure!(
+        devices[0].counters().submissions - before == threads * u64::from(each),
+        "submissions went missing"
+    );
     let [first, last] =
         spans.iter().fold(spans[0], |[first, last], &[began, ended]| [first.min(began), last.max(ended)]);
     Ok(last - first)

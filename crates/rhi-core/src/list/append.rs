@@ -70,11 +70,9 @@ impl Program {
     #[inline]
     pub(crate) fn copy(&mut self, src: Span, dst: Span) {
         if dst.len > 0 {
-            self.order(once((src.slot, src.range(), Use::Read)).chain(once((
-                dst.slot,
-                dst.range(),
-                Use::Overwrite,
-            ))));
+            self.order(
+                [(src.slot, src.range(), Use::Read), (dst.slot, dst.range(), Use::Overwrite)].into_iter(),
+            );
             self.commands.push_with(|| Command::Copy { src, dst });
         }
     }
@@ -226,7 +224,7 @@ impl Program {
         self.commands.push(Command::EndScope);
     }
 
-    #[inline]
+    #[inline(always)]
     fn order(&mut self, uses: impl Iterator<Item = (Slot, Range<u64>, Use)> + Clone) {
         order(&mut self.commands, &mut self.table, &mut self.barrier_due, uses);
     }
@@ -240,12 +238,18 @@ fn order(
     barrier_due: &mut bool,
     uses: impl Iterator<Item = (Slot, Range<u64>, Use)> + Clone,
 ) {
-    let is_hazard = |found: bool, (slot, range, usage)| found || table.is_hazard(slot, &range, usage);
-    if uses.clone().fold(mem::take(barrier_due), is_hazard) {
+    // Loops, since `fold` and `for_each` are not inlined here.
+    let mut is_due = mem::take(barrier_due);
+    for (slot, range, usage) in uses.clone() {
+        is_due = is_due || table.is_hazard(slot, &range, usage);
+    }
+    if is_due {
         commands.push_with(|| Command::Barrier);
         table.pass_barrier();
     }
-    uses.for_each(|(slot, range, usage)| table.note(slot, range, usage));
+    for (slot, range, usage) in uses {
+        table.note(slot, range, usage);
+    }
 }
 
 fn rows((slot, region): (Slot, Region), usage: Use) -> impl Iterator<Item = (Slot, Range<u64>, Use)> + Clone {
