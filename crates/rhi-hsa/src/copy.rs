@@ -15,6 +15,9 @@ use crate::sys::{
 
 /// A copy engine takes bases and pitches in multiples of this.
 const WORD: u64 = 4;
+/// The most rows of one call. ROCr counts them in 32 bits, and refuses a copy whose packets overfill an
+/// engine's ring, which takes about 20 times as many.
+const MAX_ROWS: u64 = 1 << 24;
 
 /// A box of bytes to copy. It is not empty, and it has several slices only if it has several rows.
 #[derive(Clone, Copy)]
@@ -79,21 +82,30 @@ impl Copy {
 
     /// Whether one call can express the copy. An engine may still refuse it.
     pub(crate) fn is_one_call(&self) -> bool {
-        self.height == 1 || (self.is_aligned() && u32::try_from(self.width).is_ok())
+        let is_countable = self.height <= MAX_ROWS && u32::try_from(self.width.max(self.depth)).is_ok();
+        self.height == 1 || (self.is_aligned() && is_countable)
     }
 
     /// Simpler copies of the same bytes: the slices of a volume, or the rows of a plane. A plane that is
-    /// misaligned becomes four that are not, each with every fourth row.
+    /// misaligned becomes four that are not, each with every fourth row. One that is too tall becomes bands.
     pub(crate) fn parts(self) -> impl Iterator<Item = Self> {
         let interleave = !self.is_aligned() && self.height > WORD;
+        let in_bands = self.depth == 1 && self.height > MAX_ROWS;
         let count = if self.depth > 1 {
             self.depth
+        } else if in_bands {
+            self.height.div_ceil(MAX_ROWS)
         } else if interleave {
             WORD
         } else {
             self.height
         };
         (0..count).map(move |index| {
+            if in_bands {
+                let first = index * MAX_ROWS;
+                let [src, dst] = [self.src, self.dst].map(|end| end.after(first * end.row_pitch));
+                return Self { src, dst, height: MAX_ROWS.min(self.height - first), ..self };
+            }
             let end = |end: End| match self.depth {
                 1 => {
                     End { row_pitch: end.row_pitch.saturating_mul(WORD), ..end.after(index * end.row_pitch) }
@@ -195,6 +207,22 @@ mod tests {
             return vec![copy];
         }
         copy.parts().flat_map(|part| calls(part, refused)).collect()
+    }
+
+    #[test]
+    fn a_column_of_more_rows_than_rocr_can_count_goes_in_bands() {
+        let end = |address, row_pitch| End { address, place: Place::Host, row_pitch, slice_pitch: 0 };
+        let height = (1 << 32) + 3;
+        let mut next = 0;
+        for band in calls(Copy { src: end(1, 4), dst: end(2, 8), width: 1, height, depth: 1 }, false) {
+            assert_eq!([band.src.address, band.dst.address], [1 + 4 * next, 2 + 8 * next]);
+            assert_eq!(
+                [band.src.row_pitch, band.dst.row_pitch, band.height],
+                [4, 8, (height - next).min(1 << 24)]
+            );
+            next += band.height;
+        }
+        assert_eq!(next, height);
     }
 
     #[test]
