@@ -1,7 +1,7 @@
 //! The parts of HSA that other backends have no counterpart for.
 
 use rhi_core::backend::{native_device, native_queue, observe};
-use rhi_core::{Device, Result, Stream, StreamDesc, ensure};
+use rhi_core::{Device, Result, Stream, StreamDesc, ensure, error};
 
 use crate::device::HsaDevice;
 use crate::pool::PoolKind;
@@ -73,16 +73,42 @@ pub fn masked_stream(
     desc: &StreamDesc<'_>,
     units: impl IntoIterator<Item = u32>,
 ) -> Result<Stream> {
-    let count = native_device::<HsaDevice>(device)?.context.gpu.compute_units;
+    let gpu = &native_device::<HsaDevice>(device)?.context.gpu;
     let make = || {
-        let mut mask = vec![0u32; count.div_ceil(32) as usize];
-        for unit in units {
-            ensure!(unit < count, InvalidUsage, "the GPU has no compute unit {unit}, only {count} from 0 on");
-            mask[unit as usize / 32] |= 1 << (unit % 32);
-        }
-        ensure!(mask.iter().any(|&word| word != 0), InvalidUsage, "no compute unit is named");
+        let mask = unit_mask(&gpu.targets[0], gpu.compute_units, units)?;
         let stream = device.new_stream_with(desc)?;
         native_queue::<HsaQueue>(&stream)?.restrict(&mask).map(|()| stream)
     };
     observe(device, make()).map_err(|error| error.context("make a masked stream"))
+}
+
+/// A bit for each of `units`, on a GPU that runs `target` and has `count`.
+fn unit_mask(target: &str, count: u32, units: impl IntoIterator<Item = u32>) -> Result<Vec<u32>> {
+    let mut mask = vec![0u32; count.div_ceil(32) as usize];
+    for unit in units {
+        ensure!(unit < count, InvalidUsage, "the GPU has no compute unit {unit}, only {count} from 0 on");
+        mask[unit as usize / 32] |= 1 << (unit % 32);
+    }
+    ensure!(mask.iter().any(|&word| word != 0), InvalidUsage, "no compute unit is named");
+    // Older releases of ROCr do not check this, and newer ones do not say what is wrong.
+    let has = |unit: u32| mask[unit as usize / 32] >> (unit % 32) & 1 == 1;
+    match (0..count).find(|&unit| target.starts_with("gfx1") && has(unit) && !has(unit ^ 1)) {
+        Some(unit) => {
+            Err(error!(InvalidUsage, "on {target}, compute unit {unit} works only with {}", unit ^ 1))
+        }
+        None => Ok(mask),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn units_come_in_pairs_from_gfx10_on() {
+        assert_eq!(unit_mask("gfx90a:xnack-", 40, [1, 2, 33]), Ok(vec![0b110, 0b10]));
+        assert_eq!(unit_mask("gfx1100", 40, [0, 1, 33, 32]), Ok(vec![0b11, 0b11]));
+        let error = unit_mask("gfx1030", 40, [0, 1, 33]).unwrap_err();
+        assert!(error.to_string().contains("unit 33 works only with 32"), "{error}");
+    }
 }
