@@ -119,6 +119,10 @@ impl Adapter {
             extensions.retain(|name| grant.extensions.iter().any(|granted| **granted == **name));
         }
 
+        if families.transfer.is_none() || !extensions.contains(&ext::queue_family_foreign::NAME) {
+            features.drop_synchronization2();
+        }
+
         let kind = kind(properties.device_type);
         let memory_types = MemoryTypes::new(&memory, kind);
         // SAFETY: `raw` is this instance's, and offers the extensions.

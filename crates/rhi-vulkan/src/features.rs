@@ -95,7 +95,7 @@ of_use! {
         shader_sampled_image_array_non_uniform_indexing shader_storage_image_array_non_uniform_indexing
     }
     v13 as PhysicalDeviceVulkan13Features {
-        maintenance4 shader_integer_dot_product shader_zero_initialize_workgroup_memory
+        synchronization2 maintenance4 shader_integer_dot_product shader_zero_initialize_workgroup_memory
         dynamic_rendering shader_demote_to_helper_invocation shader_terminate_invocation
     }
     robustness as PhysicalDeviceRobustness2FeaturesEXT {
@@ -163,6 +163,16 @@ impl Features {
 
     pub(crate) fn timeline_semaphores(&self) -> bool {
         self.v12.timeline_semaphore == vk::TRUE
+    }
+
+    pub(crate) fn synchronization2(&self) -> bool {
+        self.v13.synchronization2 == vk::TRUE
+    }
+
+    /// Its one use is to let a buffer that two families share go to a foreign one. Elsewhere it would only keep the
+    /// validation layer from reporting what Vulkan 1.2 forbids.
+    pub(crate) fn drop_synchronization2(&mut self) {
+        self.v13.synchronization2 = vk::FALSE;
     }
 
     pub(crate) fn buffer_addresses(&self) -> bool {

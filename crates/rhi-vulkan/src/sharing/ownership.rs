@@ -7,6 +7,7 @@ use ash::vk;
 use rhi_core::backend::{Program, downcast};
 use rhi_core::{HandleKind, Result};
 
+use crate::adapter::Adapter;
 use crate::embed::Transition;
 use crate::graphics::{Image, LAYOUT};
 use crate::memory::Allocation;
@@ -47,8 +48,12 @@ impl Barriers {
         self.buffers.clear();
         self.images.clear();
         // Buffers are concurrent where there are two families, and then name neither.
-        let ours =
-            if device.adapter.families.transfer.is_some() { vk::QUEUE_FAMILY_IGNORED } else { family.index };
+        let Adapter { families, features, extensions, .. } = &device.adapter;
+        let is_concurrent = families.transfer.is_some();
+        let ours = if is_concurrent { vk::QUEUE_FAMILY_IGNORED } else { family.index };
+        // VUID-VkBufferMemoryBarrier-None-09050 and 09051.
+        let can_be_foreign = extensions.contains(&ash::ext::queue_family_foreign::NAME)
+            && (!is_concurrent || features.synchronization2());
         for (allocation, range) in program.allocations() {
             if allocation.is_image() {
                 self.add_image(
@@ -62,8 +67,7 @@ impl Barriers {
             if kinds.is_empty() {
                 continue;
             }
-            let is_foreign = kinds.contains(HandleKind::DmaBuf)
-                && device.adapter.extensions.contains(&ash::ext::queue_family_foreign::NAME);
+            let is_foreign = kinds.contains(HandleKind::DmaBuf) && can_be_foreign;
             let others = if is_foreign { vk::QUEUE_FAMILY_FOREIGN_EXT } else { vk::QUEUE_FAMILY_EXTERNAL };
             let [src, dst] = transfer.sides(ours, others);
             let barrier = vk::BufferMemoryBarrier::default()
