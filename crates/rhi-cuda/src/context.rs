@@ -8,6 +8,7 @@ use rhi_core::backend::Release;
 use rhi_core::{Error, ErrorKind, HeapUsage, Result, error};
 
 use crate::adapter::{Card, all_cards};
+use crate::capture::Relaxed;
 use crate::driver::{CUcontext, Driver, Handle, bad_handle, call};
 
 /// One reference to a context. Every driver object keeps one alive.
@@ -22,12 +23,13 @@ pub(crate) struct Context {
 /// The context is current on this thread until this is dropped.
 pub(crate) struct Current<'a> {
     driver: &'a Driver,
+    relaxed: Option<Relaxed<'a>>,
     _same_thread: PhantomData<*const ()>,
 }
 
 impl Context {
     pub(crate) fn retain(card: &Arc<Card>) -> Result<Arc<Self>> {
-        let (driver, mut raw) = (card.driver, ptr::null_mut());
+        let (driver, _relaxed, mut raw) = (card.driver, Relaxed::new(card.driver), ptr::null_mut());
         // SAFETY: the pointer is to a local.
         unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut raw, card.device))? };
         Ok(Arc::new(Self { driver, card: card.clone(), raw: Handle(raw), loan: None }))
@@ -51,7 +53,15 @@ impl Context {
         self.raw.0
     }
 
+    /// For any call, even while the application captures a stream.
     pub(crate) fn enter(&self) -> Result<Current<'_>> {
+        let mut current = self.enter_to_enqueue()?;
+        current.relaxed = Some(Relaxed::new(self.driver));
+        Ok(current)
+    }
+
+    /// Two calls cheaper than [`enter`](Self::enter), and enough for giving a stream work and events.
+    pub(crate) fn enter_to_enqueue(&self) -> Result<Current<'_>> {
         // SAFETY: the context is retained or lent.
         unsafe { Current::push(self.driver, self.raw()) }
     }
@@ -93,7 +103,7 @@ impl<'a> Current<'a> {
     unsafe fn push(driver: &'a Driver, context: CUcontext) -> Result<Self> {
         // SAFETY: the caller vouches for the context.
         unsafe { call!(driver, cuCtxPushCurrent_v2(context))? };
-        Ok(Self { driver, _same_thread: PhantomData })
+        Ok(Self { driver, relaxed: None, _same_thread: PhantomData })
     }
 }
 
@@ -108,6 +118,7 @@ impl Drop for Current<'_> {
 impl Drop for Context {
     fn drop(&mut self) {
         if self.loan.is_none() {
+            let _relaxed = Relaxed::new(self.driver);
             // SAFETY: this gives back the reference that `retain` took.
             log(unsafe { call!(self.driver, cuDevicePrimaryCtxRelease_v2(self.card.device)) });
         }

@@ -81,6 +81,7 @@ functions! {
     cuDevicePrimaryCtxRelease_v2(CUdevice);
     cuCtxPushCurrent_v2(CUcontext);
     cuCtxPopCurrent_v2(*mut CUcontext);
+    cuThreadExchangeStreamCaptureMode(*mut sys::CUstreamCaptureMode);
     cuCtxGetDevice(*mut CUdevice);
     cuCtxGetStreamPriorityRange(*mut c_int, *mut c_int);
     cuCtxEnablePeerAccess(CUcontext, c_uint);

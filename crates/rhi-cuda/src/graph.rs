@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use rhi_core::backend::{Command, Program};
 use rhi_core::{Result, error};
 
+use crate::capture::Relaxed;
 use crate::context::Context;
 use crate::driver::{
     CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphNode,
@@ -43,7 +44,7 @@ impl Graph {
             return None;
         }
         let build = || {
-            let mut builder = Builder::new(context)?;
+            let (_relaxed, mut builder) = (Relaxed::new(context.driver), Builder::new(context)?);
             lower(context, program, &mut |operation| builder.add(operation))?;
             builder.instantiate()
         };

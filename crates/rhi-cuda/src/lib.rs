@@ -10,6 +10,7 @@
 //! This backend has been tested on a simulated driver only.
 
 mod adapter;
+mod capture;
 mod compiler;
 mod context;
 mod device;

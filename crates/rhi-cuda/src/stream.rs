@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use rhi_core::backend::{NativeQueue, Release, Submission, downcast};
 use rhi_core::{Priority, Result, error};
 
+use crate::capture::Relaxed;
 use crate::context::{Context, Current};
 use crate::driver::{CUstream, Code, Handle, call};
 use crate::embed::Handover;
@@ -233,6 +234,7 @@ impl CudaQueue {
     }
 
     pub(crate) fn synchronize(&self, _: &Current<'_>) -> Result<()> {
+        let _relaxed = Relaxed::new(self.context.driver);
         // SAFETY: the stream is alive.
         unsafe { call!(self.context.driver, cuStreamSynchronize(self.raw())) }
     }
@@ -241,7 +243,7 @@ impl CudaQueue {
 // SAFETY: a value is reported once the event after its work is done. A sticky error ends the context's work.
 unsafe impl NativeQueue for CudaQueue {
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<()> {
-        let current = self.context.enter()?;
+        let current = self.context.enter_to_enqueue()?;
         // SAFETY: the caller's promise is passed on.
         unsafe { self.enqueue(submission, &current) }.or_else(|error| {
             // What has been enqueued cannot be taken back, so it must end before core lets go of its memory.

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use sim_model::clock::Clock;
 use sim_model::inject::{Injector, LOSE};
 
+use crate::capture::Capture;
 use crate::config::Config;
 use crate::context::Context;
 use crate::descriptor::Taken;
@@ -46,6 +47,8 @@ pub(crate) struct Thread {
     /// Cards, whose contexts make the thread's stack.
     pub(crate) contexts: Vec<usize>,
     pub(crate) calls: FxHashMap<&'static str, u64>,
+    /// A `CUstreamCaptureMode`.
+    pub(crate) capture_mode: u32,
     /// Dangles once the thread has begun to exit.
     running: Weak<()>,
 }
@@ -70,6 +73,7 @@ pub(crate) struct Driver {
     pub(crate) reservations: BTreeMap<u64, usize>,
     pub(crate) shared: Vec<Weak<Shared>>,
     pub(crate) descriptors: Vec<Taken>,
+    pub(crate) captures: Vec<Capture>,
     /// The signals of external semaphores so far.
     pub(crate) signalled: Clock,
     /// The card and the work that the present call is to wait for, which a semaphore holds up.
@@ -108,7 +112,7 @@ pub(crate) fn call(name: &'static str, body: impl FnOnce(&mut Driver) -> Result)
     let mut result = if driver.contexts.is_empty() && !EARLY.contains(&name) {
         Err(Misuse::Context.because("cuInit has not succeeded").code(CUresult::CUDA_ERROR_NOT_INITIALIZED))
     } else {
-        body(&mut driver)
+        driver.respect_captures().and_then(|()| body(&mut driver))
     };
     while let Some((card, goal)) = driver.held_up.take() {
         MutexGuard::unlocked(&mut driver, || std::thread::sleep(NAP));
@@ -139,6 +143,7 @@ impl Driver {
             reservations: BTreeMap::new(),
             shared: Vec::new(),
             descriptors: Vec::new(),
+            captures: Vec::new(),
             signalled: Clock::default(),
             held_up: None,
             threads: FxHashMap::default(),
@@ -160,9 +165,10 @@ impl Driver {
     /// Their calls still count, under the id 0, which no thread has.
     fn forget_exited_threads(&mut self) {
         let mut exited = self.threads.remove(&0).unwrap_or_default();
-        let gone = self
-            .threads
-            .extract_if(|_, thread| thread.running.strong_count() == 0 && thread.contexts.is_empty());
+        // A thread's destructors may be in the middle of a call, with a context or a mode to restore.
+        let is_at_rest = |thread: &Thread| thread.contexts.is_empty() && thread.capture_mode == 0;
+        let gone =
+            self.threads.extract_if(|_, thread| thread.running.strong_count() == 0 && is_at_rest(thread));
         for (name, count) in gone.flat_map(|(_, thread)| thread.calls) {
             *exited.calls.entry(name).or_default() += count;
         }

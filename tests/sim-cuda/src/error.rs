@@ -23,6 +23,7 @@ pub(crate) enum Misuse {
     SourceChanged,
     Peer,
     Managed,
+    Capture,
     Leak,
     /// Legal on a real driver, perhaps, but not simulated.
     Unsupported,
@@ -43,6 +44,7 @@ impl Misuse {
             Self::SourceChanged => "source-changed",
             Self::Peer => "peer",
             Self::Managed => "managed",
+            Self::Capture => "capture",
             Self::Leak => "leak",
             Self::Unsupported => "unsupported",
         }
@@ -53,6 +55,7 @@ impl Misuse {
         let code = match self {
             Self::Context => CUresult::CUDA_ERROR_INVALID_CONTEXT,
             Self::Handle => CUresult::CUDA_ERROR_INVALID_HANDLE,
+            Self::Capture => CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
             Self::Unsupported => CUresult::CUDA_ERROR_NOT_SUPPORTED,
             _ => CUresult::CUDA_ERROR_INVALID_VALUE,
         };
@@ -141,6 +144,8 @@ const CODES: &[(u32, &str, &CStr)] = codes! {
     CUDA_ERROR_NOT_SUPPORTED c"not supported",
     CUDA_ERROR_SYSTEM_NOT_READY c"the system is not ready",
     CUDA_ERROR_SYSTEM_DRIVER_MISMATCH c"the driver and the kernel module differ in version",
+    CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED c"a stream capture forbids the call",
+    CUDA_ERROR_STREAM_CAPTURE_INVALIDATED c"an earlier error has ruined the capture",
     CUDA_ERROR_UNKNOWN c"unknown error",
 };
 

@@ -24,7 +24,7 @@ macro_rules! arrive {
 arrive!(u8 => u8, u16 => u16, u32 => u32, i32 => i32, u64 => u64, usize => usize);
 arrive!(sys::CUresult => u32, sys::CUdevice_attribute => u32, sys::CUfunction_attribute => u32);
 arrive!(sys::CUmem_advise => u32, sys::CUmemAllocationHandleType => u32);
-arrive!(sys::CUmemAllocationGranularity_flags => u32);
+arrive!(sys::CUmemAllocationGranularity_flags => u32, sys::CUstreamCaptureMode => u32);
 
 impl<T> Abi for *mut T {
     type Raw = Self;

@@ -23,6 +23,7 @@
 //! - Registered and write-combined memory have device addresses that differ from the host's.
 //! - A 2D copy inside one card fails unless both pitches are multiples of 512.
 //! - A synchronous copy from pageable memory returns before the data arrives.
+//! - A stream capture forbids every call that takes or gives back memory, polls or waits, unless its thread is relaxed.
 //! - Freeing does not synchronise. The last release of a context destroys all that it holds.
 //! - An import keeps its descriptor open until it is destroyed, and notices if the program has closed it.
 //! - Only the virtual memory calls import what they exported, and only the external memory calls what
@@ -40,7 +41,7 @@
 //! # Limits
 //!
 //! - It presents itself as CUDA 12.0, with 4 GiB cards of compute capability 9.0. It has no memory pools,
-//!   stream capture, arrays, host functions or `cuGetProcAddress`, so the CUDA runtime cannot use it.
+//!   arrays, host functions or `cuGetProcAddress`, so the CUDA runtime cannot use it. A captured stream takes no work.
 //! - Its only external semaphores are `sim_model::timeline`'s. A signal too happens only once the host waits or
 //!   polls for it, and a wait follows all signals that were enqueued before it.
 //! - Lavapipe refuses its descriptors. It cannot tell whether lavapipe's memory is dedicated, sees no race
@@ -53,6 +54,7 @@
 #![cfg(target_os = "linux")]
 
 mod allocate;
+mod capture;
 mod config;
 mod context;
 mod control;

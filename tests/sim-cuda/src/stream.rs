@@ -45,6 +45,7 @@ impl Driver {
     pub(crate) fn route(&mut self, handle: CUstream) -> Result<Route> {
         let (card, handle) = (self.current()?, handle as usize);
         require!(handle != PER_THREAD, Unsupported, "the per-thread default stream is not simulated");
+        require!(!self.is_captured(handle), Unsupported, "the use of a captured stream is not simulated");
         if handle <= LEGACY {
             return Ok(Route { card, queue: self.contexts[card].legacy, stream: None, blocking: true });
         }

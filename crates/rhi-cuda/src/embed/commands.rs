@@ -33,7 +33,7 @@ impl Native {
             Self::Signal(event) => unsafe { event.record(stream) },
             Self::Record(calls) => {
                 // The application may set another context, which replaces the top of the stack.
-                let _current = context.enter()?;
+                let _current = context.enter_to_enqueue()?;
                 call_application(|| calls(to_handle(stream)))
             }
         }

@@ -17,7 +17,7 @@
 //! The driver's state belongs to the process: tests that share one must take turns.
 //!
 //! The kinds of [`Misuse`] are `context`, `handle`, `argument`, `range`, `alignment`, `overlap`,
-//! `use-after-free`, `in-use`, `race`, `source-changed`, `peer`, `managed`, `leak` and `unsupported`.
+//! `use-after-free`, `in-use`, `race`, `source-changed`, `peer`, `managed`, `capture`, `leak` and `unsupported`.
 //!
 //! [`Control::live`] counts, on all cards: `context references`, `device allocations`, `managed allocations`,
 //! `pinned allocations`, `registrations`, `external memories`, `dedicated external memories`,

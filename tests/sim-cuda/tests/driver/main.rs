@@ -5,6 +5,7 @@
 #[macro_use]
 mod rig;
 
+mod captures;
 mod contexts;
 mod control;
 mod copies;

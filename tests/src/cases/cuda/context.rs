@@ -6,7 +6,8 @@ use std::thread;
 use crossrhi::cuda::allocation_at;
 use crossrhi::{Advice, HostBuffer, Memory, Pinned};
 
-use super::raw::{self, Primary};
+use super::engine::Engine;
+use super::raw::{self, Primary, call};
 use crate::check::{MEMORIES, Modelled, same_bytes};
 use crate::{Case, Pair, Target, TestKernel, Verdict, cases};
 
@@ -14,6 +15,7 @@ pub(super) fn cases() -> Vec<Case> {
     cases!["cuda":
         device(a_thread_without_a_context_is_left_without),
         pair(the_callers_context_stays_current),
+        device(the_application_can_capture_a_stream_meanwhile).alone(),
         device(the_application_reads_a_buffer_in_the_primary_context),
     ]
 }
@@ -76,6 +78,23 @@ fn the_callers_context_stays_current(pair: &Pair) -> Verdict {
         drop_each(objects);
     });
     elsewhere.join().expect("the other thread passes");
+    Ok(())
+}
+
+fn the_application_can_capture_a_stream_meanwhile(target: &Target) -> Verdict {
+    const GLOBAL: u32 = 0;
+    let engine = Engine::new(raw::card(target), true);
+    let (stream, mut graph, mut mode) = (engine.stream(), 0, GLOBAL);
+    // SAFETY: the stream is the engine's, and gets no work.
+    unsafe { call!(cuStreamBeginCapture_v2(stream => u64, GLOBAL => u32)) };
+    drop_each(use_everything(target)?);
+    // SAFETY: the pointers are to locals, and the graph is the one that has just been made.
+    unsafe {
+        call!(cuStreamEndCapture(stream => u64, &mut graph => *mut u64));
+        call!(cuGraphDestroy(graph => u64));
+        call!(cuThreadExchangeStreamCaptureMode(&mut mode => *mut u32));
+    }
+    assert_eq!(mode, GLOBAL, "the thread's capture mode");
     Ok(())
 }
 

@@ -57,7 +57,9 @@ pub(super) fn fail_each_call(attempt: impl Fn() -> Result<Buffer>) -> Verdict {
     drop(kept);
     let before = open();
     let is_cleanup = |name: &str| {
-        ["Pop", "Push", "Free", "Unmap", "Release", "Destroy"].iter().any(|part| name.contains(part))
+        ["Pop", "Push", "CaptureMode", "Free", "Unmap", "Release", "Destroy"]
+            .iter()
+            .any(|part| name.contains(part))
     };
     for (name, count) in counts.iter().filter(|(name, _)| !is_cleanup(name)) {
         for nth in 1..=count {

@@ -72,8 +72,8 @@ static DIALECTS: [Dialect; 3] = [
             "Retain",
         ],
         releasing: &["Destroy", "Free", "Unload", "Release", "Unregister", "Unmap"],
-        // A context that is never released would stay lost.
-        spared: &["cuDevicePrimaryCtxRelease_v2"],
+        // A context that is never released would stay lost. The backend ignores a failure to change the capture mode.
+        spared: &["cuDevicePrimaryCtxRelease_v2", "CaptureMode"],
     },
     Dialect {
         backend: "hsa",
