@@ -7,7 +7,8 @@ use rhi_core::{Device, Kernel, KernelLayout, Result, error};
 
 use crate::Module;
 use crate::device::CudaDevice;
-use crate::nvrtc::{Nvrtc, Target};
+use crate::nvrtc::Nvrtc;
+use crate::target::Target;
 
 /// Generated code has unused variables and labels, and warnings would bury an error in the log.
 const OPTIONS: [&str; 1] = ["--disable-warnings"];
@@ -27,10 +28,7 @@ pub(crate) fn named(name: &str) -> Option<Result<Arc<dyn Compiler>>> {
         None if name == "ptx" => Target::Ptx(PORTABLE),
         _ => return None,
     };
-    Some(
-        Nvrtc::get()
-            .and_then(|nvrtc| nvrtc.check(target).map(|()| Arc::new(CudaCompiler { nvrtc, target }) as _)),
-    )
+    Some(Nvrtc::for_target(target).map(|(nvrtc, target)| Arc::new(CudaCompiler { nvrtc, target }) as _))
 }
 
 impl Compiler for CudaCompiler {
@@ -39,7 +37,7 @@ impl Compiler for CudaCompiler {
     }
 
     fn identity(&self) -> Result<String> {
-        Ok(format!("NVRTC {} {} {OPTIONS:?}", self.nvrtc.version, self.target))
+        Ok(format!("NVRTC {} {} {OPTIONS:?}", self.nvrtc.abilities.version, self.target))
     }
 
     fn build(&self, source: &[u8]) -> Result<Vec<u8>> {
@@ -56,8 +54,8 @@ impl Compiler for CudaCompiler {
 
 impl Toolchain for CudaDevice {
     fn compiler(&self) -> Result<Arc<dyn Compiler>> {
-        let nvrtc = Nvrtc::get()?;
-        Ok(Arc::new(CudaCompiler { nvrtc, target: nvrtc.target_for(&self.context.card)? }))
+        let (nvrtc, target) = Nvrtc::for_card(&self.context.card)?;
+        Ok(Arc::new(CudaCompiler { nvrtc, target }))
     }
 
     unsafe fn load(

@@ -27,6 +27,7 @@ mod module;
 mod nvrtc;
 mod sharing;
 mod stream;
+mod target;
 
 pub use adapter::Cuda;
 pub use embed::{

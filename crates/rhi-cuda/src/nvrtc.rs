@@ -4,18 +4,19 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::{env, fmt, fs, ptr};
+use std::{env, fs, ptr};
 
 use libloading::Library;
+use parking_lot::Mutex;
 use rhi_core::backend::native_device;
 use rhi_core::{Device, Result, ensure, error};
 
 use crate::adapter::Card;
 use crate::device::CudaDevice;
+use crate::target::{Abilities, Target};
 
 /// The environment variable that names NVRTC's library, or its folder.
-const OVERRIDE: &str = "RHI_NVRTC";
+pub(crate) const OVERRIDE: &str = "RHI_NVRTC";
 const NAMES: &[&str] = cfg_select! {
     windows => &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"],
     _ => &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"],
@@ -33,24 +34,8 @@ type Output =
 /// NVRTC 12 or 13 is looked for where the environment variable `RHI_NVRTC` says, or else on the
 /// system's library path and in the CUDA toolkit.
 pub fn compile_c(device: &Device, source: &str, options: &[&str]) -> Result<Vec<u8>> {
-    let (card, nvrtc) = (&native_device::<CudaDevice>(device)?.context.card, Nvrtc::get()?);
-    nvrtc.build(source, nvrtc.target_for(card)?, options)
-}
-
-/// What to make, and for which architecture, as in `sm_90`.
-#[derive(Clone, Copy)]
-pub(crate) enum Target {
-    Ptx(u32),
-    Cubin(u32),
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Ptx(architecture) => write!(f, "compute_{architecture}"),
-            Self::Cubin(architecture) => write!(f, "sm_{architecture}"),
-        }
-    }
+    let (nvrtc, target) = Nvrtc::for_card(&native_device::<CudaDevice>(device)?.context.card)?;
+    nvrtc.build(source, target, options)
 }
 
 fn c_string(text: &str) -> Result<CString> {
@@ -67,32 +52,54 @@ pub(crate) struct Nvrtc {
     log: Output,
     ptx: Output,
     cubin: Output,
-    /// As the driver counts: `1000 * major + 10 * minor`.
-    pub(crate) version: c_int,
-    architectures: Vec<u32>,
+    pub(crate) abilities: Abilities,
     _libraries: Vec<Library>,
 }
 
 impl Nvrtc {
-    pub(crate) fn get() -> Result<&'static Self> {
-        static NVRTC: OnceLock<Nvrtc> = OnceLock::new();
-        if let Some(nvrtc) = NVRTC.get() {
-            return Ok(nvrtc);
+    /// A compiler whose code `card` runs, and what it is to make.
+    pub(crate) fn for_card(card: &Card) -> Result<(&'static Self, Target)> {
+        Self::find(|nvrtc| nvrtc.abilities.target_for(card.architecture, card.driver_version))
+    }
+
+    pub(crate) fn for_target(target: Target) -> Result<(&'static Self, Target)> {
+        Self::find(|nvrtc| nvrtc.abilities.check(target).map(|()| target))
+    }
+
+    /// The first that `choose` has a target for. A machine may have both 12 and 13, of which only one suits.
+    fn find(choose: impl Fn(&Self) -> Result<Target>) -> Result<(&'static Self, Target)> {
+        static LOADED: Mutex<Vec<(PathBuf, &Nvrtc)>> = Mutex::new(Vec::new());
+        let (mut loaded, mut refusal, mut cause) = (LOADED.lock(), None, String::new());
+        let mut suits = |nvrtc: &'static Self| {
+            choose(nvrtc).map(|target| (nvrtc, target)).map_err(|error| _ = refusal.get_or_insert(error)).ok()
+        };
+        if let Some(found) = loaded.iter().find_map(|(_, nvrtc)| suits(nvrtc)) {
+            return Ok(found);
         }
-        let (candidates, mut cause) = (candidates(), String::new());
-        // SAFETY: these are NVIDIA's libraries, or what the user says is one.
-        let found = candidates
-            .iter()
-            .find_map(|path| unsafe { Self::load(path) }.inspect_err(|error| cause = error.to_string()).ok());
-        let Some(nvrtc) = found else {
-            let tried: Vec<_> = candidates.iter().map(|path| path.display().to_string()).collect();
-            return Err(error!(
+        let candidates = candidates();
+        for path in &candidates {
+            if loaded.iter().any(|(known, _)| known == path) {
+                continue;
+            }
+            // SAFETY: these are NVIDIA's libraries, or what the user says is one.
+            match unsafe { Self::load(path) } {
+                Ok(nvrtc) => {
+                    let (_, nvrtc) = loaded.push_mut((path.clone(), Box::leak(Box::new(nvrtc))));
+                    if let Some(found) = suits(nvrtc) {
+                        return Ok(found);
+                    }
+                }
+                Err(error) => cause = error.to_string(),
+            }
+        }
+        let tried: Vec<_> = candidates.iter().map(|path| path.display().to_string()).collect();
+        Err(refusal.unwrap_or_else(|| {
+            error!(
                 Unavailable,
                 "NVRTC was not found (tried {}: {cause}); install the CUDA toolkit or NVIDIA's nvidia-cuda-nvrtc package, and set {OVERRIDE} to its library",
                 tried.join(", ")
-            ));
-        };
-        Ok(NVRTC.get_or_init(|| nvrtc))
+            )
+        }))
     }
 
     /// # Safety
@@ -125,42 +132,13 @@ impl Nvrtc {
                 log: output("ProgramLog")?,
                 ptx: output("PTX")?,
                 cubin: output("CUBIN")?,
-                version: 1000 * major + 10 * minor,
-                architectures,
+                abilities: Abilities { version: 1000 * major + 10 * minor, architectures },
                 _libraries: builtins
                     .filter_map(|entry| Library::new(entry.path()).ok())
                     .chain([library])
                     .collect(),
             })
         }
-    }
-
-    pub(crate) fn target_for(&self, card: &Card) -> Result<Target> {
-        let Some(&architecture) =
-            self.architectures.iter().filter(|&&known| known <= card.architecture).max()
-        else {
-            return Err(error!(
-                Unsupported,
-                "this NVRTC is too new for sm_{}; set {OVERRIDE} to an older one", card.architecture
-            ));
-        };
-        // A driver refuses the PTX of a compiler that is newer than itself, but takes its machine code.
-        Ok(if self.version > card.driver_version {
-            Target::Cubin(architecture)
-        } else {
-            Target::Ptx(architecture)
-        })
-    }
-
-    pub(crate) fn check(&self, target: Target) -> Result<()> {
-        let (Target::Ptx(architecture) | Target::Cubin(architecture)) = target;
-        let known = &self.architectures;
-        ensure!(
-            known.contains(&architecture),
-            Unsupported,
-            "this NVRTC has no {target}; its architectures are {known:?}"
-        );
-        Ok(())
     }
 
     /// Compiles for `target`, unless `options` choose an architecture.
