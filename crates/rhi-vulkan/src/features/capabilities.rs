@@ -1,9 +1,10 @@
-//! The optional features that a device turns on, and the SPIR-V that they permit.
+//! The SPIR-V that a device's features permit.
 
 use ash::vk;
-use rhi_core::{AdapterInfo, Result, ShaderStage, ensure, error};
+use rhi_core::{Result, ShaderStage, ensure, error};
 use spirv::Capability;
 
+use super::Features;
 use crate::reflect::Needs;
 
 /// SPIR-V extensions that Vulkan 1.2 has taken into its core.
@@ -31,22 +32,9 @@ const EXTENSIONS_1_3: &[&str] = &[
     "SPV_KHR_terminate_invocation",
 ];
 
-/// The features that are both offered and of use here.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Features {
-    version: u32,
-    v10: vk::PhysicalDeviceFeatures,
-    v11: vk::PhysicalDeviceVulkan11Features<'static>,
-    v12: vk::PhysicalDeviceVulkan12Features<'static>,
-    v13: vk::PhysicalDeviceVulkan13Features<'static>,
-    robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
-    subgroups: vk::SubgroupFeatureFlags,
-    float_controls: FloatControls,
-}
-
 /// The floating-point modes that the device has for at least one width.
 #[derive(Clone, Copy, Default)]
-struct FloatControls {
+pub(super) struct FloatControls {
     denorm_preserve: vk::Bool32,
     denorm_flush: vk::Bool32,
     special_values: vk::Bool32,
@@ -54,170 +42,7 @@ struct FloatControls {
     round_to_zero: vk::Bool32,
 }
 
-/// The one feature that a device cannot do without.
-pub(crate) const REQUIRED: &str = "timelineSemaphore";
-
-macro_rules! of_use {
-    ($($group:ident as $kind:ident { $($field:ident)* })*) => {
-        impl Features {
-            /// A copy in which all other features are off.
-            fn narrowed(self) -> Self {
-                Self { $($group: vk::$kind { $($field: self.$group.$field,)* ..Default::default() },)* ..self }
-            }
-
-            /// Each feature, by its name in the specification.
-            fn switches(&mut self) -> impl Iterator<Item = (String, &mut vk::Bool32)> {
-                [$($((camel_case(stringify!($field)), &mut self.$group.$field),)*)*].into_iter()
-            }
-        }
-    };
-}
-
-of_use! {
-    v10 as PhysicalDeviceFeatures {
-        robust_buffer_access shader_float64 shader_int16 shader_int64
-        full_draw_index_uint32 image_cube_array independent_blend sample_rate_shading multi_draw_indirect
-        draw_indirect_first_instance fill_mode_non_solid wide_lines large_points sampler_anisotropy
-        texture_compression_bc vertex_pipeline_stores_and_atomics fragment_stores_and_atomics
-        shader_image_gather_extended shader_storage_image_extended_formats shader_clip_distance shader_cull_distance
-        shader_sampled_image_array_dynamic_indexing shader_storage_image_array_dynamic_indexing
-    }
-    v11 as PhysicalDeviceVulkan11Features {
-        storage_buffer16_bit_access uniform_and_storage_buffer16_bit_access storage_push_constant16
-        variable_pointers variable_pointers_storage_buffer shader_draw_parameters
-    }
-    v12 as PhysicalDeviceVulkan12Features {
-        timeline_semaphore buffer_device_address scalar_block_layout uniform_buffer_standard_layout
-        storage_buffer8_bit_access uniform_and_storage_buffer8_bit_access storage_push_constant8
-        shader_float16 shader_int8 shader_buffer_int64_atomics shader_shared_int64_atomics
-        shader_subgroup_extended_types subgroup_broadcast_dynamic_id
-        vulkan_memory_model vulkan_memory_model_device_scope
-        shader_sampled_image_array_non_uniform_indexing shader_storage_image_array_non_uniform_indexing
-    }
-    v13 as PhysicalDeviceVulkan13Features {
-        synchronization2 maintenance4 shader_integer_dot_product shader_zero_initialize_workgroup_memory
-        dynamic_rendering shader_demote_to_helper_invocation shader_terminate_invocation
-    }
-    robustness as PhysicalDeviceRobustness2FeaturesEXT {
-        robust_buffer_access2
-    }
-}
-
-fn camel_case(snake: &str) -> String {
-    let mut words = snake.split('_');
-    let first = words.next().unwrap_or_default().to_owned();
-    words
-        .fold(first, |name, word| name + &word[..1].to_ascii_uppercase() + &word[1..])
-        .replace("CompressionBc", "CompressionBC")
-}
-
 impl Features {
-    /// # Safety
-    /// `device` is `instance`'s, and has `version`, which is at least 1.2, and the extension if that is said.
-    pub(crate) unsafe fn query(
-        instance: &ash::Instance,
-        device: vk::PhysicalDevice,
-        version: u32,
-        has_robustness2: bool,
-        properties_11: &vk::PhysicalDeviceVulkan11Properties<'_>,
-        properties_12: &vk::PhysicalDeviceVulkan12Properties<'_>,
-    ) -> Self {
-        let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
-        let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
-        let mut v13 = vk::PhysicalDeviceVulkan13Features::default();
-        let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12);
-        if version >= vk::API_VERSION_1_3 {
-            all = all.push_next(&mut v13);
-        }
-        let mut robustness = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
-        if has_robustness2 {
-            all = all.push_next(&mut robustness);
-        }
-        // SAFETY: the chain holds only structures of extensions and versions that the device has.
-        unsafe { instance.get_physical_device_features2(device, &mut all) };
-        let v10 = all.features;
-        // Without its device scope, the memory model would outlaw ordinary atomics in every kernel.
-        v12.vulkan_memory_model &= v12.vulkan_memory_model_device_scope;
-        let (subgroups, float_controls) =
-            (properties_11.subgroup_supported_operations, FloatControls::new(properties_12));
-        Self { version, v10, v11, v12, v13, robustness, subgroups, float_controls }.narrowed()
-    }
-
-    /// The names of those that are on.
-    pub(crate) fn names(&mut self) -> impl Iterator<Item = String> {
-        self.switches().filter(|(_, on)| **on == vk::TRUE).map(|(name, _)| name)
-    }
-
-    pub(crate) fn keep_only(&mut self, names: &[String]) {
-        self.switches().filter(|(name, _)| !names.contains(name)).for_each(|(_, on)| *on = vk::FALSE);
-    }
-
-    /// Chains the features to `info`, which leaves them fit for nothing else.
-    pub(crate) fn enable<'a>(&'a mut self, info: vk::DeviceCreateInfo<'a>) -> vk::DeviceCreateInfo<'a> {
-        let mut info = info.enabled_features(&self.v10).push_next(&mut self.v11).push_next(&mut self.v12);
-        if self.robustness.robust_buffer_access2 == vk::TRUE {
-            info = info.push_next(&mut self.robustness);
-        }
-        if self.version >= vk::API_VERSION_1_3 { info.push_next(&mut self.v13) } else { info }
-    }
-
-    pub(crate) fn timeline_semaphores(&self) -> bool {
-        self.v12.timeline_semaphore == vk::TRUE
-    }
-
-    pub(crate) fn synchronization2(&self) -> bool {
-        self.v13.synchronization2 == vk::TRUE
-    }
-
-    /// Its one use is to let a buffer that two families share go to a foreign one. Elsewhere it would only keep the
-    /// validation layer from reporting what Vulkan 1.2 forbids.
-    pub(crate) fn drop_synchronization2(&mut self) {
-        self.v13.synchronization2 = vk::FALSE;
-    }
-
-    pub(crate) fn buffer_addresses(&self) -> bool {
-        self.v12.buffer_device_address == vk::TRUE
-    }
-
-    pub(crate) fn compressed_images(&self) -> bool {
-        self.v10.texture_compression_bc == vk::TRUE
-    }
-
-    pub(crate) fn multi_draw_indirect(&self) -> bool {
-        self.v10.multi_draw_indirect == vk::TRUE
-    }
-
-    pub(crate) fn indirect_first_instance(&self) -> bool {
-        self.v10.draw_indirect_first_instance == vk::TRUE
-    }
-
-    /// Says what can be done with images, and lowers the limits whose features are off. `draws` is the queue's.
-    pub(crate) fn describe_graphics(
-        &self,
-        draws: bool,
-        AdapterInfo { features, limits, .. }: &mut AdapterInfo,
-    ) {
-        let (Self { v10, v12, v13, .. }, on) = (self, |feature: vk::Bool32| feature == vk::TRUE);
-        (features.textures, features.indirect_dispatch) = (true, true);
-        features.image_arrays =
-            on(v10.shader_sampled_image_array_dynamic_indexing
-                & v10.shader_storage_image_array_dynamic_indexing);
-        features.nonuniform_image_arrays = features.image_arrays
-            && on(v12.shader_sampled_image_array_non_uniform_indexing
-                & v12.shader_storage_image_array_non_uniform_indexing);
-        features.cube_arrays = on(v10.image_cube_array);
-        // Only robust access bounds the vertices that indices name.
-        features.rendering = draws && on(v13.dynamic_rendering & v10.robust_buffer_access);
-        features.polygon_modes = features.rendering && on(v10.fill_mode_non_solid);
-        features.independent_blend = features.rendering && on(v10.independent_blend);
-        if !on(v10.sampler_anisotropy) {
-            limits.max_anisotropy = 1;
-        }
-        if !on(v10.wide_lines) {
-            limits.max_line_width = 1;
-        }
-    }
-
     /// Says which types and operations kernels can have.
     pub(crate) fn describe_kernels(&self, features: &mut rhi_core::Features) {
         use Capability as C;
@@ -337,7 +162,7 @@ impl Features {
 }
 
 impl FloatControls {
-    fn new(has: &vk::PhysicalDeviceVulkan12Properties<'_>) -> Self {
+    pub(super) fn new(has: &vk::PhysicalDeviceVulkan12Properties<'_>) -> Self {
         Self {
             denorm_preserve: has.shader_denorm_preserve_float16
                 | has.shader_denorm_preserve_float32
@@ -363,18 +188,6 @@ mod tests {
     use rhi_core::ErrorKind;
 
     use super::*;
-
-    #[test]
-    fn features_go_by_their_names_in_the_specification() {
-        let mut features = Features::default();
-        features.switches().for_each(|(_, on)| *on = vk::TRUE);
-        let kept = ["shaderFloat64", "storageBuffer16BitAccess", REQUIRED, "maintenance4"];
-        features.keep_only(
-            &[&kept[..], &["geometryShader"]].concat().into_iter().map(String::from).collect::<Vec<_>>(),
-        );
-        assert_eq!(features.names().collect::<Vec<_>>(), kept);
-        assert!(features.timeline_semaphores() && !features.buffer_addresses());
-    }
 
     #[test]
     fn a_module_is_refused_by_what_it_needs_until_that_is_on() {
