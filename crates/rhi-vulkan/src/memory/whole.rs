@@ -16,6 +16,7 @@ pub(crate) struct Placement {
     pub(crate) memory: vk::DeviceMemory,
     pub(crate) offset: u64,
     pub(crate) allocation_size: u64,
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only an exported descriptor names it"))]
     pub(crate) memory_type: u32,
     pub(crate) dedicated: bool,
 }
