@@ -141,7 +141,7 @@ fn features(info: &AdapterInfo) -> Vec<(&'static str, bool)> {
         info.features, bool::from:
         timestamps, buffer_addresses, pinning, transfer_queue, managed_memory, priorities,
         float16, float64, int64, int64_atomics, subgroups, indirect_dispatch, textures, image_arrays,
-        nonuniform_image_arrays, cube_arrays, rendering, polygon_modes, independent_blend
+        nonuniform_image_arrays, cube_arrays, rendering, polygon_modes, independent_blend, presentation
     )
 }
 

@@ -59,6 +59,13 @@ fn info_agrees_with_the_library_in_both_formats() {
         let info = adapter.info();
         assert_eq!(entry["limits"]["max_groups"], json!(info.limits.max_groups));
         assert_eq!(entry["features"]["pinning"], info.features.pinning);
+        for (group, debug) in
+            [("limits", format!("{:?}", info.limits)), ("features", format!("{:?}", info.features))]
+        {
+            for field in debug.split(' ').filter_map(|word| word.strip_suffix(':')) {
+                assert!(entry[group].get(field).or(entry.get(field)).is_some(), "{field} is not reported");
+            }
+        }
         assert!(entry["memory"]["free"].is_u64(), "{entry}");
         assert!(text.contains(&format!("{}: {}", adapter.selector(), info.name)), "{text}");
     }
