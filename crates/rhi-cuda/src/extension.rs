@@ -36,7 +36,7 @@ pub(crate) fn mapped_range(context: &Context, address: u64) -> Result<Range<u64>
 }
 
 /// Tells the driver that the device uses a buffer of managed memory only in `stream`, or, given `None`,
-/// in any stream again. It blocks until the device is idle.
+/// in any stream again. It blocks until the device is idle. The driver refuses the legacy default stream.
 ///
 /// # Safety
 /// Until the buffer is attached anew or the stream is dropped, the only device work that uses the buffer
