@@ -96,7 +96,7 @@ pub(crate) const LANES: &[Lane] = &[
         driver: Driver::Software,
         install: Some(vulkan::install_debian),
         find: vulkan::debian,
-        work: Work::SuiteAnd(&[vulkan::BACKEND_TESTS]),
+        work: Work::SuiteAnd(&[vulkan::BACKEND_TESTS, &["--doc"]]),
     },
     Lane {
         name: "lavapipe-conda",
