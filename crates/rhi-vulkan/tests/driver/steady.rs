@@ -30,7 +30,6 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-/// The measure is a long list against the shortest one, which leaves out what the driver and core allocate.
 pub(crate) fn a_warm_stream_allocates_nothing_for_a_longer_list() -> Result<()> {
     let device = open("")?;
     let (kernel, stream) = (kernels::saxpy(&device)?, device.stream()?);
@@ -54,8 +53,10 @@ pub(crate) fn a_warm_stream_allocates_nothing_for_a_longer_list() -> Result<()> 
         }
         Ok([count(&short)?, count(&long)?])
     };
-    // An arena keeps its last block, which holds all of a list only the second time.
-    let (cold, _, warm) = (both()?, both()?, both()?);
-    assert!(warm[0] < cold[0] && warm[1] == warm[0], "cold {cold:?}, warm {warm:?}");
+    // A stream takes a second recording whenever it first finds another thread emptying the one that it has. Each
+    // warms up in three rounds, since an arena keeps only its last block.
+    let rounds: Vec<[usize; 2]> = (0..64).map(|_| both()).collect::<Result<_>>()?;
+    let allocating = rounds.iter().filter(|counts| **counts != [0, 0]).count();
+    assert!((1..=12).contains(&allocating), "allocations of the short and the long list: {rounds:?}");
     Ok(())
 }
