@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
 use rhi_core::backend::{NativeKernel, native_device, new_kernel, with_room};
@@ -154,7 +155,7 @@ pub(crate) struct Kernel {
 }
 
 pub(crate) enum Arguments {
-    /// A list of buffers, which goes into a set that lasts for one submission. `None` if the list is empty.
+    /// A list of buffers, which each submission writes into a set. `None` if the list is empty.
     Buffers {
         layout: Owned<vk::PipelineLayout>,
         set: Option<SetLayout>,
@@ -163,8 +164,12 @@ pub(crate) enum Arguments {
 }
 
 pub(crate) struct SetLayout {
+    /// Unlike the handle, it is never given to another layout.
+    pub(crate) id: u64,
+    /// How many bindings it has. Each is one storage or uniform buffer.
+    pub(crate) buffers: u32,
     /// Fills a set from an array with one `VkDescriptorBufferInfo` for each binding.
-    template: Owned<vk::DescriptorUpdateTemplate>,
+    pub(crate) template: Owned<vk::DescriptorUpdateTemplate>,
     layout: Owned<vk::DescriptorSetLayout>,
 }
 
@@ -180,7 +185,7 @@ impl Arguments {
         let set = (!interface.resources.is_empty())
             .then(|| SetLayout::new(device, &interface.resources))
             .transpose()?;
-        let raw = set.as_ref().map(|set| set.layout.raw());
+        let raw = set.as_ref().map(SetLayout::raw);
         Ok(Self::Buffers { layout: pipeline_layout(device, raw.as_slice(), size, stage)?, set })
     }
 
@@ -236,15 +241,16 @@ impl Kernel {
         self.arguments.layout()
     }
 
-    /// The layout of the kernel's set and the template that fills one, if it has buffers.
-    pub(crate) fn descriptors(&self) -> Option<(vk::DescriptorSetLayout, vk::DescriptorUpdateTemplate)> {
-        let Arguments::Buffers { set: Some(set), .. } = &self.arguments else { return None };
-        Some((set.layout.raw(), set.template.raw()))
+    /// `None` unless it takes a list of buffers.
+    pub(crate) fn set_layout(&self) -> Option<&SetLayout> {
+        let Arguments::Buffers { set, .. } = &self.arguments else { return None };
+        set.as_ref()
     }
 }
 
 impl SetLayout {
     fn new(device: &Arc<RawDevice>, buffers: &[ResourceLayout]) -> Result<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (mut bindings, mut entries) = (Vec::new(), Vec::new());
         for (index, buffer) in buffers.iter().enumerate() {
             let (kind, number) = (descriptor_type(&buffer.kind), buffer.location.binding);
@@ -272,6 +278,15 @@ impl SetLayout {
                     .of("vkCreateDescriptorUpdateTemplate")?,
             )
         };
-        Ok(Self { template, layout })
+        Ok(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            buffers: buffers.len() as u32,
+            template,
+            layout,
+        })
+    }
+
+    pub(crate) fn raw(&self) -> vk::DescriptorSetLayout {
+        self.layout.raw()
     }
 }

@@ -21,6 +21,7 @@ pub(crate) fn cases() -> Vec<Case> {
         device(a_misaligned_binding_names_the_limit),
         device(an_oversized_binding_names_the_limit),
         device(a_list_keeps_its_kernel_alive),
+        device(kernels_and_buffers_come_and_go_between_submissions),
     ]
 }
 
@@ -259,5 +260,25 @@ fn a_list_keeps_its_kernel_alive(target: &Target) -> Verdict {
     drop(list);
     gate.signal();
     assert_eq!(buffer.to_vec::<u32>()?, [8; 64]);
+    Ok(())
+}
+
+/// A backend may keep what it made to bind one list's arguments for the next. One list is long enough to outgrow that.
+fn kernels_and_buffers_come_and_go_between_submissions(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let (affine, stream) = (target.kernel(&device, TestKernel::Affine)?, device.stream()?);
+    for (round, steps) in (1u32..).zip([2, 1, 3, 520, 2]) {
+        let add = target.kernel(&device, TestKernel::Add)?;
+        let buffers = [device.allocate(256, Memory::Device)?, device.allocate(256, Memory::Device)?];
+        let (mut list, mut expected) = (device.command_list(), 0u32);
+        for step in 0..steps {
+            let (from, to) = (buffers[step % 2].slice(..), buffers[(step + 1) % 2].slice(..));
+            list.dispatch(&add, &[from, to], bytes_of(&round), [1; 3])?;
+            list.dispatch(&affine, &[to], bytes_of(&[3u32, 1]), [1; 3])?;
+            expected = expected.wrapping_add(round).wrapping_mul(3).wrapping_add(1);
+        }
+        stream.submit(&list)?.wait()?;
+        assert_eq!(buffers[steps % 2].to_vec::<u32>()?, [expected; 64], "round {round}");
+    }
     Ok(())
 }

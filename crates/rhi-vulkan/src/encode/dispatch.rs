@@ -90,13 +90,13 @@ impl<'a> Encoder<'a> {
 
     /// Binds the buffers in `scratch.descriptors`, which are those that `kernel` takes.
     pub(super) fn bind_descriptors(&mut self, kernel: &Kernel) -> Result<()> {
-        let Some((set_layout, template)) = kernel.descriptors() else { return Ok(()) };
+        let Some(layout) = kernel.set_layout() else { return Ok(()) };
         let (device, infos) = (&self.device, &self.recording.scratch.descriptors);
         // SAFETY: see `Encoder`. The template reads one info for each binding, and none is empty, since
         // reflection gives each a minimum size.
         unsafe {
-            let set = self.recording.descriptors.allocate(device, set_layout, infos.len() as u32)?;
-            device.update_descriptor_set_with_template(set, template, infos.as_ptr().cast());
+            let set = self.recording.descriptors.take(device, layout)?;
+            device.update_descriptor_set_with_template(set, layout.template.raw(), infos.as_ptr().cast());
             let point = vk::PipelineBindPoint::COMPUTE;
             device.cmd_bind_descriptor_sets(self.commands, point, kernel.layout(), 0, &[set], &[]);
         }
