@@ -74,9 +74,14 @@ pub fn frames(_: &Context) -> Result<Vec<Line>> {
         Ok(system.process(process).context("the process cannot see itself")?.memory())
     };
     let (warm, end) = (resident_after(1_000)?, resident_after(10_000)?);
-    Ok(vec![table::memory(
-        "Growth of RSS over 10,000 frames, after 1,000",
-        end.saturating_sub(warm),
-        1 << 20,
-    )])
+    // A driver's own buffers may take this long to settle. A leak never does.
+    let (settled, last) = (resident_after(19_000)?, resident_after(100_000)?);
+    Ok(vec![
+        table::memory("Growth of RSS over 10,000 frames, after 1,000", end.saturating_sub(warm), 1 << 20),
+        table::memory(
+            "Growth of RSS over 100,000 frames, after 30,000",
+            last.saturating_sub(settled),
+            1 << 20,
+        ),
+    ])
 }
