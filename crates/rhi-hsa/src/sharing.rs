@@ -19,6 +19,7 @@ static LOCKED: Mutex<BTreeMap<u64, Lock>> = Mutex::new(BTreeMap::new());
 struct Lock {
     agent_address: u64,
     size: u64,
+    /// 0 if ROCr has refused to unlock it.
     users: usize,
 }
 
@@ -32,6 +33,12 @@ struct Share {
 /// The memory is whole pages, and outlives the allocation.
 pub(crate) unsafe fn lock(gpu: &Arc<Gpu>, start: NonNull<u8>, size: u64) -> Result<HsaAllocation> {
     let (host, mut locked) = (start.as_ptr().cast(), LOCKED.lock());
+    // The pages' last tenant has left its lock. Beside one of another size, neither could ever be unlocked.
+    if locked.get(&address(host)).is_some_and(|lock| lock.users == 0) {
+        // SAFETY: this address is still locked, and no allocation uses that lock.
+        unsafe { call!(gpu.runtime, hsa_amd_memory_unlock(host))? };
+        locked.remove(&address(host));
+    }
     let lock = match locked.entry(address(host)) {
         Entry::Occupied(known) => known.into_mut(),
         Entry::Vacant(new) => {
@@ -60,9 +67,10 @@ impl Drop for Share {
         if let Entry::Occupied(mut lock) = LOCKED.lock().entry(self.host_address) {
             lock.get_mut().users -= 1;
             if lock.get().users == 0 {
-                lock.remove();
                 // SAFETY: this address was locked, and no work uses the memory any more.
-                log(unsafe { call!(self.runtime, hsa_amd_memory_unlock(pointer(self.host_address))) });
+                let unlocked =
+                    unsafe { call!(self.runtime, hsa_amd_memory_unlock(pointer(self.host_address))) };
+                log(unlocked.map(|()| _ = lock.remove()));
             }
         }
     }

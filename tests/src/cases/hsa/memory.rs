@@ -1,6 +1,9 @@
 //! Sub-allocation, locked memory, and grants to peers.
 
-use crossrhi::{BufferDesc, ErrorKind, HandleKind, HostBuffer, Memory, Pinned, Route, copy, copy_via, plan};
+use crossrhi::{
+    BufferDesc, ErrorKind, HandleKind, HostBuffer, Memory, Pinned, Registered, Route, Schedule, copy,
+    copy_via, plan,
+};
 use sim_hsa_control::{NO_MEMORY, Scope};
 
 use super::{calls, emulator, gpu};
@@ -13,6 +16,8 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_refused_allocation_or_grant_is_out_of_memory),
         device(exportable_buffers_share_no_dma_buf),
         pair(memory_is_locked_once_and_seen_at_the_agents_address),
+        device(a_refused_unlock_is_made_up_for_when_the_pages_return)
+            .environment(&[("HSA_TOOLS_LIB", "libhsakmt.so.1")]),
         pair(a_peers_grant_keeps_the_earlier_ones),
         pair(gpus_with_no_link_copy_through_the_host).environment(&[("SIM_HSA_PEER", "0")]),
     ]
@@ -90,6 +95,28 @@ fn memory_is_locked_once_and_seen_at_the_agents_address(pair: &Pair) -> Verdict 
     }
     same_bytes(&pinned.unpin()?, bytemuck::cast_slice(&[13u32; 2048]), "after both kernels");
     assert_eq!(emulator.live().get("locks"), locks);
+    Ok(())
+}
+
+fn a_refused_unlock_is_made_up_for_when_the_pages_return(target: &Target) -> Verdict {
+    let (emulator, device) = (emulator()?, target.open()?);
+    let (locks, mut host) = (emulator.live().get("locks"), Vec::with_capacity(128 * KIB as usize));
+    for (seed, size) in [(1, 32 * KIB), (2, 128 * KIB), (3, 64 * KIB)] {
+        host.resize(64 * KIB as usize, 0);
+        let registered = Registered::<u8, _>::new(host, &device)?;
+        emulator.fail(Scope::Process, Some("hsa_amd_memory_unlock"), 1, NO_MEMORY);
+        host = registered.unregister()?;
+        require(emulator.disarm() == 0, "only ROCr 6.1's own calls can be made to fail")?;
+        assert_eq!(emulator.live().get("locks"), locks + 1);
+
+        host.resize(size as usize, 0);
+        let model = Modelled::noise(&device, size, Memory::Device, seed)?;
+        let mut registered = Registered::<u8, _>::new(host, &device)?;
+        registered.readback(&model.buffer, 0, &Schedule::new())?;
+        host = registered.unregister()?;
+        same_bytes(&host, &model.bytes, "the same pages, locked again");
+        assert_eq!(emulator.live().get("locks"), locks, "after {size} bytes");
+    }
     Ok(())
 }
 
