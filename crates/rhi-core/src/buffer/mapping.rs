@@ -9,6 +9,7 @@ use bytemuck::Pod;
 
 use super::{Buffer, BufferSlice, Memory};
 use crate::fence::PATIENCE;
+use crate::host::copy_bytes;
 use crate::host::thread::ensure_may_block;
 use crate::list::{Footprint, Use};
 use crate::{Result, ensure, order};
@@ -211,7 +212,9 @@ impl<T: Pod> MappedWrite<T> {
             InvalidUsage,
             "write to {name}: elements {index}..{end} lie outside the {count} mapped"
         );
-        self.0.elements_mut()[index..end as usize].copy_from_slice(data);
+        let place = &mut self.0.elements_mut()[index..end as usize];
+        // SAFETY: the slices are of one length, and one is borrowed exclusively.
+        unsafe { copy_bytes(data.as_ptr().cast(), place.as_mut_ptr().cast(), size_of_val(data)) };
         Ok(())
     }
 }

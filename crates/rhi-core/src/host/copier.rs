@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 
+use super::copy_bytes;
 use super::thread::{Pool, cores};
 use crate::backend::Region;
 
@@ -57,13 +58,7 @@ impl Copier {
         let (src, dst) = (Base(src), Base(dst));
         self.stripe(len, 1, 4096, |part| {
             // SAFETY: the stripe lies within the `len` bytes that the caller vouches for.
-            unsafe {
-                ptr::copy_nonoverlapping(
-                    src.at(part.start),
-                    dst.at(part.start),
-                    (part.end - part.start) as usize,
-                )
-            };
+            unsafe { copy_bytes(src.at(part.start), dst.at(part.start), (part.end - part.start) as usize) };
         });
     }
 
@@ -84,11 +79,7 @@ impl Copier {
                 let at = [0, row % from.height, row / from.height];
                 // SAFETY: this is one row of each box.
                 unsafe {
-                    ptr::copy_nonoverlapping(
-                        src.at(from.offset_of(at)),
-                        dst.at(to.offset_of(at)),
-                        from.width as usize,
-                    )
+                    copy_bytes(src.at(from.offset_of(at)), dst.at(to.offset_of(at)), from.width as usize)
                 };
             }
         });

@@ -10,6 +10,7 @@ use super::imports::Imports;
 use crate::backend::{HostView, NativeAllocation, Region};
 use crate::external::Custody;
 use crate::fence::Fences;
+use crate::host::copy_bytes;
 use crate::list::Footprint;
 use crate::name::{Name, unique_id};
 use crate::order::{Poison, Scheduler, Tracker};
@@ -200,7 +201,7 @@ impl Resource {
         let range = offset..offset + bytes.len() as u64;
         let start = self.begin_host_access(range.clone())?;
         // SAFETY: the caller vouches for the range, so `bytes`, which is borrowed, is not part of it.
-        unsafe { start.add(offset as usize).as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        unsafe { copy_bytes(bytes.as_ptr(), start.add(offset as usize).as_ptr(), bytes.len()) };
         self.end_host_write(range)
     }
 }

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::reader::{self, Read};
 use super::{Pairing, SMALL};
 use crate::buffer::bytes_of_mut;
+use crate::host::copy_bytes;
 use crate::host::thread::ensure_may_block;
 use crate::list::{Draft, Footprint, Use};
 use crate::order::{self};
@@ -95,9 +96,7 @@ impl Buffer {
             let copy = |base: NonNull<u8>| {
                 // SAFETY: the range lies in the buffer and nothing writes it. `bytes` is not in it, or a
                 // guard would conflict.
-                unsafe {
-                    base.add(offset as usize).as_ptr().copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len())
-                }
+                unsafe { copy_bytes(base.add(offset as usize).as_ptr(), bytes.as_mut_ptr(), bytes.len()) }
             };
             if resource.try_in_place(&Footprint::of(range.clone(), Use::Read), range, copy)? {
                 return Ok(());

@@ -11,6 +11,7 @@ use super::spill::Spilled;
 use super::writer::{self, Fill, Source, Start, Write};
 use super::{Pairing, SMALL};
 use crate::buffer::bytes_of;
+use crate::host::copy_bytes;
 use crate::host::thread::ensure_may_block;
 use crate::list::{Draft, Footprint, Use};
 use crate::order::{self, Claim, Dependency, Until};
@@ -134,9 +135,7 @@ impl Buffer {
             let work = Footprint::of(range.clone(), Use::Overwrite);
             let copy = |base: NonNull<u8>| {
                 // SAFETY: the range lies in the buffer and is idle. `bytes` is not in it, or a guard would conflict.
-                unsafe {
-                    base.add(offset as usize).as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
-                }
+                unsafe { copy_bytes(bytes.as_ptr(), base.add(offset as usize).as_ptr(), bytes.len()) }
             };
             if (resource.host.is_some() && resource.try_in_place(&work, range, copy)?)
                 || device.context().gather.add(device, resource, offset, bytes, &work)?
