@@ -134,6 +134,7 @@ pub(crate) fn a_wrapped_buffer_goes_to_another_device_and_back_with_no_wait() ->
     assert_eq!(released.try_recv(), Err(TryRecvError::Empty), "the list still holds the alias");
     drop(list);
     released.recv_timeout(Duration::from_secs(60)).unwrap();
+    messages::excuse_a_stalled_layer();
     Ok(())
 }
 

@@ -31,6 +31,11 @@ pub(crate) fn excuse_failed_work() {
     SEEN.lock().retain(|message| !message.contains("rhi_core::order::poison"));
 }
 
+/// Forgets the warning of workaround `stalled-layer`, in a test whose host signals what a queue waits for.
+pub(crate) fn excuse_a_stalled_layer() {
+    SEEN.lock().retain(|message| !message.starts_with("WARN rhi_vulkan: the validation layer has stalled"));
+}
+
 /// All that has been logged since the last call.
 pub(crate) fn take() -> Vec<String> {
     std::mem::take(&mut SEEN.lock())
