@@ -12,10 +12,6 @@ use crate::instance::Extensions;
 const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 const LAYERS: &[*const c_char] = &[LAYER.as_ptr()];
 
-/// Workaround `stalled-layer`: old layers send this after a wait that has succeeded, when their own record of a
-/// host's signal is late. It says nothing about the calls. Newer layers' timeouts have another name, and stay errors.
-const STALLED: &str = "UNASSIGNED-VkSemaphore-state-timeout";
-
 /// Newer layers look for hazards in what a shader touches only if they are asked separately.
 const SETTINGS: &[vk::LayerSettingEXT<'_>] =
     &[switch_on(c"validate_sync"), switch_on(c"syncval_shader_accesses_heuristic")];
@@ -134,9 +130,7 @@ unsafe extern "system" fn forward(
     }
     // A subscriber's panic must not unwind into the driver. The panic hook has reported it by now.
     let _ = catch_unwind(|| {
-        if id == STALLED {
-            tracing::warn!(target: "rhi_vulkan", "the validation layer has stalled on its own lock");
-        } else if severity.contains(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR) {
+        if severity.contains(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR) {
             tracing::error!(target: "rhi_vulkan::validation", "{id}: {message}");
         } else {
             tracing::warn!(target: "rhi_vulkan::validation", "{id}: {message}");

@@ -31,9 +31,10 @@ pub(crate) fn excuse_failed_work() {
     SEEN.lock().retain(|message| !message.contains("rhi_core::order::poison"));
 }
 
-/// Forgets the warning of workaround `stalled-layer`, in a test whose host signals what a queue waits for.
+/// Forgets layer 1.3.239's timeout on its own lock, in a test whose host signals what a queue waits for.
+/// Layer 1.4.341's timeouts have another name, and are kept.
 pub(crate) fn excuse_a_stalled_layer() {
-    SEEN.lock().retain(|message| !message.starts_with("WARN rhi_vulkan: the validation layer has stalled"));
+    SEEN.lock().retain(|message| !message.contains("validation: UNASSIGNED-VkSemaphore-state-timeout:"));
 }
 
 /// All that has been logged since the last call.
