@@ -53,6 +53,9 @@ pub const NO_MEMORY: u32 = 6;
 /// any code, does to its GPU what [`Emulator::raise_queue_error`] does.
 pub const JOB: &str = "job";
 
+/// The environment in which the program's calls to ROCr 6.1 can be failed, and not only ROCr's to the driver.
+pub const INTERPOSED: &[(&str, &str)] = &[("HSA_TOOLS_LIB", "libhsakmt.so.1")];
+
 /// A queue that the program has made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Queue {

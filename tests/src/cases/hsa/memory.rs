@@ -4,7 +4,7 @@ use crossrhi::{
     BufferDesc, ErrorKind, HandleKind, HostBuffer, Memory, Pinned, Registered, Route, Schedule, copy,
     copy_via, plan,
 };
-use sim_hsa_control::{NO_MEMORY, Scope};
+use sim_hsa_control::{INTERPOSED, NO_MEMORY, Scope};
 
 use super::{calls, emulator, gpu};
 use crate::check::{KIB, MEMORIES, MIB, Modelled, fails, holds, noise, same_bytes};
@@ -16,8 +16,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_refused_allocation_or_grant_is_out_of_memory),
         device(exportable_buffers_share_no_dma_buf),
         pair(memory_is_locked_once_and_seen_at_the_agents_address),
-        device(a_refused_unlock_is_made_up_for_when_the_pages_return)
-            .environment(&[("HSA_TOOLS_LIB", "libhsakmt.so.1")]),
+        device(a_refused_unlock_is_made_up_for_when_the_pages_return).environment(INTERPOSED),
         pair(a_peers_grant_keeps_the_earlier_ones),
         pair(gpus_with_no_link_copy_through_the_host).environment(&[("SIM_HSA_PEER", "0")]),
     ]

@@ -11,7 +11,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use crossrhi::{Device, DeviceDesc, Error, ErrorKind, Memory, Result};
-use sim_hsa_control::JOB;
+use sim_hsa_control::{INTERPOSED, JOB};
 use sim_model::control::Counts;
 
 use self::driver::{Driver, Fault};
@@ -62,8 +62,7 @@ pub(super) fn cases() -> Vec<Case> {
     };
     // What a failed call was to give back stays in the driver. Each run is audited by itself.
     let cases = cases.map(|case| case.per_model().leaks().timeout(Duration::from_secs(900)));
-    // This lets the emulated GPUs fail the calls to ROCr, and not only ROCr's own.
-    cases.map(|case| case.environment(&[("HSA_TOOLS_LIB", "libhsakmt.so.1")])).into()
+    cases.map(|case| case.environment(INTERPOSED)).into()
 }
 
 struct Sweep {
