@@ -9,16 +9,18 @@ use sim_cuda_control::Simulator;
 use crate::contenders::card_kernels::{Language, Matmul, Saxpy};
 use crate::contenders::plain_cuda::{self, Card, Direction};
 use crate::contenders::{BLOCK, Batch, ours, ours_cuda};
+use crate::growth;
 use crate::race::Race;
 use crate::rows::{Context, Row};
 use crate::table::{self, Figure, Line, Target};
 
-pub const ALL: [(&str, Row); 5] = [
+pub const ALL: [(&str, Row); 6] = [
     ("cuda-pinned", pinned),
     ("cuda-ordinary", ordinary),
     ("cuda-dispatch", dispatch),
     ("cuda-from-vulkan", from_vulkan),
     ("cuda-wgsl", wgsl),
+    ("cuda-holes", holes),
 ];
 
 /// The card that [`Card`] opens.
@@ -123,6 +125,12 @@ fn wgsl(_: &Context) -> Result<Vec<Line>> {
     lines.collect()
 }
 
+fn holes(_: &Context) -> Result<Vec<Line>> {
+    let Some(simulator) = Simulator::find() else { return growth::lines("cuda-holes") };
+    let (work, peer) = growth::check("cuda-holes")?;
+    Ok(vec![untimed(simulator, &work, &peer)?])
+}
+
 fn simulated() -> bool {
     Simulator::find().is_some()
 }
@@ -143,6 +151,10 @@ fn transfer(race: &Race, host: &str, time: Duration) -> Figure {
 /// The simulated driver's times say nothing about a card, so they are never shown.
 fn line(figure: Figure, peer: &str, theirs: Duration, target: Target) -> Result<Line> {
     let Some(simulator) = Simulator::find() else { return Ok(figure.beside(peer, theirs, target)) };
+    untimed(simulator, &figure.work, peer)
+}
+
+fn untimed(simulator: &Simulator, work: &str, peer: &str) -> Result<Line> {
     ensure!(simulator.take_misuse().is_empty(), "the driver was misused, as it has said above");
-    Ok(table::untimed(&figure.work, peer))
+    Ok(table::untimed(work, peer))
 }

@@ -9,12 +9,13 @@ use sim_hsa_control::Emulator;
 
 use crate::contenders::plain_hsa::{Gpu, Launches, LockedTransfer, PoolTransfer};
 use crate::contenders::{BLOCK, Batch, HSA_SUITE, ours, ours_cuda};
+use crate::growth;
 use crate::race::{Contender, Race};
 use crate::rows::{Context, Row};
 use crate::table::{self, Figure, Line, Target};
 
-pub const ALL: [(&str, Row); 3] =
-    [("hsa-pool", pool), ("hsa-ordinary", ordinary), ("hsa-dispatch", dispatch)];
+pub const ALL: [(&str, Row); 4] =
+    [("hsa-pool", pool), ("hsa-ordinary", ordinary), ("hsa-dispatch", dispatch), ("hsa-holes", holes)];
 
 const DEVICE: &str = "hsa:0";
 
@@ -66,6 +67,12 @@ fn dispatch(_: &Context) -> Result<Vec<Line>> {
     [(false, "the host's time"), (true, "until all have run")].into_iter().map(one).collect()
 }
 
+fn holes(_: &Context) -> Result<Vec<Line>> {
+    let Some(emulator) = Emulator::find() else { return growth::lines("hsa-holes") };
+    let (work, peer) = growth::check("hsa-holes")?;
+    Ok(vec![untimed(emulator, &work, &peer)?])
+}
+
 fn large() -> usize {
     if Emulator::find().is_some() { 8 << 20 } else { 256 << 20 }
 }
@@ -95,9 +102,11 @@ fn line(
 ) -> Result<Line> {
     match Emulator::find() {
         None => Ok(Figure { work, time, bytes }.beside(peer, theirs, target)),
-        Some(emulator) => {
-            ensure!(emulator.take_misuse().is_empty(), "the GPU was misused, as the emulator has said above");
-            Ok(table::untimed(&work, peer))
-        }
+        Some(emulator) => untimed(emulator, &work, peer),
     }
+}
+
+fn untimed(emulator: &Emulator, work: &str, peer: &str) -> Result<Line> {
+    ensure!(emulator.take_misuse().is_empty(), "the GPU was misused, as the emulator has said above");
+    Ok(table::untimed(work, peer))
 }

@@ -5,6 +5,7 @@
 mod contenders;
 mod cuda_rows;
 mod graphics;
+mod growth;
 mod hsa_rows;
 mod kernels;
 mod race;
@@ -29,16 +30,25 @@ struct Arguments {
     /// The `rhi` program, without which the relay row is not run
     #[arg(long, value_name = "FILE")]
     rhi: Option<PathBuf>,
+    /// The driver executes nothing, so check no bytes; only the row `drivers` can run there
+    #[arg(long)]
+    no_op: bool,
     /// Also write the table to this file
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Measure one input of the rows on growth, for the parent process
+    #[arg(long, hide = true, num_args = 2, value_names = ["INPUT", "COUNT"])]
+    measure: Vec<usize>,
     /// Run only the rows whose name contains this, or one of several texts with commas between them
     #[arg(default_value = "")]
     filter: String,
 }
 
 fn main() -> Result<()> {
-    let Arguments { backend, rhi, json, filter } = Arguments::parse();
+    let Arguments { backend, rhi, no_op, json, measure, filter } = Arguments::parse();
+    if let [input, count] = measure[..] {
+        return growth::measure(input, count);
+    }
     let all: &[_] = match &backend[..] {
         "cuda" => &cuda_rows::ALL,
         "hsa" => &hsa_rows::ALL,
@@ -54,7 +64,8 @@ fn main() -> Result<()> {
     let context = match crossrhi::open(&backend).map(|device| device.info().clone()) {
         Ok(adapter) => {
             println!("- Driver: {}", driver.insert(format!("{}, {}", adapter.name, adapter.driver)));
-            Ok(rows::Context { is_card: adapter.kind != AdapterKind::Software, adapter: adapter.name, rhi })
+            let is_card = adapter.kind != AdapterKind::Software;
+            Ok(rows::Context { is_card, executes: !no_op, adapter: adapter.name, rhi })
         }
         Err(error) if error.kind() == ErrorKind::Unavailable => Err(error.to_string()),
         Err(error) => return Err(error.into()),

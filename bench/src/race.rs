@@ -46,11 +46,7 @@ impl Race {
     /// As [`medians`](Self::medians), in this thread's CPU time. For jobs that wait for nothing: once they have
     /// submitted, a software driver's threads may take the core, and that is the device's time.
     pub fn host_medians<const N: usize>(&self, contenders: [&mut dyn Contender; N]) -> Result<[Duration; N]> {
-        let clock = |job: &mut dyn FnMut() -> Result<()>| {
-            let start = clock_gettime(ClockId::ThreadCPUTime);
-            job().and_then(|()| Ok((clock_gettime(ClockId::ThreadCPUTime) - start).try_into()?))
-        };
-        self.medians_by(clock, contenders)
+        self.medians_by(|job| thread_time(job), contenders)
     }
 
     fn medians_by<const N: usize>(
@@ -96,6 +92,12 @@ pub fn timed(job: impl FnOnce() -> Result<()>) -> Result<Duration> {
     job().map(|()| start.elapsed())
 }
 
+/// The CPU time that this thread spends on a job.
+pub fn thread_time(job: impl FnOnce() -> Result<()>) -> Result<Duration> {
+    let start = clock_gettime(ClockId::ThreadCPUTime);
+    job().and_then(|()| Ok((clock_gettime(ClockId::ThreadCPUTime) - start).try_into()?))
+}
+
 /// The median of the times that `turn` gives for each index, which it is called with once in each round.
 fn take_turns<const N: usize>(
     rounds: usize,
@@ -112,8 +114,10 @@ fn take_turns<const N: usize>(
             }
         }
     }
-    Ok(samples.map(|mut times| {
-        times.sort();
-        times[times.len() / 2]
-    }))
+    Ok(samples.map(median))
+}
+
+pub fn median<T: Ord + Copy>(mut samples: Vec<T>) -> T {
+    samples.sort();
+    samples[samples.len() / 2]
 }

@@ -34,6 +34,8 @@ pub fn header() -> String {
 pub enum Target {
     /// The ratio is shown, and nothing is asked of it.
     None,
+    /// The same, as a ratio of times: for work that is expected to be slower.
+    Cost,
     /// At least this many times as fast.
     Speed(f64),
     /// At most this many times as long.
@@ -58,12 +60,12 @@ impl Figure {
     pub fn beside(&self, peer: &str, theirs: Duration, target: Target) -> Line {
         let speed = theirs.div_duration_f64(self.time);
         let ratio = match target {
-            Target::Time(_) => format!("{:.2}x the time", speed.recip()),
+            Target::Cost | Target::Time(_) => format!("{:.2}x the time", speed.recip()),
             Target::Within(_) => format!("{:+.2} µs", (self.time.as_secs_f64() - theirs.as_secs_f64()) * 1e6),
             _ => format!("{speed:.2}x as fast"),
         };
         let (goal, result) = match target {
-            Target::None => ("none".into(), ""),
+            Target::None | Target::Cost => ("none".into(), ""),
             Target::Speed(least) => (format!("at least {least}x"), verdict(speed >= least)),
 
             Target::Time(most) => (format!("at most {most}x"), verdict(speed.recip() <= most)),
@@ -75,9 +77,15 @@ impl Figure {
     fn spell(&self, time: Duration) -> String {
         match self.bytes {
             Some(bytes) => format!("{:.2} GB/s", bytes as f64 / time.as_secs_f64() / 1e9),
-            None if time < Duration::from_micros(1) => format!("{} ns", time.as_nanos()),
-            None => format!("{time:.2?}").replace("µs", " µs").replace("ms", " ms"),
+            None => spell_time(time),
         }
+    }
+}
+
+fn spell_time(time: Duration) -> String {
+    match time < Duration::from_micros(1) {
+        true => format!("{} ns", time.as_nanos()),
+        false => format!("{time:.2?}").replace("µs", " µs").replace("ms", " ms"),
     }
 }
 
@@ -89,9 +97,26 @@ pub fn memory(work: &str, bytes: u64, limit: u64) -> Line {
     line([work, &figure, "", "", "", &goal, verdict(bytes < limit)])
 }
 
+/// A line for an amount of memory that may be `most` times another.
+pub fn memory_beside(work: &str, bytes: u64, peer: &str, theirs: u64, most: f64) -> Line {
+    let spell = |bytes: u64| match bytes >> 20 {
+        0 => format!("{} KiB", bytes.div_ceil(1 << 10)),
+        _ => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),
+    };
+    let ratio = bytes as f64 / theirs as f64;
+    let (times, goal) = (format!("{ratio:.2}x the memory"), format!("at most {most}x"));
+    line([work, &spell(bytes), peer, &spell(theirs), &times, &goal, verdict(ratio <= most)])
+}
+
+/// A line for work that was stopped after `limit`.
+pub fn timed_out(work: &str, peer: &str, limit: Duration) -> Line {
+    line([work, &format!("over {limit:?}"), peer, "", "", "", verdict(false)])
+}
+
 /// A line for a time that must stay under `limit`.
 pub fn duration(work: &str, time: Duration, limit: Duration) -> Line {
-    line([work, &format!("{time:.0?}"), "", "", "", &format!("under {limit:?}"), verdict(time < limit)])
+    let goal = format!("under {}", spell_time(limit).replace(".00", ""));
+    line([work, &spell_time(time), "", "", "", &goal, verdict(time < limit)])
 }
 
 pub fn not_run(work: &str, reason: &str) -> Line {

@@ -6,6 +6,7 @@ use std::thread;
 
 use crossrhi::{Device, Memory};
 
+use crate::check::same_bytes;
 use crate::{Stop, Verdict};
 
 pub(crate) type Job = Box<dyn FnOnce() -> Verdict + Send>;
@@ -75,7 +76,7 @@ fn at_thread_exit(devices: Vec<Device>, job: impl FnOnce() + Send + 'static) -> 
         for device in devices {
             let used =
                 device.stream().and_then(|_| device.buffer_from(&[1u8], Memory::Device)?.to_vec::<u8>());
-            assert_eq!(used, Ok(vec![1]));
+            same_bytes(&used.expect("the device works"), &[1], "the byte");
         }
     })
 }

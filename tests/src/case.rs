@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::time::Duration;
 
-use crossrhi::{Error, Refused, Registry, Route};
+use crossrhi::{Error, ErrorKind, Refused, Registry, Route};
 
 use crate::{Pair, Target};
 
@@ -50,6 +50,14 @@ impl Stop {
 impl From<Error> for Stop {
     #[track_caller]
     fn from(error: Error) -> Self {
+        // A portability subset has no flags for what it lacks, and names that when it refuses.
+        if error.kind() == ErrorKind::Unsupported
+            && [" is off on the driver ", "StrideAlignment"]
+                .iter()
+                .any(|words| error.to_string().contains(words))
+        {
+            return Self::unsupported(error);
+        }
         Self::failed(format_args!("{:?}: {error}", error.kind()))
     }
 }

@@ -35,7 +35,9 @@ impl Census {
                 return Ok(());
             }
             if Instant::now() > deadline {
-                return Err(Stop::failed(format_args!("before: {self:?}, after: {now:?}")));
+                let open = fs::read_dir("/proc/self/fd").map_err(Stop::failed)?.flatten();
+                let open: Vec<_> = open.filter_map(|entry| fs::read_link(entry.path()).ok()).collect();
+                return Err(Stop::failed(format_args!("before: {self:?}, after: {now:?}, with {open:?}")));
             }
             thread::sleep(Duration::from_millis(10));
         }

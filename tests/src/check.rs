@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use crossrhi::{Buffer, BufferSlice, Device, Error, ErrorKind, Memory};
 
 use crate::Verdict;
+use crate::run::NoOpKernel;
 
 /// One kibibyte.
 pub const KIB: u64 = 1 << 10;
@@ -40,11 +41,52 @@ pub fn indices(range: Range<u64>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
 
-/// Asserts that two runs of bytes are equal, and shows the first place where they are not.
+/// Whether submitted work is executed. Under a no-op driver it is not, and its results are not compared.
+pub fn work_executes() -> bool {
+    NoOpKernel::find().is_none()
+}
+
+/// Whether timed scopes can be used. Of the no-op drivers, all but RADV wait for times that never come.
+pub fn gives_times(device: &Device) -> bool {
+    let info = device.info();
+    info.features.timestamps
+        && (work_executes() || info.backend != "vulkan" || info.driver.starts_with("radv"))
+}
+
+/// Whether the driver is Chromium's software one.
+pub fn is_swiftshader(device: &Device) -> bool {
+    device.info().driver.contains("SwiftShader")
+}
+
+/// As [`assert!`], for what a device has computed. Unless [work executes](work_executes), the condition is only evaluated.
+#[macro_export]
+macro_rules! assert_computed {
+    ($condition:expr $(, $($message:tt)*)?) => {
+        if $crate::check::work_executes() {
+            assert!($condition $(, $($message)*)?)
+        } else {
+            _ = $condition
+        }
+    };
+}
+
+/// As [`assert_computed!`], for [`assert_eq!`].
+#[macro_export]
+macro_rules! assert_computed_eq {
+    ($left:expr, $right:expr $(, $($message:tt)*)?) => {
+        match (&$left, &$right) {
+            (left, right) if $crate::check::work_executes() => assert_eq!(*left, *right $(, $($message)*)?),
+            _ => {}
+        }
+    };
+}
+
+/// Asserts that two runs of bytes are equal, and shows the first place where they are not. Unless
+/// [work executes](work_executes), only their lengths are compared.
 #[track_caller]
 pub fn same_bytes(actual: &[u8], expected: &[u8], what: impl Display) {
     assert_eq!(actual.len(), expected.len(), "{what}: wrong length");
-    if actual == expected {
+    if actual == expected || !work_executes() {
         return;
     }
     let mut wrong = (0..actual.len()).filter(|&index| actual[index] != expected[index]);

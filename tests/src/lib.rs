@@ -1,11 +1,12 @@
 //! CrossRHI's conformance suite: one set of cases for every backend.
 //!
 //! A case runs on each device, or on each ordered pair of devices and each route, and ends in one of
-//! four ways:
+//! five ways:
 //!
 //! | Outcome | When |
 //! | --- | --- |
 //! | passed | the behaviour holds |
+//! | nothing executed | the case ran to its end on a no-op driver, whose results are not compared |
 //! | failed | a wrong byte, an unexpected error, a panic, a crash, a hang or a validation message |
 //! | unsupported | the device declares that it lacks a feature, or the route is closed |
 //! | not run | the backend is absent from this machine |

@@ -16,6 +16,7 @@ macro_rules! pages {
 
 pages! {
     Readme: "README.md",
+    AddingACase: "docs/contributing/adding-a-case.md",
     Cuda: "docs/cuda.md",
     Embedding: "docs/embedding.md",
     Graphics: "docs/graphics.md",
@@ -35,8 +36,11 @@ fn no_snippet_escapes_the_compiler() {
     const ELSEWHERE: &str = "docs/backends.md";
 
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let names = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().file_name());
-    let files = names.map(|name| format!("docs/{}", name.display())).chain(["README.md".into()]);
+    let files_in = |folder: &'static str| {
+        let entries = fs::read_dir(root.join(folder)).unwrap();
+        entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
+    };
+    let files = files_in("docs").chain(files_in("docs/contributing")).chain(["README.md".into()]);
     for page in files.filter(|file| file.ends_with(".md")) {
         let text = fs::read_to_string(root.join(&page)).unwrap();
         for fence in text.lines().filter(|line| line.trim_start().starts_with("```rust")) {

@@ -6,7 +6,7 @@ use crossrhi::{AdapterKind, Discovery, Registry, Route};
 use serde::{Deserialize, Serialize};
 
 use crate::case::Body;
-use crate::run::{Driver, Job, Standin};
+use crate::run::{Driver, Job, NoOpKernel, Standin};
 use crate::target::backend_of;
 use crate::{Case, KernelLoader, Target, cases, kernels};
 
@@ -215,6 +215,7 @@ impl Column {
         Self {
             selector: if validate { format!("{name}+validate") } else { name.clone() },
             driver: match Standin::of(backend_of(&name)) {
+                _ if backend_of(&name) == "vulkan" && NoOpKernel::find().is_some() => Driver::NoOp,
                 Some(standin) if standin.is_in_place() => Driver::Emulated,
                 _ if software => Driver::Software,
                 _ => Driver::Hardware,

@@ -28,6 +28,12 @@ impl Target {
         self.selector.split('+').skip(1).any(|option| option == name)
     }
 
+    /// The same adapter with one more option, given without its `+`.
+    #[must_use]
+    pub fn with_option(&self, name: &str) -> Self {
+        Self { selector: format!("{}+{name}", self.selector), ..self.clone() }
+    }
+
     /// The backends under test.
     pub fn registry(&self) -> &Registry {
         &self.registry

@@ -1,7 +1,6 @@
 //! `cargo xtask exits`: processes that end with work in flight, on each lane.
 
 use std::io;
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 
@@ -63,7 +62,9 @@ fn has_own_driver(lane: &Lane) -> bool {
 
 fn exits(lane: &Lane, environment: &Environment, runs: u64, ways: &[impl AsRef<str>]) -> Result<()> {
     // With a test target among them, cargo chooses the features that `cargo test` has already built.
-    let mut command = Command::new(cargo::build("rhi-exits", &["--workspace", "--test", SUITE_TARGET])?);
+    let program =
+        environment.program(&cargo::build("rhi-exits", &["--workspace", "--test", SUITE_TARGET])?)?;
+    let mut command = program.command();
     command.arg(lane.backend).arg(format!("--runs={runs}"));
     environment.apply_for_tests(command.args(ways.iter().flat_map(|way| ["--way", way.as_ref()])));
     let ending = process::watch(command, &mut io::stdout())?;

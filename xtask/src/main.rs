@@ -1,4 +1,4 @@
-//! CrossRHI's development tasks: `cargo xtask --help`. They are described in docs/testing.md.
+//! CrossRHI's development tasks: `cargo xtask --help`. They are described in docs/contributing.
 //!
 //! This crate depends on no product crate, so it builds, and can say what is wrong, when they do not.
 
@@ -15,6 +15,7 @@ mod kernels;
 mod lane;
 mod matrix;
 mod memcheck;
+mod miri;
 mod mpi;
 mod pack;
 mod platforms;
@@ -46,6 +47,8 @@ enum Task {
     Fuzz(fuzz::Options),
     /// Run the conformance suite on the CPU backend under Valgrind
     Memcheck(memcheck::Options),
+    /// Run the tests of core's reuse pool, regions and lists under Miri
+    Miri,
     /// Run a program with two simulated CUDA cards and two emulated AMD GPUs visible
     Emulate(emulate::Options),
     /// Run the heat solver on two Open MPI ranks of this machine
@@ -84,6 +87,7 @@ fn run(task: Task) -> anyhow::Result<ExitCode> {
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Fuzz(options) => fuzz::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Memcheck(options) => memcheck::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Miri => miri::run().map(|()| ExitCode::SUCCESS),
         Task::Emulate(options) => emulate::run(&options),
         Task::Mpi(options) => mpi::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Pack(options) => pack::run(&options).map(|()| ExitCode::SUCCESS),

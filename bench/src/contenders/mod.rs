@@ -1,6 +1,8 @@
 //! Each job, as each library would do it.
 
+pub mod boxes;
 pub mod card_kernels;
+pub mod chain;
 pub mod dispatches;
 pub mod idle;
 pub mod ours;
@@ -82,7 +84,8 @@ impl Contender for Memcpy {
     }
 }
 
-/// Where the pieces of an upload or a copy go: a gap follows each, so that no library can join them into one copy.
+/// Where the pieces of an upload or a copy go: a gap of uneven length follows each, so that no library can join
+/// them into one copy or one box.
 #[derive(Clone, Copy)]
 pub struct Scatter {
     pub piece: usize,
@@ -100,16 +103,22 @@ impl Scatter {
     }
 
     fn offsets(self) -> impl Iterator<Item = u64> {
-        (0..).step_by(2 * self.piece).take(self.count)
+        let shift = move |index: usize| {
+            if index + 1 < self.count { index * index % 251 * 16 % self.piece } else { 0 }
+        };
+        (0..self.count).map(move |index| (2 * self.piece * index + shift(index)) as u64)
     }
 
     /// A buffer's bytes, with the pieces of `data` in their places.
     fn spread(self, data: &[u8]) -> Vec<u8> {
-        data.chunks(self.piece).collect::<Vec<_>>().join(&vec![0; self.piece][..])
+        let mut buffer = vec![0; self.buffer_size()];
+        self.pieces(data)
+            .for_each(|(offset, piece)| buffer[offset as usize..][..piece.len()].copy_from_slice(piece));
+        buffer
     }
 
     /// The pieces in `buffer`, joined.
     fn gather(self, buffer: &[u8]) -> Vec<u8> {
-        buffer.chunks(self.piece).step_by(2).collect::<Vec<_>>().concat()
+        self.offsets().map(|offset| &buffer[offset as usize..][..self.piece]).collect::<Vec<_>>().concat()
     }
 }

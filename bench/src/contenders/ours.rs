@@ -1,6 +1,6 @@
 //! CrossRHI, through its short forms.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use crossrhi::{Buffer, CommandList, Device, Memory, Route, Stream};
 
 use super::Scatter;
@@ -101,6 +101,34 @@ impl Contender for Submit {
 
     fn result(&mut self) -> Result<Vec<u8>> {
         Ok(self.scatter.gather(&self.dst.to_vec()?))
+    }
+}
+
+/// The two submissions of a staged copy: one device's copy to host memory, then another's from host memory.
+pub struct Legs([Submit; 2]);
+
+impl Legs {
+    pub fn new(src: &Device, dst: &Device, bytes: usize) -> Result<Self> {
+        Ok(Self([
+            Submit::new(src, Memory::Device, Memory::Readback, bytes)?,
+            Submit::new(dst, Memory::Upload, Memory::Device, bytes)?,
+        ]))
+    }
+}
+
+impl Contender for Legs {
+    fn prepare(&mut self, data: &[u8]) -> Result<()> {
+        self.0.iter_mut().try_for_each(|leg| leg.prepare(data))
+    }
+
+    fn run(&mut self, data: &[u8]) -> Result<()> {
+        self.0.iter_mut().try_for_each(|leg| leg.run(data))
+    }
+
+    fn result(&mut self) -> Result<Vec<u8>> {
+        let (first, second) = (self.0[0].result()?, self.0[1].result()?);
+        ensure!(first == second, "the two copies have moved different bytes");
+        Ok(second)
     }
 }
 

@@ -1,10 +1,16 @@
 //! Kernels on the CPU backend, beside the same kernels on a software Vulkan driver and beside rayon.
 
+mod opencl;
+mod overtaking;
+mod suite;
+
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use crossrhi::{Buffer, CommandList, Kernel, Memory, Stream, cpu};
+pub use overtaking::overtaking;
 use rayon::prelude::*;
+pub use suite::suite;
 
 use crate::race::{Contender, Race};
 use crate::rows::Context;

@@ -1,8 +1,11 @@
 //! What is measured on Vulkan and the CPU, beside what, and the targets.
 
+mod boxes;
 mod commands;
+mod drivers;
 mod routes;
 mod scale;
+mod temporaries;
 mod transfers;
 
 use std::path::PathBuf;
@@ -11,13 +14,15 @@ use anyhow::Result;
 
 use crate::race::Race;
 use crate::table::{self, Line};
-use crate::{graphics, kernels, relay};
+use crate::{graphics, growth, kernels, relay};
 
 pub struct Context {
     /// The name of the device that every contender must use.
     pub adapter: String,
     /// It is no software driver.
     pub is_card: bool,
+    /// It is not on a no-op kernel, so bytes can be checked.
+    pub executes: bool,
     pub rhi: Option<PathBuf>,
 }
 
@@ -28,26 +33,46 @@ pub const ALL: &[(&str, Row)] = &[
     ("relay", relay_memory),
     ("open", scale::open),
     ("idle", scale::idle),
+    ("drivers", drivers::column),
     ("large-upload", transfers::large_upload),
     ("large-readback", transfers::large_readback),
     ("small-transfer", transfers::small_transfer),
     ("small-uploads", transfers::small_uploads),
+    ("strided-column", boxes::column),
+    ("strided-glyphs", boxes::glyphs),
     ("allocate", commands::allocate),
     ("submit", commands::submit),
     ("scattered-copies", commands::scattered_copies),
     ("dispatches", commands::dispatches),
     ("replay", commands::replay),
     ("threads", commands::threads),
+    ("temporaries-small", temporaries::small),
+    ("temporaries-medium", temporaries::medium),
+    ("temporaries-large", temporaries::large),
     ("routes", routes::each_route),
+    ("staged-copy", routes::small_staged_copy),
     ("planner", routes::planner),
     ("draws", graphics::draws),
     ("images", graphics::images),
     ("frames", graphics::frames),
     ("cpu-closure", kernels::closure),
     ("cpu-wgsl", kernels::cpu_kernels),
+    ("cpu-suite", kernels::suite),
+    ("cpu-overtaking", kernels::overtaking),
     ("many-buffers", scale::many_buffers),
     ("many-commands", scale::many_commands),
     ("many-bytes", scale::many_bytes),
+    ("growth-column", |_| growth::lines("growth-column")),
+    ("growth-glyphs", |_| growth::lines("growth-glyphs")),
+    ("growth-writes", |_| growth::lines("growth-writes")),
+    ("growth-guards", |_| growth::lines("growth-guards")),
+    ("growth-parked-copies", |_| growth::lines("growth-parked-copies")),
+    ("growth-holes", |_| growth::lines("growth-holes")),
+    ("growth-updates", |_| growth::lines("growth-updates")),
+    ("growth-futures", |_| growth::lines("growth-futures")),
+    ("growth-cpu-buffers", |_| growth::lines("growth-cpu-buffers")),
+    ("growth-cpu-streams", |_| growth::lines("growth-cpu-streams")),
+    ("growth-tickets", |_| growth::lines("growth-tickets")),
 ];
 
 const LARGE: usize = 64 << 20;

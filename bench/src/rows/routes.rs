@@ -7,7 +7,7 @@ use crossrhi::{Buffer, Capabilities, Device, Memory, Route};
 
 use super::{Context, LARGE, LARGE_RACE, MEMCPY};
 use crate::contenders::{Memcpy, ours};
-use crate::race;
+use crate::race::{self, Race};
 use crate::table::{self, Figure, Line, Target};
 
 pub(super) fn each_route(_: &Context) -> Result<Vec<Line>> {
@@ -39,6 +39,21 @@ pub(super) fn each_route(_: &Context) -> Result<Vec<Line>> {
         }
     }
     Ok(lines)
+}
+
+pub(super) fn small_staged_copy(_: &Context) -> Result<Vec<Line>> {
+    let race = Race { bytes: 4 << 10, rounds: 41, runs: 25 };
+    let line = |(from, to)| {
+        let (src, dst) = (crossrhi::open(from)?, crossrhi::open(to)?);
+        let [time, alone] = race.medians([
+            &mut ours::Transfer::new(&src, &dst, Route::Staging, race.bytes)?,
+            &mut ours::Legs::new(&src, &dst, race.bytes)?,
+        ])?;
+        let figure = Figure::time(&format!("Copy 4 KiB, `{from}` to `{to}`, staging"), time);
+        Ok(figure.beside("its two submissions alone", alone, Target::Time(1.3)))
+    };
+    let (cpu, vulkan) = ("cpu+staged", "vulkan+staged");
+    [(cpu, vulkan), (vulkan, cpu), (vulkan, vulkan)].into_iter().map(line).collect()
 }
 
 /// At each size, the pair whose planned route is furthest behind its best one.

@@ -75,12 +75,12 @@ pub use rhi_core::{
     DeviceDesc, Discovery, Dispatch, Error, ErrorKind, Event, ExternalMemory, Features, Fence, FenceHandle,
     Filter, Format, FormatSupport, Frame, HandleKind, HandleKinds, HeapUsage, HostBuffer, HostPointer, Image,
     ImageDesc, ImageInfo, ImageKind, ImageSlice, IndexFormat, Kernel, Limits, Mapped, MappedMut, MappedWrite,
-    Memory, MemoryHandle, MemoryUsage, MipLayout, Missing, Pattern, Pinned, PolygonMode, PresentMode,
-    Priority, ReadbackBatch, ReadbackData, Refused, Registered, Registry, Released, RenderPass,
-    RenderPassDesc, RenderPipeline, RenderPipelineDesc, ResourceSet, ResourceSetDesc, Result, Sampler,
-    SamplerDesc, Scalar, Schedule, Shader, Side, StencilOp, StencilState, Stream, StreamDesc, SubmitDesc,
-    Surface, SurfaceDesc, Ticket, Timing, Topology, Trace, UploadBatch, VertexAttribute, VertexLayout,
-    Winding, bytemuck, raw_window_handle,
+    Memory, MemoryGroup, MemoryHandle, MemoryReport, MemoryUsage, MipLayout, Missing, Pattern, Pinned,
+    PolygonMode, PresentMode, Priority, ReadbackBatch, ReadbackData, Refused, Registered, Registry, Released,
+    RenderPass, RenderPassDesc, RenderPipeline, RenderPipelineDesc, ResourceSet, ResourceSetDesc, Result,
+    Sampler, SamplerDesc, Scalar, Schedule, Shader, Side, StencilOp, StencilState, Stream, StreamDesc,
+    SubmitDesc, Surface, SurfaceDesc, Ticket, Timing, Topology, Trace, UploadBatch, VertexAttribute,
+    VertexLayout, Winding, bytemuck, raw_window_handle,
 };
 #[cfg(feature = "cpu")]
 #[doc(inline)]

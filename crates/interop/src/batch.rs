@@ -1,14 +1,11 @@
 //! Many copies that take one place in the order.
 
-use std::cmp::Reverse;
-
-use rhi_core::backend::{Composite, ImageBytes, Strided, Window, check_copy, check_image_copy};
-use rhi_core::{BufferSlice, CopyLayout, Device, Error, ErrorKind, Fence, ImageSlice, Result, Schedule};
+use rhi_core::interop::{CopyBox, Transfer, Way, check_copy, check_image_copy, check_process};
+use rhi_core::{BufferSlice, CopyLayout, Error, Fence, ImageSlice, Result, Schedule};
 
 use crate::Route;
 use crate::plan::choose;
-use crate::relay::{Relay, Target};
-use crate::way::{Ends, Way};
+use crate::way::{Ends, reads_back, route_of};
 
 /// Copies between any devices, which take one place in the order and have one fence.
 ///
@@ -18,25 +15,10 @@ use crate::way::{Ends, Way};
 #[derive(Clone, Debug, Default)]
 #[must_use = "nothing is copied until the batch is submitted"]
 pub struct CopyBatch<'a> {
-    copies: Vec<Item<'a>>,
+    /// Each source, with its destinations.
+    copies: Vec<(CopyBox<'a>, Vec<CopyBox<'a>>)>,
     route: Option<Route>,
     refusal: Option<Error>,
-}
-
-#[derive(Clone, Debug)]
-struct Item<'a> {
-    src: (BufferSlice<'a>, Option<Strided>),
-    dsts: Vec<(BufferSlice<'a>, Option<Strided>)>,
-    /// It can be cut only at multiples of this power of two, which divides its length.
-    unit: u32,
-}
-
-/// One claimed copy.
-struct Claimed<'a> {
-    ends: Ends<'a>,
-    src: Window,
-    dst: Window,
-    unit: u32,
 }
 
 impl<'a> CopyBatch<'a> {
@@ -53,42 +35,43 @@ impl<'a> CopyBatch<'a> {
     /// Copies a box of `extent`, as [`CommandList::copy_strided`](rhi_core::CommandList::copy_strided)
     /// would. Only the box's bytes travel, and only they are waited for.
     pub fn copy_strided(
-        mut self,
+        self,
         src: impl Into<BufferSlice<'a>>,
         src_layout: CopyLayout,
         dst: impl Into<BufferSlice<'a>>,
         dst_layout: CopyLayout,
         extent: [u64; 3],
     ) -> Self {
-        let (src, dst) = ((src.into(), Some((src_layout, extent))), (dst.into(), Some((dst_layout, extent))));
-        self.copies.push(Item { src, dsts: vec![dst], unit: 1 });
-        self
+        let src = CopyBox::new("copy from", src.into(), Some((src_layout, extent)));
+        let dst = CopyBox::new("copy into", dst.into(), Some((dst_layout, extent)));
+        self.add(src.and_then(|src| Ok([(src, vec![dst?])])))
     }
 
     /// Copies texels, as [`CommandList::copy_image`](rhi_core::CommandList::copy_image) would.
-    pub fn copy_image(mut self, src: impl Into<ImageSlice<'a>>, dst: impl Into<ImageSlice<'a>>) -> Self {
-        let src = src.into();
-        let item = |[(src_bytes, from), (dst_bytes, to)]: [ImageBytes<'a>; 2]| Item {
-            src: (src_bytes, Some(from)),
-            dsts: vec![(dst_bytes, Some(to))],
-            unit: 1 << (from.1[0] | u64::from(src.image().format().block_size())).trailing_zeros(),
-        };
-        match check_image_copy(src, dst.into()) {
-            Ok(copies) => self.copies.extend(copies.into_iter().map(item)),
-            Err(error) => self.refusal = self.refusal.or(Some(error)),
-        }
-        self
+    pub fn copy_image(self, src: impl Into<ImageSlice<'a>>, dst: impl Into<ImageSlice<'a>>) -> Self {
+        let pairs = check_image_copy(src.into(), dst.into());
+        self.add(pairs.map(|pairs| pairs.into_iter().map(|[src, dst]| (src, vec![dst]))))
     }
 
     /// Copies `src` to each of `dsts`. However many of them are reached through the host, the source is
     /// read back once.
     pub fn broadcast(
-        mut self,
+        self,
         src: impl Into<BufferSlice<'a>>,
         dsts: impl IntoIterator<Item = impl Into<BufferSlice<'a>>>,
     ) -> Self {
-        let dsts = dsts.into_iter().map(|dst| (dst.into(), None)).collect();
-        self.copies.push(Item { src: (src.into(), None), dsts, unit: 1 });
+        let src = src.into();
+        let check =
+            |dst: BufferSlice<'a>| check_copy(src, dst).and_then(|_| CopyBox::new("copy into", dst, None));
+        let dsts: Result<Vec<_>> = dsts.into_iter().map(Into::into).map(check).collect();
+        self.add(CopyBox::new("copy from", src, None).and_then(|src| Ok([(src, dsts?)])))
+    }
+
+    fn add(mut self, copies: Result<impl IntoIterator<Item = (CopyBox<'a>, Vec<CopyBox<'a>>)>>) -> Self {
+        match copies {
+            Ok(copies) => self.copies.extend(copies),
+            Err(error) => self.refusal = self.refusal.or(Some(error)),
+        }
         self
     }
 
@@ -104,96 +87,48 @@ impl<'a> CopyBatch<'a> {
 
     /// The general form of [`submit`](Self::submit).
     pub fn submit_with(&self, schedule: &Schedule) -> Result<Fence> {
+        check_process()?;
         self.refusal.clone().map_or(Ok(()), Err)?;
-        let mut operation = Composite::default();
-        let claim = |item: &Item<'a>| item.claim(&mut operation);
-        let claimed: Vec<Vec<Claimed<'a>>> = self.copies.iter().map(claim).collect::<Result<_>>()?;
-        let mut relays = self.plan(&claimed)?;
-        if let Some(device) = only_submitter(&relays) {
-            let copies =
-                relays.iter().flat_map(|relay| relay.targets.iter().map(|target| (&relay.src, &target.dst)));
-            // SAFETY: each destination was claimed for writing, and that refuses any overlap.
-            match unsafe { operation.submit_on(device, copies, schedule) } {
-                Err(error) if error.kind() == ErrorKind::Unsupported => tracing::debug!("{error}"),
-                result => return result,
-            }
-            // The refusal is remembered, so this comes out differently.
-            relays = self.plan(&claimed)?;
-        }
-        operation.run(schedule, move |steps| relays.into_iter().try_for_each(|relay| relay.run(steps)))
-    }
-
-    fn plan(&self, claimed: &[Vec<Claimed<'a>>]) -> Result<Vec<Relay>> {
-        let (mut relays, mut groups): (Vec<Relay>, Vec<Vec<&Claimed<'a>>>) = Default::default();
-        for copies in claimed {
-            match &copies[..] {
-                [] => {}
-                [copy] => match groups.iter_mut().find(|group| group[0].devices() == copy.devices()) {
-                    Some(group) => group.push(copy),
-                    None => groups.push(vec![copy]),
-                },
-                fan => relays.push(self.plan_broadcast(fan)?),
+        let (mut transfer, mut groups): (Transfer, Vec<[Vec<CopyBox<'a>>; 2]>) = Default::default();
+        for (src, dsts) in &self.copies {
+            let &[dst] = &dsts[..] else {
+                let ways = self.plan_broadcast(src, dsts)?;
+                // SAFETY: the lengths have been checked, and the ways chosen among the open ones.
+                unsafe { transfer.add(&[*src], dsts.iter().map(|&dst| [dst]).zip(ways), None)? };
+                continue;
+            };
+            let devices = |[src, dst]: [&CopyBox<'a>; 2]| [src.buffer().device(), dst.buffer().device()];
+            match groups.iter_mut().find(|[srcs, dsts]| devices([&srcs[0], &dsts[0]]) == devices([src, &dst]))
+            {
+                Some(group) => group.iter_mut().zip([*src, dst]).for_each(|(boxes, end)| boxes.push(end)),
+                None => groups.push([vec![*src], vec![dst]]),
             }
         }
-        for mut group in groups {
-            // So that each starts at a multiple of its unit, and no chunk ends inside a texel.
-            group.sort_by_key(|copy| Reverse(copy.unit));
-            let src = Window::join(&group[0].src, group[1..].iter().map(|copy| &copy.src))?;
-            let dst = Window::join(&group[0].dst, group[1..].iter().map(|copy| &copy.dst))?;
-            let pairs: Vec<Ends<'_>> = group.iter().map(|copy| copy.ends).collect();
-            let ways = choose(&pairs, src.size(), self.route)?;
-            relays.push(Relay { src, targets: vec![Target { dst, ways }] });
+        for [srcs, dsts] in groups {
+            let pairs: Vec<Ends<'_>> = srcs.iter().zip(&dsts).map(|(src, dst)| ends(src, dst)).collect();
+            let ways = choose(&pairs, srcs.iter().map(CopyBox::bytes).sum(), self.route)?;
+            // SAFETY: as above.
+            unsafe { transfer.add(&srcs, [(dsts, ways)], None)? };
         }
-        Ok(relays)
+        transfer.submit(schedule)
     }
 
-    fn plan_broadcast(&self, fan: &[Claimed<'a>]) -> Result<Relay> {
-        let target = |copy: &Claimed<'a>| {
-            choose(&[copy.ends], copy.src.size(), self.route)
-                .map(|ways| Target { dst: copy.dst.clone(), ways })
-        };
-        let mut targets: Vec<Target> = fan.iter().map(target).collect::<Result<_>>()?;
-        let readbacks = targets.iter().zip(fan).filter(|(target, copy)| target.ways[0].reads_back(copy.ends));
+    /// The ways to each of `dsts`.
+    fn plan_broadcast(&self, src: &CopyBox<'a>, dsts: &[CopyBox<'a>]) -> Result<Vec<Vec<Way>>> {
+        let pairs = || dsts.iter().map(|dst| ends(src, dst));
+        let mut all: Vec<Vec<Way>> =
+            pairs().map(|ends| choose(&[ends], src.bytes(), self.route)).collect::<Result<_>>()?;
+        let readbacks = all.iter().zip(pairs()).filter(|(ways, ends)| reads_back(ways[0], *ends));
         if readbacks.count() > 1 && self.route.is_none() {
             // A direct copy into the host's memory would be a readback of its own.
-            for (target, copy) in targets.iter_mut().zip(fan) {
-                target.ways.retain(|way| way.route() != Route::Direct || !way.reads_back(copy.ends));
+            for (ways, ends) in all.iter_mut().zip(pairs()) {
+                ways.retain(|&way| route_of(way) != Route::Direct || !reads_back(way, ends));
             }
         }
-        Ok(Relay { src: fan[0].src.clone(), targets })
+        Ok(all)
     }
 }
 
-impl<'a> Item<'a> {
-    fn claim(&self, operation: &mut Composite) -> Result<Vec<Claimed<'a>>> {
-        let (from, strided) = self.src;
-        let src = operation.read(from, strided)?;
-        let claim = |&(to, strided): &(BufferSlice<'a>, Option<Strided>)| {
-            if strided.is_none() {
-                check_copy(from, to)?;
-            }
-            let ends = Ends { src: from.buffer(), dst: to.buffer() };
-            Ok(Claimed { ends, src: src.clone(), dst: operation.overwrite(to, strided)?, unit: self.unit })
-        };
-        self.dsts.iter().map(claim).collect()
-    }
-}
-
-impl Claimed<'_> {
-    fn devices(&self) -> [&Device; 2] {
-        [self.src.device(), self.dst.device()]
-    }
-}
-
-/// The device that makes every copy itself, if one does.
-fn only_submitter(relays: &[Relay]) -> Option<&Device> {
-    let mut submitters = relays.iter().flat_map(|relay| {
-        relay.targets.iter().map(|target| match target.ways[0] {
-            Way::Push => Some(relay.src.device()),
-            Way::Pull => Some(target.dst.device()),
-            _ => None,
-        })
-    });
-    let first = submitters.next()??;
-    submitters.all(|other| other == Some(first)).then_some(first)
+fn ends<'a>(src: &CopyBox<'a>, dst: &CopyBox<'a>) -> Ends<'a> {
+    Ends { src: src.buffer(), dst: dst.buffer() }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use rhi_core::backend::{annex, copy_on};
+use rhi_core::interop::{Way, annex};
 use rhi_core::{Buffer, BufferDesc, Device, ErrorKind, Memory, Result, Schedule};
 
-use crate::copy::relay;
-use crate::way::{Ends, Way};
+use crate::copy::start;
+use crate::way::{Ends, WAYS, check};
 
 /// Where latency rules, where a copy is one chunk, and where it is a pipeline of many.
 const SIZES: [u64; 3] = [4 << 10, 256 << 10, 16 << 20];
@@ -39,7 +39,7 @@ pub fn calibrate(src: &Device, dst: &Device) -> Result<()> {
     let desc = BufferDesc::new(SIZES[SIZES.len() - 1], Memory::Device).label("calibration").exportable();
     let (from, to) = (src.allocate_with(&desc)?, dst.allocate_with(&desc)?);
     let (ends, mut ways) = (Ends { src: &from, dst: &to }, Vec::new());
-    for way in Way::ALL.into_iter().filter(|way| way.check(ends).is_ok()) {
+    for way in WAYS.into_iter().filter(|&way| check(way, ends).is_ok()) {
         match Curve::measure(way, ends) {
             Ok(curve) => ways.push((way, curve)),
             Err(error) if error.kind() == ErrorKind::Unsupported => {
@@ -82,12 +82,10 @@ impl Link {
 impl Curve {
     fn measure(way: Way, ends: Ends<'_>) -> Result<Self> {
         let time = |len: u64| {
-            let (src, dst, start) = (ends.src.slice(..len), ends.dst.slice(..len), Instant::now());
-            let copied = match way.submitter(ends) {
-                Some(device) => copy_on(device, src, dst, &Schedule::new()),
-                None => relay(src, dst, vec![way], &Schedule::new()),
-            };
-            copied?.wait().map(|()| start.elapsed().as_secs_f64())
+            let (src, dst, began) = (ends.src.slice(..len), ends.dst.slice(..len), Instant::now());
+            // SAFETY: the way has been checked.
+            let copied = unsafe { start(src, dst, vec![way], None, &Schedule::new()) };
+            copied?.wait().map(|()| began.elapsed().as_secs_f64())
         };
         let (mut seconds, mut floor) = ([0.0; SIZES.len()], 0.0);
         for (slot, len) in seconds.iter_mut().zip(SIZES) {

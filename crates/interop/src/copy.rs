@@ -1,16 +1,16 @@
 //! Starting a copy.
 
-use rhi_core::backend::{Composite, StagingKind, check_copy, copy_on};
+use rhi_core::interop::{CopyBox, Transfer, Way, check_copy, check_process};
 use rhi_core::{BufferSlice, ErrorKind, Fence, ImageSlice, Memory, Result, Schedule, ensure};
 
-use crate::pipeline::{Mover, Pipeline, RING};
 use crate::plan::{choose, closed};
-use crate::relay::{Relay, Target};
-use crate::way::{Ends, Way};
+use crate::way::Ends;
 use crate::{CopyBatch, Route};
 
 /// The shortest buffer of the caller's that a longer copy can go through.
-const MIN_STATION: u64 = 4096;
+const MIN_THROUGH: u64 = 4096;
+/// More of that buffer than this is of no use.
+const MAX_THROUGH: u64 = 8 << 20;
 
 /// How a copy is to go, for [`copy_with`]. Each method replaces what an earlier one chose.
 #[derive(Clone, Copy, Debug, Default)]
@@ -86,82 +86,60 @@ pub fn copy_with<'a>(
     schedule: &Schedule,
 ) -> Result<Fence> {
     let (src, dst) = (src.into(), dst.into());
+    check_process()?;
     let [bytes, _] = check_copy(src, dst)?;
     let (ends, len) = (Ends { src: src.buffer(), dst: dst.buffer() }, bytes.end - bytes.start);
-    if let Some(station) = desc.through {
-        return copy_through(src, usable_length(station, len)?, dst, desc.route, schedule);
-    }
-    let (mut ways, mut refusal) = (choose(&[ends], len, desc.route)?, None);
-    while let Some(device) = ways.first().and_then(|way| way.submitter(ends)) {
-        match copy_on(device, src, dst, schedule) {
-            Err(error) if error.kind() == ErrorKind::Unsupported => {
-                tracing::debug!("a copy takes the next way: {error}");
-                ways.remove(0);
-                refusal = Some(error);
-            }
-            result => return result,
+    let through = desc.through.map(|through| usable_length(through, len)).transpose()?;
+    let ways = match through.map(|through| through.buffer().memory()) {
+        None => choose(&[ends], len, desc.route)?,
+        Some(_) if desc.route == Some(Route::Staging) => vec![Way::Exchange],
+        Some(memory) => {
+            ensure!(
+                matches!(memory, Memory::Shared | Memory::Readback),
+                InvalidUsage,
+                "the host buffer of a copy must be Memory::Shared or Memory::Readback, not Memory::{memory:?}"
+            );
+            vec![Way::Bounce]
         }
-    }
-    match (refusal, desc.route) {
-        (Some(refusal), Some(route)) if ways.is_empty() => Err(closed(route, ends, &refusal)),
-        _ => relay(src, dst, ways, schedule),
-    }
-}
-
-/// Copies on a worker, by the first of `ways` that the drivers agree to.
-pub(crate) fn relay(
-    src: BufferSlice<'_>,
-    dst: BufferSlice<'_>,
-    ways: Vec<Way>,
-    schedule: &Schedule,
-) -> Result<Fence> {
-    let mut operation = Composite::default();
-    let (src, dst) = (operation.read(src, None)?, operation.overwrite(dst, None)?);
-    operation.run(schedule, move |steps| Relay { src, targets: vec![Target { dst, ways }] }.run(steps))
-}
-
-/// Copies by way of the caller's buffer.
-fn copy_through(
-    src: BufferSlice<'_>,
-    station: BufferSlice<'_>,
-    dst: BufferSlice<'_>,
-    route: Option<Route>,
-    schedule: &Schedule,
-) -> Result<Fence> {
-    let (mut operation, memory) = (Composite::default(), station.buffer().memory());
-    let (src, dst) = (operation.read(src, None)?, operation.overwrite(dst, None)?);
-    let (station, mut pipeline) = (operation.overwrite(station, None)?, Pipeline::new(src.size()));
-    if route == Some(Route::Staging) {
-        let filled = pipeline.start(Mover::Device, &src, &station.on(src.device())?);
-        pipeline.then(&filled.on(dst.device())?, Mover::Device, &dst);
-        return operation.run(schedule, move |steps| pipeline.run(steps));
-    }
-    ensure!(
-        matches!(memory, Memory::Shared | Memory::Readback),
-        InvalidUsage,
-        "the host buffer of a copy must be Memory::Shared or Memory::Readback, not Memory::{memory:?}"
-    );
-    operation.run(schedule, move |steps| {
-        let wanted = [(src.device(), StagingKind::Readback), (dst.device(), StagingKind::Upload)];
-        let boxes = steps.lease(&wanted, src.size())?;
-        let mut last = pipeline.start(Mover::Device, &src, &boxes[0]);
-        for (mover, next) in [(Mover::Host, &station), (Mover::Host, &boxes[1]), (Mover::Device, &dst)] {
-            last = pipeline.then(&last, mover, next);
+    };
+    // SAFETY: the lengths have been checked, and the ways chosen among the open ones.
+    unsafe { start(src, dst, ways, through, schedule) }.map_err(|error| {
+        match (error.kind(), desc.route, through) {
+            (ErrorKind::Unsupported, Some(route), None) => closed(route, ends, &error),
+            _ => error,
         }
-        pipeline.run(steps)
     })
 }
 
+/// Starts one copy, by the first of `ways` that the drivers agree to.
+///
+/// # Safety
+/// As for [`Transfer::add`].
+pub(crate) unsafe fn start(
+    src: BufferSlice<'_>,
+    dst: BufferSlice<'_>,
+    ways: Vec<Way>,
+    through: Option<BufferSlice<'_>>,
+    schedule: &Schedule,
+) -> Result<Fence> {
+    let (src, dst) = (CopyBox::new("copy from", src, None)?, CopyBox::new("copy into", dst, None)?);
+    let (through, mut transfer) =
+        (through.map(|slice| CopyBox::new("copy into", slice, None)).transpose()?, Transfer::default());
+    // SAFETY: the caller's promise is the same.
+    unsafe { transfer.add(&[src], [([dst], ways)], through)? };
+    transfer.submit(schedule)
+}
+
 /// The part of a caller's buffer that a copy of `len` bytes goes through. It overwrites all of that.
-fn usable_length(station: BufferSlice<'_>, len: u64) -> Result<BufferSlice<'_>> {
-    let bytes = station.range().map_err(|error| error.context("the buffer that a copy goes through"))?;
-    let size = (bytes.end - bytes.start).min(RING);
+fn usable_length(through: BufferSlice<'_>, len: u64) -> Result<BufferSlice<'_>> {
+    let bytes = through.range().map_err(|error| error.context("the buffer that a copy goes through"))?;
+    let size = (bytes.end - bytes.start).min(MAX_THROUGH);
     ensure!(
-        size >= len.min(MIN_STATION),
+        size >= len.min(MIN_THROUGH),
         InvalidUsage,
         "a copy of {len} bytes cannot go through a buffer of {size}: it needs {}",
-        len.min(MIN_STATION)
+        len.min(MIN_THROUGH)
     );
     let used = if size >= len { len } else { 1 << size.ilog2() };
-    Ok(station.buffer().slice(bytes.start..bytes.start + used))
+    Ok(through.buffer().slice(bytes.start..bytes.start + used))
 }

@@ -1,11 +1,10 @@
-//! What a way costs: set-up, latency, and bytes over bandwidth.
+//! What a way costs: latency, and bytes over bandwidth.
 
-use rhi_core::backend::{Reach, host_view, is_same_card, profile, reach};
+use rhi_core::interop::{Way, chunk_size, host_view, is_same_card, profile};
 use rhi_core::{Buffer, Device, Memory};
 
 use crate::calibration::Link;
-use crate::pipeline::chunk_size;
-use crate::way::{Ends, Way};
+use crate::way::Ends;
 
 /// Seconds to hand a copy to a worker thread and hear back.
 const HANDOVER: f64 = 40e-6;
@@ -13,8 +12,6 @@ const HANDOVER: f64 = 40e-6;
 const ONE_THREAD: f64 = 8e9;
 const ALL_THREADS: f64 = 11e9;
 const UNCACHED: f64 = 0.2e9;
-/// An import is kept, so its cost is spread over this many copies.
-const REUSES: f64 = 8.0;
 /// The legs of a relay overlap, but share the memory bus: all but the slowest cost this much of their time.
 const CONTENTION: f64 = 0.5;
 
@@ -69,24 +66,9 @@ impl Leg {
     }
 }
 
-/// Seconds that an open way takes for `len` bytes in all, between each of `pairs`, of which there is one
-/// or more. They are of the same two devices.
-pub(crate) fn seconds(way: Way, pairs: &[Ends<'_>], len: u64, measured: Option<&Link>) -> f64 {
-    let set_up: f64 = pairs.iter().map(|&ends| set_up(way, ends)).sum();
-    set_up / REUSES
-        + measured.and_then(|link| link.seconds(way, len)).unwrap_or_else(|| modelled(way, pairs[0], len))
-}
-
-fn set_up(way: Way, ends: Ends<'_>) -> f64 {
-    let Some(device) = way.submitter(ends) else { return 0.0 };
-    let (costs, other) = (profile(device).costs, if way == Way::Push { ends.dst } else { ends.src });
-    match reach(device, other) {
-        Ok(Reach::Importable(size)) => {
-            costs.import_latency.as_secs_f64() + size as f64 / costs.import_bandwidth
-        }
-        Ok(Reach::Descriptor(_)) => costs.import_latency.as_secs_f64(),
-        _ => 0.0,
-    }
+/// Seconds that an open way takes for `len` bytes, once it has the imports that it needs.
+pub(crate) fn seconds(way: Way, ends: Ends<'_>, len: u64, measured: Option<&Link>) -> f64 {
+    measured.and_then(|link| link.seconds(way, len)).unwrap_or_else(|| modelled(way, ends, len))
 }
 
 fn modelled(way: Way, Ends { src, dst }: Ends<'_>, len: u64) -> f64 {

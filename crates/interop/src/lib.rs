@@ -11,10 +11,9 @@ mod calibration;
 mod capabilities;
 mod copy;
 mod cost;
+mod import;
 mod mirror;
-mod pipeline;
 mod plan;
-mod relay;
 mod route;
 mod way;
 

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
-use rhi_core::backend::check_copy;
+use rhi_core::interop::{Way, check_copy, check_process};
 use rhi_core::{BufferSlice, Error, Result, error};
 
-use crate::way::{Ends, Way};
+use crate::import::Imports;
+use crate::way::{Ends, WAYS, check, describe, route_of, stages_on_host};
 use crate::{Route, calibration, cost};
 
 /// The route that [`copy`](crate::copy) would take now, with the reasons. It prints as a small table.
@@ -31,38 +32,69 @@ pub struct Candidate {
 
 /// Plans the copy of `src` to `dst`, without making it.
 ///
-/// The plan depends on the two buffers and the length, and may change once a copy has imported one.
+/// The plan depends on the two buffers and the length, and on the copies so far: a buffer is imported once it
+/// has been copied often enough to pay for that.
 pub fn plan<'a>(src: impl Into<BufferSlice<'a>>, dst: impl Into<BufferSlice<'a>>) -> Result<Plan> {
     let (src, dst) = (src.into(), dst.into());
+    check_process()?;
     let [bytes, _] = check_copy(src, dst)?;
     Ok(Plan::new(Ends { src: src.buffer(), dst: dst.buffer() }, bytes.end - bytes.start))
 }
 
-/// The ways that are open to each of `pairs`, with their seconds, best first. `pairs` is as for
-/// [`cost::seconds`].
-pub(crate) fn rank(pairs: &[Ends<'_>], len: u64) -> Vec<(Way, f64)> {
-    let measured = calibration::find(pairs[0]);
-    let open = Way::ALL.into_iter().filter(|way| pairs.iter().all(|&ends| way.check(ends).is_ok()));
-    let mut ways: Vec<(Way, f64)> =
-        open.map(|way| (way, cost::seconds(way, pairs, len, measured.as_deref()))).collect();
+/// An open way.
+pub(crate) struct Ranked<'a> {
+    pub(crate) way: Way,
+    /// With the unpaid part of its imports.
+    pub(crate) seconds: f64,
+    imports: Option<Imports<'a>>,
+    /// The device keeps as many imports as it may.
+    lacks_room: bool,
+}
+
+/// The ways that are open to each of `pairs`, for `len` bytes in all, best first. There is one pair or more, all of the
+/// same two devices.
+pub(crate) fn rank<'a>(pairs: &[Ends<'a>], len: u64) -> Vec<Ranked<'a>> {
+    let (ends, measured) = (pairs[0], calibration::find(pairs[0]));
+    let price = |way: Way| {
+        let imports = Imports::of(way, pairs);
+        let (unpaid, lacks_room) = imports.as_ref().map_or((0.0, false), |it| (it.unpaid, !it.fit()));
+        Ranked {
+            way,
+            seconds: cost::seconds(way, ends, len, measured.as_deref()) + unpaid,
+            imports,
+            lacks_room,
+        }
+    };
+    let open = WAYS.into_iter().filter(|&way| pairs.iter().all(|&ends| check(way, ends).is_ok()));
+    let mut ways: Vec<Ranked<'a>> = open.map(price).collect();
     // Where the bytes need not leave the device or the card, they do not, whatever the estimates say.
-    let (ends, on_card) = (pairs[0], ways.iter().any(|(way, _)| *way == Way::Card));
+    let on_card = ways.iter().any(|it| it.way == Way::Card);
     let is_detour = |way: Way| match ends.src.device() == ends.dst.device() {
         true => way != Way::Push,
-        false => on_card && way.stages_on_host() && measured.is_none(),
+        false => on_card && stages_on_host(way) && measured.is_none(),
     };
-    ways.sort_by(|a, b| is_detour(a.0).cmp(&is_detour(b.0)).then(a.1.total_cmp(&b.1)));
+    let class = |it: &Ranked<'_>| (it.lacks_room, is_detour(it.way));
+    ways.sort_by(|a, b| class(a).cmp(&class(b)).then(a.seconds.total_cmp(&b.seconds)));
     ways
 }
 
-/// The ways that a copy may take, best first: at least one.
+/// The ways that a copy may take, best first: at least one. The copy counts towards the imports that it goes without.
 pub(crate) fn choose(pairs: &[Ends<'_>], len: u64, route: Option<Route>) -> Result<Vec<Way>> {
-    let ways = rank(pairs, len).into_iter().map(|(way, _)| way);
-    let ways: Vec<Way> = ways.filter(|way| route.is_none_or(|route| route == way.route())).collect();
-    match route {
-        Some(route) if ways.is_empty() => Err(closed(route, pairs[0], &obstacles(route, pairs))),
-        _ => Ok(ways),
+    let mut ways = rank(pairs, len);
+    ways.retain(|it| route.is_none_or(|route| route == route_of(it.way)));
+    match (route, &ways[..]) {
+        (Some(route), []) => return Err(closed(route, pairs[0], &obstacles(route, pairs))),
+        (_, [best, others @ ..]) if best.imports.is_none() => {
+            for (other, imports) in others.iter().filter_map(|it| Some((it, it.imports.as_ref()?))) {
+                let savings = best.seconds - (other.seconds - imports.unpaid);
+                if savings > 0.0 {
+                    imports.add_savings(savings);
+                }
+            }
+        }
+        _ => {}
     }
+    Ok(ways.iter().map(|it| it.way).collect())
 }
 
 pub(crate) fn closed(route: Route, ends: Ends<'_>, reason: &dyn fmt::Display) -> Error {
@@ -72,8 +104,8 @@ pub(crate) fn closed(route: Route, ends: Ends<'_>, reason: &dyn fmt::Display) ->
 
 /// Why each way of a closed route is closed.
 fn obstacles(route: Route, pairs: &[Ends<'_>]) -> String {
-    let ways = Way::ALL.into_iter().filter(|way| way.route() == route);
-    let reasons = ways.filter_map(|way| pairs.iter().find_map(|&ends| way.check(ends).err()));
+    let ways = WAYS.into_iter().filter(|&way| route_of(way) == route);
+    let reasons = ways.filter_map(|way| pairs.iter().find_map(|&ends| check(way, ends).err()));
     reasons.map(|error| error.to_string()).collect::<Vec<_>>().join("; ")
 }
 
@@ -82,20 +114,25 @@ impl Plan {
         let ways = rank(&[ends], len);
         let duration = |seconds: f64| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         // A host bounce is always open.
-        let (best, seconds) = ways[0];
-        let candidate = |&route: &Route| match ways.iter().find(|(way, _)| way.route() == route) {
+        let Ranked { way: best, seconds, .. } = ways[0];
+        let candidate = |&route: &Route| match ways.iter().find(|it| route_of(it.way) == route) {
             None => Candidate { route, estimate: None, reason: obstacles(route, &[ends]) },
-            Some(&(way, own)) => {
+            Some(&Ranked { way, seconds: own, ref imports, lacks_room }) => {
+                let unpaid = imports.as_ref().map_or(0.0, |imports| imports.unpaid);
                 let lost = match () {
                     () if way == best => String::new(),
-                    () if own < seconds => format!(", which is a detour beside {}", best.route()),
-                    () => format!(", which is slower than {}", best.route()),
+                    () if lacks_room => ", but keeps as many imports as it may, all in use".into(),
+                    () if own >= seconds && own - unpaid < seconds => {
+                        ", once more copies have paid for the import".into()
+                    }
+                    () if own < seconds => format!(", which is a detour beside {}", route_of(best)),
+                    () => format!(", which is slower than {}", route_of(best)),
                 };
-                Candidate { route, estimate: Some(duration(own)), reason: way.describe(ends) + &lost }
+                Candidate { route, estimate: Some(duration(own)), reason: describe(way, ends) + &lost }
             }
         };
         Self {
-            route: best.route(),
+            route: route_of(best),
             estimate: duration(seconds),
             candidates: Route::ALL.iter().map(candidate).collect(),
         }

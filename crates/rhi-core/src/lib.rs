@@ -14,68 +14,39 @@
 //!   which of its bytes. New work waits for exactly what conflicts, on whichever stream or device.
 //! - **A driver never waits for a signal that no driver has.** Such work is parked here instead, so
 //!   waits cross backends and cannot block a hardware queue.
+//!
+//! The source has five layers, and each uses only those before it: `base`, `contract`, `engine`, `transfer` and `api`.
+//! The public modules [`backend`] and [`interop`] stand on top.
 
+#[macro_use]
+mod base;
+
+mod api;
 pub mod backend;
-
-mod adapter;
-mod annexes;
-mod bind;
-mod buffer;
-mod device;
-mod error;
-mod external;
-mod fence;
-mod few;
-mod host;
-mod image;
+mod contract;
+mod engine;
 #[cfg(test)]
 mod interleavings;
-mod kernel;
-mod list;
-mod memory;
-mod name;
-mod order;
-mod raster;
-mod recycled;
-mod region;
-mod stream;
-mod surface;
-mod sync;
-mod trace;
+pub mod interop;
 mod transfer;
 
-pub use adapter::{
-    Adapter, AdapterInfo, AdapterKind, Discovery, Features, HeapUsage, Limits, Missing, Registry,
+pub use api::{
+    Attachment, BorrowedWindow, Buffer, BufferSet, BufferSlice, CommandList, Counters, Device, DeviceDesc,
+    Discovery, Dispatch, FenceHandle, Frame, Image, ImageDesc, ImageSlice, Kernel, Mapped, MappedMut,
+    MappedWrite, MemoryGroup, MemoryReport, MemoryUsage, Missing, Pattern, Pinned, ReadbackBatch,
+    ReadbackData, Registered, Registry, Released, RenderPass, RenderPassDesc, RenderPipeline,
+    RenderPipelineDesc, ResourceSet, ResourceSetDesc, Sampler, SamplerDesc, Schedule, Shader, Stream,
+    StreamDesc, SubmitDesc, Surface, SurfaceDesc, Ticket, Trace, UploadBatch,
 };
-pub use bind::{
-    AddressMode, BindingLocation, BorderColor, CompareOp, Filter, ResourceKind, ResourceLayout, ResourceSet,
-    ResourceSetDesc, Sampler, SamplerDesc, ViewKind, ViewLayout,
+pub use base::{CopyLayout, Error, ErrorKind, HostBuffer, Refused, Result};
+pub use contract::{
+    Access, Adapter, AdapterInfo, AdapterKind, AddressMode, Advice, Aspect, BindingLayout, BindingLocation,
+    Blend, BlendFactor, BlendOp, BorderColor, BufferDesc, ClearValue, ColorState, CompareOp, CullMode,
+    DepthBias, DepthState, ExternalMemory, Features, Filter, Format, FormatSupport, HandleKind, HandleKinds,
+    HeapUsage, HostPointer, ImageInfo, ImageKind, IndexFormat, KernelLayout, Limits, Memory, MemoryHandle,
+    MipLayout, PolygonMode, PresentMode, Priority, ResourceKind, ResourceLayout, Scalar, ShaderLayout,
+    ShaderStage, Side, StencilOp, StencilState, Timing, Topology, Varying, VertexAttribute, VertexLayout,
+    ViewKind, ViewLayout, Winding,
 };
-pub use buffer::{
-    Advice, Buffer, BufferDesc, BufferSet, BufferSlice, Mapped, MappedMut, MappedWrite, Memory, Pinned,
-    Registered, Side,
-};
-pub use device::{Counters, Device, DeviceDesc, MemoryUsage};
-pub use error::{Error, ErrorKind, Refused, Result};
-pub use external::{
-    ExternalMemory, FenceHandle, HandleKind, HandleKinds, HostPointer, MemoryHandle, Released,
-};
-pub use fence::{Event, Fence, Timing};
-pub use host::HostBuffer;
-pub use image::{
-    Aspect, ClearValue, Format, FormatSupport, Image, ImageDesc, ImageInfo, ImageKind, ImageSlice, MipLayout,
-    Scalar,
-};
-pub use kernel::{Access, BindingLayout, Kernel, KernelLayout};
-pub use list::{CommandList, Dispatch, Pattern};
-pub use raster::{
-    Attachment, Blend, BlendFactor, BlendOp, ColorState, CullMode, DepthBias, DepthState, IndexFormat,
-    PolygonMode, RenderPass, RenderPassDesc, RenderPipeline, RenderPipelineDesc, Shader, ShaderLayout,
-    ShaderStage, StencilOp, StencilState, Topology, Varying, VertexAttribute, VertexLayout, Winding,
-};
-pub use region::CopyLayout;
-pub use stream::{Completion, Priority, Schedule, Stream, StreamDesc, SubmitDesc};
-pub use surface::{BorrowedWindow, Frame, PresentMode, Surface, SurfaceDesc};
-pub use trace::Trace;
-pub use transfer::{ReadbackBatch, ReadbackData, Ticket, UploadBatch};
+pub use engine::{Completion, Event, Fence};
 pub use {bytemuck, raw_window_handle};

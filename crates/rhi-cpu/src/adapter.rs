@@ -41,7 +41,7 @@ fn describe() -> AdapterInfo {
     info.name = format!("{} ({} threads)", brand.unwrap_or(std::env::consts::ARCH), cores());
     info.driver = concat!("rhi-cpu ", env!("CARGO_PKG_VERSION")).into();
     info.kind = AdapterKind::Cpu;
-    info.options = vec!["staged", "jitter"];
+    info.options = vec!["staged", "jitter", "simd128", "simd256"];
     (info.features.timestamps, info.features.buffer_addresses, info.features.pinning) = (true, true, true);
     (info.features.float16, info.features.float64) = (true, true);
     info.features.indirect_dispatch = true;

@@ -10,26 +10,33 @@ use rhi_core::backend::{
 use rhi_core::{Memory, Result};
 
 use crate::execute::Executor;
-use crate::memory::{Budget, CpuAllocation};
+use crate::memory::{Allocator, CpuAllocation};
 use crate::stream::CpuQueue;
+use crate::workers::Workers;
 
 pub(crate) struct CpuDevice {
     pub(crate) executor: Arc<Executor>,
-    budget: Arc<Budget>,
+    workers: Arc<Workers>,
+    allocator: Arc<Allocator>,
     staged: bool,
+    /// The most invocations of a WGSL kernel that run side by side.
+    pub(crate) max_lanes: u32,
 }
 
 impl CpuDevice {
     pub(crate) fn new(options: &Options, total_memory: u64) -> Self {
         let executor = Arc::new(Executor::new(options.has("jitter")));
-        Self { executor, budget: Budget::new(total_memory), staged: options.has("staged") }
+        let workers = Arc::new(Workers::new(executor.clone()));
+        let cap = [("simd128", 4), ("simd256", 8)].into_iter().find(|(name, _)| options.has(name));
+        let (staged, max_lanes) = (options.has("staged"), cap.map_or(u32::MAX, |(_, lanes)| lanes));
+        Self { executor, workers, allocator: Allocator::new(total_memory), staged, max_lanes }
     }
 }
 
-// SAFETY: each allocation is a `HostBuffer` of its own, and no request asks for more than a page's alignment.
+// SAFETY: the allocator hands out disjoint memory, and no request asks for more than a page's alignment.
 unsafe impl NativeDevice for CpuDevice {
     fn profile(&self) -> Profile {
-        // A stream's thread could wait for another's, but parking costs no more and holds no thread.
+        // A worker could wait for another queue, but parking costs no more and holds no thread.
         let mut profile = Profile::default();
         profile.host_import = Some(HostImport::anything());
         profile.costs = Costs::HOST;
@@ -41,11 +48,11 @@ unsafe impl NativeDevice for CpuDevice {
 
     fn allocate(&self, request: &AllocationRequest) -> Result<Box<dyn NativeAllocation>> {
         let hidden = self.staged && request.memory == Memory::Device;
-        Ok(Box::new(CpuAllocation::new(request.size, hidden, &self.budget)?))
+        Ok(Box::new(self.allocator.allocate(request, hidden)?))
     }
 
     fn create_queue(&self, _: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
-        Ok(Box::new(CpuQueue::new(self.executor.clone())?))
+        Ok(Box::new(CpuQueue::new(&self.workers)?))
     }
 
     fn toolchain(&self) -> Option<&dyn Toolchain> {

@@ -1,10 +1,9 @@
 //! Running a program's commands, one after another.
 
 use std::ptr::NonNull;
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use rhi_core::backend::{Command, Copier, DispatchCommand, Pool, Program, Slot, Span, cores, downcast};
+use rhi_core::backend::{Command, Copier, DispatchCommand, Program, Slot, Span, downcast};
 use rhi_core::{Result, error};
 use smallvec::SmallVec;
 
@@ -12,6 +11,7 @@ use crate::adapter::MAX_GROUPS;
 use crate::binding::Bytes;
 use crate::kernel::CpuKernel;
 use crate::memory::CpuAllocation;
+use crate::pools::{KernelPools, KernelThreads};
 
 /// The longest delay that `+jitter` adds to a program.
 const MAX_JITTER: Duration = Duration::from_micros(500);
@@ -19,31 +19,26 @@ const MAX_JITTER: Duration = Duration::from_micros(500);
 /// What all of a device's queues share.
 pub(crate) struct Executor {
     copier: Copier,
-    /// Started with the first kernel.
-    kernel_pool: OnceLock<Pool>,
+    pub(crate) kernel_pools: KernelPools,
     opened: Instant,
     jitter: bool,
 }
 
 impl Executor {
     pub(crate) fn new(jitter: bool) -> Self {
-        Self { copier: Copier::default(), kernel_pool: OnceLock::new(), opened: Instant::now(), jitter }
-    }
-
-    pub(crate) fn kernel_pool(&self) -> Result<&Pool> {
-        if let Some(pool) = self.kernel_pool.get() {
-            return Ok(pool);
+        Self {
+            copier: Copier::default(),
+            kernel_pools: KernelPools::default(),
+            opened: Instant::now(),
+            jitter,
         }
-        // Two at the least, so that streams overlap on any machine.
-        let pool = Pool::new("rhi-cpu-kernel", "a CPU kernel", cores().max(2))?;
-        Ok(self.kernel_pool.get_or_init(|| pool))
     }
 
     /// Runs the program up to its first failure. Returns the times of its scopes' starts and ends.
     ///
     /// # Safety
     /// No other work that conflicts with the program runs meanwhile.
-    pub(crate) unsafe fn run(&self, program: &Program) -> Result<Vec<u64>> {
+    pub(crate) unsafe fn run(&self, program: &Program, threads: &mut KernelThreads<'_>) -> Result<Vec<u64>> {
         if self.jitter && fastrand::u8(..4) == 0 {
             std::thread::sleep(MAX_JITTER.mul_f64(fastrand::f64()));
         }
@@ -68,7 +63,7 @@ impl Executor {
                     self.copier.fill(at(program, dst)?, dst.len, *pattern)
                 },
                 // SAFETY: the caller vouches for other work.
-                Command::Dispatch(dispatch) => unsafe { self.dispatch(program, dispatch)? },
+                Command::Dispatch(dispatch) => unsafe { self.dispatch(program, dispatch, threads)? },
                 other => return Err(error!(Unsupported, "the CPU backend cannot run {other:?}")),
             }
         }
@@ -77,7 +72,12 @@ impl Executor {
 
     /// # Safety
     /// As for [`run`](Self::run).
-    unsafe fn dispatch(&self, program: &Program, dispatch: &DispatchCommand) -> Result<()> {
+    unsafe fn dispatch(
+        &self,
+        program: &Program,
+        dispatch: &DispatchCommand,
+        threads: &mut KernelThreads<'_>,
+    ) -> Result<()> {
         let kernel: &CpuKernel = downcast(program.kernel(dispatch))?;
         let bytes = |span: &Span| Ok(Bytes { start: at(program, span)?, len: span.len as usize });
         let bindings: SmallVec<[Bytes; 8]> =
@@ -91,7 +91,7 @@ impl Executor {
             return Ok(());
         }
         // SAFETY: core has checked the bindings and the constants against this kernel's layout.
-        unsafe { kernel.run(self.kernel_pool()?, &bindings, program.constants(dispatch), groups) }
+        unsafe { kernel.run(threads, &bindings, program.constants(dispatch), groups) }
     }
 }
 

@@ -1,15 +1,17 @@
 //! Rust closures as kernels.
 
 use std::any::Any;
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 
 use bytemuck::Pod;
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
-use rhi_core::backend::{self, NativeKernel, Pool};
+use rhi_core::backend::{self, NativeKernel};
 use rhi_core::{Device, Kernel, KernelLayout, Result, error};
 
 use crate::binding::{Bindings, Bytes};
 use crate::device::CpuDevice;
+use crate::pools::KernelThreads;
 
 /// The workgroup that a closure is called for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,11 +75,11 @@ where
     C: Pod + Sync,
     F: for<'a> Fn(Group, B::Views<'a>, &'a C) + Send + Sync + 'static,
 {
-    backend::native_device::<CpuDevice>(device)?.executor.kernel_pool()?;
+    backend::native_device::<CpuDevice>(device)?.executor.kernel_pools.start()?;
     let layout = KernelLayout::new(bindings.layouts(), size_of::<C>().try_into().unwrap_or(u32::MAX), [1; 3]);
-    let grid = move |bytes: &[Bytes], constants: &[u8], count: [u32; 3]| {
+    let grid = move |bytes: &[Bytes], constants: &[u8], count: [u32; 3], part: Range<u64>| {
         let constants: C = bytemuck::pod_read_unaligned(constants);
-        (0..count.iter().map(|&n| n as usize).product()).into_par_iter().for_each(|index| {
+        (part.start as usize..part.end as usize).into_par_iter().for_each(|index| {
             // SAFETY: `run`'s caller vouches for the bytes. Each index comes once, and no view outlives the call.
             body(Group::at(index, count), unsafe { bindings.views(bytes, index) }, &constants);
         });
@@ -88,7 +90,7 @@ where
     unsafe { backend::new_kernel(device, label, layout, native) }
 }
 
-type Grid = dyn Fn(&[Bytes], &[u8], [u32; 3]) -> Result<()> + Send + Sync;
+type Grid = dyn Fn(&[Bytes], &[u8], [u32; 3], Range<u64>) -> Result<()> + Send + Sync;
 
 pub(crate) struct CpuKernel {
     label: Box<str>,
@@ -102,10 +104,11 @@ impl NativeKernel for CpuKernel {
 }
 
 impl CpuKernel {
-    /// `grid` is called on the pool, with a dispatch's bindings, constants and count of workgroups.
+    /// `grid` is called on a pool, with a dispatch's bindings, constants and count of workgroups, and the flat
+    /// indices of those to run. Each index is in one call.
     pub(crate) fn new(
         label: &str,
-        grid: impl Fn(&[Bytes], &[u8], [u32; 3]) -> Result<()> + Send + Sync + 'static,
+        grid: impl Fn(&[Bytes], &[u8], [u32; 3], Range<u64>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self { label: label.into(), grid: Box::new(grid) }
     }
@@ -115,12 +118,13 @@ impl CpuKernel {
     /// and no other work conflicts with them meanwhile.
     pub(crate) unsafe fn run(
         &self,
-        pool: &Pool,
+        threads: &mut KernelThreads<'_>,
         bindings: &[Bytes],
         constants: &[u8],
         groups: [u32; 3],
     ) -> Result<()> {
-        let run = || pool.install(|| (self.grid)(bindings, constants, groups));
+        let total = groups.map(u64::from).iter().product();
+        let run = || threads.run(total, |part| (self.grid)(bindings, constants, groups, part));
         panic::catch_unwind(AssertUnwindSafe(run))
             .map_err(|payload| error!(Kernel, "kernel {:?} panicked: {}", self.label, describe(payload)))?
     }
@@ -131,7 +135,7 @@ fn describe(payload: Box<dyn Any + Send>) -> String {
         Ok(message) => *message,
         Err(Ok(message)) => (*message).to_owned(),
         Err(Err(other)) => {
-            // Its destructor could panic in turn, and end the stream's thread.
+            // Its destructor could panic in turn, and end the worker thread.
             std::mem::forget(other);
             "(no message)".into()
         }

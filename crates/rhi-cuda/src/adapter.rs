@@ -11,6 +11,7 @@ use crate::device::CudaDevice;
 use crate::driver::{CUdevice, CUdevice_attribute as Attribute, CUuuid, Driver, call, dotted};
 use crate::external::DESCRIPTORS;
 use crate::kernel::{MAX_BINDINGS, MAX_CONSTANTS};
+use crate::transfer::DMA;
 
 /// `CU_COMPUTEMODE_PROHIBITED`.
 const PROHIBITED: u32 = 2;
@@ -103,6 +104,7 @@ impl Card {
 
         let mut info = AdapterInfo::default();
         (info.backend, info.name, info.uuid) = (Cuda.name(), name, Some(bytemuck::cast(uuid.bytes)));
+        info.options = vec![DMA];
         info.driver = format!("CUDA {}", dotted(driver_version));
         info.kind = if has(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? {
             AdapterKind::Integrated
@@ -201,7 +203,7 @@ unsafe impl NativeAdapter for CudaAdapter {
         self.adopted.upgrade().map_or_else(|| Context::retain(&self.card), Ok)?.heap_usage()
     }
 
-    fn open(&self, _: &Options) -> Result<Box<dyn NativeDevice>> {
-        Ok(Box::new(CudaDevice::new(Context::retain(&self.card)?)))
+    fn open(&self, options: &Options) -> Result<Box<dyn NativeDevice>> {
+        Ok(Box::new(CudaDevice::new(Context::retain(&self.card)?, options.has(DMA))))
     }
 }

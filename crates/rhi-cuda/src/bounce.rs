@@ -11,7 +11,7 @@ use rhi_core::Result;
 
 use crate::context::Context;
 use crate::driver::CUdeviceptr;
-use crate::lower::{Copy, End};
+use crate::lower::{Copy, Endpoint};
 use crate::memory::{Block, Kind};
 
 /// The size of the scratch memory. The driver takes no less for an allocation of its own.
@@ -52,7 +52,7 @@ pub(crate) fn steps(copy: Copy, scratch: CUdeviceptr) -> impl Iterator<Item = Co
     corners.flat_map(move |(x, y)| {
         let (width, height) = (PIECE.min(copy.width - x), rows.min(copy.height - y));
         let [src, dst] = [copy.src, copy.dst].map(|end| end.after(y * end.pitch + x));
-        let card = End { address: scratch, host: ptr::null_mut(), context: None, pitch: width };
+        let card = Endpoint { address: scratch, host: ptr::null_mut(), context: None, pitch: width };
         [Copy { src, dst: card, width, height }, Copy { src: card, dst, width, height }]
     })
 }

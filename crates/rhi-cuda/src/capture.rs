@@ -9,13 +9,13 @@ use rhi_core::backend::{DriverCall, driver_call};
 use crate::driver::{Code, Driver};
 
 /// This thread is in relaxed mode until this is dropped.
-pub(crate) struct Relaxed<'a> {
+pub(crate) struct RelaxedCapture<'a> {
     driver: &'a Driver,
     before: Option<CUstreamCaptureMode>,
     _call: Option<DriverCall>,
 }
 
-impl<'a> Relaxed<'a> {
+impl<'a> RelaxedCapture<'a> {
     pub(crate) fn new(driver: &'a Driver) -> Self {
         let call = driver_call().ok();
         let before =
@@ -24,7 +24,7 @@ impl<'a> Relaxed<'a> {
     }
 }
 
-impl Drop for Relaxed<'_> {
+impl Drop for RelaxedCapture<'_> {
     fn drop(&mut self) {
         self.before.and_then(|mode| exchange(self.driver, mode));
     }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use rhi_core::backend::{Compiler, ENTRY, Language, Signature, Toolchain};
-use rhi_core::{Device, Kernel, KernelLayout, Result, error};
+use rhi_core::backend::{Compiler, ENTRY, Language, NativeKernel, Signature, Toolchain};
+use rhi_core::{KernelLayout, Result, error};
 
-use crate::Module;
 use crate::device::CudaDevice;
+use crate::module::RawModule;
 use crate::nvrtc::Nvrtc;
 use crate::target::Target;
 
@@ -60,12 +60,13 @@ impl Toolchain for CudaDevice {
 
     unsafe fn load(
         &self,
-        device: &Device,
         image: &[u8],
-        label: &str,
+        _: &str,
         layout: KernelLayout,
-    ) -> Result<Kernel> {
-        // SAFETY: NVRTC built the image, whose one kernel takes the argument block and keeps to the layout.
-        unsafe { Module::load(device, image)?.labelled(&Signature::argument_block(ENTRY, layout), label) }
+    ) -> Result<(KernelLayout, Box<dyn NativeKernel>)> {
+        // SAFETY: the caller vouches that NVRTC built the image.
+        let module = unsafe { RawModule::new(&self.context, image) }?;
+        let (layout, kernel) = module.kernel(&Signature::argument_block(ENTRY, layout))?;
+        Ok((layout, Box::new(kernel)))
     }
 }

@@ -1,4 +1,4 @@
-//! A card's primary context or the application's own, and being inside it.
+//! A CUDA context, which is a card's primary one or the application's, and making it current.
 
 use std::ptr;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use rhi_core::{AdapterKind, Error, ErrorKind, HeapUsage, Result, error};
 use sysinfo::{MemoryRefreshKind, System};
 
 use crate::adapter::{Card, all_cards};
-use crate::capture::Relaxed;
+use crate::capture::RelaxedCapture;
 use crate::driver::{CUcontext, Driver, Handle, bad_handle, call};
 
 /// One reference to a context. Every driver object keeps one alive.
@@ -17,28 +17,28 @@ pub(crate) struct Context {
     pub(crate) card: Arc<Card>,
     raw: Handle<CUcontext>,
     /// Set if the application has lent the context.
-    loan: Option<Release>,
+    on_release: Option<Release>,
 }
 
 /// The context is current on this thread until this is dropped.
 pub(crate) struct Current<'a> {
     driver: &'a Driver,
-    relaxed: Option<Relaxed<'a>>,
+    relaxed: Option<RelaxedCapture<'a>>,
     /// It covers the calls that are made without `call!`.
     _call: DriverCall,
 }
 
 impl Context {
     pub(crate) fn retain(card: &Arc<Card>) -> Result<Arc<Self>> {
-        let (driver, _relaxed, mut raw) = (card.driver, Relaxed::new(card.driver), ptr::null_mut());
+        let (driver, _relaxed, mut raw) = (card.driver, RelaxedCapture::new(card.driver), ptr::null_mut());
         // SAFETY: the pointer is to a local.
         unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut raw, card.device))? };
-        Ok(Arc::new(Self { driver, card: card.clone(), raw: Handle(raw), loan: None }))
+        Ok(Arc::new(Self { driver, card: card.clone(), raw: Handle(raw), on_release: None }))
     }
 
     /// # Safety
-    /// `raw` is a context, which lives until `loan` is dropped.
-    pub(crate) unsafe fn adopt(raw: CUcontext, loan: Release) -> Result<Arc<Self>> {
+    /// `raw` is a context, which lives until `on_release` is dropped.
+    pub(crate) unsafe fn adopt(raw: CUcontext, on_release: Release) -> Result<Arc<Self>> {
         let ((driver, version), mut device) = (Driver::get()?, 0);
         // SAFETY: the caller vouches for the context.
         let current =
@@ -47,7 +47,7 @@ impl Context {
         unsafe { call!(driver, cuCtxGetDevice(&mut device))? };
         drop(current);
         let card = Arc::new(Card::query(driver, version, device, &all_cards(driver)?)?);
-        Ok(Arc::new(Self { driver, card, raw: Handle(raw), loan: Some(loan) }))
+        Ok(Arc::new(Self { driver, card, raw: Handle(raw), on_release: Some(on_release) }))
     }
 
     pub(crate) fn raw(&self) -> CUcontext {
@@ -57,7 +57,7 @@ impl Context {
     /// For any call, even while the application captures a stream.
     pub(crate) fn enter(&self) -> Result<Current<'_>> {
         let mut current = self.enter_to_enqueue()?;
-        current.relaxed = Some(Relaxed::new(self.driver));
+        current.relaxed = Some(RelaxedCapture::new(self.driver));
         Ok(current)
     }
 
@@ -73,8 +73,9 @@ impl Context {
         log(self.enter().or_else(|_| self.enter()).and_then(|_current| destroy(self.driver)));
     }
 
-    /// A call that names a peer fails with the peer's sticky error too, which must not end this device.
-    pub(crate) fn blame(&self, error: Error) -> Error {
+    /// Turns `DeviceLost` into `Driver` if this context still works. A call that names a peer fails with the peer's
+    /// sticky error too, which must not end this device.
+    pub(crate) fn attribute_loss(&self, error: Error) -> Error {
         if error.kind() == ErrorKind::DeviceLost && self.heap_usage().is_ok() {
             return error!(Driver, "another card is lost: {error}");
         }
@@ -130,8 +131,8 @@ impl Drop for Current<'_> {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if self.loan.is_none() {
-            let _relaxed = Relaxed::new(self.driver);
+        if self.on_release.is_none() {
+            let _relaxed = RelaxedCapture::new(self.driver);
             // SAFETY: this gives back the reference that `retain` took.
             log(unsafe { call!(self.driver, cuDevicePrimaryCtxRelease_v2(self.card.device)) });
         }

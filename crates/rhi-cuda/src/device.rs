@@ -1,11 +1,12 @@
 //! An open CUDA device.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use rhi_core::backend::{
-    AllocationRequest, Costs, HostImport, NativeAllocation, NativeDevice, NativeQueue, NativeSemaphore,
-    Profile, QueueRequest, SemaphoreHandle, Toolchain, downcast,
+    AllocationRequest, Costs, HostImport, HostView, NativeAllocation, NativeDevice, NativeQueue,
+    NativeSemaphore, Profile, QueueRequest, SemaphoreHandle, Toolchain, downcast,
 };
 use rhi_core::{Access, AdapterKind, ExternalMemory, HostBuffer, Result};
 
@@ -14,17 +15,20 @@ use crate::event::Clock;
 use crate::external::{self, Semaphore};
 use crate::memory::Allocator;
 use crate::stream::{CudaQueue, RawStream};
+use crate::transfer::TransferKernels;
 use crate::{registration, sharing};
 
 pub(crate) struct CudaDevice {
     pub(crate) allocator: Allocator,
     pub(crate) clock: Arc<Clock>,
+    pub(crate) transfer_kernels: Option<Arc<TransferKernels>>,
     pub(crate) context: Arc<Context>,
 }
 
 impl CudaDevice {
-    pub(crate) fn new(context: Arc<Context>) -> Self {
-        Self { allocator: Allocator::new(&context), clock: Arc::default(), context }
+    pub(crate) fn new(context: Arc<Context>, is_dma_only: bool) -> Self {
+        let transfer_kernels = if is_dma_only { None } else { TransferKernels::load(&context) };
+        Self { allocator: Allocator::new(&context), clock: Arc::default(), transfer_kernels, context }
     }
 }
 
@@ -45,12 +49,26 @@ unsafe impl NativeDevice for CudaDevice {
     }
 
     fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
-        Ok(Box::new(CudaQueue::new(RawStream::new(&self.context, request.priority)?, &self.clock)))
+        Ok(Box::new(CudaQueue::new(RawStream::new(&self.context, request.priority)?, self)))
     }
 
     unsafe fn import_host(&self, start: NonNull<u8>, size: u64) -> Result<Box<dyn NativeAllocation>> {
         // SAFETY: the caller vouches that these are whole pages, and that they outlive the allocation.
         Ok(Box::new(unsafe { registration::register(&self.context, start, size, Access::ReadWrite) }?))
+    }
+
+    unsafe fn import_host_part(
+        &self,
+        start: NonNull<u8>,
+        size: u64,
+        part: Range<u64>,
+    ) -> Result<Box<dyn NativeAllocation>> {
+        // SAFETY: as for `import_host`.
+        let mut page = unsafe { registration::register(&self.context, start, size, Access::ReadWrite) }?;
+        page.address += part.start;
+        // SAFETY: the part lies in the page.
+        page.view = Some(HostView::new(unsafe { start.add(part.start as usize) }));
+        Ok(Box::new(page))
     }
 
     unsafe fn import_host_read_only(
@@ -86,5 +104,6 @@ unsafe impl NativeDevice for CudaDevice {
 
     fn trim(&self) {
         self.allocator.trim();
+        self.transfer_kernels.iter().for_each(|kernels| kernels.trim());
     }
 }

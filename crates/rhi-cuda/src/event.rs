@@ -80,13 +80,13 @@ impl Drop for Event {
     }
 }
 
-/// Events of one sort, kept for reuse.
-pub(crate) struct Spares {
+/// Events that are kept for reuse, all timed or all untimed.
+pub(crate) struct EventPool {
     events: Mutex<Vec<Arc<Event>>>,
     timed: bool,
 }
 
-impl Spares {
+impl EventPool {
     pub(crate) fn new(timed: bool) -> Self {
         Self { events: Mutex::default(), timed }
     }

@@ -6,20 +6,24 @@ use std::sync::Arc;
 use std::{mem, ptr};
 
 use parking_lot::Mutex;
-use rhi_core::backend::{Command, Program};
+use rhi_core::backend::{Command, Piece, Program};
 use rhi_core::{Result, error};
 
-use crate::capture::Relaxed;
+use crate::capture::RelaxedCapture;
 use crate::context::Context;
 use crate::driver::{
     CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphNode,
     CUstream, Handle, call,
 };
-use crate::lower::{Copy, Operation, Set, lower};
+use crate::lower::{Copy, Memset, Operation, lower};
+use crate::memory::Block;
+use crate::transfer::TransferKernels;
 
 pub(crate) struct Graph {
     /// Unlike the driver's other objects, a graph is not thread-safe.
     executable: Mutex<Handle<CUgraphExec>>,
+    _tables: Vec<Piece<Block>>,
+    _kernels: Option<Arc<TransferKernels>>,
     context: Arc<Context>,
 }
 
@@ -29,12 +33,17 @@ struct Builder<'a> {
     /// What the nodes since the last barrier come after: one node, or none at the start.
     before: Option<CUgraphNode>,
     recent: Vec<CUgraphNode>,
+    tables: Vec<Piece<Block>>,
     context: &'a Context,
 }
 
 impl Graph {
     /// `None` if the program is better off in a stream, or the driver refuses the graph. The context is current.
-    pub(crate) fn build(context: &Arc<Context>, program: &Program) -> Option<Self> {
+    pub(crate) fn build(
+        context: &Arc<Context>,
+        kernels: Option<&Arc<TransferKernels>>,
+        program: &Program,
+    ) -> Option<Self> {
         // One command launches quicker by itself. Scopes need events of each submission's own, no
         // node prefetches, and the application's commands are given to a stream.
         let fits = |command: &Command| {
@@ -44,13 +53,19 @@ impl Graph {
             return None;
         }
         let build = || {
-            let (_relaxed, mut builder) = (Relaxed::new(context.driver), Builder::new(context)?);
-            lower(context, program, &mut |operation| builder.add(operation))?;
-            builder.instantiate()
+            let (_relaxed, mut builder) = (RelaxedCapture::new(context.driver), Builder::new(context)?);
+            lower(context, kernels.map(Arc::as_ref), program, &mut |operation| builder.add(operation))?;
+            let tables = mem::take(&mut builder.tables);
+            builder.instantiate().map(|executable| (executable, tables))
         };
-        let executable =
+        let (executable, tables) =
             build().inspect_err(|error| tracing::debug!("a list stays out of a graph: {error}")).ok()?;
-        Some(Self { executable: Mutex::new(Handle(executable)), context: context.clone() })
+        Some(Self {
+            executable: Mutex::new(Handle(executable)),
+            _tables: tables,
+            _kernels: kernels.cloned(),
+            context: context.clone(),
+        })
     }
 
     /// # Safety
@@ -75,7 +90,7 @@ impl<'a> Builder<'a> {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(context.driver, cuGraphCreate(&mut raw, 0))? };
-        Ok(Self { raw, before: None, recent: Vec::new(), context })
+        Ok(Self { raw, before: None, recent: Vec::new(), tables: Vec::new(), context })
     }
 
     fn add(&mut self, operation: Operation<'_>) -> Result<()> {
@@ -87,11 +102,16 @@ impl<'a> Builder<'a> {
             match operation {
                 Operation::Barrier | Operation::Mark | Operation::Prefetch { .. } => return self.join(),
                 Operation::Native(_) => return Err(error!(Unsupported, "no node holds a native command")),
+                Operation::Scatter(kernels, table) => {
+                    let (mut launch, table) = kernels.scatter(table)?;
+                    self.tables.push(table);
+                    return self.add(Operation::Launch(&mut launch));
+                }
                 Operation::Copy(copy) => call!(
                     driver,
                     cuGraphAddMemcpyNode(&mut node, graph, after, count, &as_3d(&copy), context)
                 )?,
-                Operation::Set(Set { address, value, element_size, width, height, pitch }) => {
+                Operation::Memset(Memset { address, value, element_size, width, height, pitch }) => {
                     let set = CUDA_MEMSET_NODE_PARAMS {
                         dst: address,
                         pitch,

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use cudarc::driver::sys::{
     CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, CU_LAUNCH_PARAM_END_AS_INT,
 };
-use rhi_core::backend::{DispatchCommand, NativeKernel, Parameter, Signature};
-use rhi_core::{KernelLayout, Result, ensure};
+use rhi_core::backend::{ArgumentLayout, DispatchCommand, NativeKernel, Signature};
+use rhi_core::{Result, ensure};
 use smallvec::SmallVec;
 
 use crate::driver::{CUdeviceptr, CUfunction, Handle};
-use crate::module::Loaded;
+use crate::module::RawModule;
 
 /// The driver's limit on all of a kernel's parameters, in bytes.
 const MAX_PARAMETERS: usize = 4096;
@@ -21,10 +21,8 @@ pub(crate) const MAX_CONSTANTS: u32 = 2048;
 
 pub(crate) struct CudaKernel {
     function: Handle<CUfunction>,
-    /// Each with its offset in the parameter buffer.
-    parameters: Vec<(usize, Parameter)>,
-    size: usize,
-    _module: Arc<Loaded>,
+    arguments: ArgumentLayout,
+    _module: Arc<RawModule>,
 }
 
 impl NativeKernel for CudaKernel {}
@@ -41,58 +39,38 @@ pub(crate) struct Launch {
 
 impl CudaKernel {
     pub(crate) fn new(
-        module: &Arc<Loaded>,
+        module: &Arc<RawModule>,
         function: CUfunction,
         signature: &Signature<'_>,
-    ) -> Result<(KernelLayout, Self)> {
+    ) -> Result<Self> {
         ensure!(
             signature.stack == 0,
             Unsupported,
             "CUDA sizes the stack for a whole context, not for one kernel"
         );
-        let (mut parameters, mut size) = (Vec::new(), 0usize);
-        for &parameter in &signature.parameters {
-            let offset = size.next_multiple_of(parameter.alignment() as usize);
-            parameters.push((offset, parameter));
-            size = offset + parameter.size() as usize;
-        }
+        let arguments = ArgumentLayout::of_struct(&signature.parameters);
+        let size = arguments.size();
         ensure!(
             size <= MAX_PARAMETERS,
             InvalidUsage,
             "{size} bytes of parameters exceed CUDA's {MAX_PARAMETERS}"
         );
-        Ok((
-            signature.layout.clone(),
-            Self { function: Handle(function), parameters, size, _module: module.clone() },
-        ))
+        Ok(Self { function: Handle(function), arguments, _module: module.clone() })
     }
 
     /// `bindings` gives each buffer's address and length. Core has checked them and the constants.
     pub(crate) fn launch(
         &self,
         dispatch: &DispatchCommand,
-        mut bindings: impl Iterator<Item = Result<(CUdeviceptr, u64)>>,
-        mut constants: &[u8],
+        bindings: impl Iterator<Item = Result<(CUdeviceptr, u64)>>,
+        constants: &[u8],
     ) -> Result<Launch> {
-        let mut parameters: SmallVec<[u64; 32]> = smallvec::smallvec![0; self.size.div_ceil(8)];
-        let mut binding = (0, 0);
-        for &(offset, parameter) in &self.parameters {
-            match parameter {
-                Parameter::Address => {
-                    binding = bindings.next().transpose()?.unwrap_or_default();
-                    parameters[offset / 8] = binding.0;
-                }
-                Parameter::Length => parameters[offset / 8] = binding.1,
-                Parameter::Value { size, .. } => {
-                    let value;
-                    (value, constants) = constants.split_at(size as usize);
-                    bytemuck::cast_slice_mut(&mut parameters)[offset..][..value.len()].copy_from_slice(value);
-                }
-            }
-        }
+        let size = self.arguments.size();
+        let mut parameters: SmallVec<[u64; 32]> = smallvec::smallvec![0; size.div_ceil(8)];
+        self.arguments.pack(bindings, constants, bytemuck::cast_slice_mut(&mut parameters))?;
         let (grid, block, workgroup_memory) =
             (dispatch.groups, dispatch.workgroup_size, dispatch.workgroup_memory);
-        Ok(Launch { function: self.function.0, grid, block, workgroup_memory, parameters, size: self.size })
+        Ok(Launch { function: self.function.0, grid, block, workgroup_memory, parameters, size })
     }
 }
 

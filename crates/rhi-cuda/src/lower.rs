@@ -3,25 +3,33 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use rhi_core::backend::{Command, Program, Region, Slot, Span, downcast};
+use rhi_core::backend::{
+    Command, CopyTable, Gathered, Program, Region, Slot, Span, TransferLaunch, doubling_copies, downcast,
+    gather_small_copies,
+};
 use rhi_core::{Result, error};
 
 use crate::context::Context;
 use crate::driver::{CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUmemorytype};
 use crate::embed::Native;
 use crate::kernel::{CudaKernel, Launch};
-use crate::memory::{CudaAllocation, Gate, Kind};
+use crate::memory::{CudaAllocation, Kind, Sharing};
+use crate::transfer::TransferKernels;
 
 /// How much of an 8-byte fill is set in columns, which write half of every word at a time. The rest is
 /// copied from that, in runs that double.
 const MAX_COLUMNS: u64 = 32 << 10;
+/// The pitches that `cuMemAllocPitch` chooses are multiples of this.
+const PITCH_ALIGNMENT: usize = 512;
 
 /// The memory that an operation names lives until its program has ended. None is empty.
 pub(crate) enum Operation<'a> {
     Barrier,
     Copy(Copy),
-    Set(Set),
+    Memset(Memset),
     Launch(&'a mut Launch),
+    /// Whoever runs it keeps the table's memory.
+    Scatter(&'a TransferKernels, CopyTable<'a>),
     Prefetch {
         address: CUdeviceptr,
         len: usize,
@@ -35,14 +43,15 @@ pub(crate) enum Operation<'a> {
 /// Rows of bytes. The pitches are within the card's limit, or there is one row.
 #[derive(Clone, Copy)]
 pub(crate) struct Copy {
-    pub(crate) src: End,
-    pub(crate) dst: End,
+    pub(crate) src: Endpoint,
+    pub(crate) dst: Endpoint,
     pub(crate) width: usize,
     pub(crate) height: usize,
 }
 
+/// The source or the destination of a copy.
 #[derive(Clone, Copy)]
-pub(crate) struct End {
+pub(crate) struct Endpoint {
     pub(crate) address: CUdeviceptr,
     /// The host's address, if the copy is to treat this end as host memory. Otherwise null.
     pub(crate) host: *mut c_void,
@@ -52,7 +61,7 @@ pub(crate) struct End {
 }
 
 /// `height` rows of `width` aligned elements of 1 or 4 bytes. Only those of 4 come in several rows.
-pub(crate) struct Set {
+pub(crate) struct Memset {
     pub(crate) address: CUdeviceptr,
     pub(crate) value: u32,
     pub(crate) element_size: u32,
@@ -64,81 +73,137 @@ pub(crate) struct Set {
 /// Calls `emit` with the operations of `program`, in order.
 pub(crate) fn lower(
     context: &Context,
+    kernels: Option<&TransferKernels>,
     program: &Program,
     emit: &mut impl FnMut(Operation<'_>) -> Result<()>,
 ) -> Result<()> {
-    let allocation = |slot: Slot| downcast::<CudaAllocation>(program.allocation(slot));
-    let address = |span: &Span| allocation(span.slot).map(|allocation| allocation.address + span.offset);
-    let end = |slot: Slot, offset: u64, pitch: u64| {
-        allocation(slot).map(|allocation| End::new(allocation, pitch).after(offset as usize))
+    let lowering = Lowering { context, kernels, program };
+    let Some(kernels) = kernels else {
+        return program.commands().iter().try_for_each(|command| lowering.command(command, emit));
     };
-    for command in program.commands() {
+    gather_small_copies(
+        program,
+        |slot| lowering.allocation(slot).map(|allocation| allocation.address),
+        |part| match part {
+            Gathered::Command(command) => lowering.command(command, emit),
+            Gathered::Table(table) => emit(Operation::Scatter(kernels, table)),
+        },
+    )
+}
+
+struct Lowering<'a> {
+    context: &'a Context,
+    kernels: Option<&'a TransferKernels>,
+    program: &'a Program,
+}
+
+impl Lowering<'_> {
+    fn allocation(&self, slot: Slot) -> Result<&CudaAllocation> {
+        downcast(self.program.allocation(slot))
+    }
+
+    fn address(&self, span: &Span) -> Result<CUdeviceptr> {
+        self.allocation(span.slot).map(|allocation| allocation.address + span.offset)
+    }
+
+    fn end(&self, slot: Slot, offset: u64, pitch: u64) -> Result<Endpoint> {
+        self.allocation(slot).map(|allocation| Endpoint::new(allocation, pitch).after(offset as usize))
+    }
+
+    fn command(&self, command: &Command, emit: &mut impl FnMut(Operation<'_>) -> Result<()>) -> Result<()> {
+        let program = self.program;
         match command {
-            Command::Barrier => emit(Operation::Barrier)?,
-            Command::BeginScope(_) | Command::EndScope => emit(Operation::Mark)?,
+            Command::Barrier => emit(Operation::Barrier),
+            Command::BeginScope(_) | Command::EndScope => emit(Operation::Mark),
             Command::Copy { src, dst } => {
-                let copy = Copy::new(
-                    end(src.slot, src.offset, src.len)?,
-                    end(dst.slot, dst.offset, dst.len)?,
-                    dst.len,
-                    1,
-                );
-                emit(Operation::Copy(copy))?;
+                let end = |span: &Span| self.end(span.slot, span.offset, span.len);
+                emit(Operation::Copy(Copy::new(end(src)?, end(dst)?, dst.len, 1)))
             }
-            Command::CopyRegion(index) => {
-                let [src, dst] = program.regions(*index);
-                for z in 0..dst.1.depth {
-                    let plane = |(slot, region): &(Slot, Region)| {
-                        end(*slot, region.offset_of([0, 0, z]), region.row_pitch)
-                    };
-                    let copy = Copy::new(plane(src)?, plane(dst)?, dst.1.width, dst.1.height);
-                    if src.1.row_pitch.max(dst.1.row_pitch) <= context.card.max_pitch {
-                        emit(Operation::Copy(copy))?;
-                    } else {
-                        copy.rows().try_for_each(|row| emit(Operation::Copy(row)))?;
-                    }
-                }
-            }
-            Command::Fill { dst, pattern, period } => {
-                let mut done = if *period == 8 { dst.len.min(MAX_COLUMNS) } else { dst.len };
-                fill(address(dst)?, done, *pattern, *period).try_for_each(|set| emit(Operation::Set(set)))?;
-                while done < dst.len {
-                    let len = done.min(dst.len - done);
-                    let at = |offset| end(dst.slot, dst.offset + offset, len);
-                    emit(Operation::Barrier)?;
-                    emit(Operation::Copy(Copy::new(at(0)?, at(done)?, len, 1)))?;
-                    done += len;
-                }
-            }
+            Command::CopyRegion(index) => self.copy_box(program.regions(*index), emit),
+            Command::Fill { dst, pattern, period } => self.fill(dst, *pattern, *period, emit),
             Command::Dispatch(dispatch) => {
                 let kernel: &CudaKernel = downcast(program.kernel(dispatch))?;
-                let bindings = program.bindings(dispatch).iter().map(|span| Ok((address(span)?, span.len)));
+                let bindings =
+                    program.bindings(dispatch).iter().map(|span| Ok((self.address(span)?, span.len)));
                 emit(Operation::Launch(&mut kernel.launch(
                     dispatch,
                     bindings,
                     program.constants(dispatch),
-                )?))?;
+                )?))
             }
-            Command::Prefetch { span, to } if allocation(span.slot)?.kind == Kind::Managed => {
-                let to = CudaAllocation::location(context, *to);
-                emit(Operation::Prefetch { address: address(span)?, len: span.len as usize, to })?;
+            Command::Prefetch { span, to } if self.allocation(span.slot)?.kind == Kind::Managed => {
+                let to = CudaAllocation::location(self.context, *to);
+                emit(Operation::Prefetch { address: self.address(span)?, len: span.len as usize, to })
             }
-            Command::Prefetch { .. } => {}
-            Command::Native(index) => emit(Operation::Native(downcast(program.native(*index))?))?,
-            other => return Err(error!(Unsupported, "the CUDA backend cannot run {other:?}")),
+            Command::Prefetch { .. } => Ok(()),
+            Command::Native(index) => emit(Operation::Native(downcast(program.native(*index))?)),
+            other => Err(error!(Unsupported, "the CUDA backend cannot run {other:?}")),
         }
     }
-    Ok(())
+
+    fn copy_box(
+        &self,
+        [src, dst]: &[(Slot, Region); 2],
+        emit: &mut impl FnMut(Operation<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let Region { width, height, depth, .. } = dst.1;
+        // A call copies a plane, so a box that is deeper than it is high is cut across its slices.
+        let plane = |index: u64| {
+            let end = |(slot, region): &(Slot, Region)| match depth > height {
+                true => self.end(*slot, region.offset_of([0, index, 0]), region.slice_pitch),
+                false => self.end(*slot, region.offset_of([0, 0, index]), region.row_pitch),
+            };
+            Result::<_>::Ok(Copy::new(end(src)?, end(dst)?, width, height.max(depth)))
+        };
+        let (first, planes) = (plane(0)?, height.min(depth));
+        let fits = first.src.pitch.max(first.dst.pitch) as u64 <= self.context.card.max_pitch;
+        // The copy engines keep a plane of long rows to or from the host, which they move while kernels run.
+        let crosses_bus = first.src.host.is_null() != first.dst.host.is_null();
+        let suits_engine = planes == 1 && fits && crosses_bus && !TransferLaunch::is_narrow(&dst.1);
+        if let Some(kernels) = self.kernels.filter(|_| !suits_engine) {
+            let addresses = [self.allocation(src.0)?.address, self.allocation(dst.0)?.address];
+            return emit(Operation::Launch(
+                &mut kernels.launch(&TransferLaunch::copy(addresses, [src.1, dst.1]))?,
+            ));
+        }
+        (0..planes).try_for_each(|index| match fits {
+            true => emit(Operation::Copy(plane(index)?)),
+            false => plane(index)?.rows().try_for_each(|row| emit(Operation::Copy(row))),
+        })
+    }
+
+    fn fill(
+        &self,
+        dst: &Span,
+        pattern: [u8; 8],
+        period: u8,
+        emit: &mut impl FnMut(Operation<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (start, seed) =
+            (self.address(dst)?, if period == 8 { dst.len.min(MAX_COLUMNS) } else { dst.len });
+        let memsets = || fill(start, seed, pattern, period);
+        if let Some(kernels) = self.kernels.filter(|_| memsets().nth(1).is_some()) {
+            return emit(Operation::Launch(
+                &mut kernels.launch(&TransferLaunch::fill(start, dst.len, pattern))?,
+            ));
+        }
+        memsets().try_for_each(|set| emit(Operation::Memset(set)))?;
+        doubling_copies(seed, dst.len).try_for_each(|(offset, len)| {
+            let at = |offset: u64| self.end(dst.slot, dst.offset + offset, len);
+            emit(Operation::Barrier)?;
+            emit(Operation::Copy(Copy::new(at(0)?, at(offset)?, len, 1)))
+        })
+    }
 }
 
-impl End {
+impl Endpoint {
     fn new(allocation: &CudaAllocation, pitch: u64) -> Self {
         let pinned = allocation.view.filter(|_| matches!(allocation.kind, Kind::Pinned { .. }));
-        let is_plain = allocation.kind == Kind::Device && matches!(allocation.gate, Gate::PeerAccess);
+        let is_plain = allocation.kind == Kind::Device && matches!(allocation.sharing, Sharing::PeerAccess);
         Self {
             address: allocation.address,
             host: pinned.map_or(ptr::null_mut(), |view| view.start.as_ptr().cast()),
-            context: is_plain.then(|| allocation.home.raw()),
+            context: is_plain.then(|| allocation.context.raw()),
             pitch: pitch as usize,
         }
     }
@@ -158,17 +223,32 @@ impl End {
 }
 
 impl Copy {
-    fn new(src: End, dst: End, width: u64, height: u64) -> Self {
+    fn new(src: Endpoint, dst: Endpoint, width: u64, height: u64) -> Self {
         Self { src, dst, width: width as usize, height: height as usize }
     }
 
-    pub(crate) fn rows(self) -> impl Iterator<Item = Self> {
-        let row = move |end: End, y: usize| End { pitch: self.width, ..end.after(y * end.pitch) };
-        (0..self.height).map(move |y| Self {
-            src: row(self.src, y),
-            dst: row(self.dst, y),
-            height: 1,
-            ..self
+    fn rows(self) -> impl Iterator<Item = Self> {
+        self.interleaved(self.height)
+    }
+
+    /// The same bytes as at most 512 copies whose pitches the driver could have chosen. They are single rows if the
+    /// pitches are such already, or would exceed `max_pitch`.
+    pub(crate) fn with_aligned_pitches(self, max_pitch: u64) -> impl Iterator<Item = Self> {
+        let alignment = 1 << (self.src.pitch | self.dst.pitch | PITCH_ALIGNMENT).trailing_zeros();
+        let count = PITCH_ALIGNMENT / alignment;
+        let helps = count > 1 && self.src.pitch.max(self.dst.pitch) as u64 <= max_pitch / count as u64;
+        self.interleaved(if helps { count.min(self.height) } else { self.height })
+    }
+
+    /// The same bytes as `count` copies, each of which takes every `count`th row.
+    fn interleaved(self, count: usize) -> impl Iterator<Item = Self> {
+        (0..count).map(move |first| {
+            let height = (self.height - first).div_ceil(count);
+            let [src, dst] = [self.src, self.dst].map(|end| Endpoint {
+                pitch: if height > 1 { count * end.pitch } else { self.width },
+                ..end.after(first * end.pitch)
+            });
+            Self { src, dst, height, ..self }
         })
     }
 
@@ -196,11 +276,11 @@ impl Copy {
 
 /// Single bytes up to the first aligned word and after the last, and words between. The two halves of
 /// an 8-byte pattern are columns with a pitch of 8.
-fn fill(start: CUdeviceptr, len: u64, pattern: [u8; 8], period: u8) -> impl Iterator<Item = Set> {
+fn fill(start: CUdeviceptr, len: u64, pattern: [u8; 8], period: u8) -> impl Iterator<Item = Memset> {
     let byte = move |offset: u64| pattern[(offset % 8) as usize];
     let bytes = move |offset: u64, count: u64| {
         let width = count as usize;
-        Set {
+        Memset {
             address: start + offset,
             value: byte(offset).into(),
             element_size: 1,
@@ -209,7 +289,7 @@ fn fill(start: CUdeviceptr, len: u64, pattern: [u8; 8], period: u8) -> impl Iter
             pitch: width,
         }
     };
-    let words = move |offset: u64, width: u64, height: u64, pitch: u64| Set {
+    let words = move |offset: u64, width: u64, height: u64, pitch: u64| Memset {
         address: start + offset,
         value: u32::from_ne_bytes([0, 1, 2, 3].map(|index| byte(offset + index))),
         element_size: 4,

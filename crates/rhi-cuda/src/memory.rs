@@ -38,14 +38,14 @@ pub(crate) enum Kind {
     },
 }
 
-/// What lets another context reach an allocation.
+/// How another context gets access to an allocation.
 #[derive(Clone)]
-pub(crate) enum Gate {
+pub(crate) enum Sharing {
     /// Peer access, if it is device memory. The other kinds are open already.
     PeerAccess,
-    /// Access for that context's card. Such memory belongs to no context, and peer access passes it over.
+    /// A grant to that context's card. Virtual-memory mappings belong to no context, so peer access does not cover them.
     Mapping(Arc<Mapping>),
-    /// Nothing that the driver promises, since we did not allocate it.
+    /// It gets none: the memory is wrapped or imported, so the driver promises nothing.
     Closed,
 }
 
@@ -96,6 +96,14 @@ impl Block {
             block.address = device_pointer(context, view.start)?;
         }
         Ok(block)
+    }
+
+    /// # Safety
+    /// The block is pinned memory with room for `bytes` at `offset`, where nothing else uses it.
+    pub(crate) unsafe fn write(&self, offset: u64, bytes: &[u8]) {
+        let start = self.view.expect("the host reaches pinned memory").start;
+        // SAFETY: the caller's promise.
+        unsafe { start.add(offset as usize).as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
     }
 }
 
@@ -168,9 +176,9 @@ impl Allocator {
     /// A descriptor gives away a whole allocation, so nothing is shared. A mapping is aligned to its granularity.
     fn allocate_exportable(&self, request: &AllocationRequest) -> Result<CudaAllocation> {
         let mapping = Mapping::create(&self.context, request.size)?;
-        let listing = self.list(mapping.address(), request.size, mapping.clone());
-        let allocation = CudaAllocation::new(mapping.address(), None, Kind::Device, &self.context, listing);
-        Ok(CudaAllocation { gate: Gate::Mapping(mapping), ..allocation })
+        let entry = self.list(mapping.address(), request.size, mapping.clone());
+        let allocation = CudaAllocation::new(mapping.address(), None, Kind::Device, &self.context, entry);
+        Ok(CudaAllocation { sharing: Sharing::Mapping(mapping), ..allocation })
     }
 
     fn place(
@@ -186,16 +194,16 @@ impl Allocator {
             // SAFETY: the piece has room for the alignment, so the address lies in the block.
             view.start = unsafe { view.start.add((address - block.address) as usize) };
         }
-        let listing = self.list(address, request.size, owner);
+        let entry = self.list(address, request.size, owner);
         CudaAllocation {
             base: block.address,
-            ..CudaAllocation::new(address, view, block.kind, &self.context, listing)
+            ..CudaAllocation::new(address, view, block.kind, &self.context, entry)
         }
     }
 
-    fn list(&self, address: CUdeviceptr, size: u64, owner: Arc<dyn Send + Sync>) -> Arc<Listing> {
+    fn list(&self, address: CUdeviceptr, size: u64, owner: Arc<dyn Send + Sync>) -> Arc<DirectoryEntry> {
         self.directory.lock().insert(address, size);
-        Arc::new(Listing { address, directory: self.directory.clone(), _owner: owner })
+        Arc::new(DirectoryEntry { address, directory: self.directory.clone(), _owner: owner })
     }
 
     /// The allocation of this device's that `address` lies in.
@@ -210,13 +218,13 @@ impl Allocator {
 }
 
 /// Keeps an allocation's memory, and its entry in the directory.
-struct Listing {
+struct DirectoryEntry {
     address: CUdeviceptr,
     directory: Arc<Directory>,
     _owner: Arc<dyn Send + Sync>,
 }
 
-impl Drop for Listing {
+impl Drop for DirectoryEntry {
     fn drop(&mut self) {
         self.directory.lock().remove(&self.address);
     }
@@ -228,12 +236,13 @@ pub(crate) struct CudaAllocation {
     pub(crate) base: CUdeviceptr,
     pub(crate) view: Option<HostView>,
     pub(crate) kind: Kind,
-    pub(crate) gate: Gate,
-    /// It has been advised on, attached or exported, which the next buffer must not inherit. Aliases share it.
-    pub(crate) marked: Arc<AtomicBool>,
+    pub(crate) sharing: Sharing,
+    /// Set once the memory has been advised on, attached or exported. Another buffer would inherit that, so it is
+    /// then never reused. Aliases share the flag.
+    pub(crate) is_tainted: Arc<AtomicBool>,
     pub(crate) owner: Arc<dyn Send + Sync>,
     /// The context that the memory belongs to, which is not the importer's for a peer's memory.
-    pub(crate) home: Arc<Context>,
+    pub(crate) context: Arc<Context>,
 }
 
 impl CudaAllocation {
@@ -241,14 +250,14 @@ impl CudaAllocation {
         address: CUdeviceptr,
         view: Option<HostView>,
         kind: Kind,
-        home: &Arc<Context>,
+        context: &Arc<Context>,
         owner: Arc<dyn Send + Sync>,
     ) -> Self {
-        let (gate, marked) = (Gate::PeerAccess, Arc::default());
-        Self { address, base: address, view, kind, gate, marked, owner, home: home.clone() }
+        let (sharing, is_tainted) = (Sharing::PeerAccess, Arc::default());
+        Self { address, base: address, view, kind, sharing, is_tainted, owner, context: context.clone() }
     }
 
-    /// The driver's number for one side of managed memory.
+    /// The driver's device number for the host or for the card, as a place for managed memory.
     pub(crate) fn location(context: &Context, side: Side) -> CUdevice {
         if side == Side::Host { HOST } else { context.card.device }
     }
@@ -277,31 +286,31 @@ unsafe impl NativeAllocation for CudaAllocation {
             Advice::Prefer(side) => (&[CU_MEM_ADVISE_SET_PREFERRED_LOCATION], side),
             other => return Err(error!(Unsupported, "the CUDA backend does not know {other:?}")),
         };
-        self.marked.store(true, Ordering::Relaxed);
-        let (_current, location) = (self.home.enter()?, Self::location(&self.home, side));
+        self.is_tainted.store(true, Ordering::Relaxed);
+        let (_current, location) = (self.context.enter()?, Self::location(&self.context, side));
         let (start, len) = (self.address + range.start, (range.end - range.start) as usize);
         // SAFETY: the range lies in this managed allocation.
         settings.iter().try_for_each(|&setting| unsafe {
-            call!(self.home.driver, cuMemAdvise(start, len, setting, location))
+            call!(self.context.driver, cuMemAdvise(start, len, setting, location))
         })
     }
 
     fn export_kinds(&self) -> HandleKinds {
-        match &self.gate {
-            Gate::Mapping(mapping) if mapping.is_exportable() => DESCRIPTORS,
+        match &self.sharing {
+            Sharing::Mapping(mapping) if mapping.is_exportable() => DESCRIPTORS,
             _ => HandleKinds::NONE,
         }
     }
 
     fn export(&self, kind: HandleKind) -> Result<ExternalMemory> {
-        let Gate::Mapping(mapping) = &self.gate else {
+        let Sharing::Mapping(mapping) = &self.sharing else {
             return Err(error!(Unsupported, "the memory gives no {kind}"));
         };
-        self.marked.store(true, Ordering::Relaxed);
+        self.is_tainted.store(true, Ordering::Relaxed);
         mapping.export()
     }
 
     fn is_reusable(&self) -> bool {
-        !self.marked.load(Ordering::Relaxed)
+        !self.is_tainted.load(Ordering::Relaxed)
     }
 }

@@ -4,18 +4,17 @@ use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use rhi_core::backend::{KernelDesc, Signature, native_device, new_kernel, with_room};
-use rhi_core::{Device, Error, ErrorKind, Kernel, KernelLayout, Result, ensure, error};
+use rhi_core::backend::{KernelDesc, Signature, Variables, native_device, new_kernel, with_room};
+use rhi_core::{Buffer, Device, Error, ErrorKind, Kernel, KernelLayout, Result, ensure, error};
 
 use crate::context::Context;
 use crate::device::CudaDevice;
 use crate::driver::{CUfunction_attribute as Attribute, CUjit_option, CUmodule, Code, Handle, call};
 use crate::kernel::CudaKernel;
+use crate::memory::{CudaAllocation, Kind, Sharing};
+use crate::symbols::{ELF_MAGIC, FATBIN_MAGIC, Symbols, define_external, field};
 
-const ELF_MAGIC: &[u8] = b"\x7fELF";
-const FATBIN_MAGIC: &[u8] = &0xba55_ed50u32.to_le_bytes();
-
-/// CUDA code that has been loaded on a device. Its kernels keep it loaded.
+/// CUDA code that has been loaded on a device. Its kernels and variables keep it loaded.
 ///
 /// ```no_run
 /// # use rhi_core::{Access, DeviceDesc, Registry};
@@ -33,12 +32,14 @@ const FATBIN_MAGIC: &[u8] = &0xba55_ed50u32.to_le_bytes();
 /// ```
 #[derive(Clone)]
 pub struct Module {
-    loaded: Arc<Loaded>,
+    loaded: Arc<RawModule>,
+    symbols: Arc<Result<Symbols>>,
+    variables: Arc<Variables>,
     device: Device,
 }
 
-/// The part of a module that keeps no device alive.
-pub(crate) struct Loaded {
+/// The driver's module. Kernels hold this and not the [`Module`], which would keep the device alive.
+pub(crate) struct RawModule {
     raw: Handle<CUmodule>,
     context: Arc<Context>,
 }
@@ -50,38 +51,89 @@ impl Module {
     /// A cubin or fatbin is what NVIDIA's tools wrote. The driver trusts the offsets inside it; only a
     /// file that has been cut short is caught here.
     pub unsafe fn load(device: &Device, image: &[u8]) -> Result<Self> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Self::load_with(device, image, &[]) }
+    }
+
+    /// As [`load`](Self::load), for PTX text that declares variables `extern __device__`, and was compiled with
+    /// `-rdc=true`. Each is defined as the buffer that is given for its name, so several modules can share one.
+    ///
+    /// # Safety
+    /// As for `load`. Each buffer is as large and as aligned as its variable.
+    pub unsafe fn load_with(device: &Device, image: &[u8], definitions: &[(&str, &Buffer)]) -> Result<Self> {
         let context = &native_device::<CudaDevice>(device)?.context;
-        // SAFETY: the caller vouches for the image.
-        let load = || unsafe { Loaded::new(context, &terminated(image)?) };
-        let loaded = with_room(device, load).map_err(|error| error.context("load a CUDA module"))?;
-        Ok(Self { loaded: Arc::new(loaded), device: device.clone() })
+        let load = || {
+            let is_text = !image.starts_with(ELF_MAGIC) && !image.starts_with(FATBIN_MAGIC);
+            ensure!(
+                is_text || definitions.is_empty(),
+                Unsupported,
+                "variables can be defined only in PTX text"
+            );
+            let symbols = Symbols::of(image);
+            let external =
+                symbols.as_ref().ok().filter(|_| is_text).map_or(&[][..], |symbols| &symbols.external);
+            let (variables, addresses) = Variables::define(device, external, definitions)?;
+            let defined = (!addresses.is_empty()).then(|| define_external(image, &addresses));
+            // SAFETY: the caller vouches for the image and the buffers.
+            let loaded = with_room(device, || unsafe {
+                RawModule::new(context, defined.as_deref().unwrap_or(image))
+            })?;
+            Ok(Self {
+                loaded,
+                symbols: Arc::new(symbols),
+                variables: Arc::new(variables),
+                device: device.clone(),
+            })
+        };
+        load().map_err(|error| error.context("load a CUDA module"))
+    }
+
+    /// The names of its kernels, in alphabetical order. A fatbin whose code is all compressed is `Unsupported`.
+    pub fn kernels(&self) -> Result<Vec<&str>> {
+        self.names(|symbols| &symbols.kernels)
+    }
+
+    /// As [`kernels`](Self::kernels), for the names that [`variable`](Self::variable) takes.
+    pub fn variables(&self) -> Result<Vec<&str>> {
+        self.names(|symbols| &symbols.variables)
+    }
+
+    fn names(&self, list: fn(&Symbols) -> &Vec<String>) -> Result<Vec<&str>> {
+        let symbols =
+            (*self.symbols).as_ref().map_err(|error| error.clone().context("list a CUDA module"))?;
+        Ok(list(symbols).iter().map(String::as_str).collect())
+    }
+
+    /// The `__device__` or `__constant__` variable called `name`, as a buffer that starts with its initial value.
+    ///
+    /// A dispatch of a kernel that uses the variable names it in a [`BufferSet`](rhi_core::BufferSet), and is
+    /// then ordered with its other uses. It can be bound too, if it is aligned to 16 bytes.
+    pub fn variable(&self, name: &str) -> Result<Buffer> {
+        // SAFETY: the driver has initialised the variable, and the allocation has no view for the host.
+        unsafe { self.variables.get(&self.device, name, || self.loaded.variable(name)) }
     }
 
     /// The kernel that `desc` names.
     ///
     /// # Safety
     /// `desc` has the kernel's parameters. In every dispatch that is made of it, the kernel touches no
-    /// memory but its bindings and the dispatch's buffer sets, and writes only those that are writable.
+    /// memory but its bindings and the dispatch's buffer sets, and writes only those that are writable. The
+    /// module's variables count as memory, except for reading those that nothing writes.
     pub unsafe fn kernel(&self, desc: &KernelDesc<'_>) -> Result<Kernel> {
         let desc = Signature::of(desc);
-        // SAFETY: the caller vouches for the description.
-        unsafe { self.labelled(desc, desc.entry) }
-    }
-
-    /// # Safety
-    /// As for [`kernel`](Self::kernel).
-    pub(crate) unsafe fn labelled(&self, desc: &Signature<'_>, label: &str) -> Result<Kernel> {
-        let found = with_room(&self.device, || self.loaded.find(desc));
-        let (layout, native) = found.map_err(|error| error.context(format_args!("kernel {label:?}")))?;
+        let found = with_room(&self.device, || self.loaded.kernel(desc));
+        let (layout, native) =
+            found.map_err(|error| error.context(format_args!("kernel {:?}", desc.entry)))?;
         // SAFETY: the function is of this device's context, and the caller vouches for what it touches.
-        unsafe { new_kernel(&self.device, label, layout, Box::new(native)) }
+        unsafe { new_kernel(&self.device, desc.entry, layout, Box::new(native)) }
     }
 }
 
-impl Loaded {
+impl RawModule {
     /// # Safety
-    /// `image` is a sound binary, or text that ends in a zero.
-    unsafe fn new(context: &Arc<Context>, image: &[u64]) -> Result<Self> {
+    /// As for [`Module::load`].
+    pub(crate) unsafe fn new(context: &Arc<Context>, image: &[u8]) -> Result<Arc<Self>> {
+        let image = terminated(image)?;
         let (_current, mut raw, mut log) = (context.enter()?, ptr::null_mut(), vec![0u8; 16 << 10]);
         let mut options =
             [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -102,7 +154,7 @@ impl Loaded {
         };
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         match loaded {
-            Ok(()) => Ok(Self { raw: Handle(raw), context: context.clone() }),
+            Ok(()) => Ok(Arc::new(Self { raw: Handle(raw), context: context.clone() })),
             Err(error) if error.kind() != ErrorKind::Kernel => Err(error),
             Err(error) => Err(Error::new(
                 error.kind(),
@@ -111,9 +163,8 @@ impl Loaded {
         }
     }
 
-    fn find(self: &Arc<Self>, desc: &Signature<'_>) -> Result<(KernelLayout, CudaKernel)> {
-        let name =
-            CString::new(desc.entry).map_err(|_| error!(InvalidUsage, "the name contains a zero byte"))?;
+    pub(crate) fn kernel(self: &Arc<Self>, desc: &Signature<'_>) -> Result<(KernelLayout, CudaKernel)> {
+        let name = c_name(desc.entry)?;
         let (driver, _current, mut function) = (self.context.driver, self.context.enter()?, ptr::null_mut());
         // SAFETY: the module is loaded, and the pointers are to locals.
         let code = unsafe { (driver.cuModuleGetFunction)(&mut function, self.raw.0, name.as_ptr()) };
@@ -130,7 +181,7 @@ impl Loaded {
             unsafe { call!(driver, cuFuncGetAttribute(&mut value, attribute, function)) }
                 .map(|()| value.cast_unsigned())
         };
-        let (mut layout, native) = CudaKernel::new(self, function, desc)?;
+        let (mut layout, native) = (desc.layout.clone(), CudaKernel::new(self, function, desc)?);
         let most = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         if !desc.adjustable {
             let size = layout.workgroup_size;
@@ -155,9 +206,29 @@ impl Loaded {
         unsafe { call!(driver, cuFuncSetAttribute(function, attribute, bytes))? };
         Ok((layout, native))
     }
+
+    fn variable(self: &Arc<Self>, name: &str) -> Result<(CudaAllocation, u64)> {
+        let (name, driver, _current) = (c_name(name)?, self.context.driver, self.context.enter()?);
+        let (mut address, mut size) = (0, 0);
+        // SAFETY: the module is loaded, and the pointers are to locals.
+        let code =
+            unsafe { (driver.cuModuleGetGlobal_v2)(&mut address, &mut size, self.raw.0, name.as_ptr()) };
+        ensure!(
+            code != Code::NOT_FOUND,
+            Kernel,
+            "the module has no such variable; C++ changes a name in a namespace"
+        );
+        driver.check("cuModuleGetGlobal_v2", code)?;
+        let allocation = CudaAllocation::new(address, None, Kind::Device, &self.context, self.clone());
+        Ok((CudaAllocation { sharing: Sharing::Closed, ..allocation }, size as u64))
+    }
 }
 
-impl Drop for Loaded {
+fn c_name(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| error!(InvalidUsage, "the name contains a zero byte"))
+}
+
+impl Drop for RawModule {
     fn drop(&mut self) {
         // SAFETY: work in flight keeps its kernels, and so their module, alive.
         self.context.release(|driver| unsafe { call!(driver, cuModuleUnload(self.raw.0)) });
@@ -167,9 +238,9 @@ impl Drop for Loaded {
 /// An aligned copy of `image` with zeros after it. The driver takes no length, so a binary must be whole.
 fn terminated(image: &[u8]) -> Result<Vec<u64>> {
     let field = |at: usize, size: usize| {
-        let bytes =
-            image.get(at..at + size).ok_or_else(|| error!(Kernel, "the image ends inside its header"))?;
-        Ok::<u128, Error>(bytes.iter().rev().fold(0, |number, &byte| number << 8 | u128::from(byte)))
+        field(image, at, size)
+            .map(u128::from)
+            .ok_or_else(|| error!(Kernel, "the image ends inside its header"))
     };
     let needed = if image.starts_with(ELF_MAGIC) {
         // The tables of segments and of sections come last.

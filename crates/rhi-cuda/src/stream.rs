@@ -7,18 +7,21 @@ use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::CUstream_flags;
 use parking_lot::Mutex;
-use rhi_core::backend::{NativeQueue, Release, Submission, downcast};
+use rhi_core::backend::{NativeQueue, Piece, Release, Reports, Submission, downcast};
 use rhi_core::{Priority, Result, error};
 
 use crate::bounce::{self, Bounce};
-use crate::capture::Relaxed;
+use crate::capture::RelaxedCapture;
 use crate::context::{Context, Current};
+use crate::device::CudaDevice;
 use crate::driver::{CUstream, Code, Handle, call};
-use crate::embed::Handover;
-use crate::event::{Clock, Event, Spares};
+use crate::embed::ExternalSync;
+use crate::event::{Clock, Event, EventPool};
 use crate::external::Semaphore;
 use crate::graph::Graph;
-use crate::lower::{Copy, Operation, Set, lower};
+use crate::lower::{Copy, Memset, Operation, lower};
+use crate::memory::Block;
+use crate::transfer::TransferKernels;
 
 /// The driver has no wait with a timeout, so a wait polls: without sleeping for this long, and then
 /// with naps of 1/64 of the time so far, up to `MAX_NAP`.
@@ -29,17 +32,18 @@ const MAX_NAP: Duration = Duration::from_millis(1);
 pub(crate) struct RawStream {
     raw: Handle<CUstream>,
     /// Set if the application has lent the stream.
-    loan: Option<Release>,
+    on_release: Option<Release>,
     context: Arc<Context>,
 }
 
 pub(crate) struct CudaQueue {
     state: Mutex<State>,
-    ends: Spares,
-    marks: Spares,
+    ends: EventPool,
+    marks: EventPool,
     bounce: Bounce,
-    pub(crate) handover: Handover,
+    pub(crate) external_sync: ExternalSync,
     clock: Arc<Clock>,
+    transfer_kernels: Option<Arc<TransferKernels>>,
     pub(crate) context: Arc<Context>,
     stream: RawStream,
 }
@@ -49,8 +53,10 @@ struct State {
     reached: u64,
     /// The events of the values after `reached`, in order.
     pending: VecDeque<Arc<Event>>,
-    /// The scope marks that core has not asked for yet, by value.
-    marks: VecDeque<(u64, Vec<Arc<Event>>)>,
+    /// The timed events at the starts and ends of each submission's scopes.
+    marks: Reports<Vec<Arc<Event>>>,
+    /// The tables that the transfer kernels read, by ascending value.
+    tables: VecDeque<(u64, Piece<Block>)>,
 }
 
 impl State {
@@ -74,13 +80,13 @@ impl RawStream {
                 cuStreamCreateWithPriority(&mut raw, CUstream_flags::CU_STREAM_NON_BLOCKING as u32, level)
             )?;
         }
-        Ok(Self { raw: Handle(raw), loan: None, context: context.clone() })
+        Ok(Self { raw: Handle(raw), on_release: None, context: context.clone() })
     }
 
     /// # Safety
-    /// `raw` is a stream of `context`, which lives until `loan` is dropped.
-    pub(crate) unsafe fn lent(context: &Arc<Context>, raw: CUstream, loan: Release) -> Self {
-        Self { raw: Handle(raw), loan: Some(loan), context: context.clone() }
+    /// `raw` is a stream of `context`, which lives until `on_release` is dropped.
+    pub(crate) unsafe fn lent(context: &Arc<Context>, raw: CUstream, on_release: Release) -> Self {
+        Self { raw: Handle(raw), on_release: Some(on_release), context: context.clone() }
     }
 
     pub(crate) fn raw(&self) -> CUstream {
@@ -90,7 +96,7 @@ impl RawStream {
 
 impl Drop for RawStream {
     fn drop(&mut self) {
-        if self.loan.is_none() {
+        if self.on_release.is_none() {
             // SAFETY: the stream is ours, and the driver keeps it until its work has ended.
             self.context.release(|driver| unsafe { call!(driver, cuStreamDestroy_v2(self.raw())) });
         }
@@ -98,14 +104,15 @@ impl Drop for RawStream {
 }
 
 impl CudaQueue {
-    pub(crate) fn new(stream: RawStream, clock: &Arc<Clock>) -> Self {
+    pub(crate) fn new(stream: RawStream, device: &CudaDevice) -> Self {
         Self {
             state: Mutex::default(),
-            ends: Spares::new(false),
-            marks: Spares::new(true),
+            ends: EventPool::new(false),
+            marks: EventPool::new(true),
             bounce: Bounce::default(),
-            handover: Handover::new(),
-            clock: clock.clone(),
+            external_sync: ExternalSync::new(),
+            clock: device.clock.clone(),
+            transfer_kernels: device.transfer_kernels.clone(),
             context: stream.context.clone(),
             stream,
         }
@@ -115,8 +122,8 @@ impl CudaQueue {
         self.stream.raw()
     }
 
-    fn mark(&self, current: &Current<'_>, spares: &Spares) -> Result<Arc<Event>> {
-        let event = spares.take(&self.context, current)?;
+    fn mark(&self, current: &Current<'_>, pool: &EventPool) -> Result<Arc<Event>> {
+        let event = pool.take(&self.context, current)?;
         // SAFETY: the stream is this context's.
         unsafe { event.record(self.raw()) }.map(|()| event)
     }
@@ -137,10 +144,10 @@ impl CudaQueue {
             unsafe { downcast::<Semaphore>(semaphore)?.wait(value, self.raw())? };
         }
         let mut marks = Vec::new();
-        match program.retained(|| Graph::build(&self.context, program)) {
+        match program.retained(|| Graph::build(&self.context, self.transfer_kernels.as_ref(), program)) {
             // SAFETY: the stream is this context's, and the program keeps what the graph uses alive.
             Some(Some(graph)) => submission.with_room(|| unsafe { graph.launch(self.raw()) })?,
-            _ => lower(&self.context, program, &mut |mut operation| {
+            _ => lower(&self.context, self.transfer_kernels.as_deref(), program, &mut |mut operation| {
                 submission.with_room(|| match &mut operation {
                     Operation::Mark => self.mark(current, &self.marks).map(|mark| marks.push(mark)),
                     Operation::Copy(copy) if bounce::is_needed(copy) => {
@@ -149,7 +156,7 @@ impl CudaQueue {
                         bounce::steps(*copy, scratch).try_for_each(|step| unsafe { self.copy(step) })
                     }
                     // SAFETY: core keeps the program's memory and kernels alive, and free of other uses.
-                    operation => unsafe { self.issue(operation) },
+                    operation => unsafe { self.issue(operation, submission.value) },
                 })
             })?,
         }
@@ -161,14 +168,16 @@ impl CudaQueue {
         let mut state = self.state.lock();
         state.pending.push_back(end);
         if !marks.is_empty() {
-            state.marks.push_back((submission.value, marks));
+            state.marks.push(submission.value, marks);
         }
         Ok(())
     }
 
+    /// Enqueues a part of the submission `value`.
+    ///
     /// # Safety
     /// The context is current, and what the operation names is valid until it has run.
-    unsafe fn issue(&self, operation: &mut Operation<'_>) -> Result<()> {
+    unsafe fn issue(&self, operation: &mut Operation<'_>, value: u64) -> Result<()> {
         let (driver, stream) = (self.context.driver, self.raw());
         // SAFETY: the caller vouches for the memory and the kernel, and `lower` for sizes and alignments.
         unsafe {
@@ -176,14 +185,19 @@ impl CudaQueue {
                 // A stream runs its work in order.
                 Operation::Barrier | Operation::Mark => Ok(()),
                 Operation::Copy(copy) => self.copy(copy),
+                Operation::Scatter(kernels, table) => {
+                    let (mut launch, table) = kernels.scatter(table)?;
+                    self.state.lock().tables.push_back((value, table));
+                    self.issue(&mut Operation::Launch(&mut launch), value)
+                }
                 Operation::Native(native) => native.issue(&self.context, stream),
-                Operation::Set(Set { address, value, element_size: 1, width, .. }) => {
+                Operation::Memset(Memset { address, value, element_size: 1, width, .. }) => {
                     call!(driver, cuMemsetD8Async(address, value as u8, width, stream))
                 }
-                Operation::Set(Set { address, value, width, height: 1, .. }) => {
+                Operation::Memset(Memset { address, value, width, height: 1, .. }) => {
                     call!(driver, cuMemsetD32Async(address, value, width, stream))
                 }
-                Operation::Set(Set { address, value, width, height, pitch, .. }) => {
+                Operation::Memset(Memset { address, value, width, height, pitch, .. }) => {
                     call!(driver, cuMemsetD2D32Async(address, pitch, value, width, height, stream))
                 }
                 Operation::Prefetch { address, len, to } => {
@@ -224,7 +238,9 @@ impl CudaQueue {
             match (src.context, dst.context) {
                 _ if height > 1 => match (driver.cuMemcpy2DAsync_v2)(&copy.as_2d(), stream) {
                     // Within a device, the driver may refuse a pitch that it did not choose itself.
-                    Code::INVALID_VALUE => copy.rows().try_for_each(|row| self.copy(row)),
+                    Code::INVALID_VALUE => copy
+                        .with_aligned_pitches(self.context.card.max_pitch)
+                        .try_for_each(|part| self.copy(part)),
                     code => driver.check("cuMemcpy2DAsync_v2", code),
                 },
                 (Some(from), Some(to)) if from != to => {
@@ -259,7 +275,7 @@ impl CudaQueue {
     }
 
     pub(crate) fn synchronize(&self, _: &Current<'_>) -> Result<()> {
-        let _relaxed = Relaxed::new(self.context.driver);
+        let _relaxed = RelaxedCapture::new(self.context.driver);
         // SAFETY: the stream is alive.
         unsafe { call!(self.context.driver, cuStreamSynchronize(self.raw())) }
     }
@@ -273,7 +289,7 @@ unsafe impl NativeQueue for CudaQueue {
         unsafe { self.enqueue(submission, &current) }.or_else(|error| {
             // What has been enqueued cannot be taken back, so it must end before core lets go of its memory.
             self.synchronize(&current).map_err(|cause| error!(DeviceLost, "{error}, and then {cause}"))?;
-            Err(self.context.blame(error))
+            Err(self.context.attribute_loss(error))
         })
     }
 
@@ -304,6 +320,7 @@ unsafe impl NativeQueue for CudaQueue {
             state.reached += 1;
             self.ends.put(event);
         }
+        while state.tables.pop_front_if(|(value, _)| *value <= reached).is_some() {}
         Ok(state.reached)
     }
 
@@ -313,7 +330,7 @@ unsafe impl NativeQueue for CudaQueue {
     }
 
     fn report(&self, value: u64) -> Result<Vec<u64>> {
-        let Some((_, marks)) = self.state.lock().marks.pop_front_if(|(of, _)| *of == value) else {
+        let Some(marks) = self.state.lock().marks.take(value) else {
             return Ok(Vec::new());
         };
         let times = self.context.enter().and_then(|current| self.clock.read(&marks, &current));

@@ -9,6 +9,7 @@ use crate::agent::{Agents, Gpu};
 use crate::device::HsaDevice;
 use crate::fault;
 use crate::runtime::Runtime;
+use crate::transfer::DMA;
 
 /// The backend called `hsa`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -52,8 +53,8 @@ unsafe impl NativeAdapter for HsaAdapter {
         Ok(self.0.heap_usage())
     }
 
-    fn open(&self, _: &Options) -> Result<Box<dyn NativeDevice>> {
+    fn open(&self, options: &Options) -> Result<Box<dyn NativeDevice>> {
         fault::check_process()?;
-        Ok(Box::new(HsaDevice::new(&self.0)))
+        Ok(Box::new(HsaDevice::new(&self.0, options.has(DMA))))
     }
 }

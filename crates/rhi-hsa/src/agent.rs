@@ -13,6 +13,7 @@ use crate::sys::{
     hsa_agent_info_t as Standard, hsa_agent_t, hsa_amd_agent_info_t as Amd, hsa_device_type_t as DeviceType,
     hsa_isa_info_t as IsaInfo, hsa_isa_t, hsa_profile_t, hsa_system_info_t,
 };
+use crate::transfer::DMA;
 
 const AMD: u32 = 0x1002;
 
@@ -84,7 +85,7 @@ impl Agent<'_> {
 
     fn describe(self, memory: &Pool, target: &str) -> Result<AdapterInfo> {
         let mut info = AdapterInfo::default();
-        (info.backend, info.driver) = (Hsa.name(), self.runtime.version()?);
+        (info.backend, info.driver, info.options) = (Hsa.name(), self.runtime.version()?, vec![DMA]);
         // SAFETY: each answer has the type that the header gives for its attribute.
         unsafe {
             let product = text(&self.get::<[u8; 64]>(Amd::HSA_AMD_AGENT_INFO_PRODUCT_NAME.0)?);

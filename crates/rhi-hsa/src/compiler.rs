@@ -4,11 +4,12 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rhi_core::backend::{Compiler, ENTRY, Language, Signature, Tool, Toolchain};
-use rhi_core::{Device, Error, Kernel, KernelLayout, Result, error};
+use rhi_core::backend::{Compiler, ENTRY, Language, NativeKernel, Signature, Tool, Toolchain};
+use rhi_core::{Error, KernelLayout, Result, error};
 
-use crate::Module;
+use crate::code::CodeObject;
 use crate::device::HsaDevice;
+use crate::module::RawModule;
 
 /// The environment variable that names clang.
 const OVERRIDE: &str = "RHI_CLANG";
@@ -51,7 +52,7 @@ impl Clang {
     }
 
     /// Tells a clang that cannot do the job from source that it refuses.
-    fn blame(&self, error: Error) -> Error {
+    fn classify(&self, error: Error) -> Error {
         let log = error.to_string();
         if log.contains("ld.lld") && log.contains("unable to execute") {
             error!(Unavailable, "clang has no linker; install {PACKAGES}: {log}")
@@ -76,7 +77,7 @@ impl Compiler for Clang {
     }
 
     fn build(&self, source: &[u8]) -> Result<Vec<u8>> {
-        self.tool.run(self.options(), source).map_err(|error| self.blame(error))
+        self.tool.run(self.options(), source).map_err(|error| self.classify(error))
     }
 }
 
@@ -87,13 +88,14 @@ impl Toolchain for HsaDevice {
 
     unsafe fn load(
         &self,
-        device: &Device,
         image: &[u8],
-        label: &str,
+        _: &str,
         layout: KernelLayout,
-    ) -> Result<Kernel> {
-        // SAFETY: clang built the image, whose one kernel takes the argument block and keeps to the layout. A kernel
-        // whose stack clang could not count is refused.
-        unsafe { Module::load(device, image)?.labelled(&Signature::argument_block(ENTRY, layout), label) }
+    ) -> Result<(KernelLayout, Box<dyn NativeKernel>)> {
+        let gpu = self.context.check_alive().map(|()| &self.context.gpu)?;
+        // SAFETY: the caller vouches that clang built the image.
+        let module = unsafe { RawModule::new(gpu, CodeObject::choose(image, &gpu.targets)?, &[]) }?;
+        let (layout, kernel) = module.kernel(&Signature::argument_block(ENTRY, layout))?;
+        Ok((layout, Box::new(kernel)))
     }
 }

@@ -1,6 +1,6 @@
 //! Copies, in the shapes that ROCr takes.
 
-use std::ptr;
+use std::{mem, ptr};
 
 use rhi_core::Result;
 use rhi_core::backend::Region;
@@ -25,22 +25,22 @@ pub(crate) const MAX_DEPENDENCIES: usize = 5;
 /// A box of bytes to copy. It is not empty, and it has several slices only if it has several rows.
 #[derive(Clone, Copy)]
 pub(crate) struct Copy {
-    src: End,
-    dst: End,
+    src: Endpoint,
+    dst: Endpoint,
     width: u64,
     height: u64,
     depth: u64,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct End {
+pub(crate) struct Endpoint {
     address: u64,
     place: Place,
     row_pitch: u64,
     slice_pitch: u64,
 }
 
-impl End {
+impl Endpoint {
     pub(crate) fn new(address: u64, place: Place) -> Self {
         Self { address, place, row_pitch: 0, slice_pitch: 0 }
     }
@@ -59,14 +59,14 @@ impl End {
 }
 
 impl Copy {
-    pub(crate) fn linear(src: End, dst: End, len: u64) -> Self {
+    pub(crate) fn linear(src: Endpoint, dst: Endpoint, len: u64) -> Self {
         Self { src, dst, width: len, height: 1, depth: 1 }
     }
 
     /// Each end is the start of its allocation.
-    pub(crate) fn region(src: (End, &Region), dst: (End, &Region)) -> Self {
+    pub(crate) fn region(src: (Endpoint, &Region), dst: (Endpoint, &Region)) -> Self {
         let Region { width, height, depth, .. } = *dst.1;
-        let end = |(end, region): (End, &Region)| End {
+        let end = |(end, region): (Endpoint, &Region)| Endpoint {
             row_pitch: if height > 1 { region.row_pitch } else { region.slice_pitch },
             slice_pitch: region.slice_pitch,
             ..end.after(region.offset)
@@ -91,7 +91,15 @@ impl Copy {
 
     /// Simpler copies of the same bytes: the slices of a volume, or the rows of a plane. A plane that is
     /// misaligned becomes four that are not, each with every fourth row. One that is too tall becomes bands.
-    pub(crate) fn parts(self) -> impl Iterator<Item = Self> {
+    ///
+    /// A volume that is deeper than it is high is cut across its slices, which gives fewer planes.
+    pub(crate) fn parts(mut self) -> impl Iterator<Item = Self> {
+        if self.depth > self.height {
+            mem::swap(&mut self.height, &mut self.depth);
+            for end in [&mut self.src, &mut self.dst] {
+                mem::swap(&mut end.row_pitch, &mut end.slice_pitch);
+            }
+        }
         let interleave = !self.is_aligned() && self.height > WORD;
         let in_bands = self.depth == 1 && self.height > MAX_ROWS;
         let count = if self.depth > 1 {
@@ -109,10 +117,11 @@ impl Copy {
                 let [src, dst] = [self.src, self.dst].map(|end| end.after(first * end.row_pitch));
                 return Self { src, dst, height: MAX_ROWS.min(self.height - first), ..self };
             }
-            let end = |end: End| match self.depth {
-                1 => {
-                    End { row_pitch: end.row_pitch.saturating_mul(WORD), ..end.after(index * end.row_pitch) }
-                }
+            let end = |end: Endpoint| match self.depth {
+                1 => Endpoint {
+                    row_pitch: end.row_pitch.saturating_mul(WORD),
+                    ..end.after(index * end.row_pitch)
+                },
                 _ => end.after(index * end.slice_pitch),
             };
             let height = if self.depth > 1 { self.height } else { (self.height - index).div_ceil(count) };
@@ -201,7 +210,7 @@ mod tests {
     use super::*;
 
     fn rows(copy: &Copy) -> Vec<[u64; 3]> {
-        let at = |end: End, y, z| end.address + y * end.row_pitch + z * end.slice_pitch;
+        let at = |end: Endpoint, y, z| end.address + y * end.row_pitch + z * end.slice_pitch;
         let row = |y, z| [at(copy.src, y, z), at(copy.dst, y, z), copy.width];
         (0..copy.depth).flat_map(|z| (0..copy.height).map(move |y| row(y, z))).collect()
     }
@@ -215,7 +224,7 @@ mod tests {
 
     #[test]
     fn a_column_of_more_rows_than_rocr_can_count_goes_in_bands() {
-        let end = |address, row_pitch| End { address, place: Place::Host, row_pitch, slice_pitch: 0 };
+        let end = |address, row_pitch| Endpoint { address, place: Place::Host, row_pitch, slice_pitch: 0 };
         let height = (1 << 32) + 3;
         let mut next = 0;
         for band in calls(Copy { src: end(1, 4), dst: end(2, 8), width: 1, height, depth: 1 }, false) {
@@ -233,14 +242,14 @@ mod tests {
     fn parts_cover_each_row_once_and_a_plane_takes_at_most_four_calls() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let (width, height, depth) = (random.u64(1..20), random.u64(2..12), random.u64(1..4));
+            let (width, height, depth) = (random.u64(1..20), random.u64(2..12), random.u64(1..12));
             let mut end = || {
                 let row_pitch = width + random.u64(..6);
                 let slice_pitch = row_pitch * height + random.u64(..6);
-                End { address: random.u64(..8), place: Place::Host, row_pitch, slice_pitch }
+                Endpoint { address: random.u64(..8), place: Place::Host, row_pitch, slice_pitch }
             };
             let copy = Copy { src: end(), dst: end(), width, height, depth };
-            assert!(calls(copy, false).len() as u64 <= WORD * depth);
+            assert!(calls(copy, false).len() as u64 <= WORD * depth.min(height));
             for refused in [false, true] {
                 let mut covered: Vec<_> = calls(copy, refused).iter().flat_map(rows).collect();
                 covered.sort();

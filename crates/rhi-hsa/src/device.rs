@@ -1,11 +1,12 @@
 //! An open HSA device.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use rhi_core::backend::{
-    AllocationRequest, HostImport, NativeAllocation, NativeDevice, NativeQueue, Profile, QueueRequest,
-    Toolchain, downcast,
+    AllocationRequest, HostImport, HostView, NativeAllocation, NativeDevice, NativeQueue, Profile,
+    QueueRequest, Toolchain, downcast,
 };
 use rhi_core::{ErrorKind, HostBuffer, Result, error};
 
@@ -19,8 +20,8 @@ pub(crate) struct HsaDevice {
 }
 
 impl HsaDevice {
-    pub(crate) fn new(gpu: &Arc<Gpu>) -> Self {
-        Self { context: Arc::new(Context::new(gpu)) }
+    pub(crate) fn new(gpu: &Arc<Gpu>, is_dma_only: bool) -> Self {
+        Self { context: Arc::new(Context::new(gpu, is_dma_only)) }
     }
 }
 
@@ -42,13 +43,28 @@ unsafe impl NativeDevice for HsaDevice {
 
     fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
         self.context.check_alive()?;
-        Ok(Box::new(HsaQueue::new(&self.context, request.priority)))
+        Ok(Box::new(HsaQueue::new(&self.context, request)))
     }
 
     unsafe fn import_host(&self, start: NonNull<u8>, size: u64) -> Result<Box<dyn NativeAllocation>> {
         self.context.check_alive()?;
         // SAFETY: the caller vouches that these are whole pages, and that they outlive the allocation.
         Ok(Box::new(unsafe { sharing::lock(&self.context.gpu, start, size) }?))
+    }
+
+    unsafe fn import_host_part(
+        &self,
+        start: NonNull<u8>,
+        size: u64,
+        part: Range<u64>,
+    ) -> Result<Box<dyn NativeAllocation>> {
+        self.context.check_alive()?;
+        // SAFETY: as for `import_host`.
+        let mut page = unsafe { sharing::lock(&self.context.gpu, start, size) }?;
+        page.address += part.start;
+        // SAFETY: the part lies in the page.
+        page.view = Some(HostView::new(unsafe { start.add(part.start as usize) }));
+        Ok(Box::new(page))
     }
 
     unsafe fn import_host_read_only(

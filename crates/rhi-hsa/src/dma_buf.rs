@@ -55,7 +55,7 @@ pub(crate) fn import(gpu: &Arc<Gpu>, memory: ExternalMemory) -> Result<HsaAlloca
         place: Place::Gpu(gpu.raw),
         is_fine_grained: false,
         backing: Backing::Foreign { _owner: Arc::new(mapping) },
-        home: gpu.clone(),
+        gpu: gpu.clone(),
     })
 }
 

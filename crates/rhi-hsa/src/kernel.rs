@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use rhi_core::backend::{DispatchCommand, NativeKernel, Parameter, Signature};
+use rhi_core::backend::{ArgumentLayout, DispatchCommand, NativeKernel, Signature};
 use rhi_core::{KernelLayout, Result, ensure, error};
 
 use crate::code::{ArgumentKind, Hidden, KernelInfo};
-use crate::module::Loaded;
+use crate::module::RawModule;
 use crate::packet::Launch;
 use crate::ring::ARGUMENT_ALIGNMENT;
 use crate::runtime::address;
@@ -25,7 +25,7 @@ const MAX_PRIVATE_MEMORY: u32 = 131_056;
 pub(crate) struct HsaKernel {
     /// The address of its descriptor.
     code: u64,
-    parts: Vec<(u32, Parameter)>,
+    parameters: ArgumentLayout,
     hidden: Vec<(u32, Hidden)>,
     /// The arguments before a dispatch has filled in its own.
     template: Vec<u8>,
@@ -35,14 +35,14 @@ pub(crate) struct HsaKernel {
     private_memory: u32,
     /// It is known to have atomics on its buffers, which only a kernel from WGSL can be.
     pub(crate) has_atomics: bool,
-    _module: Arc<Loaded>,
+    _module: Arc<RawModule>,
 }
 
 impl NativeKernel for HsaKernel {}
 
 impl HsaKernel {
     pub(crate) fn new(
-        module: &Arc<Loaded>,
+        module: &Arc<RawModule>,
         info: &KernelInfo,
         code: u64,
         desc: &Signature<'_>,
@@ -114,13 +114,14 @@ impl HsaKernel {
                 );
             }
         }
-        let (parts, alignment) = (signature::place(desc, &info.arguments)?, alignment as usize);
+        let placed = signature::place(desc, &info.arguments)?.into_iter();
+        let parameters = ArgumentLayout(placed.map(|(offset, part)| (offset as usize, part)).collect());
         let kernel = Self {
             code,
-            parts,
+            parameters,
             hidden,
             template,
-            alignment,
+            alignment: alignment as usize,
             group_memory,
             private_memory,
             has_atomics: info.has_atomics,
@@ -134,32 +135,16 @@ impl HsaKernel {
     pub(crate) fn launch(
         &self,
         dispatch: &DispatchCommand,
-        mut bindings: impl Iterator<Item = Result<(u64, u64)>>,
-        mut constants: &[u8],
+        bindings: impl Iterator<Item = Result<(u64, u64)>>,
+        constants: &[u8],
         queue: *mut hsa_queue_t,
         arguments: &mut Vec<u8>,
     ) -> Result<Launch> {
         let start = arguments.len().next_multiple_of(self.alignment);
         arguments.resize(start, 0);
         arguments.extend_from_slice(&self.template);
-        let (block, mut binding) = (&mut arguments[start..], (0, 0));
-        for &(offset, part) in &self.parts {
-            match part {
-                Parameter::Address => {
-                    binding = bindings.next().transpose()?.unwrap_or_default();
-                    ensure!(
-                        binding.0.is_multiple_of(BINDING_ALIGNMENT),
-                        InvalidUsage,
-                        "a variable that is not aligned to {BINDING_ALIGNMENT} bytes cannot be bound"
-                    );
-                    put(block, offset, &binding.0.to_le_bytes());
-                }
-                Parameter::Length => put(block, offset, &binding.1.to_le_bytes()),
-                Parameter::Value { size, .. } => {
-                    put(block, offset, constants.split_off(..size as usize).unwrap_or_default())
-                }
-            }
-        }
+        let block = &mut arguments[start..];
+        self.parameters.pack(bindings, constants, block)?;
 
         let (groups, workgroup) = (dispatch.groups, dispatch.workgroup_size.map(|size| size as u16));
         let grid: [u32; 3] = std::array::from_fn(|axis| groups[axis] * dispatch.workgroup_size[axis]);

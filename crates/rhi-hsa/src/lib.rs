@@ -42,6 +42,7 @@ mod stream;
 )]
 mod sys;
 mod timing;
+mod transfer;
 
 pub use adapter::Hsa;
 pub use embed::{

@@ -112,28 +112,28 @@ impl Allocator {
         let piece = arena.take(request, |size| Block::new(&self.gpu, pool, size))?;
         let address = start_of(&piece).next_multiple_of(request.alignment);
         let view = NonNull::new(pointer(address).cast()).filter(|_| !on_device).map(HostView::new);
-        let (place, home) = (piece.block().place(), self.gpu.clone());
+        let (place, gpu) = (piece.block().place(), self.gpu.clone());
         Ok(HsaAllocation {
             address,
             view,
             place,
             is_fine_grained: false,
             backing: Backing::Piece(Arc::new(piece)),
-            home,
+            gpu,
         })
     }
 
     fn allocate_exportable(&self, size: u64) -> Result<HsaAllocation> {
         let block =
             Block::new(&self.gpu, self.gpu.local, size.max(ROCR_BLOCK + 1).next_multiple_of(ROCR_BLOCK))?;
-        let (address, place, home) = (block.address, block.place(), self.gpu.clone());
+        let (address, place, gpu) = (block.address, block.place(), self.gpu.clone());
         Ok(HsaAllocation {
             address,
             view: None,
             place,
             is_fine_grained: false,
             backing: Backing::Exportable(Arc::new(block)),
-            home,
+            gpu,
         })
     }
 
@@ -172,13 +172,13 @@ pub(crate) enum Place {
 /// What keeps an allocation's memory, and which GPUs reach it.
 #[derive(Clone)]
 pub(crate) enum Backing {
-    /// Those that have been granted its block.
+    /// The GPUs that have been granted its block.
     Piece(Arc<Piece<Block>>),
-    /// Likewise.
+    /// As for a piece.
     Exportable(Arc<Block>),
-    /// All of them.
-    Locked { _share: Arc<dyn Send + Sync> },
-    /// Only its home: we cannot tell whom a new grant would take it from.
+    /// Every GPU.
+    Locked { _pages: Arc<dyn Send + Sync> },
+    /// Only the GPU that it was made for. A grant replaces the list of GPUs, and we do not know the present one.
     Foreign { _owner: Arc<dyn Send + Sync> },
 }
 
@@ -192,7 +192,7 @@ pub(crate) struct HsaAllocation {
     pub(crate) is_fine_grained: bool,
     pub(crate) backing: Backing,
     /// The GPU that it was made for, which is not the importer for a peer's memory.
-    pub(crate) home: Arc<Gpu>,
+    pub(crate) gpu: Arc<Gpu>,
 }
 
 impl HsaAllocation {
@@ -220,7 +220,7 @@ unsafe impl NativeAllocation for HsaAllocation {
     fn export(&self, kind: HandleKind) -> Result<rhi_core::ExternalMemory> {
         match &self.backing {
             Backing::Exportable(block) if kind == HandleKind::DmaBuf => {
-                crate::dma_buf::export(&self.home, block)
+                crate::dma_buf::export(&self.gpu, block)
             }
             _ => Err(rhi_core::error!(Unsupported, "the memory gives no {kind}")),
         }

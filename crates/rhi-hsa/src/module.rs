@@ -1,20 +1,18 @@
 //! Loading code objects, and taking kernels and variables from them.
 
-use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use parking_lot::Mutex;
-use rhi_core::backend::{KernelDesc, Signature, driver_call, native_device, new_kernel, with_room, wrap};
-use rhi_core::{Buffer, Device, Kernel, KernelLayout, Result, ensure, error};
+use rhi_core::backend::{KernelDesc, Signature, Variables, native_device, new_kernel, observe, with_room};
+use rhi_core::{Buffer, Device, Error, Kernel, KernelLayout, Result, ensure, error};
 
 use crate::agent::Gpu;
 use crate::code::{CodeObject, KernelInfo};
 use crate::device::HsaDevice;
-use crate::kernel::{BINDING_ALIGNMENT, HsaKernel};
+use crate::kernel::HsaKernel;
 use crate::memory::{Backing, HsaAllocation, Place};
-use crate::runtime::{call, fetch, log, query};
+use crate::runtime::{call, fetch, log, pointer, query};
 use crate::sys::{
     hsa_agent_info_t, hsa_code_object_reader_t, hsa_default_float_rounding_mode_t as Rounding,
     hsa_executable_symbol_info_t as SymbolInfo, hsa_executable_symbol_t, hsa_executable_t, hsa_profile_t,
@@ -36,19 +34,19 @@ use crate::sys::{
 /// ```
 #[derive(Clone)]
 pub struct Module {
-    loaded: Arc<Loaded>,
-    /// Each variable is one buffer, so that its uses are ordered.
-    variables: Arc<Mutex<HashMap<String, Buffer>>>,
+    loaded: Arc<RawModule>,
+    variables: Arc<Variables>,
     device: Device,
 }
 
-/// The part of a module that keeps no device alive.
-pub(crate) struct Loaded {
+/// ROCr's executable. Kernels hold this and not the [`Module`], which would keep the device alive.
+pub(crate) struct RawModule {
     executable: Option<hsa_executable_t>,
     /// It outlives the executable, and the image outlives it.
     reader: hsa_code_object_reader_t,
     _image: Vec<u64>,
     kernels: Vec<KernelInfo>,
+    variables: Vec<String>,
     pub(crate) gpu: Arc<Gpu>,
 }
 
@@ -59,17 +57,37 @@ impl Module {
     /// The image is what a compiler wrote, or the start of that. A file that is cut short or of another kind
     /// is refused, but ROCr trusts its symbols and relocations.
     pub unsafe fn load(device: &Device, image: &[u8]) -> Result<Self> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Self::load_with(device, image, &[]) }
+    }
+
+    /// As [`load`](Self::load), for code that declares variables `extern`. Each is defined as the buffer that is given
+    /// for its name, so several modules can share one.
+    ///
+    /// # Safety
+    /// As for `load`. Each buffer is as large and as aligned as its variable.
+    pub unsafe fn load_with(device: &Device, image: &[u8], definitions: &[(&str, &Buffer)]) -> Result<Self> {
         let context = &native_device::<HsaDevice>(device)?.context;
         let load = || {
-            let code =
-                context.check_alive().and_then(|()| CodeObject::choose(image, &context.gpu.targets))?;
-            let version = code.version;
-            // SAFETY: the caller vouches for the image.
-            unsafe { Loaded::new(&context.gpu, code) }
-                .map_err(|error| error.context(format_args!("version {version}")))
+            observe(device, context.check_alive())?;
+            let code = CodeObject::choose(image, &context.gpu.targets)?;
+            let (variables, addresses) = Variables::define(device, &code.external, definitions)?;
+            // SAFETY: the caller vouches for the image and the buffers.
+            let loaded =
+                with_room(device, || unsafe { RawModule::new(&context.gpu, code.clone(), &addresses) })?;
+            Ok(Self { loaded, variables: Arc::new(variables), device: device.clone() })
         };
-        let loaded = with_room(device, load).map_err(|error| error.context("load a code object"))?;
-        Ok(Self { loaded: Arc::new(loaded), variables: Arc::default(), device: device.clone() })
+        load().map_err(|error: Error| error.context("load a code object"))
+    }
+
+    /// The names of its kernels, in alphabetical order.
+    pub fn kernels(&self) -> Vec<&str> {
+        sorted(self.loaded.kernels.iter().map(|kernel| &kernel.name))
+    }
+
+    /// The names that [`variable`](Self::variable) takes, in alphabetical order.
+    pub fn variables(&self) -> Vec<&str> {
+        sorted(self.loaded.variables.iter())
     }
 
     /// The kernel that `desc` names. A struct that is passed by value may be described whole or field by field. The
@@ -81,17 +99,11 @@ impl Module {
     /// for reading those that nothing writes. Its stack is large enough.
     pub unsafe fn kernel(&self, desc: &KernelDesc<'_>) -> Result<Kernel> {
         let desc = Signature::of(desc);
-        // SAFETY: the caller vouches for the kernel.
-        unsafe { self.labelled(desc, desc.entry) }
-    }
-
-    /// # Safety
-    /// As for [`kernel`](Self::kernel).
-    pub(crate) unsafe fn labelled(&self, desc: &Signature<'_>, label: &str) -> Result<Kernel> {
         let found = self.loaded.kernel(desc);
-        let (layout, native) = found.map_err(|error| error.context(format_args!("kernel {label:?}")))?;
+        let (layout, native) =
+            found.map_err(|error| error.context(format_args!("kernel {:?}", desc.entry)))?;
         // SAFETY: the code is loaded on this device's GPU, and the caller vouches for what it touches.
-        unsafe { new_kernel(&self.device, label, layout, Box::new(native)) }
+        unsafe { new_kernel(&self.device, desc.entry, layout, Box::new(native)) }
     }
 
     /// The global variable called `name`, as a buffer that starts with the variable's initial value.
@@ -99,29 +111,34 @@ impl Module {
     /// A dispatch of a kernel that uses the variable names it in a [`BufferSet`](rhi_core::BufferSet), and is
     /// then ordered with its other uses. It can be bound too, if it is aligned to 16 bytes.
     pub fn variable(&self, name: &str) -> Result<Buffer> {
-        // In a child of `fork`, the lock may be held by a thread that is not there.
-        drop(driver_call()?);
-        let mut variables = self.variables.lock();
-        if let Some(known) = variables.get(name) {
-            return Ok(known.clone());
-        }
-        let make = || {
-            let (memory, size) = self.loaded.variable(name)?;
-            // Core wants an aligned start for the sake of bindings, which the stream checks in its place.
-            let start = memory.address & !(BINDING_ALIGNMENT - 1);
-            // SAFETY: the loader has initialised the variable, and the host does not see it.
-            unsafe { wrap(&self.device, Box::new(memory), size, start, Some(name)) }
-        };
-        let buffer = make().map_err(|error| error.context(format_args!("variable {name:?}")))?;
-        variables.insert(name.to_owned(), buffer.clone());
-        Ok(buffer)
+        // SAFETY: the loader has initialised the variable, and the host does not see it.
+        unsafe { self.variables.get(&self.device, name, || self.loaded.variable(name)) }
     }
 }
 
-impl Loaded {
+fn sorted<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
+    let mut names: Vec<&str> = names.map(String::as_str).collect();
+    names.sort_unstable();
+    names
+}
+
+impl RawModule {
     /// # Safety
-    /// As for [`Module::load`].
-    unsafe fn new(gpu: &Arc<Gpu>, code: CodeObject<'_>) -> Result<Self> {
+    /// As for [`Module::load_with`], with the buffers' addresses.
+    pub(crate) unsafe fn new(
+        gpu: &Arc<Gpu>,
+        code: CodeObject<'_>,
+        definitions: &[(&str, u64)],
+    ) -> Result<Arc<Self>> {
+        let version = code.version;
+        // SAFETY: the caller's promise is the same.
+        let loaded = unsafe { Self::of_code(gpu, code, definitions) };
+        loaded.map(Arc::new).map_err(|error| error.context(format_args!("version {version}")))
+    }
+
+    /// # Safety
+    /// As for [`Module::load_with`], with the buffers' addresses.
+    unsafe fn of_code(gpu: &Arc<Gpu>, code: CodeObject<'_>, definitions: &[(&str, u64)]) -> Result<Self> {
         let (runtime, size) = (&gpu.runtime, code.bytes.len());
         // Words, so that the copy is aligned.
         let mut image = vec![0u64; size.div_ceil(8)];
@@ -130,13 +147,26 @@ impl Loaded {
         unsafe {
             let reader =
                 fetch!(runtime, hsa_code_object_reader_create_from_memory(image.as_ptr().cast(), size))?;
-            let mut loaded =
-                Self { executable: None, reader, _image: image, kernels: code.kernels, gpu: gpu.clone() };
+            let mut loaded = Self {
+                executable: None,
+                reader,
+                _image: image,
+                kernels: code.kernels,
+                variables: [code.variables, code.external].concat(),
+                gpu: gpu.clone(),
+            };
             let profile: hsa_profile_t =
                 query!(runtime, hsa_agent_get_info(gpu.raw, hsa_agent_info_t::HSA_AGENT_INFO_PROFILE))?;
             let (rounding, no_options) = (Rounding::HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, ptr::null());
             let executable = fetch!(runtime, hsa_executable_create_alt(profile, rounding, no_options))?;
             loaded.executable = Some(executable);
+            for &(name, address) in definitions {
+                let (name, address) = (c_name(name)?, pointer(address));
+                call!(
+                    runtime,
+                    hsa_executable_agent_global_variable_define(executable, gpu.raw, name.as_ptr(), address)
+                )?;
+            }
             call!(
                 runtime,
                 hsa_executable_load_agent_code_object(
@@ -153,7 +183,7 @@ impl Loaded {
     }
 
     fn symbol(&self, name: &str) -> Result<hsa_executable_symbol_t> {
-        let name = CString::new(name).map_err(|_| error!(InvalidUsage, "the name contains a zero byte"))?;
+        let name = c_name(name)?;
         let executable = self.executable.unwrap_or_default();
         // SAFETY: the executable is frozen, and the answer is a symbol.
         unsafe {
@@ -164,7 +194,7 @@ impl Loaded {
         }
     }
 
-    fn kernel(self: &Arc<Self>, desc: &Signature<'_>) -> Result<(KernelLayout, HsaKernel)> {
+    pub(crate) fn kernel(self: &Arc<Self>, desc: &Signature<'_>) -> Result<(KernelLayout, HsaKernel)> {
         const SHOWN: usize = 8;
         let info = self.kernels.iter().find(|kernel| kernel.name == desc.entry).ok_or_else(|| {
             let names: Vec<_> = self.kernels.iter().take(SHOWN).map(|kernel| &kernel.name[..]).collect();
@@ -221,14 +251,18 @@ impl Loaded {
                 place,
                 is_fine_grained: false,
                 backing,
-                home: self.gpu.clone(),
+                gpu: self.gpu.clone(),
             },
             size.into(),
         ))
     }
 }
 
-impl Drop for Loaded {
+fn c_name(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| error!(InvalidUsage, "the name contains a zero byte"))
+}
+
+impl Drop for RawModule {
     fn drop(&mut self) {
         let runtime = &self.gpu.runtime;
         // SAFETY: work in flight keeps its kernels and buffers, and so their module, alive.

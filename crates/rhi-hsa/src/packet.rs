@@ -36,7 +36,7 @@ pub(crate) struct Launch {
     pub(crate) dimensions: u16,
     pub(crate) group_memory: u32,
     pub(crate) private_memory: u32,
-    /// Where its arguments start among those of its run.
+    /// Where its arguments start among those of its batch.
     pub(crate) arguments: u64,
 }
 
@@ -61,7 +61,7 @@ impl Packet {
             | self.release.0 << Field::HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE.0
     }
 
-    /// Writes the packet, given where the arguments of its run start.
+    /// Writes the packet, given where the arguments of its batch start.
     ///
     /// # Safety
     /// `slot` is a queue's slot that the caller has reserved, and that the GPU is done with.

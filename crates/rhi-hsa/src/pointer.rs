@@ -18,9 +18,9 @@ unsafe extern "C" {
 }
 
 /// ROCr's record of an allocation, an import or a lock.
-pub(crate) struct Record(pub(crate) hsa_amd_pointer_info_t);
+pub(crate) struct PointerInfo(pub(crate) hsa_amd_pointer_info_t);
 
-impl Record {
+impl PointerInfo {
     /// The one that holds `address`. Where the kernel has SVM, locking goes through that and leaves none.
     pub(crate) fn find(gpu: &Gpu, address: u64) -> Result<Option<Self>> {
         let mut info =

@@ -9,7 +9,7 @@ use rhi_core::backend::driver_call;
 use rhi_core::{Priority, Result, ensure};
 
 use crate::agent::Gpu;
-use crate::fault::{self, Audience, Health, Listener};
+use crate::fault::{self, Health, Listener, QueueErrorState};
 use crate::runtime::{Handle, Runtime, call, fetch, log};
 use crate::sys::{
     HSA_STATUS_CU_MASK_REDUCED, hsa_amd_queue_priority_t as Level, hsa_queue_t, hsa_queue_type_t,
@@ -44,16 +44,17 @@ impl Queues {
         let mut all = self.0.lock();
         for spare in all.iter_mut().filter(|entry| entry.is_spare && entry.agent == gpu.raw.handle) {
             spare.is_spare = false;
-            let mut audience = spare.listener.lock();
-            if !audience.has_stopped {
-                audience.user = Some(health.clone());
+            let mut state = spare.listener.lock();
+            if !state.has_stopped {
+                state.user = Some(health.clone());
                 return Ok(spare.raw.0);
             }
-            drop(audience);
+            drop(state);
             // SAFETY: the queue is alive.
             log(unsafe { call!(gpu.runtime, hsa_queue_inactivate(spare.raw.0)) });
         }
-        let listener = Arc::new(Listener::new(Audience { user: Some(health.clone()), has_stopped: false }));
+        let listener =
+            Arc::new(Listener::new(QueueErrorState { user: Some(health.clone()), has_stopped: false }));
         let (size, kind) = (PACKETS.min(gpu.max_queue_size), hsa_queue_type_t::HSA_QUEUE_TYPE_MULTI.0);
         let (callback, data, unknown) =
             (Some(fault::on_queue_error as _), Arc::as_ptr(&listener).cast_mut().cast(), u32::MAX);

@@ -6,6 +6,7 @@ use std::thread;
 
 use parking_lot::Mutex;
 use rhi_core::{Priority, Result};
+use smallvec::SmallVec;
 
 use crate::agent::Gpu;
 use crate::context::Context;
@@ -18,14 +19,24 @@ use crate::signal::{SLICE, Signal};
 use crate::sys::{hsa_queue_t, hsa_signal_t};
 
 const ARGUMENT_BYTES: u64 = 2 << 20;
-/// A run's arguments start at a multiple of this.
+/// A batch's arguments start at a multiple of this.
 pub(crate) const ARGUMENT_ALIGNMENT: u64 = 256;
 
 /// Packets that are published together. The first starts in turn, so a ring's runs end in order.
 #[derive(Default)]
-pub(crate) struct Run {
+pub(crate) struct Batch {
     pub(crate) packets: Vec<Packet>,
     pub(crate) arguments: Vec<u8>,
+    /// The ends of the other steps that its barrier packets wait for.
+    pub(crate) awaited: SmallVec<[Signal; 2]>,
+}
+
+impl Batch {
+    pub(crate) fn clear(&mut self) {
+        self.packets.clear();
+        self.arguments.clear();
+        self.awaited.clear();
+    }
 }
 
 pub(crate) struct Ring {
@@ -46,10 +57,11 @@ struct State {
     argument_index: u64,
 }
 
-/// A kernel may read its packet as well as its arguments while it runs, so both stay until the run has ended.
+/// A kernel may read its packet as well as its arguments while it runs, so both stay until the batch has ended.
 struct Published {
     packet_index: u64,
     argument_index: u64,
+    awaited: SmallVec<[Signal; 2]>,
     ended: Signal,
 }
 
@@ -73,19 +85,19 @@ impl Ring {
         self.queue.priority
     }
 
-    /// Whether `run` should be published before it grows. With half of a ring each, one run is written while
+    /// Whether `batch` should be published before it grows. With half of a ring each, one batch is written while
     /// the last is still at work.
-    pub(crate) fn is_filled_by(&self, run: &Run) -> bool {
-        run.packets.len() as u64 >= self.size / 2 || run.arguments.len() as u64 >= ARGUMENT_BYTES / 2
+    pub(crate) fn is_filled_by(&self, batch: &Batch) -> bool {
+        batch.packets.len() as u64 >= self.size / 2 || batch.arguments.len() as u64 >= ARGUMENT_BYTES / 2
     }
 
-    /// Waits for room, writes the run and rings the doorbell. It fails only if the device is lost.
+    /// Waits for room, writes the batch and rings the doorbell. It fails only if the device is lost.
     ///
     /// # Safety
-    /// The run's last packet is in turn and has the signal `ended`. All that the packets name lives until then.
-    pub(crate) unsafe fn publish(&self, run: &Run, ended: &Signal) -> Result<()> {
+    /// The batch's last packet is in turn and has the signal `ended`. All that the packets name lives until then.
+    pub(crate) unsafe fn publish(&self, batch: &Batch, ended: &Signal) -> Result<()> {
         let (runtime, mut state) = (&self.gpu.runtime, self.state.lock());
-        let (count, bytes) = (run.packets.len() as u64, run.arguments.len() as u64);
+        let (count, bytes) = (batch.packets.len() as u64, batch.arguments.len() as u64);
         let mut argument_index = state.argument_index.next_multiple_of(ARGUMENT_ALIGNMENT);
         if argument_index % ARGUMENT_BYTES + bytes > ARGUMENT_BYTES {
             argument_index = argument_index.next_multiple_of(ARGUMENT_BYTES);
@@ -97,14 +109,17 @@ impl Ring {
         let arguments = self.arguments.address + argument_index % ARGUMENT_BYTES;
         // SAFETY: the GPU is done with these slots and bytes, which lie inside their rings.
         unsafe {
-            pointer(arguments).cast::<u8>().copy_from_nonoverlapping(run.arguments.as_ptr(), bytes as usize);
-            for (index, packet) in (packet_index..).zip(&run.packets) {
+            pointer(arguments)
+                .cast::<u8>()
+                .copy_from_nonoverlapping(batch.arguments.as_ptr(), bytes as usize);
+            for (index, packet) in (packet_index..).zip(&batch.packets) {
                 packet.write(self.slots.0.add((index % self.size) as usize * PACKET_SIZE), arguments);
             }
             (runtime.hsa_signal_store_screlease)(self.doorbell, (packet_index + count - 1).cast_signed());
         }
         state.argument_index = argument_index + bytes;
-        state.unfinished.push_back(Published { packet_index, argument_index, ended: ended.clone() });
+        let (awaited, ended) = (batch.awaited.clone(), ended.clone());
+        state.unfinished.push_back(Published { packet_index, argument_index, awaited, ended });
         Ok(())
     }
 
@@ -113,13 +128,13 @@ impl Ring {
         let runtime = &self.gpu.runtime;
         loop {
             self.health.check(runtime)?;
-            while state.unfinished.pop_front_if(|run| run.ended.is_done()).is_some() {}
+            while state.unfinished.pop_front_if(|batch| batch.ended.is_done()).is_some() {}
             match state.unfinished.front() {
-                Some(run)
-                    if packets - run.packet_index > self.size
-                        || arguments - run.argument_index > ARGUMENT_BYTES =>
+                Some(batch)
+                    if packets - batch.packet_index > self.size
+                        || arguments - batch.argument_index > ARGUMENT_BYTES =>
                 {
-                    run.ended.sleep(SLICE);
+                    batch.ended.sleep(SLICE);
                 }
                 // The GPU gives a slot back a little after its signal has fallen.
                 // SAFETY: the queue is alive.
@@ -139,9 +154,14 @@ impl Ring {
         self.queue.stop();
     }
 
-    /// Ends the runs of a stopped queue. A copy that waited for one for ever would block its engine, which
-    /// the whole process shares.
-    pub(crate) fn force_signals(&self) {
-        self.state.lock().unfinished.iter().for_each(|run| run.ended.force());
+    /// Ends the runs of a stopped queue, and returns whether all have ended. A copy that waited for one for ever would
+    /// block its engine, which the whole process shares. With `in_order`, a run ends only after what it waits for.
+    pub(crate) fn force_signals(&self, in_order: bool) -> bool {
+        let is_due = |batch: &mut Published| !in_order || batch.awaited.iter().all(Signal::is_done);
+        let unfinished = &mut self.state.lock().unfinished;
+        while let Some(batch) = unfinished.pop_front_if(is_due) {
+            batch.ended.force();
+        }
+        unfinished.is_empty()
     }
 }

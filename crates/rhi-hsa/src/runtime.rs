@@ -15,6 +15,7 @@ use rhi_core::{Error, ErrorKind, Result, ensure, error};
 use crate::fault;
 use crate::queue::Queues;
 use crate::sys::{Rocr, RocrExport, hsa_status_t as Status, hsa_system_info_t as SystemInfo};
+use crate::transfer::LoadedKernels;
 
 const LIBRARY: &str = "libhsa-runtime64.so.1";
 
@@ -148,6 +149,7 @@ pub(crate) struct Runtime {
     /// Bytes that we hold in each pool, by its handle.
     pub(crate) held: Mutex<BTreeMap<u64, u64>>,
     pub(crate) queues: Queues,
+    pub(crate) transfer_kernels: LoadedKernels,
 }
 
 static RUNNING: Mutex<Option<Arc<Runtime>>> = Mutex::new(None);
@@ -170,7 +172,8 @@ impl Runtime {
              this user may open /dev/kfd",
             status.0
         );
-        let runtime = Arc::new(Self { functions, held: Mutex::default(), queues: Queues::default() });
+        let (held, queues, transfer_kernels) = Default::default();
+        let runtime = Arc::new(Self { functions, held, queues, transfer_kernels });
         fault::watch_process(&runtime)?;
         Ok(running.insert(runtime).clone())
     }

@@ -25,27 +25,27 @@ pub(crate) enum Waiter {
     Host,
 }
 
-type Spare = Mutex<Vec<Arc<Slot>>>;
+type FreeList = Mutex<Vec<Arc<RawSignal>>>;
 
-pub(crate) struct Signals {
-    spare: [Arc<Spare>; 2],
+pub(crate) struct SignalPool {
+    spare: [Arc<FreeList>; 2],
     gpu: Arc<Gpu>,
 }
 
 /// Work that waits for a signal must keep a clone until it has ended, or it could find the signal at 1 again.
 #[derive(Clone)]
-pub(crate) struct Signal(Arc<Slot>);
+pub(crate) struct Signal(Arc<RawSignal>);
 
-struct Slot {
+struct RawSignal {
     raw: hsa_signal_t,
     /// Older ROCr lets only a signal's first waiter sleep, and has the others spin. They sleep on this.
     sleeper: Mutex<()>,
-    home: Weak<Spare>,
+    pool: Weak<FreeList>,
     waiter: Waiter,
     gpu: Arc<Gpu>,
 }
 
-impl Signals {
+impl SignalPool {
     pub(crate) fn new(gpu: &Arc<Gpu>) -> Self {
         Self { spare: Default::default(), gpu: gpu.clone() }
     }
@@ -63,8 +63,8 @@ impl Signals {
         };
         // SAFETY: the answer is a signal, and no list of consumers means any agent.
         let raw = unsafe { fetch!(runtime, hsa_amd_signal_create(1, 0, ptr::null(), attributes))? };
-        let (home, gpu) = (Arc::downgrade(spare), self.gpu.clone());
-        Ok(Signal(Arc::new(Slot { raw, sleeper: Mutex::new(()), home, waiter, gpu })))
+        let (pool, gpu) = (Arc::downgrade(spare), self.gpu.clone());
+        Ok(Signal(Arc::new(RawSignal { raw, sleeper: Mutex::new(()), pool, waiter, gpu })))
     }
 }
 
@@ -80,7 +80,7 @@ impl Signal {
 
     /// Sleeps until the signal falls, for `timeout` or a [`SLICE`] at most. It may return sooner.
     pub(crate) fn sleep(&self, timeout: Duration) {
-        let (Slot { sleeper, gpu, .. }, timeout) = (&*self.0, timeout.min(SLICE));
+        let (RawSignal { sleeper, gpu, .. }, timeout) = (&*self.0, timeout.min(SLICE));
         let Some(_turn) = sleeper.try_lock() else { return drop(sleeper.try_lock_for(timeout)) };
         let ticks = (timeout.as_secs_f64() * gpu.ticks_per_second as f64) as u64;
         let (below, blocked) =
@@ -100,7 +100,7 @@ impl Drop for Signal {
     /// If the last two clones go at once, neither may see that it is the last. The signal is then destroyed.
     fn drop(&mut self) {
         if Arc::strong_count(&self.0) == 1
-            && let Some(spare) = self.0.home.upgrade()
+            && let Some(spare) = self.0.pool.upgrade()
             && let Ok(_call) = driver_call()
         {
             // As in `Arc`'s own drop: what other owners did comes before the next use.
@@ -113,7 +113,7 @@ impl Drop for Signal {
     }
 }
 
-impl Drop for Slot {
+impl Drop for RawSignal {
     fn drop(&mut self) {
         // SAFETY: no work refers to the signal any more.
         log(unsafe { call!(self.gpu.runtime, hsa_signal_destroy(self.raw)) });

@@ -5,7 +5,7 @@ use rhi_core::{Result, ensure, error};
 
 use crate::code::{Argument, ArgumentKind};
 
-/// Each of the signature's parameters, after its offset among `arguments`. All lie inside those.
+/// Finds the offset of each of the signature's parameters. Each lies inside one of `arguments`.
 pub(crate) fn place(signature: &Signature<'_>, arguments: &[Argument]) -> Result<Vec<(u32, Parameter)>> {
     let explicit =
         |argument: &&Argument| matches!(argument.kind, ArgumentKind::Pointer | ArgumentKind::Value);

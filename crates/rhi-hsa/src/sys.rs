@@ -478,6 +478,9 @@ impl hsa_amd_signal_attribute_t {
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct hsa_amd_signal_attribute_t(pub ::std::os::raw::c_uint);
+pub type hsa_amd_signal_handler = ::std::option::Option<
+    unsafe extern "C" fn(value: hsa_signal_value_t, arg: *mut ::std::os::raw::c_void) -> bool,
+>;
 impl hsa_amd_segment_t {
     pub const HSA_AMD_SEGMENT_GLOBAL: hsa_amd_segment_t = hsa_amd_segment_t(0);
     pub const HSA_AMD_SEGMENT_READONLY: hsa_amd_segment_t = hsa_amd_segment_t(1);
@@ -881,6 +884,12 @@ pub struct Rocr {
         executable: hsa_executable_t,
         options: *const ::std::os::raw::c_char,
     ) -> hsa_status_t,
+    pub hsa_executable_agent_global_variable_define: unsafe extern "C" fn(
+        executable: hsa_executable_t,
+        agent: hsa_agent_t,
+        variable_name: *const ::std::os::raw::c_char,
+        address: *mut ::std::os::raw::c_void,
+    ) -> hsa_status_t,
     pub hsa_executable_get_symbol_by_name: unsafe extern "C" fn(
         executable: hsa_executable_t,
         symbol_name: *const ::std::os::raw::c_char,
@@ -910,6 +919,13 @@ pub struct Rocr {
         consumers: *const hsa_agent_t,
         attributes: u64,
         signal: *mut hsa_signal_t,
+    ) -> hsa_status_t,
+    pub hsa_amd_signal_async_handler: unsafe extern "C" fn(
+        signal: hsa_signal_t,
+        cond: hsa_signal_condition_t,
+        value: hsa_signal_value_t,
+        handler: hsa_amd_signal_handler,
+        arg: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t,
     pub hsa_amd_queue_cu_set_mask: unsafe extern "C" fn(
         queue: *const hsa_queue_t,
@@ -1061,6 +1077,8 @@ impl Rocr {
         let hsa_executable_load_agent_code_object =
             unsafe { __library.get(b"hsa_executable_load_agent_code_object\0") }.map(|sym| *sym)?;
         let hsa_executable_freeze = unsafe { __library.get(b"hsa_executable_freeze\0") }.map(|sym| *sym)?;
+        let hsa_executable_agent_global_variable_define =
+            unsafe { __library.get(b"hsa_executable_agent_global_variable_define\0") }.map(|sym| *sym)?;
         let hsa_executable_get_symbol_by_name =
             unsafe { __library.get(b"hsa_executable_get_symbol_by_name\0") }.map(|sym| *sym)?;
         let hsa_executable_symbol_get_info =
@@ -1074,6 +1092,8 @@ impl Rocr {
         let hsa_amd_profiling_get_async_copy_time =
             unsafe { __library.get(b"hsa_amd_profiling_get_async_copy_time\0") }.map(|sym| *sym)?;
         let hsa_amd_signal_create = unsafe { __library.get(b"hsa_amd_signal_create\0") }.map(|sym| *sym)?;
+        let hsa_amd_signal_async_handler =
+            unsafe { __library.get(b"hsa_amd_signal_async_handler\0") }.map(|sym| *sym)?;
         let hsa_amd_queue_cu_set_mask =
             unsafe { __library.get(b"hsa_amd_queue_cu_set_mask\0") }.map(|sym| *sym)?;
         let hsa_amd_memory_pool_get_info =
@@ -1132,6 +1152,7 @@ impl Rocr {
             hsa_executable_destroy,
             hsa_executable_load_agent_code_object,
             hsa_executable_freeze,
+            hsa_executable_agent_global_variable_define,
             hsa_executable_get_symbol_by_name,
             hsa_executable_symbol_get_info,
             hsa_amd_profiling_set_profiler_enabled,
@@ -1139,6 +1160,7 @@ impl Rocr {
             hsa_amd_profiling_get_dispatch_time,
             hsa_amd_profiling_get_async_copy_time,
             hsa_amd_signal_create,
+            hsa_amd_signal_async_handler,
             hsa_amd_queue_cu_set_mask,
             hsa_amd_memory_pool_get_info,
             hsa_amd_agent_iterate_memory_pools,
@@ -1330,6 +1352,17 @@ impl Rocr {
     ) -> hsa_status_t {
         unsafe { (self.hsa_executable_freeze)(executable, options) }
     }
+    pub unsafe fn hsa_executable_agent_global_variable_define(
+        &self,
+        executable: hsa_executable_t,
+        agent: hsa_agent_t,
+        variable_name: *const ::std::os::raw::c_char,
+        address: *mut ::std::os::raw::c_void,
+    ) -> hsa_status_t {
+        unsafe {
+            (self.hsa_executable_agent_global_variable_define)(executable, agent, variable_name, address)
+        }
+    }
     pub unsafe fn hsa_executable_get_symbol_by_name(
         &self,
         executable: hsa_executable_t,
@@ -1381,6 +1414,16 @@ impl Rocr {
         signal: *mut hsa_signal_t,
     ) -> hsa_status_t {
         unsafe { (self.hsa_amd_signal_create)(initial_value, num_consumers, consumers, attributes, signal) }
+    }
+    pub unsafe fn hsa_amd_signal_async_handler(
+        &self,
+        signal: hsa_signal_t,
+        cond: hsa_signal_condition_t,
+        value: hsa_signal_value_t,
+        handler: hsa_amd_signal_handler,
+        arg: *mut ::std::os::raw::c_void,
+    ) -> hsa_status_t {
+        unsafe { (self.hsa_amd_signal_async_handler)(signal, cond, value, handler, arg) }
     }
     pub unsafe fn hsa_amd_queue_cu_set_mask(
         &self,

@@ -59,12 +59,12 @@ pub(crate) fn read(gpu: &Gpu, marks: &[Mark]) -> Result<Vec<u64>> {
 /// Turns on the timing of copies, which is for the whole process and stays on.
 ///
 /// ROCr makes its copy kernels' queues at first use, and turns timing on only in those that exist. So the
-/// first timed copy of each sort is held at a gate, until timing has been turned on once more.
+/// first timed copy of each class is held at a gate, until timing has been turned on once more.
 #[derive(Default)]
-pub(crate) struct CopyClock(Mutex<Vec<Sort>>);
+pub(crate) struct CopyClock(Mutex<Vec<CopyClass>>);
 
 /// The agents and the order of magnitude, by which ROCr chooses a queue.
-type Sort = ([u64; 2], Option<u32>);
+type CopyClass = ([u64; 2], Option<u32>);
 
 impl CopyClock {
     /// Has `start` start `copy`, given a gate to wait for if it needs one.
@@ -75,8 +75,8 @@ impl CopyClock {
         gate: impl FnOnce() -> Result<Signal>,
         start: impl FnOnce(Option<&Signal>) -> Result<bool>,
     ) -> Result<bool> {
-        let sort = (copy.agents(gpu).map(|agent| agent.handle), copy.linear_len().map(u64::ilog2));
-        if self.0.lock().contains(&sort) {
+        let class = (copy.agents(gpu).map(|agent| agent.handle), copy.linear_len().map(u64::ilog2));
+        if self.0.lock().contains(&class) {
             return start(None);
         }
         // SAFETY: it only sets flags.
@@ -84,7 +84,7 @@ impl CopyClock {
         let gate = enable().and_then(|()| gate())?;
         let started = start(Some(&gate))?;
         match enable() {
-            Ok(()) => self.0.lock().push(sort),
+            Ok(()) => self.0.lock().push(class),
             Err(error) => tracing::warn!("{error}"),
         }
         gate.force();

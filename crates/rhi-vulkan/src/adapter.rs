@@ -8,11 +8,11 @@ use rhi_core::backend::{NativeAdapter, NativeDevice, Options};
 use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, Limits, Result, ensure, error};
 
 use crate::device::Device;
-use crate::embed::Grant;
+use crate::embed::Enabled;
 use crate::error::Outcome;
 use crate::features::{Features, REQUIRED, Subset};
 use crate::instance::{Extensions, Instance, check_version};
-use crate::memory::{MAX_ALIGNMENT, MemoryTypes, Tally, usage};
+use crate::memory::{AllocatedBytes, MAX_ALIGNMENT, MemoryTypes, usage};
 use crate::queue::Families;
 use crate::quirks::{Driver, Quirks};
 use crate::sharing::{self, Support};
@@ -46,7 +46,7 @@ pub(crate) struct Adapter {
     /// In a portability subset, a vertex stride is a multiple of this and not 0.
     pub(crate) stride_alignment: Option<u32>,
     /// What this process has allocated in the adapter's own heap.
-    pub(crate) tally: Tally,
+    pub(crate) allocated: AllocatedBytes,
 }
 
 impl Adapter {
@@ -59,11 +59,11 @@ impl Adapter {
         Ok(found)
     }
 
-    /// With a `grant`, the adapter has only what the application has turned on in its device.
+    /// With `enabled`, the adapter has only what the application has turned on in its device.
     pub(crate) fn inspect(
         instance: &Arc<Instance>,
         raw: vk::PhysicalDevice,
-        grant: Option<&Grant>,
+        enabled: Option<&Enabled>,
     ) -> Result<Self> {
         // SAFETY: `raw` is this instance's, and these queries exist in Vulkan 1.0.
         let (properties, memory, families, offered) = unsafe {
@@ -78,8 +78,8 @@ impl Adapter {
         check_version(&name, properties.api_version)?;
         let mut offered =
             Extensions(offered.of("vkEnumerateDeviceExtensionProperties").map_err(|e| e.context(&name))?);
-        let families = match grant {
-            Some(grant) => Families::only(&families, grant.queue_family)?,
+        let families = match enabled {
+            Some(enabled) => Families::only(&families, enabled.queue_family)?,
             None => Families::choose(&families)
                 .ok_or_else(|| error!(Unavailable, "{name} has no queue that runs compute work"))?,
         };
@@ -105,13 +105,15 @@ impl Adapter {
         unsafe { instance.get_physical_device_properties2(raw, &mut all) };
 
         let driver_info = text(v12.driver_info_as_c_str().ok());
-        let driver = format!("{} {driver_info}", text(v12.driver_name_as_c_str().ok()));
+        let driver = format!("{} {driver_info}", text(v12.driver_name_as_c_str().ok())).trim_end().to_owned();
         let (vendor, id) = (properties.vendor_id, v12.driver_id);
         let quirks =
             Quirks::of(Driver { id, vendor, version: properties.driver_version, info: &driver_info });
         if let Some(fault) = quirks.faulty_timelines {
             return Err(error!(Unavailable, "the driver of {name}, {driver}, {fault}"));
         }
+        #[cfg(target_os = "linux")]
+        quirks.leaks_when_unloaded.inspect(|library| crate::quirks::keep_loaded(library));
         let avoided = [
             (quirks.no_memory_budget, ext::memory_budget::NAME),
             (quirks.no_robustness2, ext::robustness2::NAME),
@@ -122,6 +124,9 @@ impl Adapter {
         // SAFETY: `raw` is this instance's, and has `version` and the extensions.
         let mut features = unsafe { Features::query(instance, raw, version, &offered, &v11, &v12) };
         ensure!(features.timeline_semaphores(), Unavailable, "{name} has no timeline semaphores");
+        if quirks.uniform_queries {
+            features.drop_nonuniform_images();
+        }
         // With depth unrestricted, any bytes can be copied into an image of floating-point depth.
         let others = [
             ext::depth_range_unrestricted::NAME,
@@ -131,21 +136,25 @@ impl Adapter {
         ];
         let swapchain = instance.surfaces.contains(&khr::surface::NAME).then_some(khr::swapchain::NAME);
         let mut extensions = offered.select(sharing::EXTENSIONS.into_iter().chain(others).chain(swapchain));
-        if let Some(grant) = grant {
-            features.keep_only(&grant.features);
+        if let Some(enabled) = enabled {
+            features.keep_only(&enabled.features);
             ensure!(
                 features.timeline_semaphores(),
                 InvalidUsage,
                 "the feature {REQUIRED} is not among those that are on"
             );
-            extensions.retain(|name| grant.extensions.iter().any(|granted| **granted == **name));
+            extensions.retain(|name| enabled.extensions.iter().any(|on| **on == **name));
         }
 
-        if families.transfer.is_none() || !extensions.contains(&ext::queue_family_foreign::NAME) {
+        // `synchronization2` lets a buffer that two families share go to a foreign one, and gives a software driver
+        // cheaper barriers. Elsewhere it would only keep the validation layer from reporting what Vulkan 1.2 forbids.
+        let kind = kind(properties.device_type);
+        let shares_with_foreign =
+            families.transfer.is_some() && extensions.contains(&ext::queue_family_foreign::NAME);
+        if !shares_with_foreign && kind != AdapterKind::Software {
             features.drop_synchronization2();
         }
 
-        let kind = kind(properties.device_type);
         let memory_types = MemoryTypes::new(&memory, kind);
         // SAFETY: `raw` is this instance's, and offers the extensions.
         let sharing = unsafe { Support::query(instance, raw, &extensions, usage(&features)) };
@@ -171,7 +180,7 @@ impl Adapter {
             bus.pci_device,
             bus.pci_function,
         ]);
-        if grant.is_none() {
+        if enabled.is_none() {
             info.options = vec![STAGED, NONCOHERENT, VALIDATE];
         }
         let largest =
@@ -186,7 +195,7 @@ impl Adapter {
         (info.features.exports, info.features.imports) = (sharing.exports, sharing.imports);
         info.features.transfer_queue = families.transfer.is_some();
 
-        let (instance, tally) = (instance.clone(), Tally::of(&info));
+        let (instance, allocated) = (instance.clone(), AllocatedBytes::of(&info));
         Ok(Self {
             instance,
             raw,
@@ -200,7 +209,7 @@ impl Adapter {
             sharing,
             quirks,
             stride_alignment: is_subset.then_some(subset.min_vertex_input_binding_stride_alignment.max(1)),
-            tally,
+            allocated,
         })
     }
 
@@ -245,7 +254,7 @@ unsafe impl NativeAdapter for Adapter {
             unsafe { self.instance.get_physical_device_memory_properties2(self.raw, &mut memory) };
             (budgets.heap_usage[heap], budgets.heap_budget[heap])
         } else {
-            (self.tally.bytes(), size)
+            (self.allocated.get(), size)
         };
         Ok(HeapUsage::new(used, budget.saturating_sub(used)))
     }

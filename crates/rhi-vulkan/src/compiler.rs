@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use rhi_core::backend::{Compiler, ENTRY, Language, Toolchain};
-use rhi_core::{Kernel, KernelLayout, Result, Shader, ShaderLayout};
+use rhi_core::backend::{Compiler, ENTRY, Language, NativeKernel, NativeShader, Toolchain};
+use rhi_core::{KernelLayout, Result, ShaderLayout};
 
+use crate::device::Device;
 use crate::{kernel, shader};
 
-pub(crate) struct Spirv;
+struct Spirv;
 
 impl Compiler for Spirv {
     fn language(&self) -> Language {
@@ -23,30 +24,28 @@ impl Compiler for Spirv {
     }
 }
 
-impl Toolchain for Spirv {
+impl Toolchain for Device {
     fn compiler(&self) -> Result<Arc<dyn Compiler>> {
-        Ok(Arc::new(Self))
+        Ok(Arc::new(Spirv))
     }
 
     unsafe fn load(
         &self,
-        device: &rhi_core::Device,
         image: &[u8],
         label: &str,
         layout: KernelLayout,
-    ) -> Result<Kernel> {
-        // SAFETY: the caller vouches that the module is valid and keeps to the layout.
-        unsafe { kernel::load(device, image, ENTRY, label, Some(layout)) }
+    ) -> Result<(KernelLayout, Box<dyn NativeKernel>)> {
+        // SAFETY: the caller vouches that the module is valid and keeps to the layout, which core has checked.
+        unsafe { kernel::load(self, image, ENTRY, label, Some(layout), |_| Ok(())) }
     }
 
     unsafe fn load_shader(
         &self,
-        device: &rhi_core::Device,
         image: &[u8],
         label: &str,
         layout: ShaderLayout,
-    ) -> Result<Shader> {
+    ) -> Result<(ShaderLayout, Box<dyn NativeShader>)> {
         // SAFETY: as above.
-        unsafe { shader::load(device, image, ENTRY, label, Some(layout)) }
+        unsafe { shader::load(self, image, ENTRY, label, Some(layout), |_| Ok(())) }
     }
 }

@@ -1,5 +1,6 @@
 //! An open device.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -12,7 +13,6 @@ use rhi_core::backend::{NativeSemaphore, SemaphoreHandle};
 use rhi_core::{AdapterKind, Result, error};
 
 use crate::adapter::{Adapter, NONCOHERENT, STAGED};
-use crate::compiler::Spirv;
 use crate::encode::Builtins;
 use crate::memory::Allocator;
 use crate::pipeline_cache::PipelineCache;
@@ -80,14 +80,24 @@ unsafe impl NativeDevice for Device {
 
     fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
         let queue = self.timelines.queues.least_used(request.transfer_only);
-        let timeline = self.timelines.lend(request.label.unwrap_or_default())?;
+        let timeline = self.timelines.take_timeline(request.label.unwrap_or_default())?;
         Ok(Box::new(Stream::new(timeline, queue, self.builtins.clone())))
     }
 
     unsafe fn import_host(&self, start: NonNull<u8>, size: u64) -> Result<Box<dyn NativeAllocation>> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.import_host_part(start, size, 0..size) }
+    }
+
+    unsafe fn import_host_part(
+        &self,
+        start: NonNull<u8>,
+        size: u64,
+        part: Range<u64>,
+    ) -> Result<Box<dyn NativeAllocation>> {
         let missing = || error!(Unsupported, "the driver's buffers cannot import host memory");
         // SAFETY: the caller vouches for the memory's alignment and lifetime.
-        Ok(Box::new(unsafe { self.importer.as_ref().ok_or_else(missing)?.import(start, size) }?))
+        Ok(Box::new(unsafe { self.importer.as_ref().ok_or_else(missing)?.import(start, size, part) }?))
     }
 
     fn graphics(&self) -> Option<&dyn Graphics> {
@@ -95,7 +105,7 @@ unsafe impl NativeDevice for Device {
     }
 
     fn toolchain(&self) -> Option<&dyn Toolchain> {
-        Some(&Spirv)
+        Some(self)
     }
 
     #[cfg(unix)]

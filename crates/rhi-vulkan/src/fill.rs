@@ -30,7 +30,7 @@ pub(crate) struct ByteTable(Allocation);
 impl ByteTable {
     pub(crate) fn new(allocator: &Allocator) -> Result<Self> {
         let bytes: [u8; 256] = std::array::from_fn(|index| index as u8);
-        let table = allocator.allocate_apart(bytes.len() as u64)?;
+        let table = allocator.allocate_dedicated(bytes.len() as u64)?;
         let view = table.host_view().ok_or_else(|| error!(Driver, "host-visible memory has no mapping"))?;
         // SAFETY: the view covers the new allocation, which nothing else uses yet.
         unsafe { view.start.cast().write(bytes) };

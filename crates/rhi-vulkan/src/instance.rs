@@ -142,10 +142,6 @@ impl Instance {
         }))
     }
 
-    pub(crate) fn validates(&self) -> bool {
-        self.messenger.is_some()
-    }
-
     /// What loads the functions of its extensions.
     pub(crate) fn entry(&self) -> ash::Entry {
         // SAFETY: the function is a loader's, and valid for as long as the instance.

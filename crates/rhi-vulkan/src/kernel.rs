@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
-use rhi_core::backend::{NativeKernel, native_device, new_kernel, with_room};
+use rhi_core::backend::{NativeKernel, check_kernel, native_device, new_kernel, with_room};
 use rhi_core::{BindingLocation, KernelLayout, ResourceKind, ResourceLayout, Result, ensure};
 use spirv::ExecutionModel;
 
@@ -51,57 +51,54 @@ pub unsafe fn load_spirv(
     entry: &str,
     label: &str,
 ) -> Result<rhi_core::Kernel> {
-    // SAFETY: the caller vouches for the module.
-    unsafe { load(device, spirv, entry, label, None) }
+    let check = |layout: &_| check_kernel(device, layout);
+    // SAFETY: the caller vouches for the module, and `check` is the device's.
+    let attempt = || unsafe { load(native_device(device)?, spirv, entry, label, None, check) };
+    let (layout, native) =
+        with_room(device, attempt).map_err(|error| error.context(format_args!("kernel {label:?}")))?;
+    // SAFETY: the layout was read from the module, and the caller vouches that the code keeps to it.
+    unsafe { new_kernel(device, label, layout, native) }
 }
 
-/// [`load_spirv`], with the layout that the module's author has `declared` in place of the reflected one.
+/// Builds a kernel that has the `declared` layout, or else the reflected one. The driver sees the module only once
+/// `check` has accepted the layout.
 ///
 /// # Safety
-/// As for [`load_spirv`]. The code keeps to a declared layout.
+/// As for [`load_spirv`](crate::load_spirv). The code keeps to a declared layout, and a layout that `check`
+/// accepts is within the device's limits.
 pub(crate) unsafe fn load(
-    device: &rhi_core::Device,
+    device: &Device,
     spirv: &[u8],
     entry: &str,
     label: &str,
     declared: Option<KernelLayout>,
-) -> Result<rhi_core::Kernel> {
-    let is_declared = declared.is_some();
-    let build = || {
-        let native: &Device = native_device(device)?;
-        let (words, limits) = (reflect::words(spirv)?, &native.raw.adapter.properties.limits);
-        let (mut interface, workgroup) = reflect::kernel(&words, entry)?;
-        native.raw.adapter.features.check(&interface.needs)?;
-        let mut layout = declared.unwrap_or_else(|| reflected(&interface, &workgroup));
-        if is_declared && !layout.takes_sets() {
-            widen(&mut interface, &layout)?;
-        }
-        interface.constants_size = interface.constants_size.max(layout.constants_size);
-        fit(&mut layout, &interface, &workgroup, limits)?;
-        rhi_core::backend::check_kernel(device, &layout)?;
-        let (adapter, entry) = (&native.raw.adapter, code::entry_name(entry)?);
-        code::check_nesting(adapter, &words, 0)?;
-        let (name, width) = (format!("kernel {label:?}").into(), Some(workgroup.size[0]));
-        let resources = if layout.takes_sets() { &layout.resources } else { &interface.resources };
-        let kernel = with_room(device, || {
-            let mut source = Source::new(adapter, &words, (&entry, ExecutionModel::GLCompute), width, &name);
-            let patches = Patches::apply(&native.raw, resources, &mut source, false)?;
-            let arguments = Arguments::new(&native.raw, &layout, &interface, patches.as_ref())?;
-            let (words, cache) =
-                (source.as_ref().map_or(&words, |it| &it.words), native.pipeline_cache.share());
-            // SAFETY: the caller vouches for the module, whose interface is within the device's limits.
-            let pipeline = unsafe { compile(&native.raw, cache.raw(), words, &entry, &arguments) }?;
-            Ok(Kernel { pipeline, arguments, patches, name: name.clone() })
-        })?;
-        Ok((layout, kernel))
-    };
-    let (layout, kernel) =
-        build().map_err(|error: rhi_core::Error| error.context(format_args!("kernel {label:?}")))?;
-    // SAFETY: no other thread has the pipeline. The caller vouches that the code keeps to its layout.
-    unsafe {
-        kernel.pipeline.set_name(label);
-        new_kernel(device, label, layout, Box::new(kernel))
+    check: impl Fn(&KernelLayout) -> Result<()>,
+) -> Result<(KernelLayout, Box<dyn NativeKernel>)> {
+    let (raw, adapter) = (&device.raw, &device.raw.adapter);
+    let (words, limits) = (reflect::words(spirv)?, &adapter.properties.limits);
+    let (mut interface, workgroup) = reflect::kernel(&words, entry)?;
+    adapter.features.check(&interface.needs)?;
+    if let Some(layout) = declared.as_ref().filter(|layout| !layout.takes_sets()) {
+        widen(&mut interface, layout)?;
     }
+    let mut layout = declared.unwrap_or_else(|| reflected(&interface, &workgroup));
+    interface.constants_size = interface.constants_size.max(layout.constants_size);
+    fit(&mut layout, &interface, &workgroup, limits)?;
+    check(&layout)?;
+    let entry = code::entry_name(entry)?;
+    code::check_nesting(adapter, &words, 0)?;
+
+    let (name, width) = (format!("kernel {label:?}").into(), Some(workgroup.size[0]));
+    let resources = if layout.takes_sets() { &layout.resources } else { &interface.resources };
+    let mut source = Source::new(adapter, &words, (&entry, ExecutionModel::GLCompute), width, &name);
+    let patches = Patches::apply(raw, resources, &mut source, false)?;
+    let arguments = Arguments::new(raw, &layout, &interface, patches.as_ref())?;
+    let (words, cache) = (source.as_ref().map_or(&words, |it| &it.words), device.pipeline_cache.share());
+    // SAFETY: the caller vouches for the module, whose interface is within the device's limits.
+    let pipeline = unsafe { compile(raw, cache.raw(), words, &entry, &arguments) }?;
+    // SAFETY: no other thread has the pipeline.
+    unsafe { pipeline.set_name(label) };
+    Ok((layout, Box::new(Kernel { pipeline, arguments, patches, name })))
 }
 
 /// Buffers that are all in set 0 can be passed as a list.

@@ -19,8 +19,8 @@
 //!   be dropped in any order.
 //! - **A stream is a timeline semaphore.** Streams share the hardware's queues. That cannot deadlock,
 //!   because core submits a wait only after its signal.
-//! - **A steady submission allocates nothing.** Command pools, descriptor pools and query pools go round.
-//! - **Choices are plain functions.** Memory types, queue families, fills and reflection are worked out
+//! - **A steady submission allocates nothing.** Command pools, descriptor pools and query pools are reused.
+//! - **Choices are plain functions.** Memory types, queue families, fills, tiles and reflection are worked out
 //!   with no driver, and tested against layouts that the machine at hand does not have.
 
 mod adapter;

@@ -31,25 +31,6 @@ impl Family {
         let priorities = &PRIORITIES[..self.queues as usize];
         vk::DeviceQueueCreateInfo::default().queue_family_index(self.index).queue_priorities(priorities)
     }
-
-    /// Every stage that the family's commands run in, with what they may write and what they may read.
-    pub(crate) fn accesses(&self) -> (vk::PipelineStageFlags, vk::AccessFlags, vk::AccessFlags) {
-        use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
-        let (mut stages, mut writes, mut reads) =
-            (Stage::TRANSFER, Access::TRANSFER_WRITE, Access::TRANSFER_READ);
-        if self.computes {
-            stages |= Stage::COMPUTE_SHADER;
-            writes |= Access::SHADER_WRITE;
-            reads |= Access::SHADER_READ | Access::UNIFORM_READ;
-        }
-        if self.draws {
-            stages |= Stage::ALL_GRAPHICS;
-            writes |= Access::COLOR_ATTACHMENT_WRITE | Access::DEPTH_STENCIL_ATTACHMENT_WRITE;
-            reads |= Access::COLOR_ATTACHMENT_READ | Access::DEPTH_STENCIL_ATTACHMENT_READ;
-            reads |= Access::VERTEX_ATTRIBUTE_READ | Access::INDEX_READ;
-        }
-        (stages, writes, reads)
-    }
 }
 
 /// The families of one adapter.

@@ -1,4 +1,6 @@
-//! Which drivers have which known faults. Each goes by its name in the table of workarounds in `docs/vulkan.md`.
+//! Which drivers have which known faults. Each goes by its name in the table of workarounds in `docs/vulkan-drivers.md`.
+
+use std::ffi::CStr;
 
 use ash::vk::{self, DriverId};
 
@@ -44,12 +46,23 @@ pub(crate) struct Quirks {
     pub(crate) leaky_scissors: bool,
     /// `bounded-vertices`: the size that a vertex buffer is bound with is ignored.
     pub(crate) bounded_vertices: bool,
+    /// `slow-stores`: the copy kernel takes about twice as long for each element as on later releases.
+    pub(crate) slow_stores: bool,
+    /// `uniform-queries`: an image's size is that of the first invocation's image.
+    pub(crate) uniform_queries: bool,
+    /// `shifted-levels`: a fetch clamps its level to the view's mips, as the whole image numbers them.
+    pub(crate) shifted_levels: bool,
+    /// `unprepared-images`: only a draw decompresses an image, and fills the borders of a cube's faces.
+    pub(crate) unprepared_images: bool,
+    /// `kept-library`: the driver's library, which leaves a descriptor open each time that it is unloaded.
+    pub(crate) leaks_when_unloaded: Option<&'static CStr>,
 }
 
 impl Quirks {
     pub(crate) fn of(driver: Driver<'_>) -> Self {
         let is_lavapipe = driver.id == DriverId::MESA_LLVMPIPE;
         let is_old_lavapipe = is_lavapipe && driver.mesa().is_none_or(|release| release < MENDED_LAVAPIPE);
+        let is_swiftshader = driver.id == DriverId::GOOGLE_SWIFTSHADER;
         Self {
             faulty_timelines: driver.timeline_fault(),
             no_memory_budget: driver.id == DriverId::MESA_RADV,
@@ -63,6 +76,11 @@ impl Quirks {
             separate_resolves: is_old_lavapipe,
             leaky_scissors: is_old_lavapipe,
             bounded_vertices: is_old_lavapipe,
+            slow_stores: is_old_lavapipe,
+            uniform_queries: is_swiftshader,
+            shifted_levels: is_swiftshader,
+            unprepared_images: is_swiftshader,
+            leaks_when_unloaded: is_swiftshader.then_some(c"libvk_swiftshader.so"),
         }
     }
 }
@@ -94,6 +112,13 @@ impl Driver<'_> {
             _ => None,
         }
     }
+}
+
+/// Keeps a library that has been loaded until the process ends.
+#[cfg(target_os = "linux")]
+pub(crate) fn keep_loaded(library: &CStr) {
+    // SAFETY: the name is a C string, and with `RTLD_NOLOAD` no initialiser runs.
+    unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
 }
 
 fn leading_number(text: &str) -> Option<u32> {

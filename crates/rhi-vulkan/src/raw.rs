@@ -15,8 +15,8 @@ use crate::error::Outcome;
 pub(crate) struct RawDevice {
     raw: ash::Device,
     pub(crate) debug_utils: Option<ext::debug_utils::Device>,
-    /// Each [`Whole`](crate::memory::Whole) holds a clone, which is how they are counted.
-    pub(crate) wholes: Arc<()>,
+    /// Each [`StandaloneMemory`](crate::memory::StandaloneMemory) holds a clone, so the strong count counts them.
+    pub(crate) standalone_count: Arc<()>,
     /// Each sampler holds a clone, likewise.
     pub(crate) samplers: Arc<()>,
     /// The application made it, and destroys it.
@@ -48,7 +48,14 @@ impl RawDevice {
     fn around(raw: ash::Device, adapter: Adapter, adopted: bool) -> Arc<Self> {
         let debug_utils =
             adapter.instance.debug_utils.then(|| ext::debug_utils::Device::new(&adapter.instance, &raw));
-        Arc::new(Self { raw, debug_utils, wholes: Arc::new(()), samplers: Arc::new(()), adopted, adapter })
+        Arc::new(Self {
+            raw,
+            debug_utils,
+            standalone_count: Arc::new(()),
+            samplers: Arc::new(()),
+            adopted,
+            adapter,
+        })
     }
 
     /// Takes charge of `handle`.

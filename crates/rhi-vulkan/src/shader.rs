@@ -3,7 +3,7 @@
 use std::ffi::CString;
 
 use ash::vk;
-use rhi_core::backend::{NativeShader, native_device, new_shader, with_room};
+use rhi_core::backend::{NativeShader, check_shader, native_device, new_shader, with_room};
 use rhi_core::{Result, ShaderLayout, ShaderStage, ensure};
 
 use crate::device::Device;
@@ -38,55 +38,56 @@ pub unsafe fn load_spirv_shader(
     entry: &str,
     label: &str,
 ) -> Result<rhi_core::Shader> {
-    // SAFETY: the caller vouches for the module.
-    unsafe { load(device, spirv, entry, label, None) }
+    let check = |layout: &_| check_shader(device, layout);
+    // SAFETY: the caller vouches for the module, and `check` is the device's.
+    let attempt = || unsafe { load(native_device(device)?, spirv, entry, label, None, check) };
+    let (layout, native) =
+        with_room(device, attempt).map_err(|error| error.context(format_args!("shader {label:?}")))?;
+    // SAFETY: the layout was read from the module, and the caller vouches that the code keeps to it.
+    unsafe { new_shader(device, label, layout, native) }
 }
 
-/// [`load_spirv_shader`], with the layout that the module's author has `declared` in place of the reflected one.
+/// Builds a shader that has the `declared` layout, or else the reflected one. The driver sees the module only once
+/// `check` has accepted the layout.
 ///
 /// # Safety
-/// As for [`load_spirv_shader`]. The code keeps to a declared layout.
+/// As for [`load_spirv`](crate::load_spirv). The code keeps to a declared layout, and a layout that `check`
+/// accepts is within the device's limits.
 pub(crate) unsafe fn load(
-    device: &rhi_core::Device,
+    device: &Device,
     spirv: &[u8],
     entry: &str,
     label: &str,
     declared: Option<ShaderLayout>,
-) -> Result<rhi_core::Shader> {
-    let build = || {
-        let native: &Device = native_device(device)?;
-        let (words, limits) = (reflect::words(spirv)?, &native.raw.adapter.properties.limits);
-        let (interface, linkage) = reflect::shader(&words, entry)?;
-        native.raw.adapter.features.check(&interface.needs)?;
-        check_locations(&linkage, limits)?;
-        let mut layout = declared.unwrap_or_else(|| {
-            let (Linkage { stage, inputs, outputs }, size) = (linkage, interface.constants_size);
-            let mut layout = ShaderLayout::new(stage);
-            (layout.resources, layout.constants_size) = (interface.resources, size);
-            (layout.inputs, layout.outputs, layout.point_size) =
-                (inputs.located, outputs.located, outputs.point_size);
-            layout
-        });
-        code::fit(&mut layout.resources, limits);
-        code::check_bindings(&layout.resources)?;
-        rhi_core::backend::check_shader(device, &layout)?;
-        let (adapter, entry) = (&native.raw.adapter, code::entry_name(entry)?);
-        code::check_nesting(adapter, &words, 0)?;
-        let stage = if layout.stage == ShaderStage::Vertex { "vertex" } else { "fragment" };
-        let (model, name) =
-            (reflect::execution_model(layout.stage), format!("{stage} shader {label:?}").into());
-        let source = Source::new(adapter, &words, (&entry, model), None, &name);
-        // SAFETY: the caller vouches for the module, which needs nothing that the device lacks.
-        let module = with_room(device, || unsafe { code::module(&native.raw, &words) })?;
-        Ok((layout, Shader { module, entry, source }))
-    };
-    let (layout, shader) =
-        build().map_err(|error: rhi_core::Error| error.context(format_args!("shader {label:?}")))?;
-    // SAFETY: no other thread has the module. The caller vouches that the code keeps to its layout.
-    unsafe {
-        shader.module.set_name(label);
-        new_shader(device, label, layout, Box::new(shader))
-    }
+    check: impl Fn(&ShaderLayout) -> Result<()>,
+) -> Result<(ShaderLayout, Box<dyn NativeShader>)> {
+    let (raw, adapter) = (&device.raw, &device.raw.adapter);
+    let (words, limits) = (reflect::words(spirv)?, &adapter.properties.limits);
+    let (interface, linkage) = reflect::shader(&words, entry)?;
+    adapter.features.check(&interface.needs)?;
+    check_locations(&linkage, limits)?;
+    let mut layout = declared.unwrap_or_else(|| {
+        let (Linkage { stage, inputs, outputs }, size) = (linkage, interface.constants_size);
+        let mut layout = ShaderLayout::new(stage);
+        (layout.resources, layout.constants_size) = (interface.resources, size);
+        (layout.inputs, layout.outputs, layout.point_size) =
+            (inputs.located, outputs.located, outputs.point_size);
+        layout
+    });
+    code::fit(&mut layout.resources, limits);
+    code::check_bindings(&layout.resources)?;
+    check(&layout)?;
+    let entry = code::entry_name(entry)?;
+    code::check_nesting(adapter, &words, 0)?;
+
+    let stage = if layout.stage == ShaderStage::Vertex { "vertex" } else { "fragment" };
+    let (model, name) = (reflect::execution_model(layout.stage), format!("{stage} shader {label:?}").into());
+    let source = Source::new(adapter, &words, (&entry, model), None, &name);
+    // SAFETY: the caller vouches for the module, which needs nothing that the device lacks.
+    let module = unsafe { code::module(raw, &words) }?;
+    // SAFETY: no other thread has the module.
+    unsafe { module.set_name(label) };
+    Ok((layout, Box::new(Shader { module, entry, source })))
 }
 
 /// Between the stages, built-in values take their share of the locations.

@@ -6,8 +6,7 @@
 //! - **naga parses, validates and writes SPIR-V.** One emitter of ours writes C for the other backends,
 //!   with a prelude for each dialect.
 //! - **One small form in between.** The kernel is inlined into a function of scalars (`ir`). The limits, the
-//!   uniformity analysis and the emitter all work on that, so every backend accepts the same kernels, and
-//!   the C reaches memory in one way only.
+//!   analyses (`pass`) and the emitter all work on that, so every backend accepts the same kernels.
 //! - **No backend is named here.** A device's compiler is reached through
 //!   [`Toolchain`](rhi_core::backend::Toolchain).
 
@@ -15,25 +14,24 @@ mod c;
 mod cache;
 mod desc;
 mod fault;
-mod flow;
 mod front;
 mod ir;
 mod layout;
 mod limits;
 mod lower;
+mod pass;
 mod rewrite;
 mod spirv;
 #[cfg(test)]
 mod tests;
 mod translate;
-mod uniformity;
 
 pub use desc::{CompileDesc, KernelCache};
 use rhi_core::backend::{self, Compiler, Language};
 use rhi_core::{Device, Kernel, KernelLayout, Registry, Result, Shader, ShaderLayout, ensure, error};
 
 use crate::front::Wanted;
-use crate::translate::translate;
+use crate::translate::{Target, translate};
 
 /// Compiles the compute entry point `entry` of a WGSL module for `device`.
 ///
@@ -72,13 +70,12 @@ pub fn compile(device: &Device, wgsl: &str, entry: &str) -> Result<Kernel> {
 
 /// [`compile`], with a label, values for overrides, or another cache.
 pub fn compile_with(device: &Device, desc: &CompileDesc<'_>) -> Result<Kernel> {
-    let toolchain = backend::toolchain(device)?;
-    let compiler = toolchain.compiler()?;
-    let source = translate(desc, Wanted::Kernel, compiler.language(), Some(device))?;
+    let compiler = backend::toolchain(device)?.compiler()?;
+    let source = translate(desc, Wanted::Kernel, Target::of(&*compiler), Some(device))?;
     let Compiled { code, label, layout } = build(compiler.as_ref(), source, &desc.cache)?;
     let EntryLayout::Kernel(layout) = layout else { unreachable!("a kernel was asked for") };
     // SAFETY: this compiler built the image, now or for the cache, from a translation that keeps to the layout.
-    unsafe { toolchain.load(device, &code, &label, layout) }
+    unsafe { backend::load_kernel(device, &code, &label, layout) }
 }
 
 /// Compiles the vertex or fragment entry point `entry` of a WGSL module for `device`.
@@ -96,14 +93,13 @@ pub fn compile_shader(device: &Device, wgsl: &str, entry: &str) -> Result<Shader
 pub fn compile_shader_with(device: &Device, desc: &CompileDesc<'_>) -> Result<Shader> {
     let (renders, target) = (device.info().features.rendering, device.selector());
     ensure!(renders, Unsupported, "a shader needs the feature rendering, which {target} lacks");
-    let toolchain = backend::toolchain(device)?;
-    let compiler = toolchain.compiler()?;
+    let compiler = backend::toolchain(device)?.compiler()?;
     ensure!(compiler.language() == Language::Spirv, Unsupported, "{target} takes no shaders in SPIR-V");
-    let source = translate(desc, Wanted::Shader, Language::Spirv, Some(device))?;
+    let source = translate(desc, Wanted::Shader, Language::Spirv.into(), Some(device))?;
     let Compiled { code, label, layout } = build(compiler.as_ref(), source, &desc.cache)?;
     let EntryLayout::Shader(layout) = layout else { unreachable!("a shader was asked for") };
     // SAFETY: this compiler built the image from a translation that keeps to the layout.
-    unsafe { toolchain.load_shader(device, &code, &label, layout) }
+    unsafe { backend::load_shader(device, &code, &label, layout) }
 }
 
 /// Checks a kernel and builds it with no device: for `spirv`, `c`, `cuda-c` or `amdgcn-c`, or for a target
@@ -111,7 +107,7 @@ pub fn compile_shader_with(device: &Device, desc: &CompileDesc<'_>) -> Result<Sh
 pub fn compile_for(registry: &Registry, target: &str, desc: &CompileDesc<'_>) -> Result<Compiled> {
     let name = target.trim().to_ascii_lowercase();
     let language = match name.as_str() {
-        "spirv" => return translate(desc, Wanted::Either, Language::Spirv, None),
+        "spirv" => return translate(desc, Wanted::Either, Language::Spirv.into(), None),
         "c" => Language::HostC,
         "cuda-c" => Language::CudaC,
         "amdgcn-c" => Language::AmdgcnC,
@@ -123,11 +119,11 @@ pub fn compile_for(registry: &Registry, target: &str, desc: &CompileDesc<'_>) ->
                      such as sm_90; with HSA, such as gfx90a)"
                 )
             })??;
-            let source = translate(desc, Wanted::Kernel, compiler.language(), None)?;
+            let source = translate(desc, Wanted::Kernel, Target::of(&*compiler), None)?;
             return build(compiler.as_ref(), source, &desc.cache);
         }
     };
-    translate(desc, Wanted::Kernel, language, None)
+    translate(desc, Wanted::Kernel, language.into(), None)
 }
 
 /// Replaces a translation with the image that is built from it.

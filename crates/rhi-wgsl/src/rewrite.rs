@@ -2,8 +2,8 @@
 //! whole function is numbered anew.
 
 use naga::{
-    Arena, AtomicFunction, Block, Expression, Function, GatherMode, Handle, ImageQuery, Range, SampleLevel,
-    Span, Statement,
+    Arena, AtomicFunction, Block, Expression, Function, GatherMode, Handle, ImageQuery, Module, Range,
+    SampleLevel, Span, Statement,
 };
 
 pub(crate) type Expr = Handle<Expression>;
@@ -158,19 +158,36 @@ fn renumber(block: &mut Block, arena: &Arena<Expression>, new: &[Expr]) {
 
 /// Visits each statement after those inside it, so that a visit can wrap one in another.
 pub(crate) fn for_each_statement(block: &mut Block, visit: &mut impl FnMut(&mut Statement)) {
-    for statement in block.iter_mut() {
+    for_each_statement_at(block, &mut |statement, _| visit(statement));
+}
+
+/// As [`for_each_statement`], with each one's place in the source.
+pub(crate) fn for_each_statement_at(block: &mut Block, visit: &mut impl FnMut(&mut Statement, Span)) {
+    for (statement, span) in block.span_iter_mut() {
         match statement {
-            Statement::Block(block) => for_each_statement(block, visit),
+            Statement::Block(block) => for_each_statement_at(block, visit),
             Statement::If { accept: first, reject: second, .. }
             | Statement::Loop { body: first, continuing: second, .. } => {
-                for_each_statement(first, visit);
-                for_each_statement(second, visit);
+                for_each_statement_at(first, visit);
+                for_each_statement_at(second, visit);
             }
             Statement::Switch { cases, .. } => {
-                cases.iter_mut().for_each(|case| for_each_statement(&mut case.body, visit))
+                cases.iter_mut().for_each(|case| for_each_statement_at(&mut case.body, visit))
             }
             _ => {}
         }
-        visit(statement);
+        visit(statement, span.map_or(Span::UNDEFINED, |span| *span));
     }
+}
+
+/// `edit` sees the module without the function that it is given.
+pub(crate) fn edit_functions(module: &mut Module, mut edit: impl FnMut(&mut Module, &mut Function)) {
+    for handle in Vec::from_iter(module.functions.iter().map(|(handle, _)| handle)) {
+        let mut function = std::mem::take(&mut module.functions[handle]);
+        edit(module, &mut function);
+        module.functions[handle] = function;
+    }
+    let mut function = std::mem::take(&mut module.entry_points[0].function);
+    edit(module, &mut function);
+    module.entry_points[0].function = function;
 }

@@ -3,7 +3,7 @@
 use std::thread;
 
 use naga::{ShaderStage, Span};
-use rhi_core::backend::Language;
+use rhi_core::backend::{Compiler, Language};
 use rhi_core::{AdapterInfo, Device, ensure, error};
 
 use crate::fault::{Fault, Result, require};
@@ -11,13 +11,35 @@ use crate::front::{Shader, Source, Wanted, check_support};
 use crate::ir::{Program, Space};
 use crate::layout::layout;
 use crate::lower::{Lowered, lower};
-use crate::{CompileDesc, Compiled, EntryLayout, c, limits, spirv, uniformity};
+use crate::pass::{loops, uniformity};
+use crate::{CompileDesc, Compiled, EntryLayout, c, limits, spirv};
+
+/// What a translation is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Target {
+    pub(crate) language: Language,
+    /// As [`Compiler::simd_lanes`].
+    pub(crate) lanes: u32,
+}
+
+impl Target {
+    pub(crate) fn of(compiler: &dyn Compiler) -> Self {
+        Self { language: compiler.language(), lanes: compiler.simd_lanes() }
+    }
+}
+
+impl From<Language> for Target {
+    /// With no compiler to ask, the host is taken to have AVX2's width. The C is right on any processor.
+    fn from(language: Language) -> Self {
+        Self { language, lanes: 8 }
+    }
+}
 
 /// With no device, the kernel may use all that the language can express.
 pub(crate) fn translate(
     desc: &CompileDesc<'_>,
     wanted: Wanted,
-    language: Language,
+    target: Target,
     device: Option<&Device>,
 ) -> rhi_core::Result<Compiled> {
     let (file, size, limit) = (desc.label.unwrap_or("wgsl"), desc.wgsl.len(), limits::SOURCE);
@@ -29,7 +51,7 @@ pub(crate) fn translate(
     let worker = thread::Builder::new().name("rhi-wgsl".into()).stack_size(limits::STACK);
     let work = || {
         let mut source = Source::new(text.clone());
-        run(&mut source, desc, wanted, language, device).map_err(|fault| source.locate(fault))
+        run(&mut source, desc, wanted, target, device).map_err(|fault| source.locate(fault))
     };
     let outcome = thread::scope(|scope| worker.spawn_scoped(scope, work).map(|worker| worker.join()));
     match outcome.map_err(|cause| error!(OutOfMemory, "{file}: cannot start a thread: {cause}"))? {
@@ -50,7 +72,7 @@ fn run(
     source: &mut Source,
     desc: &CompileDesc<'_>,
     wanted: Wanted,
-    language: Language,
+    Target { language, lanes }: Target,
     device: Option<&Device>,
 ) -> Result<Compiled> {
     let shader = Shader::new(source, desc, wanted)?;
@@ -93,8 +115,10 @@ fn run(
         check_workgroup(&program, &info)?;
     }
     let code = match language {
-        Language::Spirv => spirv::emit(shader, divergent.is_some(), has_helpers)?,
-        _ => c::emit(program, &uniformity, language)?.into_bytes(),
+        Language::Spirv => {
+            spirv::emit(shader, divergent.is_some(), has_helpers, &loops::EndingLoops::of(&program))?
+        }
+        _ => c::emit(program, &uniformity, language, lanes)?.into_bytes(),
     };
     Ok(Compiled { code, label, layout })
 }

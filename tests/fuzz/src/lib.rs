@@ -15,7 +15,9 @@ use std::fs;
 use std::path::Path;
 
 // What those files take from the roots of their own crates.
-use rhi_core::{Result, ensure, error};
+#[macro_use]
+extern crate rhi_core;
+use rhi_core as base;
 
 use crate::cache::KernelCache;
 use crate::code_object::code;

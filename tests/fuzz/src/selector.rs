@@ -1,6 +1,6 @@
 //! Selectors, as `open` and `RHI_DEVICE` take them.
 
-#[path = "../../../crates/rhi-core/src/adapter/selector.rs"]
+#[path = "../../../crates/rhi-core/src/contract/selector.rs"]
 #[allow(dead_code, unreachable_pub)]
 mod parser;
 
@@ -27,7 +27,8 @@ fn run(input: &[u8]) -> bool {
         Ok(Selector::Named { backend, index, options }) => {
             let written = format!("{backend}:{index}{options}");
             assert_eq!(Selector::parse(&written), parsed);
-            let known = options.iter().all(|option| ["jitter", "staged"].contains(&option));
+            let known =
+                options.iter().all(|option| ["jitter", "simd128", "simd256", "staged"].contains(&option));
             assert_eq!(opened.ok(), (backend == "cpu" && *index == 0 && known).then_some(written));
         }
     }

@@ -1,4 +1,4 @@
-// Reads and writes storage buffers at any index. One past the end, or negative, means the last element.
+// Reads and writes storage buffers at any index.
 
 struct Nested { head: u32, fixed: array<u32, 3>, after: u32, rows: array<array<vec2u, 2>> }
 

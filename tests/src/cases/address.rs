@@ -7,7 +7,9 @@ use crossrhi::{
 
 use super::gate::{hold, poison, submit};
 use crate::check::{MEMORIES, eventually, fails, refused};
-use crate::{Case, Target, TestKernel, Verdict, cases, groups_for, require};
+use crate::{
+    Case, Target, TestKernel, Verdict, assert_computed, assert_computed_eq, cases, groups_for, require,
+};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["address":
@@ -72,10 +74,10 @@ fn a_table_of_ten_thousand_buffers_is_ordered(target: &Target) -> Verdict {
         .zip(&mut all)
         .fold(ReadbackBatch::new(), |batch, (buffer, host)| batch.read(buffer, host));
     device.readback_with(readback, &Schedule::new())?;
-    assert!(*first_seen.wait()? == words, "the first dispatch saw other words");
+    assert_computed!(*first_seen.wait()? == words, "the first dispatch saw other words");
     words[5000] = 499;
     for (index, (got, word)) in all.iter().zip(words).enumerate() {
-        assert_eq!(*got, [0, word + 2, 0], "buffer {index}");
+        assert_computed_eq!(*got, [0, word + 2, 0], "buffer {index}");
     }
     Ok(())
 }
@@ -94,7 +96,7 @@ fn a_set_keeps_its_buffers_alive(target: &Target) -> Verdict {
     // These would take the memory of the first hundred if it had been freed.
     let others = make(1000)?;
     gate.signal();
-    assert_eq!(seen.to_vec::<u32>()?, (0..100).collect::<Vec<_>>());
+    assert_computed_eq!(seen.to_vec::<u32>()?, (0..100).collect::<Vec<_>>());
     assert_eq!(others[99].to_vec::<u32>()?, [1099; 3]);
     drop((others, seen));
     eventually("the set's buffers are freed", || device.memory_usage().buffers == 0);
@@ -109,7 +111,7 @@ fn a_set_is_ordered_against_commands_of_its_own_list(target: &Target) -> Verdict
     let second = follow(target, &mut list, &buffers)?;
     list.copy(buffers[0].slice(4..8), buffers[0].slice(8..))?;
     device.stream()?.submit(&list)?;
-    assert_eq!(
+    assert_computed_eq!(
         [first.to_vec::<u32>()?, second.to_vec()?, buffers[0].to_vec()?].concat(),
         [40, 41, 40, 42, 42]
     );
@@ -124,7 +126,7 @@ fn a_set_claims_only_its_slices(target: &Target) -> Verdict {
     device.stream()?.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
     submit(&device, |list| list.copy(buffers[0].slice(..4), buffers[0].slice(8..)))?.wait()?;
     gate.signal();
-    assert_eq!(buffers[0].to_vec::<u32>()?, [1, 3, 1]);
+    assert_computed_eq!(buffers[0].to_vec::<u32>()?, [1, 3, 1]);
     Ok(())
 }
 

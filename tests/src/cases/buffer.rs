@@ -6,7 +6,7 @@ use crossrhi::{BufferDesc, CopyLayout, Device, DeviceDesc, ErrorKind, Memory, St
 
 use super::gate::{hold, submit};
 use crate::check::{KIB, MEMORIES, MIB, Modelled, eventually, fails, holds, noise, refused, same_bytes};
-use crate::{Case, Target, TestKernel, Verdict, cases, groups_for, require};
+use crate::{Case, Target, TestKernel, Verdict, assert_computed_eq, cases, groups_for, require};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["buffer":
@@ -183,8 +183,8 @@ fn typed_data_makes_the_round_trip(target: &Target) -> Verdict {
     for memory in MEMORIES {
         let buffer = device.buffer_from(&points, memory)?;
         assert_eq!(buffer.size(), 12_012);
-        assert_eq!(buffer.to_vec::<[f32; 3]>()?, points);
-        assert_eq!(buffer.slice(24..48).to_vec::<[f32; 3]>()?, points[2..4]);
+        assert_computed_eq!(buffer.to_vec::<[f32; 3]>()?, points);
+        assert_computed_eq!(buffer.slice(24..48).to_vec::<[f32; 3]>()?, points[2..4]);
         refused(buffer.to_vec::<u64>(), &["12012", "8"]);
     }
     Ok(())
@@ -210,7 +210,7 @@ fn a_slice_is_transferred_whole_or_not_at_all(target: &Target) -> Verdict {
     refused(middle.upload(&[3u16]), &["2..6", "has 2"]);
     refused(middle.readback(&mut back), &["2..6", "has 6"]);
     middle.readback(&mut back[1..])?;
-    assert_eq!((back, buffer.to_vec::<u16>()?), ([0, 1, 2], vec![9, 1, 2, 9]));
+    assert_computed_eq!((back, buffer.to_vec::<u16>()?), ([0, 1, 2], vec![9, 1, 2, 9]));
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use crossrhi::{CopyLayout, Memory};
 
 use super::gate::{hold, submit};
 use crate::check::{KIB, MEMORIES, MIB, Modelled, eventually, holds, indices, noise, refused};
+use crate::run::FalseReport;
 use crate::{Case, Target, Verdict, cases};
 
 pub(crate) fn cases() -> Vec<Case> {
@@ -28,6 +29,7 @@ pub(crate) fn cases() -> Vec<Case> {
 fn every_small_length_at_every_small_offset(target: &Target) -> Verdict {
     const SLOT: u64 = 80;
     let device = target.open()?;
+    let _excuse = FalseReport::WholeBindings.excuse();
     let src = Modelled::noise(&device, SLOT, Memory::Device, 1)?;
     for memory in MEMORIES {
         let mut dst = Modelled::noise(&device, 67 * 64 * SLOT, memory, 2)?;

@@ -1,14 +1,15 @@
-//! What only the CPU backend has: closures as kernels.
+//! What only the CPU backend has: closures as kernels, worker threads, and buffers that share pages.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 
 use crossrhi::cpu::{self, Group};
-use crossrhi::{Device, ErrorKind, Event, HostBuffer, Kernel, Memory, SubmitDesc};
+use crossrhi::{BufferDesc, Device, ErrorKind, Event, HostBuffer, Kernel, Memory, SubmitDesc};
 use parking_lot::Mutex;
 
 use super::gate::submit;
+use crate::census::{Census, thread_names};
 use crate::check::{MEMORIES, MIB, Modelled, eventually, fails, holds, refused};
 use crate::{Case, Target, Verdict, cases, require};
 
@@ -17,11 +18,16 @@ pub(crate) fn cases() -> Vec<Case> {
         device(a_closure_gets_typed_views_and_constants),
         device(a_running_kernel_holds_only_its_own_work),
         device(a_stuck_device_does_not_delay_another),
+        device(a_short_kernel_overtakes_long_ones_that_fill_every_core),
+        device(a_kernel_that_changes_pool_runs_each_group_once),
+        device(dropped_streams_with_parked_work_hold_no_threads).alone(),
+        device(busy_streams_share_a_bounded_number_of_threads).alone(),
         device(groups_run_in_parallel),
         device(a_panic_fails_the_work_and_what_depends_on_it),
         device(blocking_inside_a_kernel_is_refused),
         device(a_slice_that_splits_an_element_is_refused),
         device(buffers_of_a_page_or_more_start_on_a_page),
+        device(small_buffers_share_pages_and_no_bytes).alone(),
     ];
     cases.into_iter().map(|case| case.only("cpu")).collect()
 }
@@ -99,6 +105,78 @@ fn a_stuck_device_does_not_delay_another(target: &Target) -> Verdict {
     assert!(!running.is_done());
     stall.release.signal();
     holds(&held, &[1; 1024], "the stuck device")
+}
+
+fn a_short_kernel_overtakes_long_ones_that_fill_every_core(target: &Target) -> Verdict {
+    let (device, mut long) = (target.open()?, Vec::new());
+    let short = cpu::kernel(&device, "short", (cpu::chunks::<u8>(1),), |_, (out,), _: &()| out.fill(2))?;
+    for _ in 0..5 {
+        let (stall, held) = (Stall::new(&device)?, device.allocate(4096, Memory::Device)?);
+        let fence =
+            submit(&device, |list| list.dispatch(&stall.kernel, &[held.slice(..)], &[], [4096, 1, 1]))?;
+        stall.wait_for_groups(1);
+        long.push((stall, held, fence));
+
+        let out = device.allocate(1000, Memory::Device)?;
+        submit(&device, |list| list.dispatch(&short, &[out.slice(..)], &[], [1000, 1, 1]))?;
+        holds(&out, &[2; 1000], format_args!("beside {} long kernels", long.len()))?;
+        assert!(long.iter().all(|(.., fence)| !fence.is_done()));
+    }
+    long.into_iter().try_for_each(|(stall, held, _)| {
+        stall.release.signal();
+        holds(&held, &[1; 4096], "a long kernel")
+    })
+}
+
+fn a_kernel_that_changes_pool_runs_each_group_once(target: &Target) -> Verdict {
+    let (device, mut stalled) = (target.open()?, Vec::new());
+    for _ in 0..3 {
+        let (stall, held) = (Stall::new(&device)?, device.allocate(1000, Memory::Device)?);
+        let fence =
+            submit(&device, |list| list.dispatch(&stall.kernel, &[held.slice(..)], &[], [10, 10, 10]))?;
+        stall.wait_for_groups(1);
+        stalled.push((stall, held, fence));
+    }
+    // The last has started on one thread, and goes on once the others have left their pools.
+    for (stall, held, fence) in stalled {
+        stall.release.signal();
+        fence.wait()?;
+        assert_eq!(stall.started.load(Ordering::SeqCst), 1000);
+        holds(&held, &[1; 1000], "every group")?;
+    }
+    Ok(())
+}
+
+fn dropped_streams_with_parked_work_hold_no_threads(target: &Target) -> Verdict {
+    let (device, gate) = (target.open()?, Event::new());
+    let (buffer, before) = (device.allocate(3000, Memory::Device)?, Census::take()?.threads);
+    for index in 0..3000 {
+        let mut list = device.command_list();
+        list.fill(buffer.slice(index..=index), 7u8)?;
+        device.new_stream()?.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
+    }
+    let threads = Census::take()?.threads;
+    assert!(threads <= before + 8, "{threads} threads, and {before} before");
+    gate.signal();
+    holds(&buffer, &[7; 3000], "every stream's fill")?;
+    Census { threads: before + 8, ..Census::take()? }.expect_return(64 * MIB)
+}
+
+fn busy_streams_share_a_bounded_number_of_threads(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let stall = Stall::new(&device)?;
+    let buffers = (0..200).map(|_| device.allocate(1, Memory::Device)).collect::<Result<Vec<_>, _>>()?;
+    for out in &buffers {
+        submit(&device, |list| list.dispatch(&stall.kernel, &[out.slice(..)], &[], [1; 3]))?;
+    }
+    stall.wait_for_groups(64);
+    let workers =
+        || thread_names().map(|names| names.iter().filter(|name| *name == "rhi-cpu-stream").count());
+    assert_eq!(workers()?, 64);
+    stall.release.signal();
+    buffers.iter().try_for_each(|out| holds(out, &[1], "a stream that waited its turn"))?;
+    eventually("the idle workers exit", || workers().is_ok_and(|count| count == 1));
+    Ok(())
 }
 
 fn groups_run_in_parallel(target: &Target) -> Verdict {
@@ -188,5 +266,26 @@ fn buffers_of_a_page_or_more_start_on_a_page(target: &Target) -> Verdict {
             assert_eq!(device.allocate(size, memory)?.address()? % page, 0, "{size} bytes of {memory:?}");
         }
     }
+    Ok(())
+}
+
+fn small_buffers_share_pages_and_no_bytes(target: &Target) -> Verdict {
+    const COUNT: u32 = 100_000;
+    let (device, page, before) = (target.open()?, HostBuffer::page_size(), Census::take()?.resident);
+    let make = |index| device.buffer_from(&[index; 4], Memory::Shared);
+    let mut buffers = (0..COUNT).map(make).collect::<Result<Vec<_>, _>>()?;
+    let taken = Census::take()?.resident.saturating_sub(before);
+    assert!(taken < 2 * 4096 * page + 1536 * u64::from(COUNT), "{} MiB", taken / MIB);
+
+    // New buffers read as zeros, and the neighbours of dropped ones keep their bytes.
+    buffers = buffers.into_iter().step_by(2).collect();
+    for buffer in (0..COUNT / 2).map(|_| device.allocate(16, Memory::Shared)).collect::<Vec<_>>() {
+        holds(&buffer?, &[0; 16], "a new buffer")?;
+    }
+    for (index, buffer) in (0u32..).step_by(2).zip(&buffers) {
+        assert_eq!(buffer.to_vec::<u32>()?, [index; 4]);
+    }
+    let apart = device.allocate_with(&BufferDesc::new(16, Memory::Shared).alignment(page))?;
+    assert_eq!(rhi_core::interop::host_view(&apart).and_then(|view| view.ordinary_bytes), Some(page));
     Ok(())
 }

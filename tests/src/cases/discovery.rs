@@ -61,7 +61,11 @@ fn staged_device_memory_is_out_of_the_hosts_reach(target: &Target) -> Verdict {
     assert_eq!(device.counters().staged_bytes, 0, "the host reaches idle shared memory on every device");
     Modelled::noise(&device, MIB, Memory::Device, 1)?.verify("private")?;
     let staged = device.counters().staged_bytes;
-    assert!(staged == 2 * MIB || (staged == 0 && !target.has_option("staged")), "{staged} bytes were staged");
+    // An APU's memory is written in place, and too slow to be read so.
+    assert!(
+        staged == 2 * MIB || (staged <= MIB && !target.has_option("staged")),
+        "{staged} bytes were staged"
+    );
     Ok(())
 }
 

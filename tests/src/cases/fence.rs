@@ -10,9 +10,10 @@ use std::time::Duration;
 use crossrhi::{ErrorKind, Event, Fence, Memory, SubmitDesc};
 
 use super::gate::{hold, submit, submit_after};
+use crate::check::work_executes;
 use crate::check::{MIB, eventually, fails, holds, refused};
 use crate::kernels::churn;
-use crate::{Case, Stop, Target, TestKernel, Verdict, cases};
+use crate::{Case, Stop, Target, TestKernel, Verdict, assert_computed_eq, cases, require};
 
 const MOMENT: Duration = Duration::from_millis(5);
 
@@ -48,6 +49,7 @@ fn a_timeout_leaves_the_work_running(target: &Target) -> Verdict {
 /// Work may end before the first look at it, so it grows until it is caught running.
 fn a_fence_is_not_done_while_slow_work_runs(target: &Target) -> Verdict {
     const STEPS: u32 = 20_000;
+    require(work_executes(), "no work is slow where nothing executes")?;
     let device = target.open()?;
     let (kernel, buffer) =
         (target.kernel(&device, TestKernel::Churn)?, device.allocate(1024, Memory::Shared)?);
@@ -67,7 +69,7 @@ fn a_fence_is_not_done_while_slow_work_runs(target: &Target) -> Verdict {
         // Read at once: this is stale if the fence ended before its work.
         let seen = buffer.map::<u32>()?.to_vec();
         expected = (0..dispatches * steps).fold(expected, |x, _| churn(x));
-        assert_eq!(seen, [expected; 256]);
+        assert_computed_eq!(seen, [expected; 256]);
         if polled && timed_out {
             return Ok(());
         }

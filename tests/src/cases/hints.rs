@@ -4,7 +4,7 @@ use crossrhi::{Advice, Dispatch, ErrorKind, Event, Memory, Priority, Side, Strea
 
 use super::gate::{poison, submit};
 use crate::check::{KIB, MEMORIES, Modelled, fails, refused};
-use crate::{Case, GROUP_SIZE, Target, TestKernel, Verdict, cases};
+use crate::{Case, GROUP_SIZE, Target, TestKernel, Verdict, assert_computed_eq, cases};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["hints":
@@ -48,7 +48,7 @@ fn prefetching_neither_cures_nor_spreads_poison(target: &Target) -> Verdict {
     })?
     .wait()?;
     fails(model.buffer.slice(..4 * KIB).to_vec::<u8>(), ErrorKind::Cancelled, &[]);
-    assert_eq!(
+    assert_computed_eq!(
         model.buffer.slice(4 * KIB..).to_vec::<u8>()?,
         [&model.bytes[4096..8192], &[1; 4096]].concat()
     );
@@ -97,7 +97,7 @@ fn priority_never_overtakes_a_dependency(target: &Target) -> Verdict {
     normal.submit_with(&first, &SubmitDesc::new().after(&gate.fence()))?;
     assert!(!high.submit(&second)?.is_done());
     gate.signal();
-    assert_eq!(dst.to_vec::<u8>()?, [5; 100]);
+    assert_computed_eq!(dst.to_vec::<u8>()?, [5; 100]);
     Ok(())
 }
 
@@ -123,6 +123,6 @@ fn launch_options_stay_within_the_kernels_layout(target: &Target) -> Verdict {
         &dispatch().workgroup_size(layout.workgroup_size).workgroup_memory(layout.max_workgroup_memory),
     )?;
     device.stream()?.submit(&list)?;
-    assert_eq!(data.to_vec::<u32>()?, [3; 64]);
+    assert_computed_eq!(data.to_vec::<u32>()?, [3; 64]);
     Ok(())
 }

@@ -5,7 +5,7 @@ use crossrhi::{Access, Dispatch, Event, Memory, SubmitDesc};
 
 use super::gate::submit;
 use crate::check::{MEMORIES, Modelled, holds, noise, refused};
-use crate::{Case, GROUP_SIZE, Target, TestKernel, Verdict, cases, groups_for, require};
+use crate::{Case, GROUP_SIZE, Target, TestKernel, Verdict, assert_computed_eq, cases, groups_for, require};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["kernel":
@@ -96,7 +96,7 @@ fn atomics_count_across_groups(target: &Target) -> Verdict {
     })?;
     let mut expected = [0u32; 7];
     values.iter().for_each(|&value| expected[value as usize % 7] += 1);
-    assert_eq!(bins.to_vec::<u32>()?, expected);
+    assert_computed_eq!(bins.to_vec::<u32>()?, expected);
     Ok(())
 }
 
@@ -259,7 +259,7 @@ fn a_list_keeps_its_kernel_alive(target: &Target) -> Verdict {
     device.stream()?.submit_with(&list, &SubmitDesc::new().after(&gate.fence()))?;
     drop(list);
     gate.signal();
-    assert_eq!(buffer.to_vec::<u32>()?, [8; 64]);
+    assert_computed_eq!(buffer.to_vec::<u32>()?, [8; 64]);
     Ok(())
 }
 
@@ -278,7 +278,7 @@ fn kernels_and_buffers_come_and_go_between_submissions(target: &Target) -> Verdi
             expected = expected.wrapping_add(round).wrapping_mul(3).wrapping_add(1);
         }
         stream.submit(&list)?.wait()?;
-        assert_eq!(buffers[steps % 2].to_vec::<u32>()?, [expected; 64], "round {round}");
+        assert_computed_eq!(buffers[steps % 2].to_vec::<u32>()?, [expected; 64], "round {round}");
     }
     Ok(())
 }

@@ -2,11 +2,11 @@
 
 use std::thread;
 
-use crossrhi::{DeviceDesc, ErrorKind, Memory, Schedule, UploadBatch};
+use crossrhi::{BufferDesc, DeviceDesc, ErrorKind, Format, ImageDesc, Memory, Schedule, UploadBatch};
 
 use super::gate::hold;
 use crate::check::{KIB, MIB, Modelled, eventually, fails, holds, noise, refused, same_bytes};
-use crate::{Case, Target, Verdict, cases, require};
+use crate::{Case, Target, Verdict, assert_computed_eq, cases, require};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["memory":
@@ -20,6 +20,8 @@ pub(crate) fn cases() -> Vec<Case> {
         device(mapped_and_dropped_memory_returns_without_a_submission),
         device(dropped_buffers_of_unfinished_work_do_not_pile_up),
         device(a_staging_limit_that_is_too_small_is_refused),
+        device(the_report_lists_live_memory_by_label_and_keeps_the_peak),
+        device(a_small_cpu_buffer_is_shared_however_many_there_are),
     ]
 }
 
@@ -86,7 +88,7 @@ fn an_upload_behind_a_held_write_spills_and_does_not_hang(target: &Target) -> Ve
     gate.signal();
     let all = buffer.to_vec::<u8>()?;
     same_bytes(&all[1..=SIZE as usize], &bytes, "the upload");
-    assert_eq!([all[0], all[SIZE as usize + 1]], [9, 9]);
+    assert_computed_eq!([all[0], all[SIZE as usize + 1]], [9, 9]);
     eventually("spilled memory is freed", || device.memory_usage().spilled == 0);
     Ok(())
 }
@@ -174,4 +176,59 @@ fn a_staging_limit_that_is_too_small_is_refused(target: &Target) -> Verdict {
     let device = target
         .open_with(&DeviceDesc::new().staging_limit(u64::MAX).spill_limit(u64::MAX).cache_limit(u64::MAX))?;
     Modelled::noise(&device, 3 * MIB, Memory::Device, 1)?.verify("with no limits")
+}
+
+fn the_report_lists_live_memory_by_label_and_keeps_the_peak(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let labelled = |size, label| device.allocate_with(&BufferDesc::new(size, Memory::Device).label(label));
+    let (weights, scratch) =
+        ([labelled(3000, "weights")?, labelled(5000, "weights")?], labelled(MIB, "scratch")?);
+    let _others = (device.allocate(10, Memory::Shared)?, weights[0].clone());
+    let _image = device.new_image(&ImageDesc::d2(Format::R8Uint, [256, 16]).label("weights"))?;
+    let (gate, fence) = hold(&device, |list| list.fill(&scratch, 1u8))?;
+    drop(scratch);
+
+    let report = device.memory_report()?;
+    let live: Vec<_> =
+        report.live.iter().map(|it| (it.label.as_deref(), it.is_image, it.count, it.bytes)).collect();
+    assert_eq!(
+        live,
+        [(Some("weights"), false, 2, 8000), (Some("weights"), true, 1, 4096), (None, false, 1, 10)]
+    );
+    assert_eq!((report.held_by_work, report.now.buffers), (MIB, MIB + 12_106));
+    assert!(report.to_string().contains("2 buffers \"weights\""), "{report}");
+
+    gate.signal();
+    fence.wait()?;
+    device.wait_idle()?;
+    let report = device.memory_report()?;
+    assert_eq!((report.held_by_work, report.now.cached, report.peak.buffers), (0, MIB, MIB + 12_106));
+    device.trim();
+    let report = device.memory_report()?;
+    assert_eq!((report.now.cached, report.peak.cached), (0, MIB));
+    Ok(())
+}
+
+/// Past a few thousand, the CPU backend's small buffers share pages.
+fn a_small_cpu_buffer_is_shared_however_many_there_are(target: &Target) -> Verdict {
+    let (device, cpu) = (target.open()?, crossrhi::open("cpu")?);
+    let buffers = (0..4200u32)
+        .map(|index| cpu.buffer_from(&[index; 4], Memory::Shared))
+        .collect::<Result<Vec<_>, _>>()?;
+    require(buffers[0].share(&device).is_ok(), "the device imports no host memory")?;
+    let aliases = buffers[4150..]
+        .iter()
+        .step_by(2)
+        .map(|buffer| buffer.share(&device))
+        .collect::<Result<Vec<_>, _>>()?;
+    let mut list = device.command_list();
+    aliases.iter().try_for_each(|alias| {
+        list.copy(alias.slice(..4), alias.slice(12..)).and(list.fill(alias.slice(..4), 7u32))
+    })?;
+    device.stream()?.submit(&list)?;
+    for (index, buffer) in (0u32..).zip(&buffers).skip(4140) {
+        let first = if index >= 4150 && index % 2 == 0 { 7 } else { index };
+        assert_computed_eq!(buffer.to_vec::<u32>()?, [first, index, index, index]);
+    }
+    Ok(())
 }

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 use super::gate::{hold, submit, submit_after};
 use crate::check::{Aligned, KIB, MEMORIES, Modelled, fails, holds, noise, refused, same_bytes};
-use crate::{Case, Target, Verdict, cases, require};
+use crate::{Case, Target, Verdict, assert_computed, cases, require};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["misuse":
@@ -117,7 +117,7 @@ fn elements_are_never_lent_misaligned(target: &Target) -> Verdict {
         device.upload_with(upload, &if gated { now.clone().after(&gate.fence()) } else { now.clone() })?;
         gate.signal();
         assert_eq!(parts, [true]);
-        assert!(
+        assert_computed!(
             buffer
                 .slice(256..)
                 .readback_async_with::<Aligned>(&now)?

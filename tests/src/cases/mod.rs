@@ -1,8 +1,9 @@
-//! The cases. Each module but `gate` lists its own in `cases()`.
+//! The cases. Each module but `counted` and `gate` lists its own in `cases()`.
 
 mod address;
 mod buffer;
 mod copy;
+mod counted;
 mod cpu;
 mod cuda;
 mod discovery;
@@ -10,9 +11,11 @@ mod faults;
 mod fence;
 mod fill;
 mod gate;
+mod growth;
 mod hints;
 mod hsa;
 mod image;
+mod imports;
 mod interop;
 mod kernel;
 mod lifetime;
@@ -29,9 +32,11 @@ mod registered;
 mod resources;
 mod scope;
 mod sharing;
+mod small_copies;
 mod steady;
 mod strided;
 mod surface;
+mod temporaries;
 mod threads;
 #[cfg(target_os = "linux")]
 mod timelines;
@@ -49,8 +54,11 @@ pub(crate) fn all() -> Vec<Case> {
         copy::cases(),
         fill::cases(),
         strided::cases(),
+        small_copies::cases(),
         transfer::cases(),
         memory::cases(),
+        growth::cases(),
+        temporaries::cases(),
         steady::cases(),
         pinning::cases(),
         registered::cases(),
@@ -69,6 +77,7 @@ pub(crate) fn all() -> Vec<Case> {
         wgsl::cases(),
         resources::cases(),
         interop::cases(),
+        imports::cases(),
         image::cases(),
         raster::cases(),
         mirror::cases(),

@@ -6,7 +6,7 @@ use crossrhi::{Event, Fence, Memory, SubmitDesc};
 
 use super::gate::{hold, submit, submit_after};
 use crate::check::{MEMORIES, MIB, Modelled, holds, noise, refused};
-use crate::{Case, Pair, Target, TestKernel, Verdict, cases};
+use crate::{Case, Pair, Target, TestKernel, Verdict, assert_computed, assert_computed_eq, cases};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["order":
@@ -50,7 +50,7 @@ fn each_thread_has_a_stream_of_its_own(target: &Target) -> Verdict {
     theirs.submit(&list)?.wait()?;
     gate.signal();
     held.wait()?;
-    assert_eq!(buffer.to_vec::<u64>()?, [5]);
+    assert_computed_eq!(buffer.to_vec::<u64>()?, [5]);
     Ok(())
 }
 
@@ -208,7 +208,7 @@ fn a_held_stream_delays_no_other(target: &Target) -> Verdict {
     while let Some((gate, fence)) = held.pop() {
         gate.signal();
         fence.wait()?;
-        assert_eq!(buffers[held.len()].to_vec::<u64>()?, [held.len() as u64]);
+        assert_computed_eq!(buffers[held.len()].to_vec::<u64>()?, [held.len() as u64]);
         assert!(held.iter().all(|(_, fence)| !fence.is_done()));
     }
     Ok(())
@@ -241,7 +241,7 @@ fn threads_that_update_one_buffer_lose_nothing(target: &Target) -> Verdict {
     thread::scope(|scope| {
         [(); 4].map(|()| scope.spawn(work)).into_iter().try_for_each(|thread| thread.join().unwrap())
     })?;
-    assert_eq!(buffer.to_vec::<u32>()?, [200; 256]);
+    assert_computed_eq!(buffer.to_vec::<u32>()?, [200; 256]);
     Ok(())
 }
 
@@ -261,7 +261,7 @@ fn threads_that_copy_in_opposite_directions_do_not_deadlock(target: &Target) -> 
         threads.into_iter().try_for_each(|thread| thread.join().unwrap())
     })?;
     let winner = a.to_vec::<u8>()?;
-    assert!(winner == [1; 4096] || winner == [2; 4096]);
+    assert_computed!(winner == [1; 4096] || winner == [2; 4096]);
     holds(&b, &winner, "whichever copy came first decides both")
 }
 

@@ -4,7 +4,7 @@ use crossrhi::{Buffer, CopyLayout, ErrorKind, Event, Memory, Schedule, SubmitDes
 
 use super::gate::{hold, poison, submit, submit_after};
 use crate::check::{MEMORIES, Modelled, fails, holds, noise};
-use crate::{Case, Target, TestKernel, Verdict, cases};
+use crate::{Case, Target, TestKernel, Verdict, assert_computed_eq, cases};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["poison":
@@ -102,7 +102,7 @@ fn an_overwrite_that_was_queued_before_the_failure_heals(target: &Target) -> Ver
         let ticket = buffer.slice(..20).readback_async::<u8>()?;
         drop(gate);
         fill.wait()?;
-        assert_eq!(*ticket.wait()?, [[1; 10], [2; 10]].concat());
+        assert_computed_eq!(*ticket.wait()?, [[1; 10], [2; 10]].concat());
         is_poisoned(&buffer, 20..21);
     }
     Ok(())
@@ -152,7 +152,7 @@ fn a_kernel_does_not_heal(target: &Target) -> Verdict {
     is_poisoned(&dst, 252..);
     submit(&device, |list| list.zero(&dst))?;
     add()?.wait()?;
-    assert_eq!(dst.to_vec::<u32>()?, [1; 64]);
+    assert_computed_eq!(dst.to_vec::<u32>()?, [1; 64]);
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use crossrhi::{Device, ErrorKind, Event, HostBuffer, Memory, Registered, Schedul
 use super::gate::poison;
 use crate::check::{MEMORIES, MIB, Modelled, eventually, fails, holds, indices, noise, refused, same_bytes};
 use crate::faulty::{self, Call, INJECTED};
-use crate::{Case, Target, Verdict, cases, require};
+use crate::{Case, Target, Verdict, assert_computed_eq, cases, require};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["registered":
@@ -136,7 +136,7 @@ fn a_vec_comes_back_where_it_was(target: &Target) -> Verdict {
         let mut registered = Registered::new(numbers, &device)?;
         registered.readback(&device.buffer_from(&expected, Memory::Device)?, 0, &Schedule::new())?;
         numbers = registered.unregister()?;
-        assert_eq!((numbers.as_ptr(), &numbers), (address, &expected));
+        assert_computed_eq!((numbers.as_ptr(), &numbers), (address, &expected));
     }
     Ok(())
 }

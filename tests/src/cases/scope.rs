@@ -4,7 +4,8 @@ use crossrhi::{CommandList, Device, ErrorKind, Event, Fence, Memory, SubmitDesc,
 
 use super::gate::hold;
 use crate::check::{MIB, fails, holds, refused};
-use crate::{Case, Target, Verdict, cases, require};
+use crate::check::{gives_times, work_executes};
+use crate::{Case, Target, Verdict, assert_computed, cases, require};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["scope":
@@ -18,7 +19,7 @@ pub(crate) fn cases() -> Vec<Case> {
 
 fn open(target: &Target) -> Verdict<Device> {
     let device = target.open()?;
-    require(device.info().features.timestamps, "the device has no timestamps")?;
+    require(gives_times(&device), "the device gives no timestamps")?;
     Ok(device)
 }
 
@@ -54,7 +55,7 @@ fn nested_scopes_have_nested_times(target: &Target) -> Verdict {
     assert_eq!(names, [("frame", 0), ("fill", 1), ("copy", 1), ("größe\0", 0)]);
     let (frame, fill, copy) = (&all[0], &all[1], &all[2]);
     assert!([frame.start, fill.start, fill.end, copy.end, frame.end].is_sorted(), "{all:?}");
-    assert!([fill.start, copy.start, copy.end].is_sorted() && frame.start < frame.end, "{all:?}");
+    assert_computed!([fill.start, copy.start, copy.end].is_sorted() && frame.start < frame.end, "{all:?}");
     holds(&b, &vec![1; 8 * MIB as usize], "the scoped work")
 }
 
@@ -69,7 +70,10 @@ fn each_submission_has_its_own_times(target: &Target) -> Verdict {
     drop(list);
     gate.signal();
     let ends: Vec<_> = fences.iter().map(|fence| Ok(times(fence)?[0].end)).collect::<Verdict<_>>()?;
-    assert!(ends.is_sorted_by(|a, b| a < b), "writes to one buffer end in turn, on one clock: {ends:?}");
+    assert_computed!(
+        ends.is_sorted_by(|a, b| a < b),
+        "writes to one buffer end in turn, on one clock: {ends:?}"
+    );
     Ok(())
 }
 
@@ -112,6 +116,7 @@ fn unbalanced_scopes_are_refused(target: &Target) -> Verdict {
     refused(stream.submit(&list), &["frame"]);
     holds(&buffer, &[0; 8], "after the refusal")?;
     list.end_scope()?;
+    require(work_executes() || gives_times(&device), "the device gives no timestamps")?;
     stream.submit(&list)?;
     holds(&buffer, &[1; 8], "once the scope is closed")
 }

@@ -8,7 +8,7 @@ use sim_model::control::Scope;
 
 use crate::check::{KIB, MIB};
 use crate::run::Standin;
-use crate::{Case, Stop, Target, TestKernel, Verdict, allocations, cases, groups_for};
+use crate::{Case, Stop, Target, TestKernel, Verdict, allocations, assert_computed_eq, cases, groups_for};
 
 const IN_FLIGHT: usize = 3;
 const FRAMES: u32 = 48;
@@ -63,7 +63,7 @@ fn check_frames(target: &Target, size: u64, stretch: usize, mut each_frame: impl
             if tickets.len() == IN_FLIGHT
                 && let Some((expected, ticket)) = tickets.pop_front()
             {
-                assert_eq!(ticket.wait()?[0], expected);
+                assert_computed_eq!(ticket.wait()?[0], expected);
             }
             each_frame();
             data[0] = frame;

@@ -9,7 +9,7 @@ use super::gate::{hold, submit};
 use crate::check::{
     KIB, MEMORIES, MIB, Modelled, eventually, fails, holds, indices, noise, refused, same_bytes,
 };
-use crate::{Case, Target, TestKernel, Verdict, cases, groups_for};
+use crate::{Case, Target, TestKernel, Verdict, assert_computed_eq, cases, groups_for};
 
 pub(crate) fn cases() -> Vec<Case> {
     cases!["transfer":
@@ -178,12 +178,12 @@ fn gathered_uploads_are_seen_by_every_kind_of_use(target: &Target) -> Verdict {
         thread::scope(|scope| scope.spawn(send).join().unwrap())
     };
     upload(1)?;
-    assert_eq!(buffer.to_vec::<u64>()?, [1]);
+    assert_computed_eq!(buffer.to_vec::<u64>()?, [1]);
     upload(2)?;
     submit(&device, |list| list.copy(&buffer, &copy))?;
     upload(3)?;
-    assert_eq!(*copy.map::<u64>()?, [2]);
-    assert_eq!(buffer.resized(8)?.to_vec::<u64>()?, [3]);
+    assert_computed_eq!(*copy.map::<u64>()?, [2]);
+    assert_computed_eq!(buffer.resized(8)?.to_vec::<u64>()?, [3]);
     upload(4)?.wait()?;
     pollster::block_on(upload(5)?)?;
     let polled = upload(6)?;
@@ -196,7 +196,7 @@ fn gathered_uploads_are_seen_by_every_kind_of_use(target: &Target) -> Verdict {
     let submissions = device.counters().submissions;
     device.wait_idle()?;
     assert_eq!(device.counters().submissions, submissions, "a flush leaves nothing to send");
-    assert_eq!(buffer.to_vec::<u64>()?, [8]);
+    assert_computed_eq!(buffer.to_vec::<u64>()?, [8]);
     Ok(())
 }
 
@@ -273,8 +273,8 @@ fn a_ticket_holds_the_bytes_as_they_were_at_its_call(target: &Target) -> Verdict
         assert!(!first.fence().is_done() && !second.fence().is_done());
         drop(buffer);
         gate.signal();
-        assert_eq!(*second.wait()?, [1, 2, 2, 1]);
-        assert_eq!(*first.wait()?, [1; 250]);
+        assert_computed_eq!(*second.wait()?, [1, 2, 2, 1]);
+        assert_computed_eq!(*first.wait()?, [1; 250]);
     }
     Ok(())
 }
@@ -312,7 +312,7 @@ fn transfers_wait_for_their_fences(target: &Target) -> Verdict {
             .readback_with(ReadbackBatch::new().read(&buffer, &mut host), &Schedule::new().after(&gated))?;
         assert!(gated.is_done());
         opener.join().unwrap();
-        assert_eq!(host, [1; 64]);
+        assert_computed_eq!(host, [1; 64]);
     }
     Ok(())
 }

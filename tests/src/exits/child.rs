@@ -1,7 +1,7 @@
 //! One process that ends while its device is at work.
 
 use std::ffi::CStr;
-use std::pin::pin;
+use std::pin::Pin;
 use std::process::{self, ExitCode};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Wake, Waker};
@@ -98,7 +98,8 @@ fn end(target: Target, way: Way, status: u8, rng: &mut fastrand::Rng) -> Verdict
         }
         Way::Waker => {
             let (work, waker) = (Work::start(&target, 3)?, Waker::from(Arc::new(Exits(status))));
-            if pin!(work.first.clone()).poll(&mut Context::from_waker(&waker)).is_ready() {
+            let mut future = work.first.clone();
+            if Pin::new(&mut future).poll(&mut Context::from_waker(&waker)).is_ready() {
                 waker.wake();
             }
             keep_busy(&target, &KEPT);

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crossrhi::{AdapterInfo, Device, HeapUsage, Kernel, Registry, Result};
+use crossrhi::{AdapterInfo, HeapUsage, Registry, Result};
 use rhi_core::backend::{
     AllocationRequest, Backend, Compiler, Language, NativeAdapter, NativeAllocation, NativeDevice,
-    NativeQueue, Options, Profile, QueueRequest, Toolchain, native_adapter,
+    NativeKernel, NativeQueue, Options, Profile, QueueRequest, Toolchain, native_adapter,
 };
 use rhi_core::{KernelLayout, ensure, error};
 
@@ -84,8 +84,13 @@ impl Toolchain for MockCompiler {
         Ok(Arc::new(*self))
     }
 
-    unsafe fn load(&self, _: &Device, _: &[u8], label: &str, _: KernelLayout) -> Result<Kernel> {
-        Err(error!(Unsupported, "{label:?}: a disguised device loads nothing"))
+    unsafe fn load(
+        &self,
+        _: &[u8],
+        _: &str,
+        _: KernelLayout,
+    ) -> Result<(KernelLayout, Box<dyn NativeKernel>)> {
+        Err(error!(Unsupported, "a disguised device loads nothing"))
     }
 }
 

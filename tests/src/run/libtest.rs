@@ -26,6 +26,7 @@ impl Suite {
                 let ending = pool.run(&entry);
                 match ending.outcome {
                     Outcome::Passed => Ok(Completion::Completed),
+                    Outcome::NothingExecuted => Ok(Completion::ignored_with("nothing executed")),
                     Outcome::Failed => Err(ending.reason.into()),
                     Outcome::Unsupported => {
                         Ok(Completion::ignored_with(format!("unsupported: {}", ending.reason)))

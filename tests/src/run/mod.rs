@@ -1,6 +1,8 @@
 //! Running the matrix: the entry points, and the worker processes behind them.
 
+mod false_report;
 mod libtest;
+mod no_op;
 mod pool;
 mod program;
 mod report;
@@ -9,6 +11,8 @@ mod soak;
 mod validation;
 mod worker;
 
+pub(crate) use false_report::FalseReport;
+pub(crate) use no_op::NoOpKernel;
 pub(crate) use report::Driver;
 use serde::{Deserialize, Serialize};
 pub(crate) use simulated::{Audit, EXPECT_CUDA, Standin};

@@ -85,6 +85,8 @@ impl Worker {
         let (reader, writer) = io::pipe()?;
         let child = Command::new(env::current_exe()?)
             .env(ROLE, "1")
+            // Else the layer falls silent about a kind of hazard, for all later cases, after ten excused reports.
+            .env("VK_KHRONOS_VALIDATION_DUPLICATE_MESSAGE_LIMIT", "0")
             .envs(case.environment.iter().copied())
             .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)

@@ -102,12 +102,14 @@ fn run(suite: Suite, arguments: &Arguments) -> Result<Report, String> {
     let slowest =
         report.slowest(SLOWEST).into_iter().map(|row| format!("\n{:>9.2} s  {}", row.seconds, row.name));
     let _ = writeln!(io::stdout(), "SLOWEST{}", slowest.collect::<String>());
-    let [passed, failed, unsupported, not_run] =
-        [Outcome::Passed, Outcome::Failed, Outcome::Unsupported, Outcome::NotRun]
+    let [passed, unexecuted, failed, unsupported, not_run] =
+        [Outcome::Passed, Outcome::NothingExecuted, Outcome::Failed, Outcome::Unsupported, Outcome::NotRun]
             .map(|outcome| report.count(outcome));
+    let unexecuted =
+        if unexecuted > 0 { format!("{unexecuted} with nothing executed, ") } else { String::new() };
     let _ = writeln!(
         io::stdout(),
-        "{passed} passed, {failed} failed, {unsupported} unsupported, {not_run} not run, in {:.1?}",
+        "{passed} passed, {unexecuted}{failed} failed, {unsupported} unsupported, {not_run} not run, in {:.1?}",
         start.elapsed()
     );
     if let Some(path) = &arguments.json {
@@ -162,6 +164,7 @@ fn show(entry: &Entry, ending: &Ending, time: Option<Duration>) {
         Outcome::Failed => "FAILED",
         _ if time.is_none() => return,
         Outcome::Passed => "passed",
+        Outcome::NothingExecuted => "nothing executed",
         Outcome::Unsupported => "unsupported",
         Outcome::NotRun => "not run",
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::suite::{Entry, RowName};
-use crate::{Stop, Verdict};
+use crate::{Stop, Verdict, check};
 
 /// A row with several devices has the greatest of their drivers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -14,18 +14,20 @@ pub(crate) enum Driver {
     Software,
     Hardware,
     Emulated,
+    NoOp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Outcome {
     Passed,
+    NothingExecuted,
     Failed,
     Unsupported,
     NotRun,
 }
 
-/// How one run ended. Only a pass has no reason.
+/// How one run ended. Only one that has reached its end has no reason.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Ending {
     pub(super) outcome: Outcome,
@@ -50,6 +52,9 @@ impl Ending {
 impl From<Verdict> for Ending {
     fn from(verdict: Verdict) -> Self {
         match verdict {
+            Ok(()) if !check::work_executes() => {
+                Self { outcome: Outcome::NothingExecuted, reason: String::new() }
+            }
             Ok(()) => Self { outcome: Outcome::Passed, reason: String::new() },
             Err(Stop::Failed(reason)) => Self::failed(reason),
             Err(Stop::NotRun(reason)) => Self { outcome: Outcome::NotRun, reason },

@@ -107,20 +107,24 @@ impl Audit {
 
     /// What the case did wrong, if anything: misuse of the driver, or objects that it left behind.
     pub(crate) fn end(self, may_leak: bool) -> Option<String> {
-        let (deadline, left) =
-            (Instant::now() + GRACE, || (self.standin.leaks)(self.control.live().since(&self.live)));
-        while !may_leak && left().total() > 0 && Instant::now() < deadline {
-            thread::sleep(Duration::from_millis(1));
-        }
+        let left = || (self.standin.leaks)(self.control.live().since(&self.live));
+        let left = if may_leak { Counts::default() } else { leaked(left) };
         let mut misuse = self.control.take_misuse();
         misuse.retain(|entry| !may_leak || entry.kind != "leak");
         let mut faults: Vec<_> =
             misuse.iter().take(SHOWN).map(|entry| format!("{}: {}", entry.kind, entry.message)).collect();
-        if !may_leak {
-            faults.extend(left().iter().map(|(what, count)| format!("leak: {what}: {count}")));
-        }
+        faults.extend(left.iter().map(|(what, count)| format!("leak: {what}: {count}")));
         let backend = self.standin.backend.to_uppercase();
         (!faults.is_empty())
             .then(|| format!("the simulated {backend} driver objects:\n{}", faults.join("\n")))
     }
+}
+
+/// What is still `left` once the devices' threads have had time to tear them down.
+pub(super) fn leaked(left: impl Fn() -> Counts) -> Counts {
+    let deadline = Instant::now() + GRACE;
+    while left().total() > 0 && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(1));
+    }
+    left()
 }

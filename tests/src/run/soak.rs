@@ -85,7 +85,7 @@ impl Suite {
 }
 
 fn run(suite: &Suite, seed: u64, operations: u64) -> Verdict {
-    let (messages, targets) = (Messages::install().map_err(Stop::Failed)?, suite.targets());
+    let (messages, targets) = (Messages::install(|_| false).map_err(Stop::Failed)?, suite.targets());
     let selectors: Vec<_> = targets.iter().map(Target::selector).collect();
     println!("devices: {}", selectors.join(" "));
     if targets.is_empty() {
@@ -180,7 +180,7 @@ impl Soak {
         thread::sleep(REST);
         for Member { device, .. } in &self.members {
             device.trim();
-            let (usage, contexts) = (device.memory_usage(), rhi_core::backend::contexts_in_use(device));
+            let (usage, contexts) = (device.memory_usage(), device.memory_report()?.contexts);
             if usage.buffers + usage.cached + usage.staging + usage.spilled > 0 || contexts > 0 {
                 return Err(Stop::Failed(format!(
                     "{device:?} is idle, and has {usage:?} and {contexts} contexts"

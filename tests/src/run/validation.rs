@@ -15,12 +15,15 @@ const TARGET_SUFFIX: &str = "::validation";
 const SHOWN: usize = 3;
 
 /// The validation messages of this process, from any thread.
-#[derive(Clone, Default)]
-pub(super) struct Messages(Arc<Mutex<Vec<String>>>);
+#[derive(Clone)]
+pub(super) struct Messages {
+    texts: Arc<Mutex<Vec<String>>>,
+    is_excused: fn(&str) -> bool,
+}
 
 impl Messages {
-    pub(super) fn install() -> Result<Self, String> {
-        let messages = Self::default();
+    pub(super) fn install(is_excused: fn(&str) -> bool) -> Result<Self, String> {
+        let messages = Self { texts: Arc::default(), is_excused };
         tracing::subscriber::set_global_default(tracing_subscriber::registry().with(messages.clone()))
             .map_err(|error| format!("the suite needs to be the process's tracing subscriber: {error}"))?;
         Ok(messages)
@@ -28,7 +31,7 @@ impl Messages {
 
     /// The messages since the last call, if there were any.
     pub(super) fn take(&self) -> Option<String> {
-        let messages = mem::take(&mut *self.0.lock());
+        let messages = mem::take(&mut *self.texts.lock());
         let first = &messages[..messages.len().min(SHOWN)];
         (!first.is_empty())
             .then(|| format!("{} validation message(s):\n{}", messages.len(), first.join("\n")))
@@ -49,8 +52,8 @@ impl<S: Subscriber> Layer<S> for Messages {
         if super::logging() {
             eprintln!("{text}");
         }
-        if metadata.target().ends_with(TARGET_SUFFIX) {
-            self.0.lock().push(text);
+        if metadata.target().ends_with(TARGET_SUFFIX) && !(self.is_excused)(&text) {
+            self.texts.lock().push(text);
         }
     }
 }

@@ -8,10 +8,10 @@ use std::{env, fs, thread};
 
 use crossrhi::{Device, Route};
 
-use super::Job;
 use super::report::Ending;
-use super::simulated::{Audit, Standin};
+use super::simulated::{Audit, Standin, leaked};
 use super::validation::Messages;
+use super::{Job, NoOpKernel};
 use crate::case::Body;
 use crate::target::backend_of;
 use crate::{Pair, Suite, Verdict};
@@ -36,7 +36,7 @@ pub(super) fn serve_if_asked(suite: &Suite) -> Option<ExitCode> {
 }
 
 fn serve(suite: &Suite) -> Result<(), String> {
-    let messages = Messages::install()?;
+    let messages = Messages::install(super::false_report::is_excused)?;
     let mut running: Option<thread::JoinHandle<io::Result<()>>> = None;
     let mut cards = BTreeMap::new();
     // This thread goes on reading, so that a hung worker still ends when its parent does.
@@ -77,7 +77,7 @@ fn supervise(suite: &Suite, job: &Job, messages: &Messages) -> Ending {
         Ok(audits) => audits,
         Err(reason) => return Ending::failed(reason),
     };
-    let before = thread_count();
+    let (before, objects) = (thread_count(), NoOpKernel::find().map(|kernel| (kernel, kernel.live())));
     // A thread of its own, so that the case's per-thread streams end with it.
     let ending = thread::scope(|scope| match scope.spawn(|| run(suite, job)).join() {
         Ok(verdict) => Ending::from(verdict),
@@ -88,8 +88,12 @@ fn supervise(suite: &Suite, job: &Job, messages: &Messages) -> Ending {
     while thread_count() > before && Instant::now() < deadline {
         thread::sleep(Duration::from_micros(200));
     }
-    let objections: Vec<_> =
-        audits.into_iter().filter_map(|audit| audit.end(suite.cases[job.case].leaks)).collect();
+    let case = &suite.cases[job.case];
+    let mut objections: Vec<_> = audits.into_iter().filter_map(|audit| audit.end(case.leaks)).collect();
+    if let Some((kernel, before)) = objects.filter(|_| !case.leaks) {
+        let left = leaked(|| kernel.live().since(&before));
+        objections.extend(left.iter().map(|(what, count)| format!("the kernel still has {what}: {count}")));
+    }
     messages.take().into_iter().chain(objections).fold(ending, Ending::and_failed)
 }
 

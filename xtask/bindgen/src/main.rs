@@ -15,14 +15,14 @@ const FUNCTIONS: &str = "
     hsa_amd_memory_lock_to_pool hsa_amd_memory_unlock hsa_amd_interop_map_buffer hsa_amd_interop_unmap_buffer
     hsa_amd_svm_attributes_get hsa_amd_memory_async_copy hsa_amd_memory_async_copy_rect
     hsa_amd_signal_create hsa_signal_destroy hsa_signal_load_scacquire hsa_signal_wait_scacquire
-    hsa_signal_store_screlease hsa_signal_silent_store_relaxed
+    hsa_signal_store_screlease hsa_signal_silent_store_relaxed hsa_amd_signal_async_handler
     hsa_queue_create hsa_queue_destroy hsa_queue_inactivate hsa_amd_queue_set_priority hsa_amd_queue_cu_set_mask
     hsa_queue_load_read_index_scacquire hsa_queue_add_write_index_relaxed
     hsa_amd_profiling_set_profiler_enabled hsa_amd_profiling_get_dispatch_time
     hsa_amd_profiling_async_copy_enable hsa_amd_profiling_get_async_copy_time
     hsa_code_object_reader_create_from_memory hsa_code_object_reader_destroy
     hsa_executable_create_alt hsa_executable_load_agent_code_object hsa_executable_freeze hsa_executable_destroy
-    hsa_executable_get_symbol_by_name hsa_executable_symbol_get_info";
+    hsa_executable_get_symbol_by_name hsa_executable_symbol_get_info hsa_executable_agent_global_variable_define";
 
 /// The functions that came with ROCr 5.6.
 const EXPORT_FUNCTIONS: &str = "hsa_amd_portable_export_dmabuf";

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: builds the benchmark, which is a workspace of its own, and runs it on each
 //! Vulkan, CUDA and HSA lane. A whole run writes its figures into the manual.
 
+mod opencl;
 mod page;
 
 use std::fs;
@@ -8,11 +9,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::lane::{Driver, LANES, Presence};
+use crate::lane::{Driver, LANES, Lane, Presence, Work};
 use crate::{cargo, process};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
+    /// First install the OpenCL runtimes that kernels on the CPU are timed beside, which take about 1 GB
+    #[arg(long)]
+    setup: bool,
     /// Run only on this lane
     #[arg(long, value_name = "NAME")]
     lane: Option<String>,
@@ -20,7 +24,15 @@ pub(crate) struct Options {
     filter: Option<String>,
 }
 
+/// Whether the lane is there for the row `drivers` alone.
+fn is_for_host_time(lane: &Lane) -> bool {
+    lane.driver == Driver::NoOp || lane.name == "swiftshader"
+}
+
 pub(crate) fn run(options: &Options) -> Result<()> {
+    if options.setup {
+        opencl::install()?;
+    }
     let mut lanes: Vec<_> = LANES
         .iter()
         .filter(|lane| ["vulkan", "cuda", "hsa"].contains(&lane.backend) && lane.runs_suite())
@@ -34,7 +46,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         let named = |filter: &String| ["cuda", "hsa"].into_iter().find(|name| filter.contains(name));
         let backend = options.filter.as_ref().map(|filter| named(filter).unwrap_or("vulkan"));
         lanes.retain(|lane| {
-            lane.driver != Driver::Emulated && backend.is_none_or(|backend| backend == lane.backend)
+            lane.driver != Driver::Emulated
+                && !matches!(lane.work, Work::Pairs(_))
+                && backend.is_none_or(|backend| backend == lane.backend)
+                && (!is_for_host_time(lane) || options.filter.as_ref().is_none_or(|it| it == page::DRIVERS))
         });
     }
     let mut ready = Vec::new();
@@ -48,15 +63,21 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 
     let rhi = cargo::build("rhi", &["--release", "--package", "rhi-cli"])?;
     let bench = cargo::build("rhi-bench", &["--release", "--manifest-path", "bench/Cargo.toml"])?;
-    let (scratch, mut runs) = (tempfile::tempdir()?, Vec::new());
+    let (scratch, mut runs, mut others) = (tempfile::tempdir()?, Vec::new(), Vec::new());
     let results = scratch.path().join("results.json");
     for (lane, environment) in &ready {
         println!("## {}\n", lane.name);
-        let mut command = Command::new(&bench);
+        let program = environment.program(&bench)?;
+        let mut command = program.command();
         command.args(["--backend", lane.backend, "--json"]).arg(&results);
-        environment.apply(command.arg("--rhi").arg(&rhi).arg("--").args(&options.filter));
+        command.args((lane.driver == Driver::NoOp).then_some("--no-op"));
+        opencl::offer(&mut command, scratch.path())?;
+        let filter = options.filter.as_deref().or(is_for_host_time(lane).then_some(page::DRIVERS));
+        environment.apply(command.arg("--rhi").arg(&rhi).arg("--").args(filter));
         process::run(&mut command)?;
-        if lane.backend == "vulkan" && lane.driver == Driver::Software {
+        if is_for_host_time(lane) {
+            others.push(serde_json::from_slice(&fs::read(&results)?)?);
+        } else if lane.backend == "vulkan" && lane.driver == Driver::Software {
             runs.push((environment, serde_json::from_slice(&fs::read(&results)?)?));
         }
     }
@@ -69,6 +90,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     process::run(&mut chart)?;
     let (path, runs): (_, Vec<page::Run>) =
         (docs.join("performance.md"), runs.into_iter().map(|run| run.1).collect());
-    let write = || -> Result<()> { Ok(fs::write(&path, page::fill(&fs::read_to_string(&path)?, &runs)?)?) };
+    let write =
+        || -> Result<()> { Ok(fs::write(&path, page::fill(&fs::read_to_string(&path)?, &runs, &others)?)?) };
     write().with_context(|| format!("update {}", path.display()))
 }

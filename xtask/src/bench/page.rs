@@ -10,6 +10,8 @@ use serde::Deserialize;
 
 const START: &str = "<!-- figures: ";
 const END: &str = "<!-- end -->";
+/// The row that runs on every driver. Its table has a line for each of them.
+pub(super) const DRIVERS: &str = "drivers";
 
 /// The benchmark's results on one driver.
 #[derive(Deserialize)]
@@ -52,13 +54,18 @@ impl Line {
 }
 
 /// There is at least one run. Every row must have a place on the page, so that none that we lose is left out.
-pub(super) fn fill(page: &str, runs: &[Run]) -> Result<String> {
+/// The `others` have only the row [`DRIVERS`].
+pub(super) fn fill(page: &str, runs: &[Run], others: &[Run]) -> Result<String> {
     let (mut filled, mut rest, mut placed) = (String::new(), page, Vec::new());
     while let Some((before, after)) = rest.split_once(START) {
         let (names, after) = after.split_once(" -->").context("a marker is not closed")?;
         rest = after.split_once(END).with_context(|| format!("the figures of {names} have no end"))?.1;
         let rows: Vec<&str> = names.split(' ').collect();
-        let figures = if rows == ["hardware"] { hardware(runs) } else { table(&rows, runs)? };
+        let figures = match rows[..] {
+            ["hardware"] => hardware(runs),
+            [DRIVERS] => by_driver(runs, others),
+            _ => table(&rows, runs)?,
+        };
         write!(filled, "{before}{START}{names} -->\n{figures}{END}")?;
         placed.extend(rows);
     }
@@ -73,12 +80,28 @@ fn hardware(runs: &[Run]) -> String {
     format!("- Hardware: {}\n{}", runs[0].hardware, drivers.collect::<String>())
 }
 
+fn by_driver(runs: &[Run], others: &[Run]) -> String {
+    let cells = |run: &Run, cell: fn(&Line) -> String| -> String {
+        run.lines.iter().filter(|line| line.row == DRIVERS).map(|line| format!(" {} |", cell(line))).collect()
+    };
+    let titles = cells(&runs[0], |line| format!("{}, {}", line.work, line.target));
+    let mut table = format!("| Driver |{titles}\n| --- |{}\n", cells(&runs[0], |_| "---:".into()));
+    table.extend(
+        runs.iter().chain(others).map(|run| format!("| {} |{}\n", run.driver, cells(run, Line::cell))),
+    );
+    table
+}
+
 fn table(rows: &[&str], runs: &[Run]) -> Result<String> {
     let versions: Vec<String> = runs.iter().map(Run::version).collect();
     let mut table = format!("| Work | Beside | Target | {} |\n", versions.join(" | "));
     writeln!(table, "| --- | --- | --- |{}", " ---: |".repeat(runs.len()))?;
     for row in rows {
-        let lines: Vec<&Line> = runs[0].lines.iter().filter(|line| line.row == *row).collect();
+        let lines: Vec<&Line> = runs
+            .iter()
+            .map(|run| Vec::from_iter(run.lines.iter().filter(|line| line.row == *row)))
+            .max_by_key(Vec::len)
+            .unwrap_or_default();
         ensure!(!lines.is_empty(), "the benchmark has no row {row}");
         for line in lines.into_iter().filter(|line| line.was_run()) {
             let same = |other: &&Line| (&other.work, &other.beside) == (&line.work, &line.beside);
@@ -107,19 +130,29 @@ mod tests {
     #[test]
     fn figures_are_replaced_misses_are_marked_and_the_prose_stays() {
         let runs = [run("1.0", "3.00x as fast", "met"), run("2.0", "1.50x as fast", "**missed**")];
-        let filled = fill("Before\n<!-- figures: up -->\nstale\n<!-- end -->\nAfter\n", &runs).unwrap();
+        let filled = fill("Before\n<!-- figures: up -->\nstale\n<!-- end -->\nAfter\n", &runs, &[]).unwrap();
         let expected = "Before\n<!-- figures: up -->\n| Work | Beside | Target | Mesa 1.0 | Mesa 2.0 |\n\
             | --- | --- | --- | ---: | ---: |\n\
             | Upload | wgpu | at least 2x | 1 ms, 3.00x | **1 ms, 1.50x, missed** |\n<!-- end -->\nAfter\n";
         assert_eq!(filled, expected);
-        assert_eq!(fill(&filled, &runs).unwrap(), filled);
+        assert_eq!(fill(&filled, &runs, &[]).unwrap(), filled);
+    }
+
+    #[test]
+    fn the_row_on_drivers_has_a_line_for_each() {
+        let mut runs = [run("1.0", "", "met"), run("2.0", "", "**missed**")];
+        runs.iter_mut().for_each(|run| run.lines[0].row = DRIVERS.into());
+        let filled = fill("<!-- figures: drivers -->\n<!-- end -->", &runs[..1], &runs[1..]).unwrap();
+        let expected = "| Driver | Upload, at least 2x |\n| --- | ---: |\n| llvmpipe Mesa 1.0 (LLVM) | 1 ms |\n\
+            | llvmpipe Mesa 2.0 (LLVM) | **1 ms, missed** |\n";
+        assert!(filled.contains(expected), "{filled}");
     }
 
     #[test]
     fn a_row_with_no_place_or_a_place_with_no_row_is_an_error() {
         let runs = [run("1.0", "", "met")];
-        assert!(fill("", &runs).unwrap_err().to_string().contains("row up has no place"));
+        assert!(fill("", &runs, &[]).unwrap_err().to_string().contains("row up has no place"));
         let page = "<!-- figures: up down -->\n<!-- end -->";
-        assert!(fill(page, &runs).unwrap_err().to_string().contains("no row down"));
+        assert!(fill(page, &runs, &[]).unwrap_err().to_string().contains("no row down"));
     }
 }

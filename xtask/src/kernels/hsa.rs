@@ -29,8 +29,13 @@ const BUILDS: &[(&str, &str, &[&str])] = &[
 ];
 
 /// The sources that are also bundled for each of [`GPUS`], so that the suite runs on real machines.
-const PORTABLE: [&str; 2] = ["suite.c", "native.c"];
+const PORTABLE: [&str; 3] = ["suite.c", "native.c", "external.c"];
 const GPUS: &str = "gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100 gfx1101 gfx1102 gfx1200 gfx1201";
+
+const TRANSFER: &str = "../../crates/rhi-hsa/src/transfer.hipfb";
+/// The transfer kernels are built for these too.
+const MORE_GPUS: &str =
+    "gfx900 gfx90c gfx1010 gfx1031 gfx1032 gfx1034 gfx1035 gfx1036 gfx1103 gfx1150 gfx1151";
 
 /// Compiles into `scratch`, and returns the new files' names.
 pub(super) fn build(scratch: &Path) -> Result<Vec<PathBuf>> {
@@ -43,17 +48,21 @@ pub(super) fn build(scratch: &Path) -> Result<Vec<PathBuf>> {
         command.args(options.iter().flat_map(|words| words.split(' ')));
         process::capture(command.arg(source).arg("-o").arg(scratch.join(name))).map(|_| name.into())
     };
-    let bundle = |source: &str| {
-        let (name, mut bundler) =
-            (Path::new(source).with_extension("hipfb"), Command::new("clang-offload-bundler-19"));
+    let bundle = |name: PathBuf, source: &str, gpus: &str| {
+        let mut bundler = Command::new("clang-offload-bundler-19");
         let mut targets = "--targets=host-x86_64-unknown-linux".to_owned();
-        bundler.current_dir(scratch).args(["--type=o", "--input=/dev/null", "--output"]).arg(&name);
-        for gpu in GPUS.split(' ') {
-            let options = format!("-target amdgcn-amd-amdhsa -mcpu={gpu}");
+        bundler
+            .current_dir(scratch)
+            .args(["--type=o", "--input=/dev/null", "--output"])
+            .arg(super::in_scratch(scratch, &name));
+        for gpu in gpus.split(' ') {
+            let options = format!("-target amdgcn-amd-amdhsa -mcpu={gpu} -Wl,-z,undefs");
             bundler.arg("--input").arg(compile(&(gpu, source, &[&options]))?);
             targets += &format!(",hipv4-amdgcn-amd-amdhsa--{gpu}");
         }
         process::capture(bundler.arg(targets)).map(|_| name)
     };
-    BUILDS.iter().map(compile).chain(PORTABLE.map(bundle)).collect()
+    let portable = PORTABLE.map(|source| bundle(Path::new(source).with_extension("hipfb"), source, GPUS));
+    let transfer = bundle(TRANSFER.into(), super::TRANSFER_SOURCE, &format!("{GPUS} {MORE_GPUS}"));
+    BUILDS.iter().map(compile).chain(portable).chain([transfer]).collect()
 }

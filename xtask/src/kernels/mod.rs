@@ -1,4 +1,4 @@
-//! Rebuilding the test kernels, which are checked in compiled so that the tests need no compiler.
+//! Rebuilding the test kernels and the backends' own, which are checked in compiled so that running needs no compiler.
 
 mod cuda;
 mod hsa;
@@ -15,7 +15,15 @@ use clap::ValueEnum;
 use crate::{cargo, process};
 
 /// The Vulkan backend's own kernel, from [`folder`].
-const BUILTIN: &str = "../../crates/rhi-vulkan/src/encode/indirect.comp";
+const BUILTIN: [&str; 3] = [
+    "../../crates/rhi-vulkan/src/encode/indirect.comp",
+    "../../crates/rhi-vulkan/src/encode/tiles/copy_bytes.comp",
+    "../../crates/rhi-vulkan/src/encode/tiles/copy_words.comp",
+];
+
+/// The transfer kernels of CUDA and HSA, from [`folder`].
+const TRANSFER_SOURCE: &str = "../../crates/rhi-core/src/backend/transfer_kernels/kernels.c";
+pub(crate) const TRANSFER_PTX: &str = "../../crates/rhi-cuda/src/transfer.ptx";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -71,7 +79,7 @@ fn spirv(scratch: &Path) -> Result<Vec<PathBuf>> {
         command.current_dir(folder()).args(["-V", "--target-env", "vulkan1.2"]);
         process::capture(command.arg(source).arg("-o").arg(in_scratch(scratch, &name))).map(|_| name)
     };
-    [files("comp")?, files("vert")?, files("frag")?, vec![BUILTIN.into()]]
+    [files("comp")?, files("vert")?, files("frag")?, BUILTIN.map(Into::into).into()]
         .concat()
         .into_iter()
         .map(compile)

@@ -1,6 +1,6 @@
 //! NVRTC, which comes as a library and has no program.
 
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr;
 
@@ -28,9 +28,9 @@ impl Nvrtc {
         Ok(Self { _builtins: open("libnvrtc-builtins.so.12.0")?, library: open("libnvrtc.so.12")? })
     }
 
-    pub(super) fn ptx(&self, name: &str, source: &[u8]) -> Result<Vec<u8>> {
+    pub(super) fn ptx(&self, name: &str, source: &[u8], options: &[&CStr]) -> Result<Vec<u8>> {
         let (c_name, source, mut program) = (CString::new(name)?, CString::new(source)?, ptr::null_mut());
-        let options = [c"--gpu-architecture=compute_75".as_ptr()];
+        let options = Vec::from_iter(options.iter().map(|option| option.as_ptr()));
         // SAFETY: the types are those of `nvrtc.h`, the strings outlive the calls, and the program is
         // destroyed after its last use.
         let (status, log, ptx) = unsafe {
@@ -39,7 +39,7 @@ impl Nvrtc {
             let destroy = self.library.get::<Destroy>("nvrtcDestroyProgram")?;
             let status = create(&mut program, source.as_ptr(), c_name.as_ptr(), 0, ptr::null(), ptr::null());
             ensure!(status == 0, "nvrtcCreateProgram failed with {status}");
-            let status = compile(program, 1, options.as_ptr());
+            let status = compile(program, options.len() as _, options.as_ptr());
             let results = (status, self.text(program, "ProgramLog"), self.text(program, "PTX"));
             destroy(&mut program);
             results

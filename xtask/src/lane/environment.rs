@@ -7,6 +7,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::relink::{Program, Relink};
+
 /// Variables of the user's that would change which driver, layer, device or display a program gets.
 const OVERRIDES: &[&str] = &[
     DISPLAY,
@@ -21,9 +23,11 @@ const OVERRIDES: &[&str] = &[
     "SIM_CUDA_PEER",
     "SIM_CUDA_READ_ONLY",
     "SIM_CUDA_UUID",
+    "SIM_DRM_RESIZED_BAR",
     "SIM_HSA_DEVICES",
     "SIM_HSA_PEER",
     "SIM_HSA_QUEUES",
+    "SIM_VULKAN_DRIVER",
     "VK_ADD_DRIVER_FILES",
     "VK_INSTANCE_LAYERS",
     "VK_LOADER_DRIVERS_DISABLE",
@@ -46,6 +50,7 @@ pub(crate) struct Environment {
     /// Whether the driver comes with a validation layer.
     pub(super) validates: bool,
     variables: Vec<(&'static str, OsString)>,
+    relink: Option<Relink>,
 }
 
 impl Environment {
@@ -72,6 +77,15 @@ impl Environment {
         // An empty entry would stand for the current folder.
         let others = others.iter().flat_map(env::split_paths).filter(|path| !path.as_os_str().is_empty());
         Ok(self.with(LIBRARY_PATH, env::join_paths([folder.to_owned()].into_iter().chain(others))?))
+    }
+
+    pub(super) fn relinking(self, relink: Relink) -> Self {
+        Self { relink: Some(relink), ..self }
+    }
+
+    /// `original`, or a copy of it if the driver needs other libraries than the system's.
+    pub(crate) fn program(&self, original: &Path) -> Result<Program> {
+        Program::new(original, self.relink.as_ref())
     }
 
     pub(crate) fn has_display(&self) -> bool {

@@ -7,8 +7,10 @@ pub(crate) mod cuda;
 mod environment;
 pub(crate) mod hsa;
 mod links;
+mod mesa;
 mod no_card;
 pub(crate) mod probe;
+mod relink;
 mod selection;
 pub(crate) mod vulkan;
 
@@ -25,6 +27,8 @@ pub(crate) enum Driver {
     Hardware,
     Software,
     Emulated,
+    /// A real hardware driver, on a kernel that executes nothing.
+    NoOp,
 }
 
 impl Driver {
@@ -33,6 +37,7 @@ impl Driver {
             Self::Hardware => "hardware",
             Self::Software => "software",
             Self::Emulated => "emulated",
+            Self::NoOp => "no-op",
         }
     }
 }
@@ -87,6 +92,12 @@ pub(crate) const CPU: Lane = Lane {
     work: Work::Suite,
 };
 
+/// The lane of one of Mesa's hardware drivers.
+const fn no_op(name: &'static str, find: fn() -> Result<Presence>) -> Lane {
+    let (install, driver) = (mesa::install, Driver::NoOp);
+    Lane { name, backend: "vulkan", peers: &["cpu"], driver, install: Some(install), find, work: Work::Suite }
+}
+
 pub(crate) const LANES: &[Lane] = &[
     CPU,
     Lane {
@@ -116,6 +127,44 @@ pub(crate) const LANES: &[Lane] = &[
         find: vulkan::discrete,
         work: Work::SuiteAnd(&[vulkan::OWN_TESTS]),
     },
+    Lane {
+        name: "vulkan-1.2",
+        backend: "vulkan",
+        peers: &["cpu"],
+        driver: Driver::Emulated,
+        install: Some(|| setup::conda::install(&vulkan::CONDA, &[])),
+        find: || vulkan::standing_for("vulkan-1.2"),
+        work: Work::Suite,
+    },
+    Lane {
+        name: "vulkan-subset",
+        backend: "vulkan",
+        peers: &[],
+        driver: Driver::Emulated,
+        install: Some(|| setup::conda::install(&vulkan::CONDA, &[])),
+        find: || vulkan::standing_for("portability-subset"),
+        work: Work::Suite,
+    },
+    Lane {
+        name: "swiftshader",
+        backend: "vulkan",
+        peers: &["cpu"],
+        driver: Driver::Software,
+        install: Some(vulkan::install_swiftshader),
+        find: vulkan::swiftshader,
+        work: Work::Suite,
+    },
+    no_op("radv", || mesa::find(&mesa::RADV)),
+    no_op("radv-resized-bar", || mesa::find(&mesa::RADV_RESIZED_BAR)),
+    no_op("radv-apu", || mesa::find(&mesa::RADV_APU)),
+    Lane {
+        work: Work::Pairs(&["vulkan:0", "vulkan:1"]),
+        ..no_op("radv-lavapipe", || mesa::find(&mesa::RADV_BESIDE_LAVAPIPE))
+    },
+    no_op("anv", || mesa::find(&mesa::ANV)),
+    no_op("nvk", || mesa::find(&mesa::NVK)),
+    no_op("turnip", || mesa::find(&mesa::TURNIP)),
+    no_op("honeykrisp", || mesa::find(&mesa::HONEYKRISP)),
     Lane {
         name: "vulkan-hardware",
         backend: "vulkan",

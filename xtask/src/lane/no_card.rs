@@ -91,7 +91,9 @@ pub(super) fn assembling(_: &Environment) -> Result<Vec<Check>> {
             process::capture(command.arg("-o").arg(scratch.path().join("cubin"))).map(drop)
         })
     };
-    let names = kernels::files("ptx")?.into_iter();
+    // Its variable is defined when it is loaded, so it cannot be assembled alone.
+    let names = kernels::files("ptx")?.into_iter().filter(|name| name != Path::new("external.ptx"));
+    let names = names.chain([kernels::TRANSFER_PTX.into()]);
     Ok(names
         .map(|name| Check { suite: "ptx", case: name.display().to_string(), result: check(&name) })
         .collect())

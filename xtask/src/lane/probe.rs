@@ -4,7 +4,6 @@
 //! and a broken driver may crash.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -37,7 +36,8 @@ pub(super) struct Device {
 pub(super) fn ask(environment: &Environment) -> Result<Offer> {
     // A file, since layers and drivers print to both output streams.
     let answer = tempfile::NamedTempFile::new()?;
-    let mut command = Command::new(own_program()?);
+    let program = environment.program(&own_program()?)?;
+    let mut command = program.command();
     environment.apply(command.arg("probe-vulkan").arg(answer.path()));
     let output = command.output().context("start the Vulkan probe")?;
     let complaint = String::from_utf8_lossy(&output.stderr);

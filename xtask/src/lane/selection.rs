@@ -3,13 +3,18 @@
 use std::fmt;
 
 use self::Rows::{Between, Case, Suite};
-use super::{Lane, Work};
+use super::{Driver, Lane, Work};
 
 /// The lanes that run on these devices and no others.
 const DEVICES: &[(&str, &[&str])] = &[
     // The card is staged and not coherent with no option.
     ("vulkan-discrete", &["vulkan:0", "cpu:0+jitter"]),
+    ("vulkan-1.2", &["vulkan:0", "cpu:0"]),
+    ("vulkan-subset", &["vulkan:0"]),
+    ("swiftshader", &["vulkan:0", "vulkan:0+staged", "cpu:0"]),
 ];
+/// The real drivers have each kind of memory by themselves, with no option.
+const NO_OP_DEVICES: &[&str] = &["vulkan:0", "cpu:0"];
 
 /// Each lane with its rules. A lane that proves another's rows comes before it in `LANES`.
 const RULES: &[(&str, &[Rule])] = &[
@@ -24,6 +29,19 @@ const RULES: &[(&str, &[Rule])] = &[
             Case("faults", "a_device_that_hangs_delays_no_other")
                 .proved_by("lavapipe-conda")
                 .replacing("cpu:0+jitter", "cpu:0"),
+        ],
+    ),
+    // These only hide features, which adds no call that can fail, and no adapter.
+    (
+        "vulkan-1.2",
+        &[Suite("sweep").proved_by("vulkan-discrete"), Suite("discovery").proved_by("lavapipe-conda")],
+    ),
+    (
+        "vulkan-subset",
+        &[
+            Suite("sweep").proved_by("vulkan-discrete"),
+            Suite("discovery").proved_by("lavapipe-conda"),
+            Suite("wgsl").proved_by("lavapipe-conda"),
         ],
     ),
     // The cards are alike to the CPU, so each takes one of its variants.
@@ -112,6 +130,7 @@ impl Lane {
     pub(crate) fn devices(&self) -> &'static [&'static str] {
         match self.work {
             Work::Pairs(devices) => devices,
+            _ if self.driver == Driver::NoOp => NO_OP_DEVICES,
             _ => self.entry_in(DEVICES),
         }
     }

@@ -4,16 +4,20 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
 use super::environment::VULKAN_DRIVER_LISTS;
 use super::probe::{self, Offer};
 use super::{Environment, Presence, links};
 use crate::cargo;
-use crate::setup::{Bundle, REMEDY, apt};
+use crate::setup::{Bundle, REMEDY, apt, debian};
 
 /// Unlike Debian 12's, this layer also finds hazards between submissions.
 pub(super) const CONDA: Bundle =
     Bundle { name: "lavapipe", packages: &["mesa-lavapipe=26.2", "vulkan-validation-layers=1.4.341"] };
+
+/// Chromium comes with SwiftShader, and with a recent validation layer.
+const CHROMIUM: Bundle = Bundle { name: "swiftshader", packages: &["chromium-common"] };
 
 /// The only ones of the crates' own tests that need a Vulkan driver, beside the doctests that open `auto`.
 pub(super) const BACKEND_TESTS: &[&str] = &["--test", "driver"];
@@ -22,6 +26,8 @@ pub(super) const OWN_TESTS: &[&str] = &["--test", "card", "--", "--ignored"];
 
 const CARD: &str = "libsim_vulkan.so";
 const LAVAPIPE: &str = "libvulkan_lvp.so";
+const LAYER_LIBRARY: &str = "libVkLayer_khronos_validation.so";
+const WAITS_LAYER: &str = "VK_LAYER_CROSSRHI_waits";
 const SYSTEM: &str = "/usr";
 const LAYERS: &str = "share/vulkan/explicit_layer.d";
 
@@ -61,15 +67,80 @@ pub(crate) fn discrete() -> Result<Presence> {
     let card = cargo::build_example("discrete", &["--workspace", "--quiet"])?;
     let folder = links::folder("vulkan-discrete", [(CARD, &*card)])?;
     let manifest = folder.join("card.json");
-    let driver = serde_json::json!({"library_path": CARD, "api_version": "1.4.0"});
-    fs::write(&manifest, serde_json::json!({"file_format_version": "1.0.0", "ICD": driver}).to_string())?;
+    fs::write(&manifest, self::manifest(Path::new(CARD), "1.4.0"))?;
+
+    // This layer keeps the validation layer from false reports about work on several queues.
+    let (waits, layers) =
+        (cargo::build_example("waits", &["--workspace", "--quiet"])?, links::folder("waits", [])?);
+    fs::write(layers.join("waits.json"), layer_manifest(WAITS_LAYER, &waits, &[]))?;
+    let layers = env::join_paths([layers, CONDA.installed().context("the layer has gone")?.join(LAYERS)])?;
 
     let environment = (environment.with_libraries(&folder)?.with_vulkan_drivers(manifest))
         .with("SIM_VULKAN_LAVAPIPE", lavapipe.context("lavapipe was not loaded")?)
+        .with("VK_LAYER_PATH", layers)
+        .with("VK_INSTANCE_LAYERS", WAITS_LAYER)
         .with("RHI_EXPECT_VULKAN", "simulated");
     let offer = probe::ask(&environment)?;
     ensure!(offer.devices.iter().any(|device| !device.software), "the simulated card offers no device");
     Ok(ready(environment, &offer))
+}
+
+/// The simulated card, as the driver that `SIM_VULKAN_DRIVER` calls `name`.
+pub(super) fn standing_for(name: &str) -> Result<Presence> {
+    Ok(match discrete()? {
+        Presence::Ready(card) => {
+            let description = format!("{}; standing for {name}", card.description);
+            let mut card = card.with("SIM_VULKAN_DRIVER", name);
+            card.description = description;
+            Presence::Ready(card)
+        }
+        absent => absent,
+    })
+}
+
+pub(super) fn install_swiftshader() -> Result<()> {
+    install_debian()?;
+    debian::unpack(&CHROMIUM, &[])
+}
+
+pub(super) fn swiftshader() -> Result<Presence> {
+    let Some(prefix) = CHROMIUM.installed() else {
+        return Ok(Presence::Absent(format!("SwiftShader is missing; on Debian, {REMEDY}")));
+    };
+    let (libraries, folder) = (prefix.join("usr/lib/chromium"), links::folder("swiftshader", [])?);
+    // Chromium's own manifest says Vulkan 1.0, and it has none for the layer.
+    let driver = folder.join("swiftshader.json");
+    fs::write(&driver, manifest(&libraries.join("libvk_swiftshader.so"), "1.3.0"))?;
+    let layers = links::folder("swiftshader/layers", [])?;
+    let extensions = ["VK_EXT_debug_utils", "VK_EXT_layer_settings"];
+    let layer = layer_manifest("VK_LAYER_KHRONOS_validation", &libraries.join(LAYER_LIBRARY), &extensions);
+    fs::write(layers.join("validation.json"), layer)?;
+    let environment = Environment::default().with_vulkan_drivers(driver).with("VK_LAYER_PATH", layers);
+    let environment = environment.with("NODEVICE_SELECT", "1");
+    let offer = probe::ask(&environment)?;
+    ensure!(!offer.devices.is_empty() && offer.layer.is_some(), "SwiftShader or its layer does not load");
+    Ok(ready(environment, &offer))
+}
+
+/// The loader's description of a driver.
+pub(super) fn manifest(library: &Path, version: &str) -> String {
+    json!({"file_format_version": "1.0.0", "ICD": {"library_path": library, "api_version": version}})
+        .to_string()
+}
+
+fn layer_manifest(name: &str, library: &Path, extensions: &[&str]) -> String {
+    let extensions: Vec<_> =
+        extensions.iter().map(|name| json!({"name": name, "spec_version": "1"})).collect();
+    let layer = json!({
+        "name": name,
+        "description": name,
+        "type": "GLOBAL",
+        "library_path": library,
+        "api_version": "1.4.0",
+        "implementation_version": "1",
+        "instance_extensions": extensions,
+    });
+    json!({"file_format_version": "1.2.0", "layer": layer}).to_string()
 }
 
 pub(super) fn hardware() -> Result<Presence> {
@@ -106,7 +177,7 @@ fn lavapipe(prefix: &Path, environment: Environment) -> Result<Presence> {
 /// The driver and the layer that were loaded must be those in `folder`, or in a sibling such as `lib64`.
 fn check_origin(offer: &Offer, folder: &Path) -> Result<()> {
     ensure!(!offer.devices.is_empty(), "the lavapipe in {} offers no Vulkan 1.2 device", folder.display());
-    for name in [LAVAPIPE, "libVkLayer_khronos_validation.so"] {
+    for name in [LAVAPIPE, LAYER_LIBRARY] {
         let loaded = offer.libraries.iter().find(|path| path.ends_with(name));
         let loaded = loaded.with_context(|| format!("{name} was not loaded"))?;
         ensure!(
@@ -119,7 +190,7 @@ fn check_origin(offer: &Offer, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn ready(mut environment: Environment, offer: &Offer) -> Presence {
+pub(super) fn ready(mut environment: Environment, offer: &Offer) -> Presence {
     let devices: Vec<_> = offer.devices.iter().map(|device| device.description.as_str()).collect();
     let layer = offer
         .layer

@@ -8,7 +8,6 @@ mod support;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -19,13 +18,16 @@ use row::{Outcome, Results, RowName};
 
 use crate::display::Display;
 use crate::lane::{self, Environment, Lane, Presence, Work};
-use crate::{cargo, process};
+use crate::{cargo, process, setup};
 
 /// The test target that runs the conformance cases under `cargo test`.
 pub(crate) const SUITE_TARGET: &str = "conformance";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
+    /// First install the test drivers that are missing
+    #[arg(long)]
+    setup: bool,
     /// Fail unless a case passes on this backend or lane; `all` is every lane that needs no GPU
     #[arg(long, value_name = "NAME")]
     require: Vec<Requirement>,
@@ -50,6 +52,9 @@ pub(crate) struct Files {
 }
 
 pub(crate) fn run(options: &Options) -> Result<Report> {
+    if options.setup {
+        setup::run();
+    }
     let (mut report, display) = (Report::default(), Display::start());
     let lanes = lane::survey(display.as_ref(), &options.lane)?;
     run_lanes(&mut report, &lanes, options.filter.as_deref())?;
@@ -133,8 +138,9 @@ fn run_lane(
     println!("== lane {}: {}", lane.name, environment.description);
     report.drivers.push((lane.name, environment.description.clone()));
     let [listing, json] = ["rows", "json"].map(|kind| suite.with_file_name(lane.name).with_extension(kind));
+    let program = environment.program(suite)?;
     let command = |option: &str| {
-        let mut command = Command::new(suite);
+        let mut command = program.command();
         command.args(lane.peers.iter().chain([&lane.backend]).flat_map(|name| ["--backend", name]));
         command.args(lane.devices().iter().flat_map(|selector| ["--device", selector]));
         environment.apply_for_tests(command.arg(option).arg(&listing));

@@ -46,7 +46,8 @@ impl<'a> Plan<'a> {
     /// The rows that a rule covers, but whose proof `report` lacks: its lane was absent or not chosen, or has no such
     /// row, or did not support the case.
     pub(super) fn unproved(&self, report: &Report) -> Vec<&RowName> {
-        let ran = report.rows.iter().filter(|row| matches!(row.outcome, Outcome::Passed | Outcome::Failed));
+        let ran =
+            report.rows.iter().filter(|row| !matches!(row.outcome, Outcome::Unsupported | Outcome::NotRun));
         let ran: HashSet<_> = ran.map(|row| (row.lane.as_str(), &row.name)).collect();
         let is_unproved =
             |row: &&RowName| self.proof(row).is_some_and(|(lane, proof)| !ran.contains(&(lane, &proof)));

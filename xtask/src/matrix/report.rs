@@ -36,7 +36,7 @@ impl Report {
 
     pub(crate) fn add(&mut self, lane: &Lane, check: &Check) {
         let mut row = match &check.result {
-            Ok(()) => Row::about(lane, &check.case, Outcome::Passed, String::new()),
+            Ok(()) => Row::about(lane, &check.case, Outcome::best_on(lane), String::new()),
             Err(error) => Row::about(lane, &check.case, Outcome::Failed, format!("{error:#}")),
         };
         row.name.suite = check.suite.into();
@@ -137,15 +137,19 @@ impl fmt::Display for Report {
         }
 
         write!(f, "\n{:<18}", "lane")?;
-        Outcome::ALL.iter().try_for_each(|outcome| write!(f, "{outcome:>13}"))?;
+        Outcome::ALL.iter().try_for_each(|outcome| write!(f, "{outcome:>18}"))?;
         for lane in LANES {
             write!(f, "\n{:<18}", lane.name)?;
             for outcome in Outcome::ALL {
-                write!(f, "{:>13}", self.of(lane).filter(|row| row.outcome == outcome).count())?;
+                write!(f, "{:>18}", self.of(lane).filter(|row| row.outcome == outcome).count())?;
             }
         }
-        let [passed, failed, unsupported, not_run] = Outcome::ALL.map(|outcome| self.with(outcome).count());
-        write!(f, "\n\n{passed} passed, {failed} failed, {} skipped", unsupported + not_run)
+        let [passed, unexecuted, failed, unsupported, not_run] =
+            Outcome::ALL.map(|outcome| self.with(outcome).count());
+        // Such a row has compared no result, so it does not count as passed.
+        let skipped = unsupported + not_run + unexecuted;
+        write!(f, "\n\n{unexecuted} of the skipped rows ran to their end with nothing executed")?;
+        write!(f, "\n{passed} passed, {failed} failed, {skipped} skipped")
     }
 }
 

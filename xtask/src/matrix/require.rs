@@ -5,13 +5,13 @@ use std::str::FromStr;
 use super::Report;
 use super::row::Outcome;
 use crate::display;
-use crate::lane::{LANES, Lane};
+use crate::lane::{Driver, LANES, Lane};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Requirement {
     /// Each lane that any machine can have, with its windows.
     All,
-    /// Any one of the lanes on which the backend runs the suite.
+    /// Any one of the lanes on which the backend runs the suite, and its work executes.
     Backend(&'static str),
     Lane(&'static Lane),
 }
@@ -47,7 +47,9 @@ impl Requirement {
                 }
             }
             Self::Backend(name) => {
-                let lanes = LANES.iter().filter(|lane| lane.backend == name && lane.runs_suite());
+                let lanes = LANES
+                    .iter()
+                    .filter(|lane| lane.backend == name && lane.runs_suite() && lane.driver != Driver::NoOp);
                 need_one(report, name, &Vec::from_iter(lanes));
             }
             Self::Lane(lane) => need_one(report, lane.name, &[lane]),
@@ -56,7 +58,7 @@ impl Requirement {
 }
 
 fn need_one(report: &mut Report, name: &str, lanes: &[&Lane]) {
-    let passes = |lane: &&Lane| report.of(lane).any(|row| row.outcome == Outcome::Passed);
+    let passes = |lane: &&Lane| report.of(lane).any(|row| row.outcome == Outcome::best_on(lane));
     if !lanes.iter().any(passes) {
         report.fail(lanes[0], "is required", format!("{name} is required, but no case passed on it"));
     }
@@ -93,6 +95,18 @@ mod tests {
     }
 
     #[test]
+    fn rows_with_nothing_executed_stand_for_their_lane_and_not_for_the_backend() {
+        let mut given = row("copy", "vulkan:0", "nothing-executed");
+        given["driver"] = "no-op".into();
+        let mut report = report_of("radv", &[given]);
+        for name in ["radv", "vulkan"] {
+            name.parse::<Requirement>().unwrap().enforce(&mut report);
+        }
+        assert_eq!(failures(&report), ["lavapipe-debian: is required"]);
+        assert_eq!(report.to_string().lines().last(), Some("0 passed, 1 failed, 1 skipped"));
+    }
+
+    #[test]
     fn a_lane_needs_a_pass_of_its_own() {
         assert_eq!(unmet("lavapipe-debian", "vulkan:0", "passed"), [""; 0]);
         assert_eq!(unmet("lavapipe-conda", "vulkan:0", "passed"), ["lavapipe-conda: is required"]);
@@ -100,8 +114,9 @@ mod tests {
 
     #[test]
     fn all_is_every_lane_that_needs_no_gpu() {
-        let lanes = "cpu lavapipe-conda vulkan-discrete cuda-simulated cuda-sim-basic cuda-no-card ptxas \
-                     rocr-debian rocr-conda rocr-interop hsa-no-gpu tiny";
+        let lanes = "cpu lavapipe-conda vulkan-discrete vulkan-1.2 vulkan-subset swiftshader radv radv-resized-bar \
+                     radv-apu radv-lavapipe anv nvk turnip honeykrisp cuda-simulated cuda-sim-basic cuda-no-card \
+                     ptxas rocr-debian rocr-conda rocr-interop hsa-no-gpu tiny";
         let expected: Vec<_> = lanes.split(' ').map(|lane| format!("{lane}: is required")).collect();
         assert_eq!(unmet("all", "vulkan:0", "passed"), expected);
     }

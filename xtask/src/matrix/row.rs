@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::lane::Lane;
+use crate::lane::{Driver, Lane};
 
 /// The suite of the rows that are about a lane as a whole.
 const LANE_SUITE: &str = "lane";
@@ -44,19 +44,28 @@ pub(super) struct Row {
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Outcome {
     Passed,
+    /// The case ran to its end on a no-op driver, so no result was compared.
+    NothingExecuted,
     Failed,
     Unsupported,
     NotRun,
 }
 
 impl Outcome {
-    pub(super) const ALL: [Self; 4] = [Self::Passed, Self::Failed, Self::Unsupported, Self::NotRun];
+    pub(super) const ALL: [Self; 5] =
+        [Self::Passed, Self::NothingExecuted, Self::Failed, Self::Unsupported, Self::NotRun];
+
+    /// The outcome of a case that finds no fault on `lane`.
+    pub(super) fn best_on(lane: &Lane) -> Self {
+        if lane.driver == Driver::NoOp { Self::NothingExecuted } else { Self::Passed }
+    }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Passed => "passed",
+            Self::NothingExecuted => "nothing executed",
             Self::Failed => "failed",
             Self::Unsupported => "unsupported",
             Self::NotRun => "not run",

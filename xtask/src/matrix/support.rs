@@ -10,7 +10,7 @@ const INTRODUCTION: &str = "\
 # What is supported
 
 `cargo xtask test --support docs/support.md` writes this page from a run of the conformance suite.
-A case counts once for each device, or pair of devices and route, that it ran on. [Testing](testing.md)
+A case counts once for each device, or pair of devices and route, that it ran on. [Lanes](contributing/lanes.md)
 says what each lane proves.";
 
 pub(super) fn page(report: &Report) -> String {

@@ -44,9 +44,13 @@ fn run_apt(packages: &[&str]) -> Result<()> {
         ]);
         command
     };
-    // One unreachable source fails the update, though the lists that matter may be fine.
-    if let Err(error) = process::run(&mut apt("update")) {
+    update(&mut apt("update"));
+    process::run(apt("install").args(["--yes", "--no-install-recommends"]).args(packages))
+}
+
+/// Runs an `apt-get update`. One unreachable source fails that, though the lists that matter may be fine.
+pub(super) fn update(command: &mut Command) {
+    if let Err(error) = process::run(command) {
         println!("{error:#}; trying with the package lists as they are");
     }
-    process::run(apt("install").args(["--yes", "--no-install-recommends"]).args(packages))
 }

@@ -4,6 +4,7 @@ pub(crate) mod amd;
 pub(crate) mod apt;
 mod bundle;
 pub(crate) mod conda;
+pub(crate) mod debian;
 pub(crate) mod nvidia;
 mod pip;
 

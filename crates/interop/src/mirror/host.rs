@@ -1,4 +1,4 @@
-//! The host's side of a mirror. Only the host touches it, so lent memory can always go home.
+//! The host's side of a mirror. Only the host touches it, so lent memory can always be returned.
 
 use std::fmt;
 use std::ops::Deref;
@@ -8,7 +8,7 @@ use parking_lot::{Mutex, RwLockReadGuard};
 use rhi_core::{Refused, Result, error};
 
 /// Where a lent owner is put when the mirror lets go of it.
-type Home<O> = Arc<Mutex<Option<O>>>;
+type ReturnSlot<O> = Arc<Mutex<Option<O>>>;
 
 pub(super) enum Host<T> {
     Absent,
@@ -20,20 +20,20 @@ pub(super) enum Host<T> {
 pub(super) trait Lent<T>: Send + Sync {
     fn elements(&self) -> &[T];
     fn elements_mut(&mut self) -> &mut [T];
-    fn home(&self) -> *const ();
+    fn slot(&self) -> *const ();
 }
 
-/// Sends the owner home when it is dropped.
+/// Puts the owner in its loan's slot when it is dropped.
 struct Borrowed<O> {
     owner: Option<O>,
-    home: Home<O>,
+    slot: ReturnSlot<O>,
 }
 
 /// The lender's claim on host memory that a [`Mirror`](super::Mirror) uses.
 ///
 /// The memory lives for as long as either the loan or the mirror needs it.
 #[must_use = "the memory only comes back through its loan"]
-pub struct Loan<O>(Home<O>);
+pub struct Loan<O>(ReturnSlot<O>);
 
 /// A mirror's elements on the host, as they were at the call.
 ///
@@ -42,12 +42,12 @@ pub struct HostRef<'a, T>(pub(super) RwLockReadGuard<'a, Host<T>>);
 
 impl<T> Host<T> {
     pub(super) fn borrow<O: AsRef<[T]> + AsMut<[T]> + Send + Sync + 'static>(owner: O) -> (Self, Loan<O>) {
-        let home = Home::default();
-        (Self::Lent(Box::new(Borrowed { owner: Some(owner), home: home.clone() })), Loan(home))
+        let slot = ReturnSlot::default();
+        (Self::Lent(Box::new(Borrowed { owner: Some(owner), slot: slot.clone() })), Loan(slot))
     }
 
     pub(super) fn is_lent_by<O>(&self, loan: &Loan<O>) -> bool {
-        matches!(self, Self::Lent(lent) if lent.home() == Arc::as_ptr(&loan.0).cast())
+        matches!(self, Self::Lent(lent) if lent.slot() == Arc::as_ptr(&loan.0).cast())
     }
 
     pub(super) fn elements(&self) -> &[T] {
@@ -87,14 +87,14 @@ impl<T, O: AsRef<[T]> + AsMut<[T]> + Send + Sync> Lent<T> for Borrowed<O> {
         self.owner.as_mut().map_or(&mut [], O::as_mut)
     }
 
-    fn home(&self) -> *const () {
-        Arc::as_ptr(&self.home).cast()
+    fn slot(&self) -> *const () {
+        Arc::as_ptr(&self.slot).cast()
     }
 }
 
 impl<O> Drop for Borrowed<O> {
     fn drop(&mut self) {
-        *self.home.lock() = self.owner.take();
+        *self.slot.lock() = self.owner.take();
     }
 }
 

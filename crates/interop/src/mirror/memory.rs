@@ -1,7 +1,8 @@
 //! Giving a mirror its elements or its memory, and getting the memory back.
 
 use bytemuck::Pod;
-use rhi_core::backend::{check_copy, observe};
+use rhi_core::backend::observe;
+use rhi_core::interop::check_copy;
 use rhi_core::{Buffer, BufferSlice, Device, Refused, Result, ensure};
 
 use super::host::Host;
@@ -14,15 +15,15 @@ impl<T: Pod> Mirror<T> {
     /// Copies `src` to the side on the device of `src`, and does not wait.
     pub fn set<'a>(&mut self, src: impl Into<BufferSlice<'a>>) -> Result<()> {
         let src = src.into();
-        let (device, mut ledger) = (src.buffer().device(), self.ledger());
+        let (device, mut versions) = (src.buffer().device(), self.versions());
         let mut set = || {
             self.check_size(src.range().map(|range| range.end - range.start)?)?;
-            copy(src, &self.allocated(&mut ledger, device)?)
+            copy(src, &self.allocated(&mut versions, device)?)
         };
         set().map_err(self.blame("set", device))?;
         // The copy counts by itself, unless it is empty.
-        ledger.catch_up();
-        ledger.only(device);
+        versions.catch_up();
+        versions.only(device);
         Ok(())
     }
 
@@ -69,13 +70,13 @@ impl<T: Pod> Mirror<T> {
     /// Brings the buffer that is lent on `device` up to date, as [`read`](Self::read) does, and lets go
     /// of it. If that was the only valid side, none is valid afterwards.
     pub fn take_back(&mut self, device: &Device) -> Result<Buffer> {
-        let mut ledger = self.ledger();
+        let mut versions = self.versions();
         let mut take = || {
-            ensure!(ledger.is_lent(&device.into()), InvalidUsage, "that side is not lent");
-            self.refreshed(&mut ledger, device)
+            ensure!(versions.is_lent(&device.into()), InvalidUsage, "that side is not lent");
+            self.refreshed(&mut versions, device)
         };
         let buffer = take().map_err(self.blame("take back from", device))?;
-        ledger.detach(&device.into());
+        versions.detach(&device.into());
         Ok(buffer)
     }
 
@@ -112,12 +113,12 @@ impl<T: Pod> Mirror<T> {
 
     /// Lets go of every side, so that the mirror is as new. Lent memory is left as it is, stale or not.
     pub fn clear(&mut self) {
-        self.ledger.get_mut().clear();
+        self.versions.get_mut().clear();
         *self.host.get_mut() = Host::Absent;
     }
 
     fn detach(&mut self, place: &Place) {
-        self.ledger().detach(place);
+        self.versions().detach(place);
         if *place == Place::Host {
             *self.host.get_mut() = Host::Absent;
         }
@@ -128,8 +129,8 @@ impl<T: Pod> Mirror<T> {
         let check = || {
             observe(device, self.check_size(buffer.size()))?;
             self.check_not_lent(&device.into())?;
-            let ledger = self.ledger();
-            for other in ledger.sides().iter().map(|side| &side.buffer).filter(|it| it.device() != device) {
+            let versions = self.versions();
+            for other in versions.sides().iter().map(|side| &side.buffer).filter(|it| it.device() != device) {
                 // The sizes are equal, so only an overlap is refused.
                 let (apart, there) = (check_copy(other.into(), buffer.into()).is_ok(), other.device());
                 ensure!(apart, InvalidUsage, "the buffer is an alias of the side on {}", there.selector());
@@ -137,17 +138,17 @@ impl<T: Pod> Mirror<T> {
             Ok(())
         };
         check().map_err(self.blame("set", device))?;
-        let mut ledger = self.ledger();
-        ledger.attach(buffer.clone(), lent);
-        ledger.only(device);
+        let mut versions = self.versions();
+        versions.attach(buffer.clone(), lent);
+        versions.only(device);
         Ok(())
     }
 
     pub(super) fn replace_host(&mut self, host: Host<T>) {
-        let mut ledger = self.ledger();
-        ledger.only_host();
-        ledger.host_is_lent = matches!(host, Host::Lent(_));
-        drop(ledger);
+        let mut versions = self.versions();
+        versions.only_host();
+        versions.host_is_lent = matches!(host, Host::Lent(_));
+        drop(versions);
         *self.host.get_mut() = host;
     }
 
@@ -157,7 +158,7 @@ impl<T: Pod> Mirror<T> {
     }
 
     fn check_not_lent(&self, place: &Place) -> Result<()> {
-        ensure!(!self.ledger().is_lent(place), InvalidUsage, "that side is lent; take it back first");
+        ensure!(!self.versions().is_lent(place), InvalidUsage, "that side is lent; take it back first");
         Ok(())
     }
 

@@ -2,9 +2,9 @@
 
 mod desc;
 mod host;
-mod ledger;
 mod memory;
 mod refresh;
+mod versions;
 
 use std::fmt;
 
@@ -12,10 +12,11 @@ use bytemuck::Pod;
 pub use desc::{MirrorDesc, Place};
 use host::Host;
 pub use host::{HostRef, Loan};
-use ledger::Ledger;
 use parking_lot::{Mutex, MutexGuard, RwLock};
-use rhi_core::backend::{driver_call, ensure_may_block, observe};
+use rhi_core::backend::{ensure_may_block, observe};
+use rhi_core::interop::check_process;
 use rhi_core::{Buffer, Device, Error, Memory, Result, ensure};
+use versions::Versions;
 
 /// An array with a *side* on the host and on any number of devices, which moves only when it must.
 ///
@@ -44,7 +45,7 @@ pub struct Mirror<T> {
     /// Written only while the host's side is stale, or the mirror is borrowed exclusively.
     host: RwLock<Host<T>>,
     /// Never locked during a call that may wait or run wakers, so any thread can always take it.
-    ledger: Mutex<Ledger>,
+    versions: Mutex<Versions>,
     /// Held while a device's side is brought up to date, so that no transfer is made twice.
     refreshing: Mutex<()>,
 }
@@ -69,14 +70,14 @@ impl<T: Pod> Mirror<T> {
     }
 
     fn sideless(&MirrorDesc { len, label, memory, exportable }: &MirrorDesc<'_>) -> Self {
-        let (host, ledger) = (RwLock::new(Host::Absent), Mutex::new(Ledger::new()));
+        let (host, versions) = (RwLock::new(Host::Absent), Mutex::new(Versions::new()));
         Self {
             len,
             label: label.map(Box::from),
             memory,
             exportable,
             host,
-            ledger,
+            versions,
             refreshing: Mutex::new(()),
         }
     }
@@ -89,31 +90,31 @@ impl<T: Pod> Mirror<T> {
     pub fn read(&self, device: &Device) -> Result<Buffer> {
         let read = || {
             observe(device, Ok(()))?;
-            if let Some(side) = self.ledger().valid_side(device) {
+            if let Some(side) = self.versions().valid_side(device) {
                 return Ok(side);
             }
             let waited =
                 || ensure_may_block("waiting for another call on a mirror").map(|()| self.refreshing.lock());
             let _refreshing = self.refreshing.try_lock().map_or_else(waited, Ok)?;
-            self.refreshed(&mut self.ledger(), device)
+            self.refreshed(&mut self.versions(), device)
         };
         read().map_err(self.blame("read", device))
     }
 
     /// As [`read`](Self::read), and makes the other sides stale.
     pub fn write(&mut self, device: &Device) -> Result<Buffer> {
-        let mut ledger = self.ledger();
-        let buffer = self.refreshed(&mut ledger, device).map_err(self.blame("write", device))?;
-        ledger.only(device);
+        let mut versions = self.versions();
+        let buffer = self.refreshed(&mut versions, device).map_err(self.blame("write", device))?;
+        versions.only(device);
         Ok(buffer)
     }
 
     /// The side on `device`, which becomes the only valid one with no transfer. Until it is written, it
     /// holds what it last held, or zeros if it is new.
     pub fn overwrite(&mut self, device: &Device) -> Result<Buffer> {
-        let mut ledger = self.ledger();
-        let buffer = self.allocated(&mut ledger, device).map_err(self.blame("overwrite", device))?;
-        ledger.only(device);
+        let mut versions = self.versions();
+        let buffer = self.allocated(&mut versions, device).map_err(self.blame("overwrite", device))?;
+        versions.only(device);
         Ok(buffer)
     }
 
@@ -133,7 +134,7 @@ impl<T: Pod> Mirror<T> {
     /// written, it holds what it last held, or zeros if it is new.
     pub fn overwrite_host(&mut self) -> Result<&mut [T]> {
         self.host.get_mut().allocate(self.len).map_err(self.blame("overwrite", Place::Host))?;
-        self.ledger().only_host();
+        self.versions().only_host();
         Ok(self.host.get_mut().elements_mut())
     }
 
@@ -162,12 +163,12 @@ impl<T> Mirror<T> {
 
     /// The valid sides: the host's first, and then the devices' in the order in which they were added.
     pub fn valid_sides(&self) -> Vec<Place> {
-        self.ledger().valid().collect()
+        self.versions().valid().collect()
     }
 
     /// Whether the side at `place` is valid. One whose transfer has failed, or whose device is lost, is not.
     pub fn is_valid(&self, place: impl Into<Place>) -> bool {
-        self.ledger().is_valid(&place.into())
+        self.versions().is_valid(&place.into())
     }
 
     /// Whether reading at `place` would make a transfer: that side is not valid, and another is.
@@ -178,22 +179,22 @@ impl<T> Mirror<T> {
 
     /// Whether the side at `place` is lent memory.
     pub fn is_lent(&self, place: impl Into<Place>) -> bool {
-        self.ledger().is_lent(&place.into())
+        self.versions().is_lent(&place.into())
     }
 
     /// How many transfers have been made to bring a side up to date.
     pub fn transfers(&self) -> u64 {
-        self.ledger().transfers
+        self.versions().transfers
     }
 
-    /// The ledger, with every write so far in it.
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        let mut ledger = self.ledger.lock();
+    /// Locks the sides' versions, which then account for every write so far.
+    fn versions(&self) -> MutexGuard<'_, Versions> {
+        let mut versions = self.versions.lock();
         // In a child of `fork`, a thread that is not here may hold the sides' locks.
-        if driver_call().map(drop).is_ok() {
-            Ledger::refresh(&mut ledger);
+        if check_process().is_ok() {
+            Versions::refresh(&mut versions);
         }
-        ledger
+        versions
     }
 
     fn name(&self) -> String {

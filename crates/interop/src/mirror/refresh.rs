@@ -2,49 +2,58 @@
 
 use bytemuck::Pod;
 use parking_lot::{MutexGuard, RwLockUpgradableReadGuard, RwLockWriteGuard};
-use rhi_core::backend::{driver_call, ensure_may_block, observe};
+use rhi_core::backend::{ensure_may_block, observe};
+use rhi_core::interop::check_process;
 use rhi_core::{Buffer, BufferDesc, Device, Error, Fence, Result, Schedule, UploadBatch, error};
 
-use super::ledger::{Health, Ledger, Side};
+use super::versions::{DeviceSide, Health, Versions};
 use super::{HostRef, Mirror};
 use crate::{copy, cost, plan};
 
 impl<T: Pod> Mirror<T> {
     /// The side on `device`, allocated if this is its first use.
-    pub(super) fn allocated(&self, ledger: &mut MutexGuard<'_, Ledger>, device: &Device) -> Result<Buffer> {
+    pub(super) fn allocated(
+        &self,
+        versions: &mut MutexGuard<'_, Versions>,
+        device: &Device,
+    ) -> Result<Buffer> {
         observe(device, Ok(()))?;
-        if let Some(side) = ledger.side(device) {
+        if let Some(side) = versions.side(device) {
             return Ok(side.buffer.clone());
         }
         let desc = BufferDesc::new(self.size(), self.memory);
         let desc = self.label().into_iter().fold(desc, BufferDesc::label);
         let desc = if self.exportable { desc.exportable() } else { desc };
-        let buffer = MutexGuard::unlocked(ledger, || device.allocate_with(&desc))?;
-        ledger.attach(buffer.clone(), false);
+        let buffer = MutexGuard::unlocked(versions, || device.allocate_with(&desc))?;
+        versions.attach(buffer.clone(), false);
         Ok(buffer)
     }
 
     /// The side on `device`, with any transfer that it needs under way.
-    pub(super) fn refreshed(&self, ledger: &mut MutexGuard<'_, Ledger>, device: &Device) -> Result<Buffer> {
-        if ledger.is_valid(&device.into()) {
-            return self.allocated(ledger, device);
+    pub(super) fn refreshed(
+        &self,
+        versions: &mut MutexGuard<'_, Versions>,
+        device: &Device,
+    ) -> Result<Buffer> {
+        if versions.is_valid(&device.into()) {
+            return self.allocated(versions, device);
         }
         observe(device, Ok(()))?;
-        if !ledger.host_is_valid() && ledger.current().all(|side| side.buffer.device() == device) {
-            return Err(ledger.void());
+        if !versions.host_is_valid() && versions.current().all(|side| side.buffer.device() == device) {
+            return Err(versions.why_invalid());
         }
-        let dst = self.allocated(ledger, device)?;
+        let dst = self.allocated(versions, device)?;
 
         // `None` is the host.
-        let others = ledger.current().filter(|side| side.buffer.device() != device).map(|side| {
+        let others = versions.current().filter(|side| side.buffer.device() != device).map(|side| {
             let seconds =
                 plan(&side.buffer, &dst).map_or(f64::INFINITY, |plan| plan.estimate().as_secs_f64());
             ((side.health(), seconds), Some(side.buffer.clone()))
         });
-        let host = ledger.host_is_valid().then(|| ((Health::Sound, cost::transfer(&dst, false)), None));
-        let version = ledger.version();
+        let host = versions.host_is_valid().then(|| ((Health::Sound, cost::transfer(&dst, false)), None));
+        let version = versions.version();
         first_that_works(host.into_iter().chain(others).collect(), |src| {
-            Ledger::receive(ledger, device, version, || {
+            Versions::receive(versions, device, version, || {
                 src.map_or_else(|| self.upload(&dst), |src| copy(&src, &dst))
             })
         })?;
@@ -57,29 +66,29 @@ impl<T: Pod> Mirror<T> {
         dst.device().upload_with(UploadBatch::new().write(host.elements(), dst), &Schedule::new())
     }
 
-    /// The host's side, up to date. The ledger is not locked during the wait, so other threads can
+    /// The host's side, up to date. The versions are not locked during the wait, so other threads can
     /// still submit the work that it waits for.
     pub(super) fn refreshed_host(&self) -> Result<HostRef<'_, T>> {
-        driver_call().map(drop)?;
-        let ledger = self.ledger();
-        if let Some(host) = ledger.host_is_valid().then(|| self.host.try_read()).flatten() {
+        check_process()?;
+        let versions = self.versions();
+        if let Some(host) = versions.host_is_valid().then(|| self.host.try_read()).flatten() {
             return Ok(HostRef(host));
         }
-        drop(ledger);
+        drop(versions);
         ensure_may_block("a readback")?;
         // One thread at a time holds this, beside any number of readers.
         let host = self.host.upgradable_read();
-        let ledger = self.ledger();
-        if ledger.host_is_valid() {
+        let versions = self.versions();
+        if versions.host_is_valid() {
             return Ok(HostRef(RwLockUpgradableReadGuard::downgrade(host)));
         }
-        let rank = |side: &Side| (side.health(), cost::transfer(&side.buffer, true));
-        let sources: Vec<_> = ledger.current().map(|side| (rank(side), side.buffer.clone())).collect();
+        let rank = |side: &DeviceSide| (side.health(), cost::transfer(&side.buffer, true));
+        let sources: Vec<_> = versions.current().map(|side| (rank(side), side.buffer.clone())).collect();
         if sources.is_empty() {
-            return Err(ledger.void());
+            return Err(versions.why_invalid());
         }
-        let version = ledger.version();
-        drop(ledger);
+        let version = versions.version();
+        drop(versions);
 
         let upgraded = RwLockUpgradableReadGuard::try_upgrade(host).or_else(|host| {
             // The reader may be another thread's upload, which ends by itself.
@@ -91,7 +100,7 @@ impl<T: Pod> Mirror<T> {
         })?;
         host.allocate(self.len)?;
         first_that_works(sources, |src| src.readback(0, host.elements_mut()))?;
-        self.ledger().host_received(version);
+        self.versions().host_received(version);
         Ok(HostRef(RwLockWriteGuard::downgrade(host)))
     }
 }

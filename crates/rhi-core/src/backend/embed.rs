@@ -1,23 +1,13 @@
 //! What a backend needs to work inside an engine: its devices and streams, and its own commands.
 
-use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
-use super::{NativeAdapter, NativeDevice, NativeQueue, Region};
-use crate::external::Absence;
-use crate::fence::{holding_lock, is_holding_lock};
-use crate::host::thread::without_blocking;
-use crate::list::{Draft, Use};
-use crate::order::Port;
-use crate::{
-    Access, Adapter, Buffer, BufferSlice, CommandList, Device, DeviceDesc, Fence, Image, Released, Result,
-    Stream, SubmitDesc, ensure, error, order,
-};
-
-/// A command that only its backend understands: the payload of a [`Command::Native`](super::Command).
-/// It is dropped with the last program that holds it, before that work's fence ends, whether it ran or not.
-pub type NativeCommand = Arc<dyn Any + Send + Sync>;
+use crate::api::{Buffer, BufferSlice, CommandList, Device, DeviceDesc, Image, Released, Stream, SubmitDesc};
+use crate::base::sync::assert_unlocked;
+use crate::base::{Result, Use, catch_panic, is_in_queue, without_blocking};
+use crate::contract::{Access, Adapter, Draft, NativeAdapter, NativeCommand, NativeDevice, NativeQueue};
+use crate::engine::{Fence, StreamQueue, Unavailable, with_queue_locked};
 
 /// Makes a device around the application's own. Its selector is `BACKEND:adopted`.
 ///
@@ -43,11 +33,11 @@ pub unsafe fn adopt_stream(
     label: Option<&str>,
 ) -> Result<Stream> {
     device.check_alive()?;
-    Ok(Stream::on(device, Port::adopt(device.scheduler(), native, label), label))
+    Ok(Stream::on(device, StreamQueue::adopt(device.scheduler(), native, label), label))
 }
 
 /// Does what must precede giving out one of `buffer`'s native handles: it waits for the buffer's pending
-/// clear and gathered uploads.
+/// clear and batched uploads.
 pub fn expose_buffer(buffer: &Buffer) -> Result<()> {
     buffer.prepare_for_others("taking a native handle")
 }
@@ -88,12 +78,12 @@ pub unsafe fn acquire<'a>(
     let slices: &[BufferSlice<'_>] = &slices.into_iter().map(Into::into).collect::<Vec<_>>();
     let list = hand_over("acquire", stream, slices, images, Use::Overwrite, command)?;
     // Overwriting makes the tracker forget a pending clear, which the application may count on.
-    slices.iter().for_each(|slice| drop(order::settle(slice.buffer().resource(), None)));
-    let custodies = images.iter().map(|image| &image.bytes().resource().storage.custody);
-    let loans: Vec<_> = custodies.filter(|custody| custody.take_back()).collect();
+    slices.iter().try_for_each(|slice| slice.buffer().resource().flush_internal_work().map(drop))?;
+    let availabilities = images.iter().map(|image| &image.bytes().resource().storage.availability);
+    let loans: Vec<_> = availabilities.filter(|availability| availability.take_back()).collect();
     stream
         .submit_with(&list, &SubmitDesc::irrevocable())
-        .inspect_err(|_| loans.iter().for_each(|custody| custody.leave(Absence::Lent)))
+        .inspect_err(|_| loans.iter().for_each(|availability| availability.leave(Unavailable::Lent)))
 }
 
 /// Submits `command`, which gives `signal` after all earlier uses of `slices` and `images`.
@@ -121,10 +111,10 @@ pub unsafe fn release<'a, S>(
     // Overwriting would hide poison and skip a pending clear, so work that only reads goes first.
     let mut reading = Draft::default();
     for slice in slices.iter().copied().chain(images.iter().map(|image| image_bytes(image))) {
-        reading.declare(slice.buffer().resource(), &Region::linear(slice.checked("release")?), Use::Read);
+        reading.declare(slice.buffer().resource(), &slice.checked("release")?, Use::Read);
     }
-    let read = order::submit(stream.device().scheduler(), reading.finish(), Some(stream), &[], &[])?;
-    Ok(Released::new(signal, stream.submit_last(&list, images, Absence::Lent)?).after(read))
+    let read = stream.device().scheduler().submit(reading.finish(), &stream.order())?;
+    Ok(Released::new(signal, stream.submit_last(&list, images, Unavailable::Lent)?).after(read))
 }
 
 fn hand_over(
@@ -144,20 +134,22 @@ fn hand_over(
 /// goes to its driver once `body` has returned, and a call that may block is refused, as coming from inside `place`.
 pub fn holding_queue<R>(device: &Device, place: &'static str, body: impl FnOnce() -> Result<R>) -> Result<R> {
     device.check_alive()?;
-    ensure!(!is_holding_lock(), InvalidUsage, "{place} cannot be called while this thread holds a queue");
-    holding_lock(|| without_blocking(place, body))
+    ensure!(!is_in_queue(), InvalidUsage, "{place} cannot be called while this thread holds a queue");
+    assert_unlocked();
+    with_queue_locked(|| without_blocking(place, body))
 }
 
 /// Runs the application's code during a submission. A blocking CrossRHI call in there is refused, and a
 /// panic becomes the error.
 pub fn call_application(body: impl FnOnce()) -> Result<()> {
+    assert_unlocked();
     panic::catch_unwind(AssertUnwindSafe(|| without_blocking("the application's callback", body))).map_err(
         |payload| {
             let text =
                 payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
             let error =
                 error!(Cancelled, "the application's callback panicked: {}", text.unwrap_or("no message"));
-            crate::host::thread::contain(|| drop(payload));
+            catch_panic(|| drop(payload));
             error
         },
     )

@@ -1,67 +1,60 @@
-//! For the authors of backends and of layers such as `rhi-interop`. Applications need none of it.
+//! For the authors of backends: the contract, and helpers for keeping it. Applications need none of it.
 //!
 //! A backend implements [`Backend`], [`NativeAdapter`], [`NativeDevice`], [`NativeAllocation`] and
 //! [`NativeQueue`]. Its queues run a [`Program`], in which every range has been checked, none is empty,
 //! and a barrier stands at every hazard. Ordering between submissions, zeroing, staging, caching and
 //! the lifetime of everything in flight are core's business.
 //!
-//! A layer that moves data between devices uses [`reach`], [`copy_on`] and [`Composite`]. One that makes
-//! kernels uses [`toolchain`]. A backend with images of its own adds [`Graphics`].
+//! A backend with images of its own adds [`Graphics`]. A crate that makes kernels from source uses [`toolchain`]
+//! and [`load_kernel`].
 
 mod arena;
-mod compiler;
-mod composite;
-mod contract;
+mod arguments;
 mod embed;
 mod graphics;
-mod presentation;
-mod profile;
-mod reach;
+mod load;
+mod pins;
+mod reports;
 mod signature;
 mod tool;
-mod window;
+mod transfer_kernels;
+mod variables;
 mod wrap;
 
 use std::any::Any;
 use std::sync::Arc;
 
+pub use crate::api::wrap;
+use crate::api::{Buffer, Device, Kernel, Stream};
+use crate::base::Result;
+pub use crate::base::{
+    Copier, DriverCall, Region, Release, Thread, ThreadPool, cores, doubling_copies, driver_call,
+    ensure_may_block,
+};
+use crate::contract::{Adapter, KernelLayout, ShaderLayout};
+pub use crate::contract::{
+    AllocationRequest, Backend, Blit, BoundSet, Command, Compiler, Costs, Descriptor, DispatchCommand, ENTRY,
+    Edition, Graphics, HostImport, HostView, IndirectDraws, Language, NativeAdapter, NativeAllocation,
+    NativeCommand, NativeDevice, NativeFrame, NativeKernel, NativePipeline, NativeQueue, NativeSampler,
+    NativeSemaphore, NativeShader, NativeSurface, Options, Pass, PipelineRequest, Profile, Program,
+    QueueRequest, RasterState, SamplerState, SemaphoreHandle, Slot, Span, Step, Submission, Subresources,
+    SurfaceConfig, SurfaceSupport, SurfaceWindow, Target, TexelBox, Toolchain, downcast,
+};
 pub use arena::{Arena, Piece};
-pub use compiler::{Compiler, ENTRY, Language, Toolchain, compiler, toolchain};
-pub use composite::{Composite, Steps, Strided};
-pub use contract::{
-    AllocationRequest, Backend, HostView, NativeAdapter, NativeAllocation, NativeDevice, NativeKernel,
-    NativeQueue, NativeSemaphore, QueueRequest, SemaphoreHandle, Submission, downcast,
-};
+pub use arguments::ArgumentLayout;
 pub use embed::{
-    NativeCommand, acquire, adopt_device, adopt_stream, call_application, expose_buffer, expose_image,
-    holding_queue, image_bytes, record_native, release,
+    acquire, adopt_device, adopt_stream, call_application, expose_buffer, expose_image, holding_queue,
+    image_bytes, record_native, release,
 };
-pub use graphics::{
-    Graphics, ImageBytes, NativePipeline, NativeSampler, NativeShader, PipelineRequest, check_image_copy,
-    image_info, image_label, native_image, new_shader, planes, texels, wrap_image,
-};
-pub use presentation::{NativeFrame, NativeSurface, SurfaceConfig, SurfaceSupport, SurfaceWindow};
-pub use profile::{Costs, HostImport, Profile};
-pub(crate) use reach::view_on;
-pub use reach::{Reach, check_copy, copy_on, descriptor_between, host_view, is_same_card, reach};
+pub use graphics::{image_info, image_label, native_image, new_shader, planes, texels, wrap_image};
+pub use load::{compiler, load_kernel, load_shader, toolchain};
+pub use pins::{PinRegistry, PinnedPages};
+pub use reports::Reports;
 pub use signature::{KernelDesc, Parameter, Signature};
 pub use tool::Tool;
-pub use window::Window;
+pub use transfer_kernels::{CopyTable, Gathered, TransferKernel, TransferLaunch, gather_small_copies};
+pub use variables::Variables;
 pub use wrap::{WrapDesc, wrap_address};
-
-pub use crate::adapter::Options;
-pub use crate::bind::{BoundSet, Descriptor, SamplerState};
-pub use crate::external::{Release, wrap};
-pub use crate::host::process::{DriverCall, driver_call};
-pub use crate::host::thread::{Thread, cores, ensure_may_block};
-pub use crate::host::{Copier, Pool};
-pub use crate::image::{Subresources, TexelBox};
-pub use crate::list::{Blit, Command, DispatchCommand, Edition, Program, Slot, Span};
-pub use crate::memory::StagingKind;
-pub use crate::order::Writes;
-pub use crate::raster::{IndirectDraws, Pass, RasterState, Step, Target};
-pub use crate::region::Region;
-use crate::{Adapter, Buffer, Device, Kernel, KernelLayout, Result, ShaderLayout, Stream, error};
 
 /// The backend's own object behind `device`, or an error if the device is another backend's.
 pub fn native_device<T: NativeDevice>(device: &Device) -> Result<&T> {
@@ -83,13 +76,13 @@ pub fn native_allocation<T: NativeAllocation>(buffer: &Buffer) -> Result<&T> {
 
 /// The backend's own object behind `stream`, or an error if the stream is another backend's.
 pub fn native_queue<T: NativeQueue>(stream: &Stream) -> Result<&T> {
-    downcast(stream.queue().native())
+    downcast(stream.timeline.queue.queue.native())
         .map_err(|_| error!(InvalidUsage, "the stream belongs to another backend"))
 }
 
 /// Passes on the result of a driver call that core did not ask for, and ends `device` if it is `DeviceLost`.
 pub fn observe<T>(device: &Device, result: Result<T>) -> Result<T> {
-    device.check_alive().and_then(|()| device.scheduler().roster.observe(result))
+    device.check_alive().and_then(|()| device.scheduler().status.observe(result))
 }
 
 /// As [`observe`], for a call that takes memory. If it finds none, `attempt` is called again after the caches
@@ -98,32 +91,10 @@ pub fn with_room<T>(device: &Device, attempt: impl FnMut() -> Result<T>) -> Resu
     device.check_alive().and_then(|()| device.with_room(attempt))
 }
 
-/// How `device` describes itself.
-pub fn profile(device: &Device) -> &Profile {
-    &device.scheduler().profile
-}
-
-/// The writes to `buffer`, or to an alias of it, since this was first asked about either.
-pub fn writes(buffer: &Buffer) -> Writes {
-    let storage = &buffer.resource().storage;
-    storage.tracker.lock().writes(storage.size)
-}
-
-/// A layer's own state for `device`, made at its first use and dropped with the device. It must not hold
-/// the device or anything of it.
-pub fn annex<T: Any + Default + Send + Sync>(device: &Device) -> Arc<T> {
-    device.0.annexes.get()
-}
-
-/// As [`annex`], for `stream`. What depends on a stream's order belongs here and not in its queue, which the
-/// streams of several threads may share.
+/// A backend's own state for `stream`, made at its first use and dropped with the stream. It must not hold the device.
+/// What depends on a stream's order belongs here and not in its queue, which the streams of several threads may share.
 pub fn stream_annex<T: Any + Default + Send + Sync>(stream: &Stream) -> Arc<T> {
-    stream.annexes().get()
-}
-
-/// How many of `device`'s [contexts](crate::DeviceDesc::context_limit) have a thread.
-pub fn contexts_in_use(device: &Device) -> usize {
-    device.0.contexts.in_use()
+    stream.timeline.annexes.get()
 }
 
 /// Checks `layout` against the limits of `device`, as [`new_kernel`] will, so that no driver builds a kernel that

@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytemuck::Pod;
 
-use crate::{Access, BindingLayout, KernelLayout};
+use crate::contract::{Access, BindingLayout, KernelLayout};
 
 /// The name and parameters of a CUDA, HIP or OpenCL kernel, in the order in which its source declares them.
 ///

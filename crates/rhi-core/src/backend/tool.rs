@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, thread};
 
-use crate::{Result, ensure, error};
+use crate::base::Result;
 
 /// A program that has been found on this machine.
 #[derive(Clone, Debug)]

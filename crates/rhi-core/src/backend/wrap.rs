@@ -1,8 +1,9 @@
 //! Buffers around the application's memory, on backends that know memory by its address.
 
-use super::{NativeAllocation, Release, observe, wrap};
-use crate::host::process::in_driver;
-use crate::{Buffer, Device, Result};
+use super::observe;
+use crate::api::{Buffer, Device, wrap};
+use crate::base::{Release, Result, in_driver};
+use crate::contract::NativeAllocation;
 
 /// The application's memory on CUDA or HSA, for that backend's `wrap`.
 #[derive(Debug)]

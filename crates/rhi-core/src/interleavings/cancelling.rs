@@ -75,7 +75,7 @@ fn work_is_no_longer_behind_the_event_that_cancelled_work_named() {
         let ((device, [a]), never) = (card.with_buffers()?, Event::new());
         let (stream, list) = (device.stream()?, filling(&[&a], 7)?);
         // Like work that the host is doing: it ends by itself, and no driver has it.
-        let running = Fence::new(crate::fence::Hold::Nothing, None);
+        let running = Fence::new(crate::engine::State::Placed);
         stream.submit_with(&list, &SubmitDesc::new().after(&running))?;
         let (fence, last) =
             (stream.submit_with(&list, &SubmitDesc::new().after(&never.fence()))?, stream.submit(&list)?);

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Card, both, check, filling};
-use crate::backend::StagingKind;
-use crate::sync::checked::written_by;
+use crate::base::sync::checked::written_by;
+use crate::transfer::staging::StagingKind;
 use crate::{Buffer, DeviceDesc, Event, Fence, Memory, Result, SubmitDesc};
 
 #[test]
 fn the_last_chunk_of_staging_passes_between_threads() {
     check(|card| {
         let device = card.open_with(&DeviceDesc::new().staging_limit(1 << 20))?;
-        let lease = |_| device.0.staging.lease(&device, StagingKind::Upload, 1 << 17);
+        let lease = |_| device.0.lease(StagingKind::Upload, 1 << 17);
         let _seven_of_eight: Vec<_> = (0..7).map(lease).collect::<Result<_>>()?;
         let (a, b) = (device.allocate(1, Memory::Device)?, device.allocate(1, Memory::Device)?);
         both(|| a.upload(0, &[7u8]), || b.upload(0, &[8u8]))?;

@@ -1,4 +1,4 @@
-//! The real tracker, claims, fences, queues and scheduler, with shuttle choosing the order of their threads.
+//! The real trackers, work, fences, queues and scheduler, with shuttle choosing the order of their threads.
 //!
 //! Each model runs under seeded random schedules and as many of shuttle's PCT schedules, which favour the
 //! bugs that need few preemptions. `RHI_SCHEDULES` sets their number, and `RHI_SEED` the seed.
@@ -7,7 +7,10 @@ mod cancelling;
 mod contexts;
 mod driver;
 mod order;
+#[cfg(unix)]
+mod sharing;
 mod streams;
+mod temporaries;
 
 use std::env;
 
@@ -15,7 +18,7 @@ pub(crate) use driver::Card;
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, Runner, thread};
 
-use crate::sync::checked::{begin_run, modelling};
+use crate::base::sync::checked::{begin_run, modelling};
 use crate::{Buffer, CommandList, Event, Result};
 
 const SCHEDULES: usize = 300;
@@ -29,12 +32,16 @@ fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
 
 /// Fails if `model` fails or hangs, if the driver is misused, or if anything of it outlives the model.
 fn check(model: fn(&Card) -> Result<()>) {
+    check_on(Card::default, model);
+}
+
+fn check_on(card: fn() -> Card, model: fn(&Card) -> Result<()>) {
     let (seed, schedules) = (setting("RHI_SEED", 0), setting("RHI_SCHEDULES", SCHEDULES));
     let mut config = Config::new();
     config.stack_size = 256 << 10;
     let run = move || {
         begin_run();
-        let card = Card::default();
+        let card = card();
         model(&card).unwrap();
         card.expect_released();
     };

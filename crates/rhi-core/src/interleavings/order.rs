@@ -148,7 +148,7 @@ fn parked_work_outlives_its_device_and_then_lets_it_go() {
     check(|card| {
         let ((device, [a, b]), gate) = (card.with_buffers()?, Event::new());
         let schedule = Schedule::new().after(&gate.fence());
-        let copied = crate::backend::copy_on(&device, a.slice(..), b.slice(..), &schedule)?;
+        let copied = a.slice(..).copy_within_device(b.slice(..), &schedule)?;
         while_signalling(gate, move || let_go((a, b, device)))?;
         copied.wait()?;
         assert_eq!(card.written(), [1]);

@@ -78,7 +78,7 @@ fn a_poller_does_not_wait_for_a_thread_that_is_retiring_work() {
         let (first, tagged) = (stream.submit(&list)?, SubmitDesc::new().tag(1));
         let second = stream.submit_with(&list, &tagged)?;
         let waker = Waker::from(trap.clone());
-        if first.wake_after(crate::fence::Stage::Issued, &waker) {
+        if first.wake_after(crate::engine::State::Issued, 1, &waker) {
             trap.0.wait();
             assert_eq!(stream.drain(&mut Vec::new(), 1), 0);
             trap.0.wait();

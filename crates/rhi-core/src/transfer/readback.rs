@@ -1,165 +1,70 @@
-//! Readbacks that block: what the caller asks for.
+//! Readbacks that block: in place, or through staging memory.
 
-use std::fmt;
-use std::marker::PhantomData;
-use std::mem;
-use std::ptr::NonNull;
+use std::iter;
+use std::ops::Range;
+use std::sync::Arc;
 
-use bytemuck::Pod;
-use smallvec::SmallVec;
+use super::chunks::ring_size;
+use super::host_box::{declare_boxes, items_and_buffers, split_in_place};
+use super::in_place::try_in_place;
+use super::pipeline::{End, Pipeline};
+use super::staging::Leases;
+use crate::base::{Footprint, Result, Use, copy_bytes};
+use crate::engine::{Order, Resource, Role, TracedTransfer, Until, Work};
+use crate::transfer::{HostBox, OpenDevice, SMALL_TRANSFER, StagingKind};
 
-use super::reader::{self, Read};
-use super::{Pairing, SMALL};
-use crate::buffer::bytes_of_mut;
-use crate::host::copy_bytes;
-use crate::host::thread::ensure_may_block;
-use crate::list::{Draft, Footprint, Use};
-use crate::order::{self};
-use crate::{Buffer, BufferSlice, CopyLayout, Device, Error, ImageSlice, Result, Schedule, error};
-
-/// Reads of any number of one device's buffers and images, for [`Device::readback_with`].
-///
-/// They take one place in the order, and one submission for each few MiB. If one of them is invalid or
-/// poisoned, none is done.
-#[derive(Default)]
-#[must_use = "nothing is read until this is passed to `Device::readback_with`"]
-pub struct ReadbackBatch<'a> {
-    reads: SmallVec<[Read; 1]>,
-    refusal: Option<Error>,
-    borrowed: PhantomData<&'a mut [u8]>,
-}
-
-impl<'a> ReadbackBatch<'a> {
-    /// A readback that reads nothing yet.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Reads `src` into `dst`, which has the same length.
-    pub fn read<'b, T: Pod>(self, src: impl Into<BufferSlice<'b>>, dst: &'a mut [T]) -> Self {
-        let dst = bytes_of_mut(dst);
-        self.push(Pairing::linear(src.into(), "read back", dst.len()).map(Some), dst)
-    }
-
-    /// Reads a box of `extent`, as [`CommandList::copy_strided`](crate::CommandList::copy_strided) would.
-    pub fn read_strided<'b, T: Pod>(
-        self,
-        src: impl Into<BufferSlice<'b>>,
-        src_layout: CopyLayout,
-        dst: &'a mut [T],
-        dst_layout: CopyLayout,
-        extent: [u64; 3],
-    ) -> Self {
-        let dst = bytes_of_mut(dst);
-        self.push(
-            Pairing::strided(src.into(), "read back", [src_layout, dst_layout], dst.len(), extent).map(Some),
-            dst,
-        )
-    }
-
-    /// Reads the texels of `src` into `dst`, in rows with no gaps.
-    pub fn read_image<'b, T: Pod>(self, src: impl Into<ImageSlice<'b>>, dst: &'a mut [T]) -> Self {
-        self.read_image_strided(src, dst, CopyLayout::PACKED)
-    }
-
-    /// Reads the texels of `src`, as [`CommandList::copy_from_image`](crate::CommandList::copy_from_image) would.
-    pub fn read_image_strided<'b, T: Pod>(
-        self,
-        src: impl Into<ImageSlice<'b>>,
-        dst: &'a mut [T],
-        dst_layout: CopyLayout,
-    ) -> Self {
-        let dst = bytes_of_mut(dst);
-        self.push(Pairing::of_image(src.into(), "read back", dst_layout, dst.len()), dst)
-    }
-
-    fn push(mut self, pairings: Result<impl IntoIterator<Item = Pairing>>, dst: &'a mut [u8]) -> Self {
-        let dst = NonNull::from(dst).cast();
-        match pairings {
-            Ok(pairings) => self.reads.extend(pairings.into_iter().map(|pairing| Read { pairing, dst })),
-            Err(error) => self.refusal = self.refusal.or(Some(error)),
+impl OpenDevice {
+    /// Reads back a few bytes with no fence, if the buffer is idle and the host reaches it. Returns whether it did.
+    pub(crate) fn try_small_readback(
+        &self,
+        resource: &Arc<Resource>,
+        range: Range<u64>,
+        bytes: &mut [u8],
+    ) -> Result<bool> {
+        if bytes.len() as u64 > SMALL_TRANSFER || !resource.is_host_readable() {
+            return Ok(false);
         }
-        self
-    }
-}
-
-impl Buffer {
-    /// Fills `data` from the byte `offset` on, and blocks until earlier writes to those bytes have ended.
-    pub fn readback<T: Pod>(&self, offset: u64, data: &mut [T]) -> Result<()> {
-        let (resource, bytes) = (self.resource(), bytes_of_mut(data));
-        let slice = BufferSlice::at(self, offset, bytes.len());
-        let range = slice.checked("read back")?;
-        if bytes.len() as u64 <= SMALL && resource.is_host_readable() {
-            ensure_may_block("a readback")?;
-            self.device().check_alive()?;
-            let traced = self.device().tracer().transfer("readback", || bytes.len() as u64);
-            let copy = |base: NonNull<u8>| {
-                // SAFETY: the range lies in the buffer and nothing writes it. `bytes` is not in it, or a
-                // guard would conflict.
-                unsafe { copy_bytes(base.add(offset as usize).as_ptr(), bytes.as_mut_ptr(), bytes.len()) }
-            };
-            if resource.try_in_place(&Footprint::of(range.clone(), Use::Read), range, copy)? {
-                return Ok(());
-            }
-            // The general form records it.
-            mem::forget(traced);
-        }
-        self.device().readback_with(ReadbackBatch::new().read(slice, bytes), &Schedule::new())
+        let traced = self.scheduler.status.tracer.transfer("readback", || bytes.len() as u64);
+        // SAFETY: the range lies in the buffer and nothing writes it. `bytes` is not in it, or a guard would conflict.
+        let copy = |start: *mut u8| unsafe { copy_bytes(start, bytes.as_mut_ptr(), bytes.len()) };
+        let is_done = try_in_place(resource, &Footprint::of(range.clone(), Use::Read), range, copy)?;
+        traced.filter(|_| is_done).into_iter().for_each(TracedTransfer::end);
+        Ok(is_done)
     }
 
-    /// [`BufferSlice::to_vec`] for the whole buffer.
-    pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
-        self.slice(..).to_vec()
-    }
-}
-
-impl BufferSlice<'_> {
-    /// As [`Buffer::readback`], for `data` that is exactly as long as the slice.
-    pub fn readback<T: Pod>(&self, data: &mut [T]) -> Result<()> {
-        self.buffer().readback(self.matching("read back", size_of_val(data))?.start, data)
-    }
-
-    /// Reads the slice back into a new vector.
-    pub fn to_vec<T: Pod>(&self) -> Result<Vec<T>> {
-        let count = self.count::<T>().map_err(|error| self.blame("read back", error))?;
-        let mut data = bytemuck::allocation::try_zeroed_vec(count).map_err(|()| {
-            self.blame("read back", error!(OutOfMemory, "the host cannot hold {count} elements"))
-        })?;
-        self.readback(&mut data)?;
-        Ok(data)
-    }
-}
-
-impl Device {
-    /// The general form of [`Buffer::readback`].
-    pub fn readback_with(&self, readback: ReadbackBatch<'_>, schedule: &Schedule) -> Result<()> {
-        ensure_may_block("a readback")?;
-        let reads = readback.refusal.map_or(Ok(readback.reads), Err)?;
-        self.check_transfer("readback", reads.iter().map(|read| &read.pairing), schedule)?;
-        let _traced =
-            self.tracer().transfer("readback", || reads.iter().map(|read| read.pairing.host.bytes()).sum());
-        let mut effects = Draft::default();
-        for Read { pairing, .. } in &reads {
-            effects.declare(&pairing.resource, &pairing.device, Use::Read);
-        }
-        let (mut claim, ()) = order::claim(
-            self.scheduler(),
-            effects.finish(),
-            schedule.stream.as_ref(),
-            &schedule.fences,
-            |_| Ok(()),
-        )?;
-        let outcome = reader::read(self, &mut claim, &reads);
-        claim.finish(outcome.clone());
+    pub(crate) fn readback(&self, boxes: &mut [HostBox<'_>], order: &Order<'_>) -> Result<()> {
+        let traced = self
+            .scheduler
+            .status
+            .tracer
+            .transfer("readback", || boxes.iter().map(|it| it.host.bytes()).sum());
+        let (mut work, ()) =
+            self.scheduler.place(declare_boxes(boxes, Use::Read), Role::Declaration, order, |_| Ok(()))?;
+        let outcome = self.read_boxes(&mut work, boxes);
+        work.finish(outcome.clone());
+        traced.into_iter().for_each(TracedTransfer::end);
         outcome
     }
-}
 
-impl fmt::Debug for ReadbackBatch<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ReadbackBatch")
-            .field("reads", &self.reads.len())
-            .field("refusal", &self.refusal)
-            .finish()
+    fn read_boxes(&self, work: &mut Work, boxes: &mut [HostBox<'_>]) -> Result<()> {
+        let (in_place, staged) = split_in_place(boxes, Resource::is_host_readable);
+        let (items, buffers) = items_and_buffers(staged);
+        let size = ring_size(&items);
+        work.wait(if in_place.is_empty() && size > 0 { Until::Followable } else { Until::Ended })?;
+        if !in_place.is_empty() {
+            let (items, buffers) = items_and_buffers(in_place);
+            let mut pipeline = Pipeline::new(items, Leases::new());
+            pipeline.add(None, None, &buffers, &End::Caller)?;
+            pipeline.run(work, self, in_place)?;
+        }
+        if size == 0 {
+            return Ok(());
+        }
+        let mut pipeline =
+            Pipeline::new(items, iter::once(self.lease(StagingKind::Readback, size)?).collect());
+        let ring = pipeline.ring(0);
+        let feeder = pipeline.add(None, Some(self), &buffers, &ring)?;
+        pipeline.add(Some(feeder), None, &ring, &End::Caller)?;
+        pipeline.run(work, self, staged)
     }
 }

@@ -1,259 +1,167 @@
-//! Uploads: what the caller asks for, and the choice of a way to do it.
+//! Uploads: in place, in a batch, through staging memory, or spilled until their turn.
 
-use std::fmt;
-use std::ptr::NonNull;
+use std::iter;
+use std::ops::Range;
+use std::sync::Arc;
 
-use bytemuck::Pod;
 use smallvec::SmallVec;
 
-use super::cursor::Part;
+use super::chunks::{Piece, ring_size};
+use super::host_box::{declare_boxes, items_and_buffers, split_in_place};
+use super::in_place::try_in_place;
+use super::pipeline::{End, Pipeline};
 use super::spill::Spilled;
-use super::writer::{self, Fill, Source, Start, Write};
-use super::{Pairing, SMALL};
-use crate::buffer::bytes_of;
-use crate::host::copy_bytes;
-use crate::host::thread::ensure_may_block;
-use crate::list::{Draft, Footprint, Use};
-use crate::order::{self, Claim, Dependency, Until};
-use crate::{Buffer, BufferSlice, CopyLayout, Device, Error, Fence, ImageSlice, Result, Schedule, ensure};
+use super::staging::Leases;
+use crate::base::{Footprint, Region, Result, Use, copy_bytes};
+use crate::engine::{Dependency, Fence, Order, Resource, Role, TracedTransfer, Until, Work};
+use crate::transfer::{Area, HostBox, HostData, OpenDevice, SMALL_TRANSFER, StagingKind};
 
-/// Writes to any number of one device's buffers and images, for [`Device::upload_with`].
-///
-/// They take one place in the order, and one submission for each few MiB. Where they overlap, the later
-/// one wins. If one of them is invalid, none is done.
-#[derive(Default)]
-#[must_use = "nothing is written until this is passed to `Device::upload_with`"]
-pub struct UploadBatch<'a> {
-    writes: SmallVec<[Write<'a>; 1]>,
-    refusal: Option<Error>,
-}
+pub(crate) type HostBoxes<'a> = SmallVec<[HostBox<'a>; 1]>;
 
-/// The way that an upload goes, given what it must come after.
-enum Way {
-    /// Waits for that, which will end by itself, and then writes.
-    Wait,
-    /// Stages the data, and leaves the waiting to the device.
-    Follow,
-    /// Keeps the data until its turn, and returns.
+/// How an upload deals with the earlier work on its bytes.
+enum Strategy {
+    /// It waits until that has come this far. If the device will wait for the rest, the host keeps out of the buffers.
+    Wait(Until),
+    /// It keeps the data until its turn, and returns.
     Spill(Spilled),
 }
 
-impl<'a> UploadBatch<'a> {
-    /// An upload that writes nothing yet.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Writes `src` to `dst`, which has the same length.
-    pub fn write<'b, T: Pod>(self, src: &'a [T], dst: impl Into<BufferSlice<'b>>) -> Self {
-        let src = bytes_of(src);
-        self.push(
-            Pairing::linear(dst.into(), "upload to", src.len()),
-            Source::Memory(NonNull::from(src).cast()),
-        )
-    }
-
-    /// Writes a box of `extent`, as [`CommandList::copy_strided`](crate::CommandList::copy_strided) would.
-    pub fn write_strided<'b, T: Pod>(
-        self,
-        src: &'a [T],
-        src_layout: CopyLayout,
-        dst: impl Into<BufferSlice<'b>>,
-        dst_layout: CopyLayout,
-        extent: [u64; 3],
-    ) -> Self {
-        let src = bytes_of(src);
-        let pairing = Pairing::strided(dst.into(), "upload to", [dst_layout, src_layout], src.len(), extent);
-        self.push(pairing, Source::Memory(NonNull::from(src).cast()))
-    }
-
-    /// Writes the texels of `dst` from `src`, whose rows have no gaps.
-    pub fn write_image<'b, T: Pod>(self, src: &'a [T], dst: impl Into<ImageSlice<'b>>) -> Self {
-        self.write_image_strided(src, CopyLayout::PACKED, dst)
-    }
-
-    /// Writes the texels of `dst`, as [`CommandList::copy_to_image`](crate::CommandList::copy_to_image) would.
-    pub fn write_image_strided<'b, T: Pod>(
-        self,
-        src: &'a [T],
-        src_layout: CopyLayout,
-        dst: impl Into<ImageSlice<'b>>,
-    ) -> Self {
-        let src = bytes_of(src);
-        let push = |upload: Self, pairing| upload.push(pairing, Source::Memory(NonNull::from(src).cast()));
-        let dst = dst.into().check_depths(src, src_layout);
-        match dst.and_then(|dst| Pairing::of_image(dst, "upload to", src_layout, src.len())) {
-            Ok(pairings) => pairings.map(Ok).fold(self, push),
-            Err(error) => push(self, Err(error)),
+impl OpenDevice {
+    /// Uploads a few bytes with no fence of their own, in place or in the thread's batch. Returns whether it did.
+    pub(crate) fn try_small_upload(
+        &self,
+        resource: &Arc<Resource>,
+        range: Range<u64>,
+        bytes: &[u8],
+    ) -> Result<bool> {
+        if !(1..=SMALL_TRANSFER).contains(&(bytes.len() as u64)) {
+            return Ok(false);
         }
+        let traced = self.scheduler.status.tracer.transfer("upload", || bytes.len() as u64);
+        let (offset, footprint) = (range.start, Footprint::of(range.clone(), Use::Overwrite));
+        // SAFETY: the range lies in the buffer and is idle. `bytes` is not in it, or a guard would conflict.
+        let copy = |start: *mut u8| unsafe { copy_bytes(bytes.as_ptr(), start, bytes.len()) };
+        let is_done = try_in_place(resource, &footprint, range, copy)?
+            || self.context().batcher.add(self, resource, offset, bytes, &footprint)?;
+        traced.filter(|_| is_done).into_iter().for_each(TracedTransfer::end);
+        Ok(is_done)
     }
 
-    /// Has `fill` produce the elements of `dst` where they are needed, which saves a copy.
-    ///
-    /// It is called for consecutive parts, each zeroed, with the index in `dst` of the part's first
-    /// element. The memory may be slow to read. A blocking CrossRHI call inside it is refused, and if it
-    /// panics, the whole upload is poisoned.
-    pub fn write_with<'b, T: Pod>(
-        self,
-        dst: impl Into<BufferSlice<'b>>,
-        mut fill: impl FnMut(u64, &mut [T]) + 'a,
-    ) -> Self {
-        let (dst, element_size) = (dst.into(), size_of::<T>() as u64);
-        let count = || {
-            ensure!(element_size <= SMALL, InvalidUsage, "elements of {element_size} bytes exceed {SMALL}");
-            dst.count_in_place::<T>()
-        };
-        let pairing = (count().map_err(|error| dst.blame("upload to", error)))
-            .and_then(|count| Pairing::linear(dst, "upload to", count * size_of::<T>()));
-        let fill = Fill::new(move |first, bytes| fill(first, bytemuck::cast_slice_mut(bytes)));
-        self.push(pairing, Source::Closure { element_size, fill })
-    }
-
-    fn push(mut self, pairing: Result<Pairing>, source: Source<'a>) -> Self {
-        match pairing {
-            Ok(pairing) => self.writes.push(Write { pairing, source }),
-            Err(error) => self.refusal = self.refusal.or(Some(error)),
-        }
-        self
-    }
-}
-
-impl Buffer {
-    /// Writes `data` at the byte `offset`. When it returns, `data` has been read, and every later use of the buffer
-    /// sees it.
-    ///
-    /// Work that still uses those bytes does not block the call: the data is kept aside until its turn. The call
-    /// blocks only once the [staging memory](crate::DeviceDesc::staging_limit) is used up, and never for work that is
-    /// behind an [`Event`](crate::Event).
-    pub fn upload<T: Pod>(&self, offset: u64, data: &[T]) -> Result<()> {
-        let (device, resource, bytes) = (self.device(), self.resource(), bytes_of(data));
-        let slice = BufferSlice::at(self, offset, bytes.len());
-        let range = slice.checked("upload to")?;
-        if (1..=SMALL).contains(&(bytes.len() as u64)) {
-            ensure_may_block("an upload")?;
-            device.check_alive()?;
-            let traced = device.tracer().transfer("upload", || bytes.len() as u64);
-            let work = Footprint::of(range.clone(), Use::Overwrite);
-            let copy = |base: NonNull<u8>| {
-                // SAFETY: the range lies in the buffer and is idle. `bytes` is not in it, or a guard would conflict.
-                unsafe { copy_bytes(bytes.as_ptr(), base.add(offset as usize).as_ptr(), bytes.len()) }
-            };
-            if (resource.host.is_some() && resource.try_in_place(&work, range, copy)?)
-                || device.context().gather.add(device, resource, offset, bytes, &work)?
-            {
-                return Ok(());
-            }
-            // The general form records it.
-            std::mem::forget(traced);
-        }
-        device.upload_with(UploadBatch::new().write(bytes, slice), &Schedule::new()).map(drop)
-    }
-}
-
-impl BufferSlice<'_> {
-    /// As [`Buffer::upload`], for `data` that is exactly as long as the slice.
-    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<()> {
-        self.buffer().upload(self.matching("upload to", size_of_val(data))?.start, data)
-    }
-}
-
-impl Device {
-    /// The general form of [`Buffer::upload`]. The fence ends when the device has the bytes.
-    pub fn upload_with(&self, upload: UploadBatch<'_>, schedule: &Schedule) -> Result<Fence> {
-        ensure_may_block("an upload")?;
-        let mut writes = upload.refusal.map_or(Ok(upload.writes), Err)?;
-        self.check_transfer("upload", writes.iter().map(|write| &write.pairing), schedule)?;
-        let _traced =
-            self.tracer().transfer("upload", || writes.iter().map(|write| write.pairing.host.bytes()).sum());
-        let mut effects = Draft::default();
-        for Write { pairing, .. } in &writes {
-            effects.declare(&pairing.resource, &pairing.device, Use::Overwrite);
-        }
+    pub(crate) fn upload(self: &Arc<Self>, mut boxes: HostBoxes<'_>, order: &Order<'_>) -> Result<Fence> {
+        let traced =
+            self.scheduler.status.tracer.transfer("upload", || boxes.iter().map(|it| it.host.bytes()).sum());
+        let program = declare_boxes(&boxes, Use::Overwrite);
         // So that neither an open batch nor work that has just ended makes the upload look stuck.
-        for fence in effects.entries().iter().flat_map(|entry| entry.resource.users()) {
-            fence.send();
+        for fence in program.entries().iter().flat_map(|entry| Resource::of(&entry.resource).users()) {
+            fence.flush();
             fence.refresh();
         }
-
-        let choose = |after: &[Dependency]| self.choose_way(&writes, after);
-        let (mut claim, way) = order::claim(
-            self.scheduler(),
-            effects.finish(),
-            schedule.stream.as_ref(),
-            &schedule.fences,
-            choose,
-        )?;
-        let fence = claim.fence().clone();
-        let (until, start) = match way {
-            Way::Wait => (Until::Ended, Start::Idle),
-            Way::Follow => (Until::Followable, Start::Busy),
-            Way::Spill(memory) => {
-                self.spill(claim, writes, memory);
-                return Ok(fence);
+        let choose = |after: &[Dependency]| self.choose_strategy(&boxes, after);
+        let (mut work, strategy) = self.scheduler.place(program, Role::Declaration, order, choose)?;
+        let fence = work.fence().clone();
+        let outcome = match strategy {
+            Strategy::Spill(memory) => {
+                self.spill(work, boxes, memory);
+                Ok(())
             }
+            Strategy::Wait(until) => match work.wait(until) {
+                // Like a submission, an upload that inherits a failure reports it through its fence.
+                Err(inherited) => {
+                    work.finish(Err(inherited));
+                    self.check_alive()
+                }
+                Ok(()) => {
+                    let outcome = self.write_boxes(&mut work, &mut boxes, until);
+                    drop(boxes);
+                    work.finish(outcome.clone());
+                    outcome
+                }
+            },
         };
-        match claim.wait(until) {
-            // Like a submission, an upload that inherits a failure reports it through its fence.
-            Err(inherited) => {
-                claim.finish(Err(inherited));
-                self.check_alive().map(|()| fence)
-            }
-            Ok(()) => {
-                let outcome = writer::write(self, &mut claim, &mut writes, start);
-                drop(writes);
-                claim.finish(outcome.clone());
-                outcome.map(|()| fence)
-            }
-        }
+        traced.into_iter().for_each(TracedTransfer::end);
+        outcome.map(|()| fence)
     }
 
-    fn choose_way(&self, writes: &[Write<'_>], after: &[Dependency]) -> Result<Way> {
+    fn choose_strategy(&self, boxes: &[HostBox<'_>], after: &[Dependency]) -> Result<Strategy> {
         let mut unfinished = after.iter().filter(|dependency| !dependency.fence.has_ended());
         if unfinished.clone().next().is_none() {
-            return Ok(Way::Wait);
+            return Ok(Strategy::Wait(Until::Ended));
         }
-        if unfinished.clone().all(|dependency| self.scheduler().can_follow(dependency, None)) {
-            return Ok(Way::Follow);
+        if unfinished.clone().all(|dependency| self.scheduler.can_follow(dependency, None)) {
+            return Ok(Strategy::Wait(Until::Followable));
         }
-        let len = writes
-            .iter()
-            .fold(0u64, |sum, write| sum.saturating_add(write.pairing.host.bytes() + write.alignment()));
+        let len =
+            boxes.iter().fold(0u64, |sum, it| sum.saturating_add(it.host.bytes() + it.item().alignment));
+        let limit = self.scheduler.bounds.spill;
         if unfinished.any(|dependency| dependency.fence.is_gated()) {
-            return self.0.spill.take(len, u64::MAX).map(Way::Spill).map_err(|error| error.context("upload"));
+            return Spilled::new(&self.spilled, len, limit)
+                .map(Strategy::Spill)
+                .map_err(|error| error.context("upload"));
         }
         // The work will end by itself, so the caller may run ahead of it as far as staging would let it.
-        Ok(self.0.spill.take(len, self.0.staging.limit()).map_or(Way::Wait, Way::Spill))
+        Ok(Spilled::new(&self.spilled, len, limit.min(self.staging.limit))
+            .map_or(Strategy::Wait(Until::Ended), Strategy::Spill))
     }
 
-    fn spill(&self, claim: Claim, writes: SmallVec<[Write<'_>; 1]>, mut memory: Spilled) {
+    /// Writes the boxes in order, now that the earlier work has come as far as `reached`.
+    fn write_boxes(&self, work: &mut Work, boxes: &mut [HostBox<'_>], reached: Until) -> Result<()> {
+        let (in_place, staged) =
+            split_in_place(boxes, |resource| reached == Until::Ended && resource.host().is_some());
+        if !in_place.is_empty() {
+            let (items, buffers) = items_and_buffers(in_place);
+            let mut pipeline = Pipeline::new(items, Leases::new());
+            pipeline.add(None, None, &End::Caller, &buffers)?;
+            pipeline.run(work, self, in_place)?;
+        }
+        let (items, buffers) = items_and_buffers(staged);
+        let size = ring_size(&items);
+        if size == 0 {
+            return Ok(());
+        }
+        let lease = || self.lease(StagingKind::Upload, size);
+        let mut pipeline = Pipeline::new(items, iter::once(lease()?).collect());
+        let ring = pipeline.ring(0);
+        let feeder = pipeline.add(None, None, &End::Caller, &ring)?;
+        pipeline.add(Some(feeder), Some(self), &ring, &buffers)?;
+        drop(ring);
+        while let Some(step) = pipeline.advance(work, self, staged)? {
+            match reached {
+                Until::Ended => step.wait()?,
+                // Behind other work, the upload takes all the staging memory that it can get rather than wait.
+                Until::Followable => pipeline.replace_ring(lease)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn spill(self: &Arc<Self>, work: Work, boxes: HostBoxes<'_>, mut memory: Spilled) {
         let (base, mut used) = (memory.start(), 0);
-        let pairings: Vec<Pairing> = (writes.into_iter())
-            .map(|mut write| {
-                let address = base.addr().get() as u64;
-                let part = Part::whole(&write.pairing.host);
-                let host = part.packed_at((address + used).next_multiple_of(write.alignment()) - address);
-                // SAFETY: `choose_way` took room for every write and its alignment, and the boxes are disjoint.
-                unsafe { write.produce(part, base, &host, &self.0.copier) };
-                used = host.span().end;
-                Pairing { host, ..write.pairing }
-            })
-            .collect();
-        let device = self.clone();
-        self.0.workers.run(self.scheduler().id, claim, move |claim| {
-            // The whole of `memory` lives until this returns.
-            let base = Spilled::start(&mut memory);
-            let mut writes: Vec<_> =
-                pairings.into_iter().map(|pairing| Write { pairing, source: Source::Memory(base) }).collect();
-            writer::write(&device, claim, &mut writes, Start::Idle)
+        let keep = |mut it: HostBox<'_>| {
+            let (address, alignment) = (base.addr().get() as u64, it.item().alignment);
+            let host =
+                Region::packed((address + used).next_multiple_of(alignment) - address, it.host.extent());
+            if host.bytes() > 0 {
+                // SAFETY: `choose_strategy` took room for every box and its alignment, and they are disjoint.
+                unsafe { it.produce(&Piece { item: 0, at: 0, staged: host }, base, &host, &self.copier) };
+            }
+            used = host.span().end;
+            // A closure's elements need not be aligned any more.
+            (it.area, host, if matches!(it.data, HostData::Memory(_)) { it.unit } else { 1 })
+        };
+        let (kept, device): (Vec<_>, _) = (boxes.into_iter().map(keep).collect(), self.clone());
+        work.when_ready(move |work| {
+            let workers = device.workers.handle();
+            workers.push(device.scheduler.id, work, move |work| {
+                // The whole of `memory` lives until this returns.
+                let base = Spilled::start(&mut memory);
+                let restore = |(area, host, unit): (Area, Region, u64)| HostBox {
+                    area,
+                    host,
+                    unit,
+                    data: HostData::Memory(base),
+                };
+                device.write_boxes(work, &mut kept.into_iter().map(restore).collect::<Vec<_>>(), Until::Ended)
+            });
         });
-    }
-}
-
-impl fmt::Debug for UploadBatch<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("UploadBatch")
-            .field("writes", &self.writes.len())
-            .field("refusal", &self.refusal)
-            .finish()
     }
 }

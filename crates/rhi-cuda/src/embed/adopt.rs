@@ -55,7 +55,7 @@ pub unsafe fn adopt(desc: AdoptDesc) -> Result<Device> {
         let context = unsafe { Context::adopt(from_handle(handle), release) }?;
         let adapter = Arc::new(CudaAdapter::adopted(&context));
         // SAFETY: both are of the context's card.
-        unsafe { backend::adopt_device(adapter, Box::new(CudaDevice::new(context)), &device) }
+        unsafe { backend::adopt_device(adapter, Box::new(CudaDevice::new(context, false)), &device) }
     };
     adopt().map_err(|error| error.context(format_args!("adopt the CUDA context {handle:#x}")))
 }
@@ -99,7 +99,7 @@ impl<'a> AdoptStreamDesc<'a> {
 pub unsafe fn adopt_stream(device: &Device, desc: AdoptStreamDesc<'_>) -> Result<Stream> {
     let AdoptStreamDesc { stream: handle, label, release } = desc;
     let adopt = || {
-        let CudaDevice { context, clock, .. } = native_device(device)?;
+        let native @ CudaDevice { context, .. } = native_device(device)?;
         ensure!(handle != PER_THREAD, InvalidUsage, "the per-thread stream is another on each thread");
         let (raw, mut owner) = (from_handle(handle), ptr::null_mut());
         let asked = context.enter().and_then(|_current| {
@@ -110,7 +110,7 @@ pub unsafe fn adopt_stream(device: &Device, desc: AdoptStreamDesc<'_>) -> Result
         ensure!(owner == context.raw(), InvalidUsage, "it belongs to another context, {owner:p}");
         // SAFETY: the stream is this context's, the caller vouches for its life, and the queue is new.
         unsafe {
-            let queue = CudaQueue::new(RawStream::lent(context, raw, release), clock);
+            let queue = CudaQueue::new(RawStream::lent(context, raw, release), native);
             backend::adopt_stream(device, Box::new(queue), label)
         }
     };

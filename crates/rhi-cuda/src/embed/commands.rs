@@ -1,6 +1,7 @@
-//! Taking turns with the application's own work, and running its calls inside a list.
+//! Ordering CrossRHI's work with the application's own, and running its calls inside a list.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use rhi_core::backend::{self, call_application, native_device, native_queue, observe};
@@ -9,8 +10,8 @@ use rhi_core::{Access, Buffer, BufferSlice, CommandList, Fence, Priority, Releas
 use super::handles::{from_handle, to_handle};
 use crate::context::{Context, Current};
 use crate::device::CudaDevice;
-use crate::driver::{CUstream, bad_handle, call};
-use crate::event::{Event, Spares};
+use crate::driver::{CUdevice, CUdeviceptr, CUstream, bad_handle, call};
+use crate::event::{Event, EventPool};
 use crate::stream::{CudaQueue, RawStream};
 
 /// The payload of a native command.
@@ -20,6 +21,8 @@ pub(crate) enum Native {
     /// captured last, if anything, ends by itself.
     Signal(Arc<Event>),
     Record(Box<dyn Fn(u64) + Send + Sync>),
+    /// Moves the managed memory at these addresses to a card.
+    Prefetch(Range<CUdeviceptr>, CUdevice),
 }
 
 impl Native {
@@ -31,6 +34,10 @@ impl Native {
             Self::Wait(event) => unsafe { event.precede(stream) },
             // SAFETY: as above.
             Self::Signal(event) => unsafe { event.record(stream) },
+            // SAFETY: as above, and the program keeps the memory alive.
+            Self::Prefetch(Range { start, end }, to) => unsafe {
+                call!(context.driver, cuMemPrefetchAsync(*start, (end - start) as usize, *to, stream))
+            },
             Self::Record(calls) => {
                 // The application may set another context, which replaces the top of the stack.
                 let _current = context.enter_to_enqueue()?;
@@ -40,19 +47,20 @@ impl Native {
     }
 }
 
-/// What a queue needs for taking turns.
-pub(crate) struct Handover {
-    /// It only waits for the application's events, so an event of ours can capture what they have now.
-    side_stream: OnceLock<RawStream>,
-    events: Spares,
+/// A queue's objects for ordering its work with the application's, in [`acquire`] and [`release`].
+pub(crate) struct ExternalSync {
+    /// A stream that only waits for the application's events. An event of ours that is recorded after such a wait
+    /// stands for the same work, even if the application records its own event again.
+    capture_stream: OnceLock<RawStream>,
+    events: EventPool,
 }
 
-impl Handover {
+impl ExternalSync {
     pub(crate) fn new() -> Self {
-        Self { side_stream: OnceLock::new(), events: Spares::new(false) }
+        Self { capture_stream: OnceLock::new(), events: EventPool::new(false) }
     }
 
-    /// An event, which is spare again once the caller and its heirs have let go.
+    /// An event from the pool, which reuses it once all other clones have been dropped.
     fn event(&self, context: &Arc<Context>, current: &Current<'_>) -> Result<Arc<Event>> {
         self.events.take(context, current).inspect(|event| self.events.put(event.clone()))
     }
@@ -61,19 +69,19 @@ impl Handover {
     /// `theirs` is an event.
     unsafe fn capture(&self, context: &Arc<Context>, theirs: u64) -> Result<Arc<Event>> {
         let current = context.enter()?;
-        let side = match self.side_stream.get() {
-            Some(side) => side.raw(),
+        let stream = match self.capture_stream.get() {
+            Some(stream) => stream.raw(),
             None => {
                 let new = RawStream::new(context, Priority::Normal)?;
-                self.side_stream.get_or_init(|| new).raw()
+                self.capture_stream.get_or_init(|| new).raw()
             }
         };
         let ours = self.event(context, &current)?;
         // SAFETY: the caller vouches for its event, and the stream is this context's.
         unsafe {
-            call!(context.driver, cuStreamWaitEvent(side, from_handle(theirs), 0))
-                .map_err(|error| bad_handle(context.blame(error), "an event"))?;
-            ours.record(side)?;
+            call!(context.driver, cuStreamWaitEvent(stream, from_handle(theirs), 0))
+                .map_err(|error| bad_handle(context.attribute_loss(error), "an event"))?;
+            ours.record(stream)?;
         }
         Ok(ours)
     }
@@ -89,7 +97,7 @@ pub unsafe fn acquire(stream: &Stream, buffers: &[&Buffer], event: u64) -> Resul
         let queue: &CudaQueue = native_queue(stream)?;
         ensure!(event != 0, InvalidUsage, "the handle is null");
         // SAFETY: the caller vouches for the event.
-        observe(stream.device(), unsafe { queue.handover.capture(&queue.context, event) })
+        observe(stream.device(), unsafe { queue.external_sync.capture(&queue.context, event) })
     };
     let ours =
         capture().map_err(|error| error.context(format_args!("acquire after the event {event:#x}")))?;
@@ -119,8 +127,8 @@ impl fmt::Debug for ReleaseSignal {
 /// CUDA takes an event that has not been recorded for done, so wait for it only once
 /// [`Released::submitted`] has ended.
 pub fn release(stream: &Stream, buffers: &[&Buffer]) -> Result<Released<ReleaseSignal>> {
-    let CudaQueue { context, handover, .. } = native_queue(stream)?;
-    let event = context.enter().and_then(|current| handover.event(context, &current));
+    let CudaQueue { context, external_sync, .. } = native_queue(stream)?;
+    let event = context.enter().and_then(|current| external_sync.event(context, &current));
     let event = observe(stream.device(), event)?;
     // SAFETY: the stream is this backend's, and recording an event touches no memory.
     unsafe {

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::device::CudaDevice;
 use crate::driver::{CUmemorytype, bad_handle, call};
 use crate::extension::mapped_range;
-use crate::memory::{CudaAllocation, Gate, Kind};
+use crate::memory::{CudaAllocation, Kind, Sharing};
 
 /// Makes a buffer of the application's memory, which is never cleared or freed. The driver is asked whether
 /// the bytes lie in one allocation of the device's context.
@@ -66,11 +66,11 @@ fn inspect(context: &Arc<Context>, address: u64, size: u64, release: Release) ->
         "{size} bytes from there on lie outside the allocation ({len} bytes at {base:#x})"
     );
     let view = NonNull::new(from_handle(on_host)).map(HostView::new);
-    let (kind, view, gate) = if managed != 0 && context.card.info.features.managed_memory {
-        (Kind::Managed, view, Gate::PeerAccess)
+    let (kind, view, sharing) = if managed != 0 && context.card.info.features.managed_memory {
+        (Kind::Managed, view, Sharing::PeerAccess)
     } else if managed == 0 && sort == CUmemorytype::CU_MEMORYTYPE_HOST as u64 {
         ensure!(on_device == address, InvalidUsage, "the context sees this host memory at {on_device:#x}");
-        (Kind::Pinned { write_combined: false }, view, Gate::Closed)
+        (Kind::Pinned { write_combined: false }, view, Sharing::Closed)
     } else {
         let ours = context.card.device as u64;
         ensure!(card == ours, InvalidUsage, "it is on card {card}, not on card {ours}");
@@ -88,7 +88,11 @@ fn inspect(context: &Arc<Context>, address: u64, size: u64, release: Release) ->
             }
         }
         // Only what `cuMemAlloc` gave is fit for the old IPC, and only that is sure to be open to peers.
-        (Kind::Device, None, if is_plain == 0 { Gate::Closed } else { Gate::PeerAccess })
+        (Kind::Device, None, if is_plain == 0 { Sharing::Closed } else { Sharing::PeerAccess })
     };
-    Ok(CudaAllocation { base, gate, ..CudaAllocation::new(address, view, kind, context, Arc::new(release)) })
+    Ok(CudaAllocation {
+        base,
+        sharing,
+        ..CudaAllocation::new(address, view, kind, context, Arc::new(release))
+    })
 }

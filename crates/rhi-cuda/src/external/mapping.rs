@@ -141,11 +141,11 @@ impl Mapping {
         // SAFETY: the addresses are ours and free, and the handle is alive.
         unsafe { call!(context.driver, cuMemMap(start, size, 0, memory.handle, 0))? };
         let mapping = Arc::new(Self { addresses, memory });
-        mapping.admit(&context).map(|()| mapping)
+        mapping.grant_access(&context).map(|()| mapping)
     }
 
     /// Lets the card of `context` read and write the memory.
-    pub(crate) fn admit(&self, context: &Context) -> Result<()> {
+    pub(crate) fn grant_access(&self, context: &Context) -> Result<()> {
         let (_current, Reservation { start, size, .. }) = (context.enter()?, &self.addresses);
         let access = Access(Location::of(context), CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
         // SAFETY: all of the range is mapped, and the one entry has the driver's layout.

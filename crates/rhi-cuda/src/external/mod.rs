@@ -17,7 +17,7 @@ use rhi_core::{ExternalMemory, HandleKind, HandleKinds, MemoryHandle, Result, er
 pub(crate) use semaphore::Semaphore;
 
 use crate::context::Context;
-use crate::memory::{CudaAllocation, Gate, Kind};
+use crate::memory::{CudaAllocation, Kind, Sharing};
 
 /// What the backend exports and imports, where it does.
 pub(crate) const DESCRIPTORS: HandleKinds = HandleKinds::NONE.with(HandleKind::OpaqueFd);
@@ -26,18 +26,18 @@ pub(crate) const DESCRIPTORS: HandleKinds = HandleKinds::NONE.with(HandleKind::O
 /// `memory` describes its handle truly.
 pub(crate) unsafe fn import(context: &Arc<Context>, memory: ExternalMemory) -> Result<CudaAllocation> {
     let offset = memory.offset;
-    let place = |base: u64, gate: Gate, owner: Arc<dyn Send + Sync>| CudaAllocation {
+    let place = |base: u64, sharing: Sharing, owner: Arc<dyn Send + Sync>| CudaAllocation {
         base,
-        gate,
+        sharing,
         ..CudaAllocation::new(base + offset, None, Kind::Device, context, owner)
     };
     let is_vulkans = memory.memory_type.is_some() || memory.dedicated;
     if !is_vulkans && let Some(mapping) = Mapping::import(context, &memory)? {
-        return Ok(place(mapping.address(), Gate::Mapping(mapping.clone()), mapping));
+        return Ok(place(mapping.address(), Sharing::Mapping(mapping.clone()), mapping));
     }
     // SAFETY: the caller's promise is passed on.
     let mapped = unsafe { graphics::Mapped::import(context, memory) }?;
-    Ok(place(mapped.address, Gate::Closed, Arc::new(mapped)))
+    Ok(place(mapped.address, Sharing::Closed, Arc::new(mapped)))
 }
 
 fn descriptor(handle: &MemoryHandle) -> Result<c_int> {

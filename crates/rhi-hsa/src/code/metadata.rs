@@ -10,6 +10,7 @@ const MAX_ARGUMENTS: u32 = 64 << 10;
 /// The metadata nests five deep, and the decoder counts each level twice.
 const MAX_DEPTH: usize = 32;
 
+#[derive(Clone)]
 pub(crate) struct KernelInfo {
     pub(crate) name: String,
     /// Of the kernel's descriptor.
@@ -28,13 +29,14 @@ pub(crate) struct KernelInfo {
     pub(crate) required_workgroup_size: Option<[u32; 3]>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Argument {
     pub(crate) offset: u32,
     pub(crate) size: u32,
     pub(crate) kind: ArgumentKind,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum ArgumentKind {
     Pointer,
     Value,

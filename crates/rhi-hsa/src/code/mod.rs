@@ -8,8 +8,8 @@ mod target;
 mod tests;
 
 use object::LittleEndian as Little;
-use object::elf::{EM_AMDGPU, ET_DYN, FileHeader64};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::elf::{EM_AMDGPU, ET_DYN, FileHeader64, SHT_DYNSYM, STT_OBJECT};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use rhi_core::{Error, Result, ensure, error};
 
 pub(crate) use self::metadata::{Argument, ArgumentKind, Hidden, KernelInfo};
@@ -21,10 +21,14 @@ const METADATA_NOTE: u32 = 32;
 const ATOMICS_SECTION: &[u8] = b".rhi.atomics";
 
 /// A whole, linked code object that the GPU can run.
+#[derive(Clone)]
 pub(crate) struct CodeObject<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) version: u32,
     pub(crate) kernels: Vec<KernelInfo>,
+    /// The variables that it defines, and those that it leaves to the loader.
+    pub(crate) variables: Vec<String>,
+    pub(crate) external: Vec<String>,
 }
 
 impl<'a> CodeObject<'a> {
@@ -52,8 +56,32 @@ impl<'a> CodeObject<'a> {
             Kernel,
             "the code is for {theirs}, and the GPU runs {ours}"
         );
-        Ok(Self { bytes, version, kernels })
+        let (mut variables, mut external) = (Vec::new(), Vec::new());
+        for (name, is_defined) in data_symbols(bytes).map_err(|cause| damaged(bytes, cause))? {
+            // A kernel's descriptor is an object too.
+            if kernels.iter().all(|kernel| kernel.symbol != name) {
+                if is_defined { &mut variables } else { &mut external }.push(name);
+            }
+        }
+        Ok(Self { bytes, version, kernels, variables, external })
     }
+}
+
+fn damaged(bytes: &[u8], cause: object::Error) -> Error {
+    error!(Kernel, "the code object of {} bytes is cut short or damaged ({cause})", bytes.len())
+}
+
+/// The names that the loader sees of all but code, each with whether the file defines it.
+fn data_symbols(bytes: &[u8]) -> object::Result<Vec<(String, bool)>> {
+    let sections = FileHeader64::<Little>::parse(bytes)?.sections(Little, bytes)?;
+    let symbols = sections.symbols(Little, bytes, SHT_DYNSYM)?;
+    let data =
+        symbols.iter().skip(1).filter(|symbol| symbol.st_type() == STT_OBJECT || symbol.is_undefined(Little));
+    data.map(|symbol| {
+        let name = String::from_utf8_lossy(symbols.symbol_name(Little, symbol)?);
+        Ok((name.into_owned(), !symbol.is_undefined(Little)))
+    })
+    .collect()
 }
 
 fn has_section(bytes: &[u8], name: &[u8]) -> bool {
@@ -68,9 +96,7 @@ fn check_elf(bytes: &[u8]) -> Result<(u32, &[u8])> {
         Kernel,
         "the image is neither a code object nor an offload bundle"
     );
-    let damaged = |cause: object::Error| -> Error {
-        error!(Kernel, "the code object of {} bytes is cut short or damaged ({cause})", bytes.len())
-    };
+    let damaged = |cause: object::Error| damaged(bytes, cause);
     let header = FileHeader64::<Little>::parse(bytes).map_err(damaged)?;
     let (endian, ident) = (header.endian().map_err(damaged)?, header.e_ident());
     ensure!(

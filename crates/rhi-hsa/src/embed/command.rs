@@ -13,14 +13,14 @@ use crate::sys::hsa_signal_t;
 /// The payload of a native command.
 pub(crate) enum Native {
     Await(hsa_signal_t),
-    Announce(Announcement),
+    Signal(SignalOnDrop),
     Record(Box<dyn Fn(Recording) + Send + Sync>),
 }
 
-/// A signal that falls with its work, or when that is given up.
-pub(crate) struct Announcement(pub(crate) Signal);
+/// A release's completion signal. Dropping this sets it to 0, so the application never waits for cancelled work.
+pub(crate) struct SignalOnDrop(pub(crate) Signal);
 
-impl Drop for Announcement {
+impl Drop for SignalOnDrop {
     fn drop(&mut self) {
         if let Ok(_call) = driver_call() {
             self.0.force();
@@ -69,7 +69,7 @@ impl fmt::Debug for ReleaseSignal {
 pub fn release(stream: &Stream, buffers: &[&Buffer]) -> Result<Released<ReleaseSignal>> {
     let signals = &native_device::<HsaDevice>(stream.device())?.context.signals;
     let signal = driver_call().and_then(|_call| signals.take(Waiter::Host))?;
-    let command = Arc::new(Native::Announce(Announcement(signal.clone())));
+    let command = Arc::new(Native::Signal(SignalOnDrop(signal.clone())));
     // SAFETY: the stream is this backend's, and the command touches no memory.
     unsafe { backend::release(stream, buffers.iter().copied(), &[], command, ReleaseSignal(signal)) }
 }

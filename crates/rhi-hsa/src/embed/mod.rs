@@ -64,7 +64,9 @@ pub unsafe fn adopt(desc: AdoptDesc) -> Result<Device> {
             ..Gpu::query(&runtime, hsa_agent_t { handle: agent }, &agents)?
         });
         // SAFETY: both are of the one GPU.
-        unsafe { adopt_device(Arc::new(HsaAdapter(gpu.clone())), Box::new(HsaDevice::new(&gpu)), &device) }
+        unsafe {
+            adopt_device(Arc::new(HsaAdapter(gpu.clone())), Box::new(HsaDevice::new(&gpu, false)), &device)
+        }
     };
     adopt().map_err(|error| error.context(format_args!("adopt the agent {agent:#x}")))
 }

@@ -9,7 +9,7 @@ use rhi_core::{Buffer, Device, Result, ensure, error};
 use crate::agent::Gpu;
 use crate::device::HsaDevice;
 use crate::memory::{Backing, HsaAllocation, Place};
-use crate::pointer::{Record, SharedPages};
+use crate::pointer::{PointerInfo, SharedPages};
 use crate::runtime::{address, pointer};
 
 /// Makes a buffer of memory that the application has allocated, locked or imported with ROCr or HIP, and has
@@ -32,7 +32,7 @@ pub unsafe fn wrap(device: &Device, desc: WrapDesc<'_>) -> Result<Buffer> {
             place,
             is_fine_grained,
             backing,
-            home: gpu.clone(),
+            gpu: gpu.clone(),
         })
     };
     // SAFETY: ROCr confirms the bytes, and the two addresses have the same place in their pages.
@@ -49,7 +49,7 @@ struct Location {
 /// Asks ROCr about the bytes, since a mistake would end HSA for the process.
 fn locate(gpu: &Gpu, start: u64, size: u64) -> Result<Location> {
     ensure!(start != 0, InvalidUsage, "the address is null");
-    let Some(record) = Record::find(gpu, start)? else {
+    let Some(record) = PointerInfo::find(gpu, start)? else {
         let everywhere = gpu.full_profile.then_some(SharedPages { is_fine_grained: true });
         let SharedPages { is_fine_grained } =
             everywhere.or_else(|| SharedPages::find(gpu, start, size)).ok_or_else(|| {
@@ -64,7 +64,7 @@ fn locate(gpu: &Gpu, start: u64, size: u64) -> Result<Location> {
             is_fine_grained,
         });
     };
-    let Record(info) = &record;
+    let PointerInfo(info) = &record;
     let (base, len) = (address(info.agentBaseAddress), info.sizeInBytes as u64);
     ensure!(
         start.checked_sub(base).and_then(|offset| offset.checked_add(size)).is_some_and(|end| end <= len),

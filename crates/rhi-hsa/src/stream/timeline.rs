@@ -17,7 +17,7 @@ use crate::signal::{SLICE, Signal};
 /// thousand copies, and ROCr spins while it is full.
 const MAX_STEPS: usize = 2048;
 
-/// One copy, or one run of packets. Each step of a stream starts after the one before has ended.
+/// One copy, or one batch of packets. Each step of a stream starts after the one before has ended.
 pub(super) struct Step {
     pub(super) end: Point,
     /// The value that the stream has reached when this has ended.
@@ -25,8 +25,10 @@ pub(super) struct Step {
     /// What it waits for, and what its inner packets signal.
     pub(super) _signals: SmallVec<[Signal; 2]>,
     /// The stream's own memory that it is the last to use.
-    pub(super) _scratch: Option<Piece<Block>>,
+    pub(super) _scratch: Scratch,
 }
+
+pub(super) type Scratch = SmallVec<[Piece<Block>; 1]>;
 
 /// The end of a step.
 #[derive(Clone)]
@@ -44,7 +46,7 @@ struct State {
     reached: u64,
     steps: VecDeque<Step>,
     /// Device memory, with its size, that holds copies of the bindings on which atomics would be lost.
-    stand_in: Option<(Piece<Block>, u64)>,
+    atomics_scratch: Option<(Piece<Block>, u64)>,
 }
 
 impl Timeline {
@@ -62,18 +64,28 @@ impl Timeline {
         self.0.lock().steps.back().map(|step| step.end.clone())
     }
 
-    /// The address of the stand-in, if it has `size` bytes.
-    pub(super) fn stand_in(&self, size: u64) -> Option<u64> {
-        self.0.lock().stand_in.as_ref().filter(|(_, has)| *has >= size).map(|(piece, _)| start_of(piece))
+    /// The address of the scratch memory for atomics, if it has `size` bytes.
+    pub(super) fn atomics_scratch(&self, size: u64) -> Option<u64> {
+        self.0
+            .lock()
+            .atomics_scratch
+            .as_ref()
+            .filter(|(_, has)| *has >= size)
+            .map(|(piece, _)| start_of(piece))
     }
 
-    /// Replaces the stand-in. The old one is kept until the steps so far have ended.
-    pub(super) fn set_stand_in(&self, new: Option<(Piece<Block>, u64)>) {
+    /// Replaces the scratch memory for atomics. The old one is kept until the steps so far have ended.
+    pub(super) fn set_atomics_scratch(&self, new: Option<(Piece<Block>, u64)>) {
         let mut state = self.0.lock();
-        let scratch = mem::replace(&mut state.stand_in, new).map(|(piece, _)| piece);
+        let scratch = mem::replace(&mut state.atomics_scratch, new).map(|(piece, _)| piece);
         if let Some(last) = state.steps.back().filter(|_| scratch.is_some()) {
             let (end, value) = (last.end.clone(), last.value);
-            state.steps.push_back(Step { end, value, _signals: SmallVec::new(), _scratch: scratch });
+            state.steps.push_back(Step {
+                end,
+                value,
+                _signals: SmallVec::new(),
+                _scratch: scratch.into_iter().collect(),
+            });
         }
     }
 

@@ -37,13 +37,13 @@ impl InstanceHandles {
 
     /// # Safety
     /// As for [`requirements`], for as long as the adapter lives.
-    unsafe fn adapter(&self, release: Release, grant: Option<&Grant>) -> Result<Adapter> {
+    unsafe fn adapter(&self, release: Release, enabled: Option<&Enabled>) -> Result<Adapter> {
         ensure!(self.instance != 0, InvalidUsage, "the VkInstance is null");
         ensure!(self.physical_device != 0, InvalidUsage, "the VkPhysicalDevice is null");
         // SAFETY: the caller vouches for the handles.
         let instance =
-            unsafe { Instance::adopt(self, grant.map_or(&[], |grant| &grant.extensions), release) }?;
-        Adapter::inspect(&instance, vk::PhysicalDevice::from_raw(self.physical_device), grant)
+            unsafe { Instance::adopt(self, enabled.map_or(&[], |enabled| &enabled.extensions), release) }?;
+        Adapter::inspect(&instance, vk::PhysicalDevice::from_raw(self.physical_device), enabled)
     }
 }
 
@@ -82,9 +82,9 @@ pub unsafe fn requirements(instance: &InstanceHandles) -> Result<Requirements> {
     })
 }
 
-/// What an engine has turned on.
+/// The extensions, features and queue family that an engine has enabled on its own device.
 #[derive(Debug, Default)]
-pub(crate) struct Grant {
+pub(crate) struct Enabled {
     pub(crate) extensions: Vec<CString>,
     pub(crate) features: Vec<String>,
     pub(crate) queue_family: u32,
@@ -97,7 +97,7 @@ pub struct AdoptDesc {
     device: u64,
     queue: u64,
     lock: QueueLock,
-    grant: Grant,
+    enabled: Enabled,
     desc: DeviceDesc,
     release: Release,
 }
@@ -114,22 +114,22 @@ impl AdoptDesc {
         queue_family: u32,
         with_lock: impl Fn(&mut dyn FnMut()) + Send + Sync + 'static,
     ) -> Self {
-        let (lock, grant) =
-            (QueueLock::Shared(Box::new(with_lock)), Grant { queue_family, ..Grant::default() });
-        Self { instance, device, queue, lock, grant, desc: DeviceDesc::new(), release: Release::default() }
+        let (lock, enabled) =
+            (QueueLock::Shared(Box::new(with_lock)), Enabled { queue_family, ..Enabled::default() });
+        Self { instance, device, queue, lock, enabled, desc: DeviceDesc::new(), release: Release::default() }
     }
 
     /// Adds instance and device extensions that are on. Those that are of no use here are passed over.
     ///
     /// Windows need `VK_KHR_swapchain`, `VK_KHR_surface` and that of the window system.
     pub fn extensions(mut self, names: impl IntoIterator<Item = impl AsRef<CStr>>) -> Self {
-        self.grant.extensions.extend(names.into_iter().map(|name| name.as_ref().to_owned()));
+        self.enabled.extensions.extend(names.into_iter().map(|name| name.as_ref().to_owned()));
         self
     }
 
     /// Adds features that are on, named as in [`Requirements`]. Those of no use here are passed over.
     pub fn features(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.grant.features.extend(names.into_iter().map(|name| name.as_ref().to_owned()));
+        self.enabled.features.extend(names.into_iter().map(|name| name.as_ref().to_owned()));
         self
     }
 
@@ -149,7 +149,7 @@ impl fmt::Debug for AdoptDesc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AdoptDesc")
             .field("instance", &self.instance)
-            .field("grant", &self.grant)
+            .field("enabled", &self.enabled)
             .finish_non_exhaustive()
     }
 }
@@ -161,14 +161,14 @@ impl fmt::Debug for AdoptDesc {
 /// `desc` is true, and its handles stay valid until its [release](AdoptDesc::on_release).
 pub unsafe fn adopt(desc: AdoptDesc) -> Result<rhi_core::Device> {
     let _call = driver_call()?;
-    let AdoptDesc { instance, device, queue, lock, grant, desc, release } = desc;
+    let AdoptDesc { instance, device, queue, lock, enabled, desc, release } = desc;
     let adopt = || {
         ensure!(device != 0, InvalidUsage, "the VkDevice is null");
         ensure!(queue != 0, InvalidUsage, "the VkQueue is null");
         // SAFETY: the caller vouches for the handles until the release, which the adapter's instance holds.
         // The adapter has only what was granted, and describes the device that is made from it.
         unsafe {
-            let adapter = instance.adapter(release, Some(&grant))?;
+            let adapter = instance.adapter(release, Some(&enabled))?;
             let queues = Queues::adopt(adapter.families.general, vk::Queue::from_raw(queue), lock);
             let raw = RawDevice::adopt(adapter.clone(), vk::Device::from_raw(device));
             adopt_device(Arc::new(adapter), Box::new(Device::new(raw, queues, &Options::default())?), &desc)

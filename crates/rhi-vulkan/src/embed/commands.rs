@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use rhi_core::backend::{self, Command, Program, driver_call, native_device, stream_annex, with_room};
 use rhi_core::{Access, CommandList, Fence, Released, Result, ensure};
 
-use super::handed::{Handed, Sorted, Transition};
+use super::handed::{Handed, HandedResources, Transition};
 use crate::device::Device;
 use crate::graphics::LAYOUT;
 use crate::present::Present;
@@ -27,7 +27,7 @@ pub struct TimelinePoint {
 pub(crate) enum Native {
     Record(Box<dyn Fn(u64) + Send + Sync>, Vec<Transition>),
     Acquire(TimelinePoint, Vec<Transition>),
-    Release(Promise, Vec<Transition>),
+    Release(ReleaseSignal, Vec<Transition>),
     Present(Present),
 }
 
@@ -39,33 +39,33 @@ impl Native {
     }
 }
 
-/// A signal that the engine has been told to wait for.
-pub(crate) struct Promise {
+/// The timeline value that a release signals, which the engine waits for. It is signalled even if the work fails.
+pub(crate) struct ReleaseSignal {
     timeline: Arc<Timeline>,
     value: u64,
-    /// The engine knows of it.
-    made: AtomicBool,
-    /// The driver has it.
-    pub(crate) kept: AtomicBool,
+    /// The value has been returned to the engine.
+    is_announced: AtomicBool,
+    /// A submission that signals it has gone to the driver.
+    pub(crate) is_submitted: AtomicBool,
 }
 
 /// The timeline that a stream's released buffers signal, and its last value.
 #[derive(Default)]
-struct Releases(Mutex<Option<(Arc<Timeline>, u64)>>);
+struct ReleaseTimeline(Mutex<Option<(Arc<Timeline>, u64)>>);
 
-impl Promise {
+impl ReleaseSignal {
     pub(crate) fn point(&self) -> (ash::vk::Semaphore, u64) {
         self.timeline.point(self.value)
     }
 }
 
-impl Drop for Promise {
+impl Drop for ReleaseSignal {
     /// The work failed or was cancelled. The stream's earlier signals have been given by now, and no
     /// later one has been submitted.
     fn drop(&mut self) {
         let Ok(_call) = driver_call() else { return };
-        if *self.made.get_mut()
-            && !*self.kept.get_mut()
+        if *self.is_announced.get_mut()
+            && !*self.is_submitted.get_mut()
             && let Err(error) = self.timeline.signal(self.value)
         {
             tracing::warn!("released buffers were not signalled: {error}");
@@ -87,7 +87,8 @@ pub unsafe fn acquire<'a>(
 ) -> Result<Fence> {
     native_device::<Device>(stream.device())?;
     ensure!(after.semaphore != 0, InvalidUsage, "acquire: the VkSemaphore is null");
-    let Sorted { slices, images, transitions } = Sorted::new(handed.iter().map(|&one| one.into()), true)?;
+    let HandedResources { slices, images, transitions } =
+        HandedResources::new(handed.iter().map(|&one| one.into()), true)?;
     // SAFETY: the stream is this backend's, and the command only waits and restores the images' layout.
     unsafe { backend::acquire(stream, slices, &images, Arc::new(Native::Acquire(after, transitions))) }
 }
@@ -101,26 +102,30 @@ pub fn release<'a>(
     stream: &rhi_core::Stream,
     handed: &[impl Into<Handed<'a>> + Copy],
 ) -> Result<Released<TimelinePoint>> {
-    let (device, releases): (&Device, Arc<Releases>) =
+    let (device, releases): (&Device, Arc<ReleaseTimeline>) =
         (native_device(stream.device())?, stream_annex(stream));
-    let Sorted { slices, images, transitions } = Sorted::new(handed.iter().map(|&one| one.into()), false)?;
+    let HandedResources { slices, images, transitions } =
+        HandedResources::new(handed.iter().map(|&one| one.into()), false)?;
     // Held to the end, so that the values ascend in the stream's order.
     let mut releases = releases.0.lock();
     let (timeline, last) = match &mut *releases {
         Some(releases) => releases,
-        none => none.insert((Arc::new(with_room(stream.device(), || device.timelines.lend("releases"))?), 0)),
+        none => none.insert((
+            Arc::new(with_room(stream.device(), || device.timelines.take_timeline("releases"))?),
+            0,
+        )),
     };
-    let (made, kept) = Default::default();
-    let promise = Promise { timeline: timeline.clone(), value: *last + 1, made, kept };
-    let (semaphore, value) = promise.point();
+    let (is_announced, is_submitted) = Default::default();
+    let release = ReleaseSignal { timeline: timeline.clone(), value: *last + 1, is_announced, is_submitted };
+    let (semaphore, value) = release.point();
     let (command, point) = (
-        Arc::new(Native::Release(promise, transitions)),
+        Arc::new(Native::Release(release, transitions)),
         TimelinePoint { semaphore: semaphore.as_raw(), value },
     );
     // SAFETY: the stream is this backend's, and the command only changes layouts and signals.
     let released = unsafe { backend::release(stream, slices, &images, command.clone(), point) }?;
-    if let Native::Release(promise, _) = &*command {
-        promise.made.store(true, Ordering::Relaxed);
+    if let Native::Release(release, _) = &*command {
+        release.is_announced.store(true, Ordering::Relaxed);
     }
     *last += 1;
     Ok(released)
@@ -141,7 +146,8 @@ pub unsafe fn record<'a>(
     commands: impl Fn(u64) + Send + Sync + 'static,
 ) -> Result<()> {
     native_device::<Device>(list.device())?;
-    let Sorted { transitions, .. } = Sorted::new(uses.iter().map(|&(one, _)| one.into()), false)?;
+    let HandedResources { transitions, .. } =
+        HandedResources::new(uses.iter().map(|&(one, _)| one.into()), false)?;
     let declare = |&(one, access): &(_, Access)| match Into::<Handed<'_>>::into(one) {
         Handed::Buffer(slice) => (slice, access),
         Handed::Image(image, layout) if layout == LAYOUT.as_raw() => (backend::image_bytes(image), access),

@@ -70,13 +70,13 @@ impl Transition {
 
 /// What is handed over in one call, sorted by kind.
 #[derive(Default)]
-pub(super) struct Sorted<'a> {
+pub(super) struct HandedResources<'a> {
     pub(super) slices: Vec<BufferSlice<'a>>,
     pub(super) images: Vec<&'a rhi_core::Image>,
     pub(super) transitions: Vec<Transition>,
 }
 
-impl<'a> Sorted<'a> {
+impl<'a> HandedResources<'a> {
     /// `acquired` says that the images only come in, and so may have no layout yet.
     pub(super) fn new(all: impl Iterator<Item = Handed<'a>>, acquired: bool) -> Result<Self> {
         let mut sorted = Self::default();

@@ -9,7 +9,7 @@ mod handles;
 mod wrap;
 mod wrap_image;
 
-pub(crate) use adopt::Grant;
+pub(crate) use adopt::Enabled;
 pub use adopt::{AdoptDesc, InstanceHandles, Requirements, adopt, requirements};
 pub(crate) use commands::Native;
 pub use commands::{TimelinePoint, acquire, record, release};

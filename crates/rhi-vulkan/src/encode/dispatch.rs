@@ -5,22 +5,21 @@ use rhi_core::backend::{DispatchCommand, Span, downcast};
 use rhi_core::{Limits, Result};
 
 use super::Encoder;
-use super::indirect::Job;
+use super::indirect::IndirectJob;
+use crate::graphics::check_needs_no_draw;
 use crate::kernel::{Arguments, Kernel, SetLayout};
 use crate::patch::Patches;
 use crate::stream::Cause;
 
 impl<'a> Encoder<'a> {
+    #[inline]
     pub(super) fn dispatch(&mut self, dispatch: &'a DispatchCommand) -> Result<()> {
-        let kernel: &Kernel = downcast(self.program.kernel(dispatch))?;
-        let counts = self.program.indirect(dispatch).map(|arguments| {
-            let Limits { max_groups: limits, max_total_groups, .. } = self.device.adapter.info.limits;
-            let max_total = u32::try_from(max_total_groups).ok();
-            let (buffer, stride) = (self.buffer(arguments.slot)?, arguments.len);
-            let job =
-                Job { buffer, arguments, stride, limits, skipped: 0, max_total: max_total.unwrap_or(0) };
-            self.sift(&[job], max_total.map(|_| Cause::Grid(kernel.name.clone())))
-        });
+        let native = self.program.kernel(dispatch);
+        let kernel: &Kernel = match self.bound {
+            Some((last, ..)) if std::ptr::addr_eq(last, native) => last,
+            _ => downcast(native)?,
+        };
+        let counts = self.program.indirect(dispatch).map(|arguments| self.validate_grid(kernel, arguments));
         let counts = counts.transpose()?;
         let (bindings, constants) = (self.program.bindings(dispatch), self.program.constants(dispatch));
         let last =
@@ -40,6 +39,9 @@ impl<'a> Encoder<'a> {
             Arguments::Buffers { .. } => self.bind(kernel, bindings)?,
             Arguments::Sets(layout) => {
                 for set in self.program.sets(dispatch) {
+                    if self.device.adapter.quirks.unprepared_images {
+                        check_needs_no_draw(set, &self.device.adapter.info.driver)?;
+                    }
                     // SAFETY: see `Encoder`. Core has checked the set against this kernel.
                     unsafe {
                         let (point, sets) = (vk::PipelineBindPoint::COMPUTE, [layout.descriptor_set(set)?]);
@@ -68,12 +70,41 @@ impl<'a> Encoder<'a> {
             unsafe { self.device.cmd_push_constants(self.commands, kernel.layout(), stage, 0, words) };
         }
         let [x, y, z] = dispatch.groups;
-        // SAFETY: see `Encoder`. The kernel's loader has vouched for its code, and indirect counts have been sifted.
+        // SAFETY: see `Encoder`. The kernel's loader has vouched for its code, and indirect counts have been validated.
         unsafe {
-            match counts.as_deref() {
-                Some(&[(buffer, offset)]) => self.device.cmd_dispatch_indirect(self.commands, buffer, offset),
-                _ => self.device.cmd_dispatch(self.commands, x, y, z),
+            match counts {
+                Some((buffer, offset)) => self.device.cmd_dispatch_indirect(self.commands, buffer, offset),
+                None => self.device.cmd_dispatch(self.commands, x, y, z),
             }
+        }
+        Ok(())
+    }
+
+    /// Validates the counts of an indirect dispatch, and returns where their safe copy lies.
+    fn validate_grid(&mut self, kernel: &Kernel, arguments: Span) -> Result<(vk::Buffer, u64)> {
+        let Limits { max_groups: limits, max_total_groups, .. } = self.device.adapter.info.limits;
+        let max_total = u32::try_from(max_total_groups).ok();
+        let (buffer, stride) = (self.buffer(arguments.slot)?, arguments.len);
+        let job =
+            IndirectJob { buffer, arguments, stride, limits, skipped: 0, max_total: max_total.unwrap_or(0) };
+        Ok(self.validate_indirect(&[job], max_total.map(|_| Cause::Grid(kernel.name.clone())))?[0])
+    }
+
+    /// Runs one of the backend's own kernels on the `buffers` that it takes, with at most 65,535 `groups`.
+    pub(super) fn dispatch_builtin(
+        &mut self,
+        kernel: &Kernel,
+        buffers: &[vk::DescriptorBufferInfo],
+        groups: u32,
+    ) -> Result<()> {
+        self.bound = None;
+        self.recording.scratch.descriptors.clear();
+        self.recording.scratch.descriptors.extend_from_slice(buffers);
+        self.bind_descriptors(kernel)?;
+        // SAFETY: see `Encoder`. The kernel keeps to the bytes that its table names, and every device takes the grid.
+        unsafe {
+            self.device.cmd_bind_pipeline(self.commands, vk::PipelineBindPoint::COMPUTE, kernel.pipeline());
+            self.device.cmd_dispatch(self.commands, groups, 1, 1);
         }
         Ok(())
     }
@@ -92,7 +123,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Binds the buffers in `scratch.descriptors`, which are those that `kernel` takes.
-    pub(super) fn bind_descriptors(&mut self, kernel: &Kernel) -> Result<()> {
+    fn bind_descriptors(&mut self, kernel: &Kernel) -> Result<()> {
         let Some(layout) = kernel.set_layout() else { return Ok(()) };
         self.bind_set(vk::PipelineBindPoint::COMPUTE, kernel.layout(), 0, layout)
     }
@@ -106,8 +137,8 @@ impl<'a> Encoder<'a> {
         scissor_origin: [u32; 2],
     ) -> Result<()> {
         self.recording.scratch.descriptors.clear();
-        for slot in patches.slots(&self.device.adapter, scissor_origin) {
-            let binding = self.recording.slots.take(&self.builtins.allocator, slot?)?;
+        for parameter in patches.parameters(&self.device.adapter, scissor_origin) {
+            let binding = self.recording.parameters.take(&self.builtins.allocator, parameter?)?;
             self.recording.scratch.descriptors.push(binding);
         }
         self.bind_set(point, pipeline, patches.number, &patches.layout)

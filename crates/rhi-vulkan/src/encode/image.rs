@@ -4,20 +4,29 @@ use ash::vk;
 use rhi_core::backend::{self, Blit, Region, Slot, Subresources, TexelBox, downcast};
 use rhi_core::{ClearValue, ImageKind, Result};
 
-use super::Encoder;
+use super::copy::MAX_REGIONS;
+use super::{Encoder, Scope};
 use crate::graphics::{Image, LAYOUT, raw_aspect, raw_filter};
 
-/// The bytes that a copy goes through where Vulkan cannot make it directly. It holds any row.
+/// The size of the bounce buffer, which a copy goes through where Vulkan cannot make it directly. It holds any row.
 const BOUNCE: u64 = 1 << 20;
 
-/// One side of a copy of texels.
+/// The buffer and the image of gathered copies, and their direction.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct ImagePair {
+    buffer: vk::Buffer,
+    image: vk::Image,
+    to_image: bool,
+}
+
+/// The source or the destination of a copy of texels.
 #[derive(Clone, Copy)]
-enum Side<'a> {
+enum Endpoint<'a> {
     Buffer(vk::Buffer, Region),
     Image(&'a Image, TexelBox),
 }
 
-impl Side<'_> {
+impl Endpoint<'_> {
     /// `rows` rows of blocks from row `y` of slice `z` on.
     fn rows(mut self, [y, z]: [u64; 2], rows: u64) -> Self {
         match &mut self {
@@ -100,18 +109,20 @@ impl<'a> Encoder<'a> {
         if !is_image(dst.0) {
             let (image, buffer) = (self.image(src.0)?, self.buffer(dst.0)?);
             return backend::texels(&image.info, src.1, dst.1, |texels, bytes, to| {
-                self.copy_sides(Side::Image(image, texels), Side::Buffer(buffer, to), bytes)
+                self.copy_endpoints(Endpoint::Image(image, texels), Endpoint::Buffer(buffer, to), bytes)
             });
         }
         let (image, source) = (self.image(dst.0)?, is_image(src.0).then(|| self.image(src.0)).transpose()?);
         backend::texels(&image.info, dst.1, src.1, |texels, bytes, from| match source {
-            None => {
-                self.copy_sides(Side::Buffer(self.buffer(src.0)?, from), Side::Image(image, texels), bytes)
-            }
+            None => self.copy_endpoints(
+                Endpoint::Buffer(self.buffer(src.0)?, from),
+                Endpoint::Image(image, texels),
+                bytes,
+            ),
             // The source's rows may cut the box further.
             Some(source) => backend::texels(&source.info, from, bytes, |from, _, part| {
                 backend::texels(&image.info, part, part, |to, bytes, _| {
-                    self.copy_sides(Side::Image(source, from), Side::Image(image, to), bytes)
+                    self.copy_endpoints(Endpoint::Image(source, from), Endpoint::Image(image, to), bytes)
                 })
             }),
         })?;
@@ -120,24 +131,60 @@ impl<'a> Encoder<'a> {
     }
 
     /// `bytes` has the extent of both sides.
-    fn copy_sides(&mut self, src: Side<'_>, dst: Side<'_>, bytes: Region) -> Result<()> {
-        if self.copy_directly(src, dst) {
+    fn copy_endpoints(&mut self, src: Endpoint<'_>, dst: Endpoint<'_>, bytes: Region) -> Result<()> {
+        if self.gather(src, dst) || self.copy_directly(src, dst) {
             return Ok(());
         }
-        self.in_bounces(bytes, |encoder, bounce, at, rows| {
+        self.for_each_bounce(bytes, |encoder, bounce, at, rows| {
             for (src, dst) in [(src.rows(at, rows), bounce), (bounce, dst.rows(at, rows))] {
-                encoder.transfer_barrier();
+                encoder.barrier(Scope::TRANSFER, Scope::TRANSFER);
                 encoder.copy_directly(src, dst);
             }
         })
     }
 
+    /// Adds a copy between a buffer and an image to the pending regions. Returns false for any other copy, and for
+    /// one that may need a bounce buffer or barriers of its own.
+    fn gather(&mut self, src: Endpoint<'_>, dst: Endpoint<'_>) -> bool {
+        let ((Endpoint::Buffer(buffer, bytes), Endpoint::Image(image, texels))
+        | (Endpoint::Image(image, texels), Endpoint::Buffer(buffer, bytes))) = (src, dst)
+        else {
+            return false;
+        };
+        let Some(region) = with_buffer(image, &texels, &bytes).filter(|_| !image.info.format.has_stencil())
+        else {
+            return false;
+        };
+        let pair = Some(ImagePair { buffer, image: image.raw, to_image: matches!(dst, Endpoint::Image(..)) });
+        if self.image_pair != pair || self.recording.scratch.image_regions.len() == MAX_REGIONS {
+            self.flush_image_copies();
+        }
+        self.image_pair = pair;
+        self.recording.scratch.image_regions.push(region);
+        true
+    }
+
+    #[inline]
+    pub(super) fn flush_image_copies(&mut self) {
+        let Some(ImagePair { buffer, image, to_image }) = self.image_pair.take() else { return };
+        let (device, regions) = (&self.device, &mut self.recording.scratch.image_regions);
+        // SAFETY: see `Encoder`. Each region keeps to the command's rules, and the queue is no copy engine. No barrier
+        // lies between the copies, so none writes what another touches.
+        unsafe {
+            match to_image {
+                true => device.cmd_copy_buffer_to_image(self.commands, buffer, image, LAYOUT, regions),
+                false => device.cmd_copy_image_to_buffer(self.commands, image, LAYOUT, buffer, regions),
+            }
+        }
+        regions.clear();
+    }
+
     /// Calls `step` for each run of rows of `bytes` that the bounce buffer holds: with that, packed, the first
     /// row and its slice, and the number of rows.
-    fn in_bounces(
+    fn for_each_bounce(
         &mut self,
         bytes: Region,
-        mut step: impl FnMut(&mut Self, Side<'_>, [u64; 2], u64),
+        mut step: impl FnMut(&mut Self, Endpoint<'_>, [u64; 2], u64),
     ) -> Result<()> {
         let (buffer, offset) = self.bounce()?;
         let (mut packed, most) = (bytes, BOUNCE / bytes.width);
@@ -145,7 +192,7 @@ impl<'a> Encoder<'a> {
         for z in 0..bytes.depth {
             for y in (0..bytes.height).step_by(most as usize) {
                 let rows = most.min(bytes.height - y);
-                step(self, Side::Buffer(buffer, packed).rows([0, 0], rows), [y, z], rows);
+                step(self, Endpoint::Buffer(buffer, packed).rows([0, 0], rows), [y, z], rows);
                 self.recording.weight += 4;
             }
         }
@@ -157,26 +204,14 @@ impl<'a> Encoder<'a> {
         Ok(*self.bounce.insert(bounce))
     }
 
-    /// Returns whether Vulkan can. It always can if one side is the bounce buffer.
-    fn copy_directly(&mut self, src: Side<'_>, dst: Side<'_>) -> bool {
-        // The validation layer misplaces compressed blocks, even into other resources, and would see hazards there.
-        let is_compressed =
-            |side: &Side<'_>| matches!(side, Side::Image(image, _) if image.info.format.is_compressed());
-        if !self.device.adapter.instance.validates() || ![src, dst].iter().any(is_compressed) {
-            return self.record_copy(src, dst);
-        }
-        self.barrier();
-        let can = self.record_copy(src, dst);
-        self.barrier();
-        can
-    }
-
-    fn record_copy(&mut self, src: Side<'_>, dst: Side<'_>) -> bool {
+    /// Records the copy as one command, or returns false if Vulkan has none for it. It always has if one side is the
+    /// bounce buffer.
+    fn copy_directly(&mut self, src: Endpoint<'_>, dst: Endpoint<'_>) -> bool {
         let (device, commands) = (&self.device, self.commands);
         // SAFETY: see `Encoder`. Each region keeps to its command's rules, and the queue is no copy engine.
         unsafe {
             match (src, dst) {
-                (Side::Buffer(src, from), Side::Buffer(dst, to)) => {
+                (Endpoint::Buffer(src, from), Endpoint::Buffer(dst, to)) => {
                     let row = |(from, to): (std::ops::Range<u64>, std::ops::Range<u64>)| vk::BufferCopy {
                         src_offset: from.start,
                         dst_offset: to.start,
@@ -190,15 +225,15 @@ impl<'a> Encoder<'a> {
                     );
                     self.recording.weight += to.height as usize;
                 }
-                (Side::Buffer(buffer, bytes), Side::Image(image, texels)) => {
+                (Endpoint::Buffer(buffer, bytes), Endpoint::Image(image, texels)) => {
                     let Some(region) = with_buffer(image, &texels, &bytes) else { return false };
                     device.cmd_copy_buffer_to_image(commands, buffer, image.raw, LAYOUT, &[region]);
                 }
-                (Side::Image(image, texels), Side::Buffer(buffer, bytes)) => {
+                (Endpoint::Image(image, texels), Endpoint::Buffer(buffer, bytes)) => {
                     let Some(region) = with_buffer(image, &texels, &bytes) else { return false };
                     device.cmd_copy_image_to_buffer(commands, image.raw, LAYOUT, buffer, &[region]);
                 }
-                (Side::Image(src, from), Side::Image(dst, to)) => {
+                (Endpoint::Image(src, from), Endpoint::Image(dst, to)) => {
                     let ((src_subresource, src_offset, a), (dst_subresource, dst_offset, b)) =
                         (place(src, &from), place(dst, &to));
                     // 1D images go only with each other.
@@ -246,11 +281,11 @@ impl<'a> Encoder<'a> {
         let (buffer, offset) = self.bounce()?;
         // SAFETY: see `Encoder`. The bounce buffer is aligned, and the program has no other command.
         unsafe { self.device.cmd_fill_buffer(self.commands, buffer, offset, BOUNCE, 0) };
-        self.transfer_barrier();
+        self.barrier(Scope::TRANSFER, Scope::TRANSFER);
         backend::planes(&image.info).try_for_each(|plane| {
             backend::texels(&image.info, plane, plane, |texels, bytes, _| {
-                self.in_bounces(bytes, |encoder, zeros, at, rows| {
-                    encoder.copy_directly(zeros, Side::Image(image, texels).rows(at, rows));
+                self.for_each_bounce(bytes, |encoder, zeros, at, rows| {
+                    encoder.copy_directly(zeros, Endpoint::Image(image, texels).rows(at, rows));
                 })
             })
         })
@@ -288,13 +323,8 @@ impl<'a> Encoder<'a> {
     /// Core sees no hazard between depth and stencil, but hardware may keep them in the same words.
     fn keep_aspects_apart(&self, written: &Image) {
         if written.info.format.has_stencil() {
-            self.barrier();
+            self.barrier(Scope::TRANSFER, Scope::any(self.recording.family));
         }
-    }
-
-    fn transfer_barrier(&self) {
-        let (stage, write) = (vk::PipelineStageFlags::TRANSFER, vk::AccessFlags::TRANSFER_WRITE);
-        self.dependency((stage, write), (stage, write | vk::AccessFlags::TRANSFER_READ));
     }
 
     pub(super) fn blit(&mut self, blit: &Blit) -> Result<()> {

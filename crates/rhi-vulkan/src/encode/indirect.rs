@@ -1,4 +1,4 @@
-//! Making indirect arguments harmless.
+//! Validation of indirect arguments, on the device.
 //!
 //! Vulkan leaves a dispatch past its limits, or a draw past its indices, undefined. So the arguments are copied
 //! to the workspace, where a kernel zeroes those that are out of range, and the command reads them from there.
@@ -8,21 +8,18 @@ use ash::vk;
 use rhi_core::backend::Span;
 use rhi_core::{Result, ensure};
 
-use super::Encoder;
-use crate::kernel::Kernel;
-use crate::stream::{Cause, Slot};
+use super::{Encoder, MAX_UPDATE};
+use crate::stream::{Cause, Parameter};
 
-/// Built from `indirect.comp` by `cargo xtask kernels`.
-const SIEVE: &[u8] = include_bytes!("indirect.spv");
+/// A job as the kernel reads it: where its arguments start, their number, the words of each, the three `limits`,
+/// `skipped` and `max_total`.
+type JobWords = [u32; 8];
 
-/// Where a job's arguments start, how many there are, the words of each, its limits, what it skips, and its largest total.
-type Words = [u32; 8];
-
-/// As many as one `vkCmdUpdateBuffer` takes.
-const MAX_JOBS: usize = (64 << 10) / size_of::<Words>();
+/// The most jobs of one dispatch: as many as one `vkCmdUpdateBuffer` takes.
+const MAX_JOBS: usize = MAX_UPDATE / size_of::<JobWords>();
 
 /// The arguments of one indirect command.
-pub(super) struct Job {
+pub(super) struct IndirectJob {
     pub(super) buffer: vk::Buffer,
     pub(super) arguments: Span,
     /// The bytes of each: 12 for a dispatch, 16 for a draw and 20 for an indexed one.
@@ -37,15 +34,19 @@ pub(super) struct Job {
 }
 
 impl Encoder<'_> {
-    /// Where each job's arguments lie once they are harmless. It disturbs the bound compute state. There is a
-    /// `cause` if a job has a largest total or first instance, and the submission fails with it if that is exceeded.
-    pub(super) fn sift(&mut self, jobs: &[Job], cause: Option<Cause>) -> Result<Vec<(vk::Buffer, u64)>> {
+    /// Validates each job's arguments, and returns where the safe copies lie. It disturbs the bound compute state.
+    /// There is a `cause` if a job has a largest total or first instance. Exceeding that fails the submission.
+    pub(super) fn validate_indirect(
+        &mut self,
+        jobs: &[IndirectJob],
+        cause: Option<Cause>,
+    ) -> Result<Vec<(vk::Buffer, u64)>> {
         let mut places = Vec::with_capacity(jobs.len());
         if !jobs.is_empty() {
             let flag = cause
-                .map(|cause| self.recording.slots.take(&self.builtins.allocator, Slot::Flag(cause)))
+                .map(|cause| self.recording.parameters.take(&self.builtins.allocator, Parameter::Flag(cause)))
                 .transpose()?;
-            jobs.chunks(MAX_JOBS).try_for_each(|jobs| self.sift_some(jobs, flag, &mut places))?;
+            jobs.chunks(MAX_JOBS).try_for_each(|jobs| self.validate_jobs(jobs, flag, &mut places))?;
             self.dependency(
                 (vk::PipelineStageFlags::COMPUTE_SHADER, vk::AccessFlags::SHADER_WRITE),
                 (vk::PipelineStageFlags::DRAW_INDIRECT, vk::AccessFlags::INDIRECT_COMMAND_READ),
@@ -54,21 +55,14 @@ impl Encoder<'_> {
         Ok(places)
     }
 
-    fn sift_some(
+    fn validate_jobs(
         &mut self,
-        jobs: &[Job],
+        jobs: &[IndirectJob],
         flag: Option<vk::DescriptorBufferInfo>,
         places: &mut Vec<(vk::Buffer, u64)>,
     ) -> Result<()> {
-        let sieve = match self.builtins.sieve.get() {
-            Some(sieve) => sieve,
-            None => {
-                // SAFETY: the module is valid for every device, and keeps to the words that its jobs name.
-                let built = unsafe { Kernel::builtin(&self.device, SIEVE) }?;
-                self.builtins.sieve.get_or_init(|| built)
-            }
-        };
-        let mut at = (jobs.len() * size_of::<Words>()) as u64;
+        let validator = self.builtins.indirect_validator(&self.device)?;
+        let mut at = (jobs.len() * size_of::<JobWords>()) as u64;
         let (len, max) = (
             at + jobs.iter().map(|job| job.arguments.len).sum::<u64>(),
             self.device.adapter.info.limits.max_binding_size,
@@ -81,19 +75,19 @@ impl Encoder<'_> {
         let (buffer, offset) = self.workspace(len)?;
 
         let mut table: Vec<u8> = Vec::with_capacity(at as usize);
-        for &Job { buffer: source, arguments, stride, limits: [x, y, z], skipped, max_total } in jobs {
+        for &IndirectJob { buffer: source, arguments, stride, limits: [x, y, z], skipped, max_total } in jobs
+        {
             let region =
                 vk::BufferCopy { src_offset: arguments.offset, dst_offset: offset + at, size: arguments.len };
             // SAFETY: see `Encoder`. The workspace has room for every job's arguments.
             unsafe { self.device.cmd_copy_buffer(self.commands, source, buffer, &[region]) };
             let [start, count, stride] = [at / 4, arguments.len / stride, stride / 4].map(|word| word as u32);
-            let words: Words = [start, count, stride, x, y, z, skipped, max_total];
+            let words: JobWords = [start, count, stride, x, y, z, skipped, max_total];
             table.extend(words.iter().flat_map(|word| word.to_ne_bytes()));
             places.push((buffer, offset + at));
             at += arguments.len;
         }
-        // SAFETY: see `Encoder`. The table is at most 64 KiB of whole words, and starts the workspace.
-        unsafe { self.device.cmd_update_buffer(self.commands, buffer, offset, &table) };
+        self.write_table(buffer, offset, &table);
         let access = vk::AccessFlags::SHADER_READ | vk::AccessFlags::SHADER_WRITE;
         self.dependency(
             (vk::PipelineStageFlags::TRANSFER, vk::AccessFlags::TRANSFER_WRITE),
@@ -103,17 +97,8 @@ impl Encoder<'_> {
             ),
         );
 
-        self.bound = None;
-        self.recording.scratch.descriptors.clear();
         let workspace = vk::DescriptorBufferInfo { buffer, offset, range: len };
         // With no cause, the kernel never sets the flag, so any buffer can stand in.
-        self.recording.scratch.descriptors.extend([workspace, flag.unwrap_or(workspace)]);
-        self.bind_descriptors(sieve)?;
-        // SAFETY: see `Encoder`. There is a job for each workgroup, and fewer than any device's limit.
-        unsafe {
-            self.device.cmd_bind_pipeline(self.commands, vk::PipelineBindPoint::COMPUTE, sieve.pipeline());
-            self.device.cmd_dispatch(self.commands, jobs.len() as u32, 1, 1);
-        }
-        Ok(())
+        self.dispatch_builtin(validator, &[workspace, flag.unwrap_or(workspace)], jobs.len() as u32)
     }
 }

@@ -1,39 +1,46 @@
 //! Writing a program into a command buffer.
 
 mod builtins;
+mod copy;
 mod dispatch;
 mod image;
 mod indirect;
 mod pass;
+mod scope;
+mod tiles;
 
+use std::mem;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
-use rhi_core::backend::{Command, Program, Region, Slot, Span, Submission, call_application, downcast};
+use rhi_core::backend::{Command, Program, Slot, Span, Submission, call_application, downcast};
 use rhi_core::{AdapterKind, Result, error};
 
 pub(crate) use self::builtins::Builtins;
 use self::builtins::Workspace;
+pub(crate) use self::copy::needs_copy_kernel;
+use self::copy::{BufferPair, PendingCopies};
+use self::image::ImagePair;
+pub(crate) use self::scope::Scope;
 use crate::embed::{Native, Transition};
-use crate::fill::{self, MAX_TRANSFER, Step};
+use crate::fill::{self, Step};
 use crate::kernel::Kernel;
 use crate::memory::Allocation;
 use crate::raw::{Owned, RawDevice, c_label};
 use crate::sharing::{Barriers, Transfer};
 use crate::stream::Recording;
 
-/// The most regions of one `vkCmdCopyBuffer`: enough to hide the call, and few enough to stay in the cache.
-const MAX_REGIONS: usize = 1024;
-/// The most bytes that are quicker to put into a command than to copy from staging memory.
-const MAX_UPDATE: u64 = 1024;
-
+/// The most bytes of one `vkCmdUpdateBuffer`.
+const MAX_UPDATE: usize = 64 << 10;
 /// The bytes of workspace that count as one command, in deciding whether a recording is kept.
 const WORKSPACE_PER_WEIGHT: usize = 64;
 
 /// Working space that is kept from one submission to the next.
 #[derive(Default)]
 pub(crate) struct Scratch {
-    regions: Vec<vk::BufferCopy>,
+    copies: PendingCopies,
+    /// The copies between a buffer and an image that have yet to go into the command buffer.
+    image_regions: Vec<vk::BufferImageCopy>,
     descriptors: Vec<vk::DescriptorBufferInfo>,
     bytes: Vec<u8>,
     transfers: Barriers,
@@ -42,7 +49,8 @@ pub(crate) struct Scratch {
     prefixes: Vec<Owned<vk::Buffer>>,
 }
 
-/// Records all of `submission` but its semaphores.
+/// Records all of `submission` but its semaphores, after a barrier for the queue's `earlier` work. Returns the scope of
+/// the commands after the last barrier.
 ///
 /// # Safety
 /// The recording has just begun. The submission is core's, for the recording's device and family.
@@ -50,33 +58,51 @@ pub(crate) unsafe fn encode(
     recording: &mut Recording,
     builtins: &Builtins,
     submission: &Submission<'_>,
-) -> Result<()> {
+    earlier: Scope,
+) -> Result<Scope> {
     let program = &**submission.program;
     let device = recording.device().clone();
     let commands = recording.commands();
     recording.scratch.workspace.reset();
     recording.scratch.prefixes.clear();
-    let (between, bound, bounce) = (None, None, None);
-    let mut encoder = Encoder { device, commands, recording, program, builtins, between, bound, bounce };
+    recording.scratch.copies.clear();
+    recording.scratch.image_regions.clear();
+    let uses_barrier2 =
+        device.adapter.info.kind == AdapterKind::Software && device.adapter.features.synchronization2();
+    let mut encoder = Encoder {
+        device,
+        commands,
+        recording,
+        program,
+        builtins,
+        since_barrier: earlier,
+        uses_barrier2,
+        buffer_pair: None,
+        image_pair: None,
+        bound: None,
+        bounce: None,
+    };
     encoder.recording.weight += program.commands().len();
 
     let label = program.label();
     if let Some(label) = label {
         encoder.begin_group(label);
     }
-    if submission.barrier {
-        encoder.barrier();
-    }
-    // A new image, or what the engine hands over, is this queue family's before,
-    // and what it is handed stays so after.
+    // Shared resources are acquired from their external owners first, and released to them last. A new image, or
+    // one that the application hands in, needs no acquire. One that goes to the application needs no release.
     let handover = Native::handover(program);
     let is_ours = matches!(handover, Some(Native::Acquire(..)))
         || matches!(program.commands(), [Command::ResetImage(_)]);
     let may_share = is_ours || encoder.transfer_ownership(Transfer::ToQueue)?;
-    program.commands().iter().try_for_each(|command| encoder.command(command))?;
-    encoder.flush_copies();
-    if program.writes_host_memory() || encoder.recording.slots.has_flags() {
-        encoder.host_barrier();
+    let mut all = Scope::default();
+    for commands in program.commands().split(|command| matches!(command, Command::Barrier)) {
+        encoder.encode_after_barrier(commands)?;
+        all = all | encoder.since_barrier;
+    }
+    // A semaphore alone does not order the device's writes with the host's accesses.
+    let meets_host = program.writes_host_memory() || builtins.allocator.has_upload_windows();
+    if !all.is_empty() && (meets_host || encoder.recording.parameters.has_flags()) {
+        encoder.barrier(all, Scope::HOST);
     }
     if may_share && !matches!(handover, Some(Native::Release(..))) {
         encoder.transfer_ownership(Transfer::ToOthers)?;
@@ -84,63 +110,69 @@ pub(crate) unsafe fn encode(
     if label.is_some() {
         encoder.end_group();
     }
-    Ok(())
+    Ok(encoder.since_barrier)
 }
 
-/// Exists only inside [`encode`]. Its methods rest on that function's promise: `commands` is open and
-/// this thread's, and the program's ranges, bindings and sizes are within their buffers and limits.
+/// The state of one call of [`encode`]. Its methods rely on that function's safety conditions: `commands` is being
+/// recorded by this thread alone, and the program's ranges, bindings and sizes are within their buffers and limits.
 struct Encoder<'a> {
     device: Arc<RawDevice>,
     commands: vk::CommandBuffer,
     recording: &'a mut Recording,
     program: &'a Program,
     builtins: &'a Builtins,
-    /// The buffers of the copies that wait in `scratch.regions`.
-    between: Option<Pair>,
+    /// The work that the next barrier waits for.
+    since_barrier: Scope,
+    /// Lavapipe translates each `vkCmdPipelineBarrier` into a `vkCmdPipelineBarrier2`, which up to doubles its cost.
+    uses_barrier2: bool,
+    /// The buffers of `scratch.copies`. `None` if no copy is pending.
+    buffer_pair: Option<BufferPair>,
+    /// The buffer and the image of `scratch.image_regions`. `None` if no copy is pending.
+    image_pair: Option<ImagePair>,
     /// The last dispatch's kernel, bindings and constants.
     bound: Option<(&'a Kernel, &'a [Span], &'a [u8])>,
     /// The part of the workspace that copies of texels go through, once one has needed it.
     bounce: Option<(vk::Buffer, u64)>,
 }
 
-/// A source and a destination.
-#[derive(Clone, Copy)]
-struct Pair {
-    slots: [Slot; 2],
-    buffers: [vk::Buffer; 2],
-}
-
 impl<'a> Encoder<'a> {
-    fn command(&mut self, command: &'a Command) -> Result<()> {
-        if !matches!(command, Command::Copy { .. } | Command::CopyRegion(_)) {
-            self.flush_copies();
+    /// Encodes commands that have no barrier among them, after all that came before.
+    ///
+    /// The barrier names only the commands next to it. It also covers those before the last barrier: that one has made
+    /// their writes available, and this one's first stages are its second.
+    #[inline]
+    fn encode_after_barrier(&mut self, commands: &'a [Command]) -> Result<()> {
+        let resolves_apart = self.device.adapter.quirks.separate_resolves;
+        let scope = Scope::of(self.program, commands, self.recording.family, resolves_apart);
+        if !scope.is_empty() {
+            let earlier = mem::replace(&mut self.since_barrier, scope);
+            if !earlier.is_empty() {
+                self.barrier(earlier, scope);
+            }
         }
-        match command {
-            Command::Barrier => self.barrier(),
-            Command::Copy { src, dst } if self.copy_between([src.slot, dst.slot])? => {
-                self.copy(src.offset, dst.offset, dst.len);
-            }
+        commands.iter().try_for_each(|command| self.command(command))?;
+        self.flush_copies()
+    }
 
-            Command::Copy { src, dst } => {
-                self.copy_texels(
-                    (src.slot, Region::linear(src.range())),
-                    (dst.slot, Region::linear(dst.range())),
-                )?;
-            }
-            Command::CopyRegion(index) => match *self.program.regions(*index) {
-                [(src, from), (dst, to)] if self.copy_between([src, dst])? => {
-                    from.rows()
-                        .zip(to.rows())
-                        .for_each(|(read, written)| self.copy(read.start, written.start, to.width));
-                }
-                [src, dst] => self.copy_texels(src, dst)?,
-            },
+    /// Long lists consist of these commands, which are kept apart from the rest so that they are inlined.
+    #[inline]
+    fn command(&mut self, command: &'a Command) -> Result<()> {
+        match command {
+            Command::Copy { src, dst } => self.copy_span(src, dst),
+            Command::CopyRegion(index) => self.copy_box(*self.program.regions(*index)),
+            Command::Dispatch(dispatch) => self.flush_copies().and_then(|()| self.dispatch(dispatch)),
+            _ => self.flush_copies().and_then(|()| self.other_command(command)),
+        }
+    }
+
+    #[inline(never)]
+    fn other_command(&mut self, command: &'a Command) -> Result<()> {
+        match command {
             Command::ResetImage(slot) => self.reset_image(*slot)?,
             Command::ClearImage { dst, value } => self.clear_image(dst, *value)?,
             Command::Blit(blit) => self.blit(blit)?,
             Command::Render(pass) => self.render(self.program.pass(*pass))?,
             Command::Fill { dst, pattern, period } => self.fill(dst, *pattern, *period)?,
-            Command::Dispatch(dispatch) => self.dispatch(dispatch)?,
             Command::BeginScope(scope) => {
                 self.begin_group(self.program.scope_name(*scope));
                 self.timestamp();
@@ -164,64 +196,19 @@ impl<'a> Encoder<'a> {
         self.recording.scratch.workspace.take(&self.builtins.allocator, len)
     }
 
-    /// Sets the buffers of the copies that follow. Returns whether both are buffers, and neither an image.
-    fn copy_between(&mut self, slots: [Slot; 2]) -> Result<bool> {
-        if self.between.is_none_or(|pair| pair.slots != slots) {
-            self.flush_copies();
-            if slots.iter().any(|&slot| self.program.allocation(slot).is_image()) {
-                return Ok(false);
-            }
-            self.between = Some(Pair { slots, buffers: [self.buffer(slots[0])?, self.buffer(slots[1])?] });
-        }
-        Ok(true)
-    }
-
-    fn copy(&mut self, src_offset: u64, dst_offset: u64, size: u64) {
-        if size > MAX_TRANSFER {
-            let part = |at: u64| self.copy(src_offset + at, dst_offset + at, MAX_TRANSFER.min(size - at));
-            return (0..size).step_by(MAX_TRANSFER as usize).for_each(part);
-        }
-        let regions = &mut self.recording.scratch.regions;
-        match regions.last_mut() {
-            Some(last)
-                if (last.src_offset + last.size, last.dst_offset + last.size) == (src_offset, dst_offset)
-                    && last.size + size <= MAX_TRANSFER =>
-            {
-                last.size += size;
-            }
-            _ => {
-                regions.push(vk::BufferCopy { src_offset, dst_offset, size });
-                if regions.len() == MAX_REGIONS {
-                    self.flush_copies();
-                }
-            }
+    /// Writes a built-in kernel's table, which is whole words, to the workspace that was taken for it.
+    fn write_table(&self, buffer: vk::Buffer, offset: u64, table: &[u8]) {
+        for (offset, bytes) in (offset..).step_by(MAX_UPDATE).zip(table.chunks(MAX_UPDATE)) {
+            // SAFETY: see `Encoder`. The workspace is aligned, and has room for the table.
+            unsafe { self.device.cmd_update_buffer(self.commands, buffer, offset, bytes) };
         }
     }
 
-    fn flush_copies(&mut self) {
-        let (device, regions) = (&self.device, &mut self.recording.scratch.regions);
-        let Some(Pair { slots, buffers: [src, dst] }) = self.between.filter(|_| !regions.is_empty()) else {
-            return;
-        };
-        self.recording.weight += regions.len();
-        // SAFETY: the program is being submitted, and an update takes a copy of its bytes.
-        let staged = unsafe { self.program.staged_bytes(slots[0]) };
-        // Lavapipe maps both buffers for each region of a copy, and only one for an update.
-        if let Some(staged) = staged.filter(|_| device.adapter.info.kind == AdapterKind::Software) {
-            regions.retain(|&vk::BufferCopy { src_offset, dst_offset, size }| {
-                let fits = size <= MAX_UPDATE && (dst_offset | size).is_multiple_of(4);
-                let bytes = staged.get(src_offset as usize..(src_offset + size) as usize).filter(|_| fits);
-                // SAFETY: see `Encoder`. The bytes are few enough, and whole words at a word's offset.
-                bytes
-                    .map(|bytes| unsafe { device.cmd_update_buffer(self.commands, dst, dst_offset, bytes) })
-                    .is_none()
-            });
-        }
-        if !regions.is_empty() {
-            // SAFETY: see `Encoder`. No barrier parts these copies, so none writes what another touches.
-            unsafe { device.cmd_copy_buffer(self.commands, src, dst, regions) };
-            regions.clear();
-        }
+    /// Records the copies that have been gathered so far.
+    #[inline]
+    fn flush_copies(&mut self) -> Result<()> {
+        self.flush_image_copies();
+        self.flush_buffer_copies()
     }
 
     fn fill(&mut self, dst: &Span, pattern: [u8; 8], period: u8) -> Result<()> {
@@ -298,24 +285,31 @@ impl<'a> Encoder<'a> {
         unsafe { self.device.cmd_pipeline_barrier(self.commands, all, all, flags, &[], buffers, images) };
     }
 
-    /// Orders all that follows after all that the queue has been given, and shows it those writes.
-    fn barrier(&self) {
-        let (stages, writes, reads) = self.recording.family.accesses();
-        self.dependency((stages, writes), (stages, writes | reads));
+    /// Orders the `later` work after the `earlier`, and shows it those writes.
+    #[inline]
+    fn barrier(&self, earlier: Scope, later: Scope) {
+        self.dependency(earlier.source(), later.destination());
     }
 
-    /// A semaphore alone does not show the device's writes to the host.
-    fn host_barrier(&self) {
-        let (stages, writes, _) = self.recording.family.accesses();
-        let host = vk::AccessFlags::HOST_READ | vk::AccessFlags::HOST_WRITE;
-        self.dependency((stages, writes), (vk::PipelineStageFlags::HOST, host));
-    }
-
+    /// Records a global memory barrier.
+    #[inline]
     fn dependency(
         &self,
         (src_stages, src): (vk::PipelineStageFlags, vk::AccessFlags),
         (dst_stages, dst): (vk::PipelineStageFlags, vk::AccessFlags),
     ) {
+        if self.uses_barrier2 {
+            // The wider flags keep the values of the older ones.
+            let stages =
+                |flags: vk::PipelineStageFlags| vk::PipelineStageFlags2::from_raw(flags.as_raw().into());
+            let access = |flags: vk::AccessFlags| vk::AccessFlags2::from_raw(flags.as_raw().into());
+            let barrier =
+                vk::MemoryBarrier2::default().src_stage_mask(stages(src_stages)).src_access_mask(access(src));
+            let memory = [barrier.dst_stage_mask(stages(dst_stages)).dst_access_mask(access(dst))];
+            let info = vk::DependencyInfo::default().memory_barriers(&memory);
+            // SAFETY: see `Encoder`. The feature is on, and the callers name only stages that the family has.
+            return unsafe { self.device.cmd_pipeline_barrier2(self.commands, &info) };
+        }
         let (memory, flags) =
             ([vk::MemoryBarrier::default().src_access_mask(src).dst_access_mask(dst)], Default::default());
         // SAFETY: see `Encoder`. The callers name only stages that the family has.

@@ -6,9 +6,9 @@ use ash::vk::{self, Handle};
 use rhi_core::backend::{IndirectDraws, Pass, Slot, Span, Step, Subresources, Target, downcast};
 use rhi_core::{AdapterKind, ClearValue, IndexFormat, Result, Scalar, error};
 
-use super::Encoder;
 use super::image::clear_value;
-use super::indirect::Job;
+use super::indirect::IndirectJob;
+use super::{Encoder, Scope};
 use crate::graphics::{Image, LAYOUT, Pipeline, RASTER_STAGES};
 use crate::memory::Allocation;
 use crate::raw::RawDevice;
@@ -18,8 +18,11 @@ impl Encoder<'_> {
     pub(super) fn render(&mut self, pass: &Pass) -> Result<()> {
         let cause =
             (!self.device.adapter.info.features.indirect_first_instance).then_some(Cause::FirstInstance);
-        let arguments =
-            if pass.indirect().is_empty() { Vec::new() } else { self.sift(&self.jobs(pass)?, cause)? };
+        let arguments = if pass.indirect().is_empty() {
+            Vec::new()
+        } else {
+            self.validate_indirect(&self.jobs(pass)?, cause)?
+        };
         // A pass's constants replace those of the last dispatch.
         self.bound = None;
         self.recording.weight += pass.steps().len();
@@ -32,7 +35,7 @@ impl Encoder<'_> {
             && (pass.indirect().iter().any(|draws| draws.indexed) || pass.steps().iter().any(is_indexed));
         let (device, (pipeline, origin, patches_due, constants, skipped)) =
             (&*self.device.clone(), Default::default());
-        let mut steps = Steps {
+        let mut steps = PassEncoder {
             encoder: self,
             device,
             pass,
@@ -66,7 +69,7 @@ impl Encoder<'_> {
         let ((src, from), (dst, to), [width, height]) = (side(&target.view)?, side(resolve)?, pass.extent());
         let region = vk::ImageResolve::default().src_subresource(from).dst_subresource(to);
         let region = region.extent(vk::Extent3D { width, height, depth: 1 });
-        self.barrier();
+        self.barrier(Scope::COLOR, Scope::TRANSFER);
         // SAFETY: see `Encoder`. Core has checked the two images, and every image can be copied from and to.
         unsafe { self.device.cmd_resolve_image(self.commands, src, LAYOUT, dst, LAYOUT, &[region]) };
         Ok(())
@@ -86,7 +89,7 @@ impl Encoder<'_> {
         Ok(self.recording.scratch.prefixes.push_mut(prefix).raw())
     }
 
-    fn jobs(&self, pass: &Pass) -> Result<Vec<Job>> {
+    fn jobs(&self, pass: &Pass) -> Result<Vec<IndirectJob>> {
         let first_instance =
             if self.device.adapter.info.features.indirect_first_instance { u32::MAX } else { 0 };
         let (mut jobs, mut skipped) = (Vec::new(), 0);
@@ -96,7 +99,7 @@ impl Encoder<'_> {
                 Step::DrawIndirect(index) => {
                     let draws @ &IndirectDraws { arguments, indexed, elements, instances, .. } =
                         &pass.indirect()[index];
-                    jobs.push(Job {
+                    jobs.push(IndirectJob {
                         buffer: buffer(pass, arguments.slot)?,
                         arguments,
                         stride: draws.stride(),
@@ -184,7 +187,7 @@ fn attachment(
 }
 
 /// The encoder, inside a pass.
-struct Steps<'a, 'b> {
+struct PassEncoder<'a, 'b> {
     encoder: &'a mut Encoder<'b>,
     device: &'a RawDevice,
     pass: &'a Pass,
@@ -203,7 +206,7 @@ struct Steps<'a, 'b> {
     skipped: u32,
 }
 
-impl<'a> Steps<'a, '_> {
+impl<'a> PassEncoder<'a, '_> {
     #[inline]
     fn encode(&mut self, step: &'a Step) -> Result<()> {
         let (device, pass) = (self.device, self.pass);

@@ -5,7 +5,7 @@ use rhi_core::{Result, ensure, error};
 use spirv::Capability;
 
 use super::{Features, Subset};
-use crate::reflect::{Needs, execution_model};
+use crate::reflect::{ModuleRequirements, execution_model};
 
 /// SPIR-V extensions that Vulkan 1.2 has taken into its core.
 const EXTENSIONS_1_2: &[&str] = &[
@@ -65,7 +65,7 @@ impl Features {
     }
 
     /// Refuses a module that needs something which is off.
-    pub(crate) fn check(&self, needs: &Needs) -> Result<()> {
+    pub(crate) fn check(&self, needs: &ModuleRequirements) -> Result<()> {
         let has_1_3 = self.version >= vk::API_VERSION_1_3;
         let ([major, minor], newest) = (needs.version, if has_1_3 { 6 } else { 5 });
         ensure!(
@@ -191,15 +191,24 @@ mod tests {
         let mut new = Features { version: vk::API_VERSION_1_3, ..old };
         (new.v10.shader_float64, new.v13.maintenance4) = (vk::TRUE, vk::TRUE);
         new.v10.fragment_stores_and_atomics = vk::TRUE;
-        let plain =
-            || Needs { version: [1, 5], capabilities: vec![Capability::Shader as u32], ..Needs::default() };
+        let plain = || ModuleRequirements {
+            version: [1, 5],
+            capabilities: vec![Capability::Shader as u32],
+            ..ModuleRequirements::default()
+        };
         assert_eq!(old.check(&plain()), Ok(()));
         for (needs, named) in [
-            (Needs { version: [1, 6], ..plain() }, "SPIR-V 1.6"),
-            (Needs { capabilities: vec![Capability::Float64 as u32], ..plain() }, "Float64"),
-            (Needs { extensions: vec!["SPV_KHR_non_semantic_info".into()], ..plain() }, "non_semantic_info"),
-            (Needs { local_size_id: true, ..plain() }, "LocalSizeId"),
-            (Needs { stores_in: Some(ShaderStage::Fragment), ..plain() }, "fragmentStoresAndAtomics"),
+            (ModuleRequirements { version: [1, 6], ..plain() }, "SPIR-V 1.6"),
+            (ModuleRequirements { capabilities: vec![Capability::Float64 as u32], ..plain() }, "Float64"),
+            (
+                ModuleRequirements { extensions: vec!["SPV_KHR_non_semantic_info".into()], ..plain() },
+                "non_semantic_info",
+            ),
+            (ModuleRequirements { local_size_id: true, ..plain() }, "LocalSizeId"),
+            (
+                ModuleRequirements { stores_in: Some(ShaderStage::Fragment), ..plain() },
+                "fragmentStoresAndAtomics",
+            ),
         ] {
             let error = old.check(&needs).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Unsupported);

@@ -164,14 +164,22 @@ impl Features {
         self.v13.synchronization2 == vk::TRUE
     }
 
-    /// Its one use is to let a buffer that two families share go to a foreign one. Elsewhere it would only keep the
-    /// validation layer from reporting what Vulkan 1.2 forbids.
     pub(crate) fn drop_synchronization2(&mut self) {
         self.v13.synchronization2 = vk::FALSE;
     }
 
+    pub(crate) fn drop_nonuniform_images(&mut self) {
+        self.v12.shader_sampled_image_array_non_uniform_indexing = vk::FALSE;
+        self.v12.shader_storage_image_array_non_uniform_indexing = vk::FALSE;
+    }
+
     pub(crate) fn buffer_addresses(&self) -> bool {
         self.v12.buffer_device_address == vk::TRUE
+    }
+
+    /// Whether a kernel can load and store single bytes of a storage buffer.
+    pub(crate) fn stores_bytes(&self) -> bool {
+        self.v12.storage_buffer8_bit_access == vk::TRUE
     }
 
     pub(crate) fn compressed_images(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Formats, and what an adapter can do with each.
 
 use ash::vk;
-use rhi_core::{Aspect, Format, FormatSupport};
+use rhi_core::{Aspect, Format, FormatSupport, Scalar};
 
 use crate::adapter::Adapter;
 
@@ -115,7 +115,8 @@ pub(crate) fn support(adapter: &Adapter, format: Format) -> FormatSupport {
         has(Has::SAMPLED_IMAGE_FILTER_LINEAR),
         has(Has::STORAGE_IMAGE),
         renders && (has(Has::COLOR_ATTACHMENT) || has(Has::DEPTH_STENCIL_ATTACHMENT)),
-        renders && has(Has::COLOR_ATTACHMENT_BLEND),
+        // Honeykrisp claims it for integers too, which Vulkan never blends.
+        renders && has(Has::COLOR_ATTACHMENT_BLEND) && format.scalar() == Scalar::Float,
         renders && has(Has::BLIT_SRC | Has::BLIT_DST) && !format.is_depth(),
     );
     if support.target {

@@ -20,6 +20,7 @@ pub(crate) use self::layout::{Layout, descriptor_type, pipeline_layout};
 pub(crate) use self::pipeline::{Pipeline, RASTER_STAGES};
 use self::sampler::Sampler;
 pub(crate) use self::sampler::raw_filter;
+pub(crate) use self::set::check_needs_no_draw;
 use crate::device::Device;
 use crate::memory::Allocation;
 use crate::present::Surface;
@@ -56,7 +57,10 @@ unsafe impl Graphics for Device {
     }
 
     fn stray_reach(&self, buffer: &dyn NativeAllocation) -> Option<u64> {
-        self.raw.adapter.features.lets_reads_stray().then(|| downcast::<Allocation>(buffer).ok()?.size())?
+        // Only a draw reads at an index that nothing has checked.
+        let adapter = &self.raw.adapter;
+        let strays = adapter.info.features.rendering && adapter.features.lets_reads_stray();
+        strays.then(|| downcast::<Allocation>(buffer).ok()?.size())?
     }
 
     fn depth_restriction(&self) -> Option<String> {

@@ -12,7 +12,7 @@ use crate::raw::{Owned, RawDevice};
 
 pub(super) struct Sampler {
     pub(super) sampler: Owned<vk::Sampler>,
-    _ticket: Arc<()>,
+    _counted: Arc<()>,
 }
 
 impl NativeSampler for Sampler {}
@@ -21,10 +21,10 @@ impl Sampler {
     pub(super) fn new(device: &Arc<RawDevice>, state: &SamplerState, label: Option<&str>) -> Result<Self> {
         let remedy = "load the depth, and compare it in the shader";
         device.adapter.check_subset(Subset::ComparisonSamplers, state.compare.is_some(), remedy)?;
-        let (ticket, max) =
+        let (counted, max) =
             (device.samplers.clone(), device.adapter.properties.limits.max_sampler_allocation_count);
         ensure!(
-            Arc::strong_count(&ticket) - 1 <= max as usize,
+            Arc::strong_count(&counted) - 1 <= max as usize,
             OutOfMemory,
             "the device has {max} samplers, which is its maxSamplerAllocationCount"
         );
@@ -63,7 +63,7 @@ impl Sampler {
             label.inspect(|label| sampler.set_name(label));
             sampler
         };
-        Ok(Self { sampler, _ticket: ticket })
+        Ok(Self { sampler, _counted: counted })
     }
 }
 

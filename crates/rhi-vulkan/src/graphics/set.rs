@@ -1,11 +1,12 @@
 //! Descriptor sets that last as long as their resource sets.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 use rhi_core::backend::{BoundSet, Descriptor, downcast};
-use rhi_core::{ResourceLayout, Result, ViewKind};
+use rhi_core::{ResourceLayout, Result, ViewKind, ensure};
 
 use super::layout::descriptor_type;
 use super::sampler::Sampler;
@@ -132,6 +133,15 @@ impl Set {
                 vk::DescriptorBufferInfo { buffer: raw, offset: range.start, range: range.end - range.start };
         }
         if let Some(((allocation, part), view)) = descriptor.image.zip(layout.kind.view()) {
+            let (adapter, Range { start, end }) = (&self.layout.layout.device().adapter, &part.mips);
+            ensure!(
+                !adapter.quirks.shifted_levels || *start == 0 || end - start == 1,
+                Unsupported,
+                "{:?} is bound to mips {start}..{end}, and {} loads from the wrong one of those; bind one mip, or \
+                 start at mip 0",
+                layout.name,
+                adapter.info.driver
+            );
             // SAFETY: core has checked that the part can be seen in this way.
             image[0].image_view = unsafe { downcast::<Image>(allocation)?.view(view_type(view.kind), part) }?;
             image[0].image_layout = LAYOUT;
@@ -150,6 +160,22 @@ impl Set {
         unsafe { self.layout.layout.device().update_descriptor_sets(&[write], &[]) };
         Ok(())
     }
+}
+
+/// Workaround `unprepared-images`: refuses a set in which a kernel would read wrong texels on `driver`.
+pub(crate) fn check_needs_no_draw(bound: &BoundSet, driver: &str) -> Result<()> {
+    for Descriptor { layout, image, .. } in bound.descriptors() {
+        let Some(((allocation, _), view)) = image.zip(layout.kind.view()) else { continue };
+        let is_cube = matches!(view.kind, ViewKind::Cube | ViewKind::CubeArray);
+        ensure!(
+            !is_cube && !downcast::<Image>(allocation)?.info.format.is_compressed(),
+            Unsupported,
+            "{:?} is {}, which {driver} reads rightly only in a draw; use a fragment shader, or another adapter",
+            layout.name,
+            if is_cube { "a cube" } else { "compressed" }
+        );
+    }
+    Ok(())
 }
 
 fn view_type(kind: ViewKind) -> vk::ImageViewType {

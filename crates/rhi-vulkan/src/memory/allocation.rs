@@ -1,51 +1,66 @@
 //! A buffer, its memory, and the host's view of it.
 
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ash::vk;
 use rhi_core::backend::{HostView, NativeAllocation, Release};
 use rhi_core::{HandleKinds, Result, error};
 
-use super::buffer::Bound;
-use super::pool::Piece;
-use super::{Placement, Unbound, Whole};
+use super::buffer::BoundBuffer;
+use super::pool::Suballocation;
+use super::{Placement, StandaloneMemory, UnboundBuffer};
 use crate::error::Outcome;
 use crate::raw::{Owned, RawDevice};
 
 pub(crate) struct Allocation {
     // Before `backing`, so that the buffer goes first.
-    pub(super) buffer: Bound,
+    pub(super) buffer: BoundBuffer,
     pub(super) backing: Backing,
     pub(crate) placement: Placement,
     view: Option<HostView>,
+    pub(super) upload_window: Option<HostView>,
     exports: HandleKinds,
     imported_as: HandleKinds,
 }
 
 pub(super) enum Backing {
-    Pooled(Piece),
-    Whole { _memory: Whole },
+    Pooled(Suballocation),
+    Standalone { _memory: StandaloneMemory },
     Wrapped { _release: Release },
 }
 
 impl Allocation {
-    pub(super) fn new(buffer: Bound, backing: Backing, placement: Placement, view: Option<HostView>) -> Self {
-        Self { buffer, backing, placement, view, exports: HandleKinds::NONE, imported_as: HandleKinds::NONE }
+    pub(super) fn new(
+        buffer: BoundBuffer,
+        backing: Backing,
+        placement: Placement,
+        view: Option<HostView>,
+    ) -> Self {
+        Self {
+            buffer,
+            backing,
+            placement,
+            view,
+            upload_window: None,
+            exports: HandleKinds::NONE,
+            imported_as: HandleKinds::NONE,
+        }
     }
 
     /// # Safety
     /// From `offset` on, the memory meets the buffer's requirements. `view` is of those bytes.
-    pub(crate) unsafe fn of_whole(
-        buffer: Unbound,
-        whole: Whole,
+    pub(crate) unsafe fn of_standalone(
+        buffer: UnboundBuffer,
+        standalone: StandaloneMemory,
         offset: u64,
         view: Option<HostView>,
     ) -> Result<Self> {
-        let placement = Placement { offset, ..whole.placement };
+        let placement = Placement { offset, ..standalone.placement };
         // SAFETY: the caller vouches for the memory, which the allocation keeps.
         let buffer = unsafe { buffer.bind(placement.memory, offset) }?;
-        Ok(Self::new(buffer, Backing::Whole { _memory: whole }, placement, view))
+        Ok(Self::new(buffer, Backing::Standalone { _memory: standalone }, placement, view))
     }
 
     /// # Safety
@@ -59,7 +74,7 @@ impl Allocation {
         release: Release,
     ) -> Self {
         // SAFETY: the caller vouches for the buffer.
-        let buffer = unsafe { Bound::borrow(device, buffer, addressable) };
+        let buffer = unsafe { BoundBuffer::borrow(device, buffer, addressable) };
         Self::new(buffer, Backing::Wrapped { _release: release }, placement, view)
     }
 
@@ -85,12 +100,12 @@ impl Allocation {
 
     /// The size of the `VkBuffer`, unless that is the application's.
     pub(crate) fn size(&self) -> Option<u64> {
-        self.buffer.owned.as_ref().map(|(_, made)| made.size)
+        self.buffer.owned.as_ref().map(|(_, params)| params.size)
     }
 
     /// Whether the memory was imported, or made to be exported.
     pub(crate) fn is_external(&self) -> bool {
-        self.buffer.owned.as_ref().is_some_and(|(_, made)| !made.external.is_empty())
+        self.buffer.owned.as_ref().is_some_and(|(_, params)| !params.external.is_empty())
     }
 
     /// Another `VkBuffer` of only the first `len` bytes, which are not none. `None` if there are no more than those,
@@ -100,12 +115,14 @@ impl Allocation {
     /// No work uses the new buffer once this allocation has gone.
     pub(crate) unsafe fn prefix(&self, len: u64) -> Result<Option<Owned<vk::Buffer>>> {
         let Placement { memory, offset, dedicated, .. } = self.placement;
-        let Some((_, made)) = self.buffer.owned.as_ref().filter(|(_, made)| len < made.size && !dedicated)
+        let Some((_, params)) =
+            self.buffer.owned.as_ref().filter(|(_, params)| len < params.size && !dedicated)
         else {
             return Ok(None);
         };
         // SAFETY: a buffer that differs only in being shorter needs no more of its memory.
-        let bound = unsafe { Unbound::new(&self.buffer.device, len, made.external)?.bind(memory, offset) }?;
+        let bound =
+            unsafe { UnboundBuffer::new(&self.buffer.device, len, params.external)?.bind(memory, offset) }?;
         Ok(bound.owned.map(|(buffer, _)| buffer))
     }
 
@@ -129,6 +146,10 @@ unsafe impl NativeAllocation for Allocation {
         self.view
     }
 
+    fn upload_window(&self) -> Option<NonNull<u8>> {
+        self.upload_window.map(|view| view.start)
+    }
+
     fn device_address(&self) -> Result<u64> {
         self.buffer.address.ok_or_else(|| {
             error!(Unsupported, "the feature bufferDeviceAddress is off, or the buffer was not made for it")
@@ -137,7 +158,7 @@ unsafe impl NativeAllocation for Allocation {
 
     fn flush(&self, range: Range<u64>) -> Result<()> {
         let Some(atoms) = self.atoms(range) else { return Ok(()) };
-        // SAFETY: the block is mapped, and the piece starts and ends on an atom.
+        // SAFETY: the block is mapped, and the suballocation starts and ends on an atom.
         unsafe { self.buffer.device.flush_mapped_memory_ranges(&[atoms]) }.of("vkFlushMappedMemoryRanges")
     }
 

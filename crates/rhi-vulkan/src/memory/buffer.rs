@@ -10,20 +10,20 @@ use crate::features::Features;
 use crate::raw::{Owned, RawDevice};
 
 /// A buffer that has no memory yet.
-pub(crate) struct Unbound(Owned<vk::Buffer>, Made);
+pub(crate) struct UnboundBuffer(Owned<vk::Buffer>, CreateParams);
 
-/// What a buffer of ours was made with.
+/// The parameters that the backend created a buffer with.
 #[derive(Clone, Copy)]
-pub(super) struct Made {
+pub(super) struct CreateParams {
     pub(super) size: u64,
     pub(super) external: vk::ExternalMemoryHandleTypeFlags,
 }
 
 /// A buffer with its memory bound.
-pub(crate) struct Bound {
+pub(crate) struct BoundBuffer {
     pub(super) raw: vk::Buffer,
     /// `None` if the buffer is the application's.
-    pub(super) owned: Option<(Owned<vk::Buffer>, Made)>,
+    pub(super) owned: Option<(Owned<vk::Buffer>, CreateParams)>,
     /// `None` if the device or the buffer has no addresses.
     pub(super) address: Option<u64>,
     pub(super) device: Arc<RawDevice>,
@@ -42,7 +42,7 @@ pub(crate) fn usage(features: &Features) -> vk::BufferUsageFlags {
         | address
 }
 
-impl Bound {
+impl BoundBuffer {
     /// # Safety
     /// The buffer is `device`'s and bound, and if it is `addressable`, it was made for that.
     pub(super) unsafe fn borrow(device: &Arc<RawDevice>, raw: vk::Buffer, addressable: bool) -> Self {
@@ -54,7 +54,7 @@ impl Bound {
     }
 }
 
-impl Unbound {
+impl UnboundBuffer {
     /// `external` is the kind of foreign memory that the buffer will be bound to, if any.
     pub(crate) fn new(
         device: &Arc<RawDevice>,
@@ -75,7 +75,7 @@ impl Unbound {
         }
         // SAFETY: core keeps the size within 1 and the device's limit, and the buffer is new.
         let buffer = unsafe { device.own(device.create_buffer(&info, None).of("vkCreateBuffer")?) };
-        Ok(Self(buffer, Made { size, external }))
+        Ok(Self(buffer, CreateParams { size, external }))
     }
 
     pub(super) fn raw(&self) -> vk::Buffer {
@@ -103,12 +103,12 @@ impl Unbound {
 
     /// # Safety
     /// The memory at `offset` meets the [requirements](Self::requirements), and outlives the buffer's use.
-    pub(crate) unsafe fn bind(self, memory: vk::DeviceMemory, offset: u64) -> Result<Bound> {
+    pub(crate) unsafe fn bind(self, memory: vk::DeviceMemory, offset: u64) -> Result<BoundBuffer> {
         let (device, buffer) = (self.0.device(), self.0.raw());
         // SAFETY: the buffer is unbound, and the caller vouches for the memory.
         unsafe { device.bind_buffer_memory(buffer, memory, offset) }.of("vkBindBufferMemory")?;
         // SAFETY: the buffer is bound, and has the address bit wherever the feature is on.
-        let bound = unsafe { Bound::borrow(device, buffer, true) };
-        Ok(Bound { owned: Some((self.0, self.1)), ..bound })
+        let bound = unsafe { BoundBuffer::borrow(device, buffer, true) };
+        Ok(BoundBuffer { owned: Some((self.0, self.1)), ..bound })
     }
 }

@@ -2,21 +2,22 @@
 
 use ash::vk;
 use gpu_allocator::vulkan::AllocationScheme;
-use rhi_core::{ErrorKind, Memory, Result, ensure, error};
+use rhi_core::{ErrorKind, Result, ensure, error};
 
 use super::Allocator;
-use super::pool::{FIRST_BLOCK, Piece};
+use super::blocks::FIRST_BLOCK;
+use super::pool::Suballocation;
 use crate::error::Outcome;
 
 impl Allocator {
-    /// Gives `image` memory from the best type that has room. A driver's wish for a block of its own is
-    /// granted only to one as large as a block, since the number of blocks is limited.
+    /// Gives `image` memory from the best type that has room. `prefersDedicatedAllocation` is
+    /// followed only for an image as large as a block, since the number of allocations is limited.
     ///
     /// # Safety
-    /// The image is this device's and has no memory, and the piece outlives its use.
-    pub(crate) unsafe fn bind_image(&self, image: vk::Image) -> Result<Piece> {
-        let mut wishes = vk::MemoryDedicatedRequirements::default();
-        let mut all = vk::MemoryRequirements2::default().push_next(&mut wishes);
+    /// The image is this device's and has no memory, and the suballocation outlives its use.
+    pub(crate) unsafe fn bind_image(&self, image: vk::Image) -> Result<Suballocation> {
+        let mut dedicated = vk::MemoryDedicatedRequirements::default();
+        let mut all = vk::MemoryRequirements2::default().push_next(&mut dedicated);
         let info = vk::ImageMemoryRequirementsInfo2::default().image(image);
         // SAFETY: the image is alive.
         unsafe { self.device.get_image_memory_requirements2(&info, &mut all) };
@@ -27,8 +28,8 @@ impl Allocator {
             "it takes {} bytes, past the limit max_buffer_size ({max})",
             needs.size
         );
-        let is_dedicated = wishes.requires_dedicated_allocation == vk::TRUE
-            || (needs.size >= FIRST_BLOCK && wishes.prefers_dedicated_allocation == vk::TRUE);
+        let is_dedicated = dedicated.requires_dedicated_allocation == vk::TRUE
+            || (needs.size >= FIRST_BLOCK && dedicated.prefers_dedicated_allocation == vk::TRUE);
         let scheme = if is_dedicated {
             AllocationScheme::DedicatedImage(image)
         } else {
@@ -36,7 +37,7 @@ impl Allocator {
         };
 
         let mut outcome = Err(error!(Unsupported, "no memory type can hold the image"));
-        for memory_type in self.types.ranked(Memory::Device, needs.memory_type_bits) {
+        for memory_type in self.types.ranked_for_images(needs.memory_type_bits) {
             outcome = self.image_pools[memory_type.index as usize].take(
                 memory_type,
                 needs.size,
@@ -47,9 +48,9 @@ impl Allocator {
                 break;
             }
         }
-        let piece = outcome?;
-        let (block, offset) = piece.place();
-        // SAFETY: the piece meets the image's requirements, and the caller vouches for the rest.
-        unsafe { self.device.bind_image_memory(image, block, offset) }.of("vkBindImageMemory").map(|()| piece)
+        let part = outcome?;
+        let (block, offset) = part.place();
+        // SAFETY: the suballocation meets the image's requirements, and the caller vouches for the rest.
+        unsafe { self.device.bind_image_memory(image, block, offset) }.of("vkBindImageMemory").map(|()| part)
     }
 }

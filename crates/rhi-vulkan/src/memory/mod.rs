@@ -1,11 +1,12 @@
-//! Making allocations.
+//! Allocating memory for buffers and images.
 
 mod allocation;
+mod blocks;
 mod buffer;
 mod image;
 mod pool;
+mod standalone;
 mod types;
-mod whole;
 
 use std::sync::Arc;
 
@@ -16,11 +17,11 @@ use rhi_core::{ErrorKind, Memory, Result, ensure, error};
 
 pub(crate) use self::allocation::Allocation;
 use self::allocation::Backing;
-pub(crate) use self::buffer::{Unbound, usage};
-pub(crate) use self::pool::Tally;
-use self::pool::{Piece, Pool};
+pub(crate) use self::buffer::{UnboundBuffer, usage};
+pub(crate) use self::pool::AllocatedBytes;
+use self::pool::{Pool, Suballocation};
+pub(crate) use self::standalone::{Placement, StandaloneMemory};
 pub(crate) use self::types::{MemoryType, MemoryTypes};
-pub(crate) use self::whole::{Placement, Whole};
 
 use crate::raw::RawDevice;
 use crate::sharing;
@@ -28,20 +29,21 @@ use crate::sharing;
 /// Drivers map whole pages, so a host address and a device address agree up to the smallest page.
 pub(crate) const MAX_ALIGNMENT: u64 = 4096;
 
-/// Makes a device's allocations.
+/// A device's memory allocator. It chooses the memory type, and binds buffers and images.
 pub(crate) struct Allocator {
     device: Arc<RawDevice>,
     types: MemoryTypes,
     /// By the index of the memory type.
-    pools: [Arc<Pool>; vk::MAX_MEMORY_TYPES],
-    /// Apart, since an image cannot share a page with a buffer.
-    image_pools: [Arc<Pool>; vk::MAX_MEMORY_TYPES],
+    pools: [Pool; vk::MAX_MEMORY_TYPES],
+    /// Images have blocks of their own, so that `bufferImageGranularity` never applies.
+    image_pools: [Pool; vk::MAX_MEMORY_TYPES],
     staged: bool,
+    has_upload_windows: bool,
 }
 
-/// What is asked of one memory type.
+/// A request for a buffer's memory, from one memory type.
 #[derive(Clone, Copy)]
-struct Order {
+struct TypeRequest {
     size: u64,
     memory: Memory,
     alignment: u64,
@@ -52,7 +54,24 @@ struct Order {
 impl Allocator {
     pub(crate) fn new(device: &Arc<RawDevice>, types: MemoryTypes, staged: bool) -> Self {
         let pools = || std::array::from_fn(|_| Pool::new(device));
-        Self { device: device.clone(), types, pools: pools(), image_pools: pools(), staged }
+        let has_upload_windows = !staged && types.has_resized_bar();
+        Self {
+            device: device.clone(),
+            types,
+            pools: pools(),
+            image_pools: pools(),
+            staged,
+            has_upload_windows,
+        }
+    }
+
+    /// Whether the host may write `Memory::Device` in place, though it is a card's own.
+    pub(crate) fn has_upload_windows(&self) -> bool {
+        self.has_upload_windows
+    }
+
+    fn is_upload_window(&self, memory: Memory, memory_type: MemoryType) -> bool {
+        self.has_upload_windows && memory == Memory::Device && self.types.is_resized_bar(memory_type)
     }
 
     /// Allocates from the best memory type that has room.
@@ -60,9 +79,11 @@ impl Allocator {
         let buffer = self.buffer(size)?;
         let requirements = buffer.requirements();
         let (mut buffer, mut refusal) = (Some(buffer), None);
-        for memory_type in self.types.ranked(memory, requirements.memory_type_bits) {
+        let mut ranked = self.types.ranked(memory, requirements.memory_type_bits);
+        ranked.sort_by_key(|&memory_type| !self.is_upload_window(memory, memory_type));
+        for memory_type in ranked {
             let buffer = buffer.take().map_or_else(|| self.buffer(size), Ok)?;
-            match self.place(buffer, Order { size, memory, alignment, memory_type, requirements }) {
+            match self.place(buffer, TypeRequest { size, memory, alignment, memory_type, requirements }) {
                 Err(error) if error.kind() == ErrorKind::OutOfMemory => refusal = Some(error),
                 outcome => return outcome,
             }
@@ -79,7 +100,7 @@ impl Allocator {
     ) -> Result<Allocation> {
         let support = self.device.adapter.sharing;
         let handle_types = sharing::flags(support.exports);
-        let buffer = Unbound::new(&self.device, size, handle_types)?;
+        let buffer = UnboundBuffer::new(&self.device, size, handle_types)?;
         let (needs, must_be_dedicated) = buffer.external_requirements();
         // An importer could not flush for the host.
         let usable = |memory_type: &MemoryType| memory == Memory::Device || memory_type.coherent;
@@ -92,11 +113,12 @@ impl Allocator {
         // SAFETY: the device exports these kinds together. The memory is new, is mapped only if it is
         // visible, and was made to the buffer's requirements.
         let allocation = unsafe {
-            let whole = Whole::new(&self.device, needs.size, memory_type, dedicated, &mut export)?;
+            let standalone =
+                StandaloneMemory::new(&self.device, needs.size, memory_type, dedicated, &mut export)?;
             let viewable = memory_type.coherent && self.types.is_viewable(memory, memory_type, self.staged);
-            let mut view = viewable.then(|| whole.map()).transpose()?.map(HostView::new);
+            let mut view = viewable.then(|| standalone.map()).transpose()?.map(HostView::new);
             view.iter_mut().for_each(|view| view.cached = memory_type.cached);
-            Allocation::of_whole(buffer, whole, 0, view)?.exporting(support.exports)
+            Allocation::of_standalone(buffer, standalone, 0, view)?.exporting(support.exports)
         };
         ensure!(
             allocation.addresses().all(|address| address.is_multiple_of(alignment)),
@@ -106,19 +128,19 @@ impl Allocator {
         Ok(allocation)
     }
 
-    /// Allocates `Upload` memory outside the pools, for what lives so long that it would keep a block from
-    /// ever being freed. `size` is a multiple of 256, which is the largest atom.
-    pub(crate) fn allocate_apart(&self, size: u64) -> Result<Allocation> {
+    /// Allocates `Upload` memory in a block of its own, for a buffer that lives so long that it would keep a shared
+    /// block from being freed. `size` is a multiple of 256, which is the largest atom.
+    pub(crate) fn allocate_dedicated(&self, size: u64) -> Result<Allocation> {
         let (buffer, memory) = (self.buffer(size)?, Memory::Upload);
         let requirements = buffer.requirements();
         let best = self.types.ranked(memory, requirements.memory_type_bits).first().copied();
         let memory_type = best.ok_or_else(|| error!(Driver, "no memory type is host-visible"))?;
         let scheme = AllocationScheme::DedicatedBuffer(buffer.raw());
-        let piece =
+        let part =
             Pool::new(&self.device).take(memory_type, requirements.size, requirements.alignment, scheme)?;
-        // SAFETY: the piece was made for this buffer, and holds at least `size` bytes.
+        // SAFETY: the suballocation was made for this buffer, and holds at least `size` bytes.
         unsafe {
-            self.bind(buffer, piece, 0, Order { size, memory, alignment: 1, memory_type, requirements })
+            self.bind(buffer, part, 0, TypeRequest { size, memory, alignment: 1, memory_type, requirements })
         }
     }
 
@@ -126,55 +148,65 @@ impl Allocator {
         self.pools.iter().chain(&self.image_pools).for_each(|pool| pool.trim());
     }
 
-    fn buffer(&self, size: u64) -> Result<Unbound> {
-        Unbound::new(&self.device, size, vk::ExternalMemoryHandleTypeFlags::empty())
+    fn buffer(&self, size: u64) -> Result<UnboundBuffer> {
+        UnboundBuffer::new(&self.device, size, vk::ExternalMemoryHandleTypeFlags::empty())
     }
 
-    fn place(&self, buffer: Unbound, order: Order) -> Result<Allocation> {
-        let Order { alignment, memory_type, requirements, .. } = order;
+    fn place(&self, buffer: UnboundBuffer, request: TypeRequest) -> Result<Allocation> {
+        let TypeRequest { alignment, memory_type, requirements, .. } = request;
         let atom = self.atom(memory_type).unwrap_or(1);
         let (size, step) = (requirements.size.next_multiple_of(atom), requirements.alignment.max(atom));
         let (pool, scheme) = (&self.pools[memory_type.index as usize], AllocationScheme::GpuAllocatorManaged);
         let take = |size| pool.take(memory_type, size, alignment.max(step), scheme);
 
-        // SAFETY: the piece meets the requirements.
-        let allocation = unsafe { self.bind(buffer, take(size)?, 0, order) }?;
+        // SAFETY: the suballocation meets the requirements.
+        let allocation = unsafe { self.bind(buffer, take(size)?, 0, request) }?;
         if allocation.addresses().all(|address| address.is_multiple_of(alignment)) {
             return Ok(allocation);
         }
         drop(allocation);
 
-        // Vulkan promises little about where a block itself starts. Take more, look, and move up.
+        // Vulkan promises little about a block's own address. Take spare bytes, read the address, and bind further in.
         let misaligned = || error!(Unsupported, "the driver cannot align this memory to {alignment} bytes");
         // SAFETY: as above.
         let probe =
-            unsafe { self.bind(self.buffer(order.size)?, take(size + alignment.max(atom))?, 0, order) }?;
+            unsafe { self.bind(self.buffer(request.size)?, take(size + alignment.max(atom))?, 0, request) }?;
         let shift = probe.addresses().next().map_or(0, |address| address.wrapping_neg() % alignment);
-        let (Backing::Pooled(piece), true) = (probe.backing, shift.is_multiple_of(step)) else {
+        let (Backing::Pooled(part), true) = (probe.backing, shift.is_multiple_of(step)) else {
             return Err(misaligned());
         };
         drop(probe.buffer);
-        // SAFETY: `shift` keeps the required alignment, and is less than what was added to the piece.
-        let allocation = unsafe { self.bind(self.buffer(order.size)?, piece, shift, order) }?;
+        // SAFETY: `shift` keeps the required alignment, and is less than what was added to the suballocation.
+        let allocation = unsafe { self.bind(self.buffer(request.size)?, part, shift, request) }?;
         let aligned = allocation.addresses().all(|address| address.is_multiple_of(alignment));
         if aligned { Ok(allocation) } else { Err(misaligned()) }
     }
 
     /// # Safety
-    /// From `shift` on, the piece meets the buffer's requirements and holds whole atoms.
-    unsafe fn bind(&self, buffer: Unbound, piece: Piece, shift: u64, order: Order) -> Result<Allocation> {
-        let (block, offset) = piece.place();
-        // SAFETY: the caller vouches for the piece, which the allocation keeps.
+    /// From `shift` on, the suballocation meets the buffer's requirements and holds whole atoms.
+    unsafe fn bind(
+        &self,
+        buffer: UnboundBuffer,
+        part: Suballocation,
+        shift: u64,
+        request: TypeRequest,
+    ) -> Result<Allocation> {
+        let (block, offset) = part.place();
+        // SAFETY: the caller vouches for the suballocation, which the allocation keeps.
         let buffer = unsafe { buffer.bind(block, offset + shift) }?;
-        let viewable = self.types.is_viewable(order.memory, order.memory_type, self.staged);
-        let view = piece.mapping().filter(|_| viewable).map(|start| {
-            // SAFETY: `shift` lies inside the piece, all of which is mapped.
+        let viewable = self.types.is_viewable(request.memory, request.memory_type, self.staged);
+        let mapping = part.mapping().map(|start| {
+            // SAFETY: `shift` lies inside the suballocation, all of which is mapped.
             let mut view = HostView::new(unsafe { start.add(shift as usize) });
-            (view.cached, view.atom) = (order.memory_type.cached, self.atom(order.memory_type));
+            (view.cached, view.atom) = (request.memory_type.cached, self.atom(request.memory_type));
             view
         });
         let placement = Placement { memory: block, offset: offset + shift, ..Placement::default() };
-        Ok(Allocation::new(buffer, Backing::Pooled(piece), placement, view))
+        let mut allocation =
+            Allocation::new(buffer, Backing::Pooled(part), placement, mapping.filter(|_| viewable));
+        allocation.upload_window =
+            mapping.filter(|_| self.is_upload_window(request.memory, request.memory_type));
+        Ok(allocation)
     }
 
     fn atom(&self, memory_type: MemoryType) -> Option<u64> {

@@ -1,182 +1,155 @@
-//! Carving `VkDeviceMemory` into pieces, with gpu-allocator.
+//! Suballocation for buffers and images.
+//!
+//! gpu-allocator searches all of its holes for each allocation, so it gets only large ones, of which a heap holds
+//! few. Small ones come from slabs, which it provides and an [`Arena`] divides with no such search.
 
 use std::ptr::NonNull;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use ash::vk;
-use gpu_allocator::vulkan::{
-    Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
-};
-use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
+use gpu_allocator::vulkan::AllocationScheme;
 use parking_lot::Mutex;
-use rhi_core::backend::driver_call;
-use rhi_core::{AdapterInfo, Error, ErrorKind, Result, error};
+use rhi_core::backend::{self, Arena};
+use rhi_core::{AdapterInfo, ErrorKind, Result};
 
 use super::MemoryType;
+use super::blocks::{Blocks, Chunk, SMALL_BLOCK};
 use crate::raw::RawDevice;
 
-/// Blocks double from the first size to the last.
-pub(super) const FIRST_BLOCK: u64 = 16 << 20;
-const LAST_BLOCK: u64 = 64 << 20;
-/// The smallest that gpu-allocator makes. A piece that is larger than a block gets its own.
-const LEAN_BLOCK: u64 = 4 << 20;
+/// A slab fits a block of any size.
+const SLAB: u64 = SMALL_BLOCK;
+/// The most bytes that come from a slab while the heap has room.
+const MAX_SMALL: u64 = SLAB / 4;
+/// The unit of an arena's sizes and offsets. It is also the largest `nonCoherentAtomSize`.
+const ARENA_UNIT: u64 = 256;
+/// The bytes that one unit stands for in each of a pool's arenas. An arena pads a piece to align it past its unit,
+/// which would double the memory of the many images whose size is about their alignment.
+const GRANULES: [u64; 3] = [ARENA_UNIT, 4 << 10, 64 << 10];
 
-/// The blocks of one memory type.
-///
-/// Each type has allocators to itself. That leaves the choice of the type to us, and lets
-/// [`trim`](Self::trim) free the last block, which gpu-allocator keeps for as long as it lives.
+/// The buffers, or the images, of one memory type.
 pub(super) struct Pool {
-    /// By [`Tier`]. Before `device`, so that the blocks are freed while there is one.
-    tiers: [Mutex<Option<Blocks>>; 2],
-    device: Arc<RawDevice>,
-}
-
-#[derive(Clone, Copy)]
-enum Tier {
-    Ample,
-    /// For a heap that has no room for an ample block, and for pieces with a block of their own, which would
-    /// keep an empty ample one from being freed.
-    Lean,
-}
-
-struct Blocks {
-    allocator: Allocator,
-    pieces: usize,
+    /// By the index of their granule. They keep no empty slab, so `blocks` alone has memory to trim.
+    arenas: [OnceLock<Arc<Arena<Chunk>>>; GRANULES.len()],
+    blocks: Arc<Blocks>,
 }
 
 impl Pool {
-    pub(super) fn new(device: &Arc<RawDevice>) -> Arc<Self> {
-        Arc::new(Self { tiers: Default::default(), device: device.clone() })
+    pub(super) fn new(device: &Arc<RawDevice>) -> Self {
+        Self { arenas: Default::default(), blocks: Blocks::new(device) }
     }
 
     /// `size` bytes of `memory_type`, which is the same at each call, at a multiple of `alignment` in their block.
     pub(super) fn take(
-        self: &Arc<Self>,
+        &self,
         memory_type: MemoryType,
         size: u64,
         alignment: u64,
         scheme: AllocationScheme,
-    ) -> Result<Piece> {
-        memory_type.check_size(size)?;
-        let desc = AllocationCreateDesc {
-            name: "",
-            requirements: vk::MemoryRequirements {
-                size,
-                alignment,
-                memory_type_bits: 1 << memory_type.index,
-            },
-            location: MemoryLocation::Unknown,
-            linear: true,
-            allocation_scheme: scheme,
+    ) -> Result<Suballocation> {
+        let fits_slab = size + alignment <= SLAB && scheme == AllocationScheme::GpuAllocatorManaged;
+        let arena = GRANULES.iter().rposition(|&granule| granule <= alignment).unwrap_or(0);
+        let arena = (fits_slab && size <= MAX_SMALL).then_some(arena);
+        let first_choice = match arena {
+            Some(arena) => self.take_from_slab(arena, memory_type, size, alignment),
+            None => self.blocks.take(memory_type, size, alignment, scheme).map(|it| (Source::Chunk(it), 0)),
         };
-        let shares = size <= FIRST_BLOCK && scheme == AllocationScheme::GpuAllocatorManaged;
-        let (raw, tier) = match shares.then(|| self.carve(Tier::Ample, &desc)) {
-            Some(Ok(raw)) => (raw, Tier::Ample),
-            Some(Err(error)) if error.kind() != ErrorKind::OutOfMemory => return Err(error),
-            _ => (self.carve(Tier::Lean, &desc)?, Tier::Lean),
+        let (source, offset) = match first_choice {
+            // In a full heap, the slabs of the smallest granule may still have room.
+            Err(error) if error.kind() == ErrorKind::OutOfMemory && fits_slab && arena != Some(0) => {
+                self.take_from_slab(0, memory_type, size, alignment)?
+            }
+            outcome => outcome?,
         };
-        let adapter = &self.device.adapter;
-        let tallied = if memory_type.heap == adapter.memory_types.own_heap().0 { size } else { 0 };
-        adapter.tally.0.fetch_add(tallied, Ordering::Relaxed);
-        Ok(Piece { raw, tallied, tier, pool: self.clone() })
+        let adapter = &self.blocks.device.adapter;
+        let counted = if memory_type.heap == adapter.memory_types.own_heap().0 { size } else { 0 };
+        adapter.allocated.0.fetch_add(counted, Ordering::Relaxed);
+        Ok(Suballocation { source, offset, counted })
     }
 
-    /// Frees the blocks of which no piece is in use.
+    /// Frees the blocks of which nothing is in use.
     pub(super) fn trim(&self) {
-        self.tiers.iter().for_each(|tier| drop(tier.lock().take_if(|blocks| blocks.pieces == 0)));
+        self.blocks.trim();
     }
 
-    fn carve(&self, tier: Tier, desc: &AllocationCreateDesc<'_>) -> Result<Allocation> {
-        let mut blocks = self.tiers[tier as usize].lock();
-        let blocks = match &mut *blocks {
-            Some(blocks) => blocks,
-            none => none.insert(Blocks { allocator: self.new_allocator(tier)?, pieces: 0 }),
-        };
-        blocks.allocator.allocate(desc).map_err(translate).inspect(|_| blocks.pieces += 1)
-    }
-
-    fn new_allocator(&self, tier: Tier) -> Result<Allocator> {
-        let adapter = &self.device.adapter;
-        let (first, last) = match tier {
-            Tier::Ample => (FIRST_BLOCK, LAST_BLOCK),
-            Tier::Lean => (LEAN_BLOCK, LEAN_BLOCK),
-        };
-        let desc = AllocatorCreateDesc {
-            instance: ash::Instance::clone(&adapter.instance),
-            device: ash::Device::clone(&self.device),
-            physical_device: adapter.raw,
-            debug_settings: Default::default(),
-            buffer_device_address: adapter.features.buffer_addresses(),
-            allocation_sizes: AllocationSizes::new(first, first)
-                .with_max_device_memblock_size(last)
-                .with_max_host_memblock_size(last),
-        };
-        Allocator::new(&desc).map_err(translate)
+    /// A piece of a slab, and where in that slab the aligned bytes start.
+    fn take_from_slab(
+        &self,
+        arena: usize,
+        memory_type: MemoryType,
+        size: u64,
+        alignment: u64,
+    ) -> Result<(Source, u64)> {
+        let (granule, scheme) = (GRANULES[arena], AllocationScheme::GpuAllocatorManaged);
+        let scale = granule / ARENA_UNIT;
+        let arena = self.arenas[arena].get_or_init(|| Arena::new(SLAB / scale, 0));
+        let new_slab = |size| self.blocks.take(memory_type, size * scale, granule, scheme);
+        let piece = arena.take_bytes(size.div_ceil(scale), alignment / scale, new_slab)?;
+        let (_, slab_start) = piece.block().place();
+        let offset = (slab_start + piece.offset() * scale).next_multiple_of(alignment) - slab_start;
+        Ok((Source::Slab(piece), offset))
     }
 }
 
-fn translate(cause: AllocationError) -> Error {
-    match cause {
-        AllocationError::OutOfMemory => error!(OutOfMemory, "the device's heap has no room"),
-        // These are what become of the host running out of memory, of addresses or of allocations.
-        AllocationError::FailedToMap(_) | AllocationError::Internal(_) => error!(OutOfMemory, "{cause}"),
-        _ => error!(Driver, "{cause}"),
+/// The memory of one buffer or image, which goes back to its pool when dropped.
+pub(crate) struct Suballocation {
+    source: Source,
+    /// Where it starts in its chunk.
+    offset: u64,
+    /// What it adds to the card's [`AllocatedBytes`].
+    counted: u64,
+}
+
+enum Source {
+    Chunk(Chunk),
+    Slab(backend::Piece<Chunk>),
+}
+
+impl Suballocation {
+    fn chunk(&self) -> &Chunk {
+        match &self.source {
+            Source::Chunk(chunk) => chunk,
+            Source::Slab(piece) => piece.block(),
+        }
     }
-}
 
-/// Part of a block, which goes back to its pool when dropped.
-pub(crate) struct Piece {
-    raw: Allocation,
-    tallied: u64,
-    tier: Tier,
-    pool: Arc<Pool>,
-}
-
-impl Piece {
-    /// The block, and where the piece starts in it.
+    /// The block, and where the bytes start in it.
     pub(super) fn place(&self) -> (vk::DeviceMemory, u64) {
-        // SAFETY: the handle is only used to bind and flush this piece's own bytes.
-        (unsafe { self.raw.memory() }, self.raw.offset())
+        let (block, start) = self.chunk().place();
+        (block, start + self.offset)
     }
 
     /// The first byte, if the memory type is host-visible.
     pub(super) fn mapping(&self) -> Option<NonNull<u8>> {
-        self.raw.mapped_ptr().map(NonNull::cast)
+        // SAFETY: the offset lies inside the chunk, all of which is mapped.
+        self.chunk().mapping().map(|start| unsafe { start.add(self.offset as usize) })
     }
 }
 
-impl Drop for Piece {
+impl Drop for Suballocation {
     fn drop(&mut self) {
-        let Ok(_call) = driver_call() else { return };
-        self.pool.device.adapter.tally.0.fetch_sub(self.tallied, Ordering::Relaxed);
-        if let Some(blocks) = &mut *self.pool.tiers[self.tier as usize].lock() {
-            blocks.pieces -= 1;
-            if let Err(cause) = blocks.allocator.free(std::mem::take(&mut self.raw)) {
-                tracing::error!("device memory could not be freed: {cause}");
-            }
-        }
+        self.chunk().device().adapter.allocated.0.fetch_sub(self.counted, Ordering::Relaxed);
     }
 }
 
 /// The bytes that all of this process's devices have taken from one card's own heap.
 #[derive(Clone)]
-pub(crate) struct Tally(Arc<AtomicU64>);
+pub(crate) struct AllocatedBytes(Arc<AtomicU64>);
 
-impl Tally {
-    /// The card's tally, which is the same through every instance.
+impl AllocatedBytes {
+    /// The card's counter, which is the same through every instance.
     pub(crate) fn of(card: &AdapterInfo) -> Self {
-        static CARDS: Mutex<Vec<(AdapterInfo, Tally)>> = Mutex::new(Vec::new());
+        static CARDS: Mutex<Vec<(AdapterInfo, AllocatedBytes)>> = Mutex::new(Vec::new());
         let mut cards = CARDS.lock();
-        if let Some((_, tally)) =
+        if let Some((_, counter)) =
             cards.iter().find(|(known, _)| (known.uuid, &known.name) == (card.uuid, &card.name))
         {
-            return tally.clone();
+            return counter.clone();
         }
         cards.push_mut((card.clone(), Self(Arc::default()))).1.clone()
     }
 
-    pub(crate) fn bytes(&self) -> u64 {
+    pub(crate) fn get(&self) -> u64 {
         self.0.load(Ordering::Relaxed)
     }
 }

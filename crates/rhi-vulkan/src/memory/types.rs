@@ -13,7 +13,7 @@ pub(crate) struct MemoryType {
     pub(crate) coherent: bool,
     pub(crate) cached: bool,
     /// It lies in the small part of a card's memory that the host sees when the BAR is not resized.
-    window: bool,
+    small_bar: bool,
     heap_size: u64,
 }
 
@@ -57,8 +57,8 @@ impl MemoryTypes {
                 let (local, visible) = (has(Flags::DEVICE_LOCAL), has(Flags::HOST_VISIBLE));
                 let (coherent, cached) = (has(Flags::HOST_COHERENT), has(Flags::HOST_CACHED));
                 let heap_size = heaps[heap].size;
-                let window = local && visible && heap_size < own_heap.1;
-                MemoryType { index, heap, local, visible, coherent, cached, window, heap_size }
+                let small_bar = local && visible && heap_size < own_heap.1;
+                MemoryType { index, heap, local, visible, coherent, cached, small_bar, heap_size }
             })
             .collect();
         let unified = match kind {
@@ -94,6 +94,24 @@ impl MemoryTypes {
         memory_type.visible && (memory != Memory::Device || self.unified && !staged)
     }
 
+    /// Whether `memory_type` is a card's own, and the host can write all of that through a resized BAR.
+    pub(crate) fn is_resized_bar(&self, memory_type: MemoryType) -> bool {
+        let MemoryType { local, visible, coherent, small_bar, .. } = memory_type;
+        !self.unified && local && visible && coherent && !small_bar
+    }
+
+    pub(crate) fn has_resized_bar(&self) -> bool {
+        self.types.iter().any(|&memory_type| self.is_resized_bar(memory_type))
+    }
+
+    /// The types in the mask `allowed` that can hold an image, best first. The host never touches one, and a GPU
+    /// may compress only the memory that the host cannot map.
+    pub(crate) fn ranked_for_images(&self, allowed: u32) -> Vec<MemoryType> {
+        let mut ranked = self.ranked(Memory::Device, allowed);
+        ranked.sort_by_key(|t| [!t.local, t.small_bar, t.visible]);
+        ranked
+    }
+
     /// The types in the mask `allowed` that can serve `memory`, best first.
     pub(crate) fn ranked(&self, memory: Memory, allowed: u32) -> Vec<MemoryType> {
         let unified = self.unified;
@@ -103,16 +121,16 @@ impl MemoryTypes {
             Memory::Device => {
                 // On a card, host memory is so much slower that running out is the more useful answer.
                 ranked.retain(|t| t.local || unified);
-                ranked.sort_by_key(|t| [!t.local, t.window, t.visible != unified, !t.coherent, !t.cached]);
+                ranked.sort_by_key(|t| [!t.local, t.small_bar, t.visible != unified, !t.coherent, !t.cached]);
             }
             Memory::Upload => {
                 ranked.retain(|t| t.visible);
-                ranked.sort_by_key(|t| [t.window, t.local && !unified, !t.coherent, t.cached != unified]);
+                ranked.sort_by_key(|t| [t.small_bar, t.local && !unified, !t.coherent, t.cached != unified]);
             }
             _ => {
                 let any_cached = ranked.iter().any(|t| t.cached);
                 ranked.retain(|t| t.visible && t.cached == any_cached);
-                ranked.sort_by_key(|t| [!t.coherent, t.window, t.local != unified]);
+                ranked.sort_by_key(|t| [!t.coherent, t.small_bar, t.local != unified]);
             }
         }
         ranked
@@ -177,7 +195,7 @@ mod tests {
         assert_eq!(order(&types, Memory::Upload), [3, 4, 1]);
         assert_eq!(order(&types, Memory::Readback), [4]);
         assert_eq!(types.own_heap(), (0, 8 * GIB));
-        assert!(!device_is_viewable(&types, false));
+        assert!(!device_is_viewable(&types, false) && !types.has_resized_bar());
     }
 
     #[test]
@@ -185,7 +203,7 @@ mod tests {
         let offered = [("LVO", 0), ("L", 0), ("VOC", 1), ("VO", 1)];
         let types = layout(AdapterKind::Discrete, &[16 * GIB, 32 * GIB], &offered);
         assert_eq!(best(&types), [1, 3, 2, 2]);
-        assert!(!device_is_viewable(&types, false));
+        assert!(!device_is_viewable(&types, false) && types.has_resized_bar());
     }
 
     #[test]
@@ -197,6 +215,17 @@ mod tests {
             assert!(device_is_viewable(&types, false));
             assert!(!device_is_viewable(&types, true));
         }
+    }
+
+    #[test]
+    fn images_take_memory_that_the_host_cannot_map_where_there_is_any() {
+        let images =
+            |types: &MemoryTypes| Vec::from_iter(types.ranked_for_images(!0).iter().map(|t| t.index));
+        // As on Intel's Xe2, which compresses only the first.
+        let types = layout(AdapterKind::Integrated, &[16 * GIB], &[("L", 0), ("LVO", 0), ("LVOC", 0)]);
+        assert_eq!(images(&types), [0, 2, 1]);
+        let offered = [("L", 0), ("VO", 1), ("LVO", 0), ("VOC", 1)];
+        assert_eq!(images(&layout(AdapterKind::Integrated, &[GIB, 16 * GIB], &offered)), [0, 2, 3, 1]);
     }
 
     #[test]

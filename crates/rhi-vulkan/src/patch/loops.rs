@@ -5,7 +5,7 @@
 //! sets an error flag if that one is cut short. In GLSL, with `body` for the old entry point:
 //!
 //! ```glsl
-//! buffer Slot { uint flag; uint one; };
+//! buffer Parameter { uint flag; uint one; };
 //!
 //! void check() {                            // Also called before each `discard`.
 //!     uint turns = 0, wanted = flag + 3;    // A constant would let the driver unroll the loop.

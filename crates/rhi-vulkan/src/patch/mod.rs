@@ -1,6 +1,6 @@
 //! Patches to SPIR-V that work round lavapipe's faults: a [loop guard](loops) and a [scissor test](scissor).
 //!
-//! A patch wraps the entry point in a new one, and binds one [slot](Slot) of the recording that runs it. A pipeline's
+//! A patch wraps the entry point in a new one, and binds one [`Parameter`] of the recording that runs it. A pipeline's
 //! patches share a descriptor set, which comes after the code's own.
 
 mod loops;
@@ -20,7 +20,7 @@ use crate::kernel::SetLayout;
 use crate::quirks::NEWER_LAVAPIPE;
 use crate::raw::RawDevice;
 use crate::reflect::instructions;
-use crate::stream::{Cause, Slot};
+use crate::stream::{Cause, Parameter};
 
 /// The levels of branches that the loop guard adds, besides a `return` for each discard.
 const GUARD_NESTING: u32 = 3;
@@ -149,8 +149,9 @@ impl Patches {
              buffer(s) to be free; leave them so, or {NEWER_LAVAPIPE}"
         );
         let kind = ResourceKind::Storage(BindingLayout::new(Access::ReadWrite));
-        let slots: Vec<_> = (0..added).map(|index| ResourceLayout::new(location(index), "", kind)).collect();
-        Ok(Some(Self { layout: SetLayout::new(device, &slots, stages)?, number: set, bindings }))
+        let parameters: Vec<_> =
+            (0..added).map(|index| ResourceLayout::new(location(index), "", kind)).collect();
+        Ok(Some(Self { layout: SetLayout::new(device, &parameters, stages)?, number: set, bindings }))
     }
 
     pub(crate) fn can_fail(&self) -> bool {
@@ -158,16 +159,20 @@ impl Patches {
     }
 
     /// What to bind, in order, where the scissor starts at `origin`.
-    pub(crate) fn slots(&self, adapter: &Adapter, origin: [u32; 2]) -> impl Iterator<Item = Result<Slot>> {
+    pub(crate) fn parameters(
+        &self,
+        adapter: &Adapter,
+        origin: [u32; 2],
+    ) -> impl Iterator<Item = Result<Parameter>> {
         self.bindings.iter().map(move |binding| match binding {
-            Binding::LoopFlag(name) => Ok(Slot::Flag(Cause::Loops(name.clone()))),
+            Binding::LoopFlag(name) => Ok(Parameter::Flag(Cause::Loops(name.clone()))),
             Binding::ScissorOrigin(Some(name)) if origin != [0; 2] => Err(error!(
                 Unsupported,
                 "{name} has early fragment tests, with which the driver {} draws samples outside a scissor that \
                  starts at {origin:?}; {NEWER_LAVAPIPE}",
                 adapter.info.driver
             )),
-            Binding::ScissorOrigin(_) => Ok(Slot::Constants(origin)),
+            Binding::ScissorOrigin(_) => Ok(Parameter::Constants(origin)),
         })
     }
 }

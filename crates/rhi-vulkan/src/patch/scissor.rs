@@ -4,7 +4,7 @@
 //! above it. In GLSL, with `body` for the old entry point:
 //!
 //! ```glsl
-//! readonly buffer Slot { uint left; uint top; };
+//! readonly buffer Parameter { uint left; uint top; };
 //!
 //! void main() {
 //!     if (uint(gl_FragCoord.x) < left || uint(gl_FragCoord.y) < top) { demote; }

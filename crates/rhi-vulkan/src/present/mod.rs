@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use ash::{ext, khr, vk};
 use rhi_core::backend::{
-    NativeFrame, NativeSurface, SurfaceConfig, SurfaceSupport, SurfaceWindow, driver_call, image_info,
+    NativeFrame, NativeSurface, SurfaceConfig, SurfaceSupport, SurfaceWindow, driver_call,
 };
-use rhi_core::{Format, PresentMode, Result, ensure, error};
+use rhi_core::{Format, ImageInfo, PresentMode, Result, ensure, error};
 
 pub(crate) use self::swapchain::Present;
 use self::swapchain::{Plan, Swapchain};
@@ -45,14 +45,14 @@ const MODES: [(PresentMode, vk::PresentModeKHR); 2] = [
 const COLOR_SPACE: vk::ColorSpaceKHR = vk::ColorSpaceKHR::SRGB_NONLINEAR;
 
 /// A `VkSurfaceKHR`. Each of its swapchains holds it.
-struct Window {
+struct RawSurface {
     raw: vk::SurfaceKHR,
     calls: khr::surface::Instance,
     device: Arc<RawDevice>,
     _owner: Arc<dyn Send + Sync>,
 }
 
-impl Window {
+impl RawSurface {
     fn capabilities(&self) -> Result<vk::SurfaceCapabilitiesKHR> {
         // SAFETY: the surface is alive, and the physical device can present to it.
         unsafe { self.calls.get_physical_device_surface_capabilities(self.device.adapter.raw, self.raw) }
@@ -97,7 +97,7 @@ impl Window {
     }
 }
 
-impl Drop for Window {
+impl Drop for RawSurface {
     fn drop(&mut self) {
         let Ok(_call) = driver_call() else { return };
         // SAFETY: every swapchain holds this, so none is left.
@@ -107,7 +107,7 @@ impl Drop for Window {
 
 pub(crate) struct Surface {
     swapchain: Option<Swapchain>,
-    window: Arc<Window>,
+    window: Arc<RawSurface>,
 }
 
 impl Surface {
@@ -132,7 +132,7 @@ impl Surface {
         // SAFETY: the window system's extension is on, and the surface is destroyed before the owner is dropped.
         let raw = unsafe { ash_window::create_surface(&entry, instance, display, window, None) };
         let (raw, calls) = (raw.of("making a VkSurfaceKHR")?, khr::surface::Instance::new(&entry, instance));
-        let window = Arc::new(Window { raw, calls, device: device.clone(), _owner: owner });
+        let window = Arc::new(RawSurface { raw, calls, device: device.clone(), _owner: owner });
         let support = window.support()?;
         Ok((Self { swapchain: None, window }, support))
     }
@@ -140,10 +140,14 @@ impl Surface {
     /// The swapchain that the window needs now, or `None` if it has no area.
     ///
     /// This is asked for each frame, since a driver need not report a change of size.
-    fn plan(&self, device: &rhi_core::Device, config: &SurfaceConfig) -> Result<Option<Plan>> {
+    fn plan(
+        &self,
+        config: &SurfaceConfig,
+        frame_info: &dyn Fn([u32; 2]) -> Result<ImageInfo>,
+    ) -> Result<Option<Plan>> {
         let offered = self.window.capabilities()?;
         let Some(size) = frame_size(&offered, config.extent)? else { return Ok(None) };
-        let info = image_info(device, &config.image_desc(device, size))?;
+        let info = frame_info(size)?;
         let usage = create_info(&self.window.device.adapter, &info)?.usage;
         let missing = usage & !offered.supported_usage_flags;
         ensure!(missing.is_empty(), Unsupported, "the window's images lack the usage {missing:?}");
@@ -174,12 +178,12 @@ fn frame_size(offered: &vk::SurfaceCapabilitiesKHR, wanted: [u32; 2]) -> Result<
 unsafe impl NativeSurface for Surface {
     unsafe fn acquire(
         &mut self,
-        device: &rhi_core::Device,
         config: &SurfaceConfig,
+        frame_info: &dyn Fn([u32; 2]) -> Result<ImageInfo>,
     ) -> Result<Option<NativeFrame>> {
         // A second swapchain that is out of date at once means that the window is still changing.
         for _ in 0..2 {
-            let Some(plan) = self.plan(device, config)? else { return Ok(None) };
+            let Some(plan) = self.plan(config, frame_info)? else { return Ok(None) };
             let swapchain = match self.swapchain.take() {
                 Some(current) if current.fits(&plan) => current,
                 // SAFETY: the plan has been checked, and the caller vouches that the old one presents no more.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rhi_core::backend::{NativeFrame, driver_call};
 use rhi_core::{Error, ErrorKind, ImageInfo, Result};
 
-use super::{COLOR_SPACE, Window};
+use super::{COLOR_SPACE, RawSurface};
 use crate::embed::{Native, Transition};
 use crate::error::Outcome;
 use crate::graphics::{Image, raw_format};
@@ -18,7 +18,7 @@ use crate::queue::Queue;
 use crate::raw::Owned;
 
 /// The nanoseconds that the display gets to give up an image. A hidden window's may never do so.
-const PATIENCE: u64 = 1_000_000_000;
+const ACQUIRE_TIMEOUT: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Plan {
@@ -28,8 +28,8 @@ pub(super) struct Plan {
     pub(super) offered: vk::SurfaceCapabilitiesKHR,
 }
 
-/// What a swapchain's images and commands keep alive.
-struct Chain {
+/// A `VkSwapchainKHR` and its semaphores. Its images and present commands keep it alive.
+struct RawSwapchain {
     raw: vk::SwapchainKHR,
     calls: khr::swapchain::Device,
     /// For each image, what its present waits for.
@@ -37,7 +37,7 @@ struct Chain {
     /// The display rotates the frames, and so calls every swapchain suboptimal.
     is_rotated: bool,
     state: Mutex<State>,
-    window: Arc<Window>,
+    window: Arc<RawSurface>,
 }
 
 #[derive(Default)]
@@ -58,7 +58,7 @@ pub(super) struct Swapchain {
     free: Option<Owned<vk::Fence>>,
     /// The fence has not been seen signalled and been reset.
     is_pending: bool,
-    chain: Arc<Chain>,
+    chain: Arc<RawSwapchain>,
 }
 
 impl Swapchain {
@@ -67,7 +67,7 @@ impl Swapchain {
     /// # Safety
     /// The window offers all of `plan`. `old` is the window's swapchain, if it has one, and none of its
     /// frames is yet to be presented.
-    pub(super) unsafe fn new(window: &Arc<Window>, plan: Plan, old: Option<Self>) -> Result<Self> {
+    pub(super) unsafe fn new(window: &Arc<RawSurface>, plan: Plan, old: Option<Self>) -> Result<Self> {
         let (device, Plan { info, usage, mode, offered }) = (&window.device, plan);
         let (upright, alpha) =
             (vk::SurfaceTransformFlagsKHR::IDENTITY, offered.supported_composite_alpha.as_raw());
@@ -93,7 +93,8 @@ impl Swapchain {
         // SAFETY: the window offers all that is asked for, and no other thread uses the old swapchain.
         let raw = unsafe { calls.create_swapchain(&create, None) }.of("vkCreateSwapchainKHR")?;
         let (is_rotated, state) = (transform != offered.current_transform, Mutex::default());
-        let mut chain = Chain { raw, calls, drawn: Vec::new(), is_rotated, state, window: window.clone() };
+        let mut chain =
+            RawSwapchain { raw, calls, drawn: Vec::new(), is_rotated, state, window: window.clone() };
 
         // SAFETY: the swapchain is alive. The other objects are new, and their owners wait before dropping them.
         let (images, free) = unsafe {
@@ -135,7 +136,7 @@ impl Swapchain {
             Some(index) => index,
             // SAFETY: the swapchain is locked, and with no image held the fence is unsignalled and idle.
             None => match unsafe {
-                chain.calls.acquire_next_image(chain.raw, PATIENCE, vk::Semaphore::null(), fence)
+                chain.calls.acquire_next_image(chain.raw, ACQUIRE_TIMEOUT, vk::Semaphore::null(), fence)
             } {
                 Err(vk::Result::TIMEOUT | vk::Result::NOT_READY) => return Ok(None),
                 Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => {
@@ -171,7 +172,7 @@ impl Swapchain {
         let (device, fences) = (free.device(), [free.raw()]);
         // SAFETY: the fence is alive, and only this thread has it. It is reset only once it is signalled.
         unsafe {
-            match device.wait_for_fences(&fences, true, PATIENCE) {
+            match device.wait_for_fences(&fences, true, ACQUIRE_TIMEOUT) {
                 Err(vk::Result::TIMEOUT) => return Ok(false),
                 outcome => outcome.of("vkWaitForFences")?,
             }
@@ -193,7 +194,7 @@ impl Drop for Swapchain {
     }
 }
 
-impl Drop for Chain {
+impl Drop for RawSwapchain {
     fn drop(&mut self) {
         let Ok(_call) = driver_call() else { return };
         // Nothing else tells that a present has finished with its semaphore.
@@ -205,7 +206,7 @@ impl Drop for Chain {
 
 /// The command that shows an image.
 pub(crate) struct Present {
-    chain: Arc<Chain>,
+    chain: Arc<RawSwapchain>,
     index: u32,
     pub(crate) transition: Transition,
 }

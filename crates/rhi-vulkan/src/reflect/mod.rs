@@ -28,7 +28,7 @@ pub(crate) struct Interface {
     /// In ascending order of location. Each buffer takes at least a byte, since a descriptor cannot be empty.
     pub(crate) resources: Vec<ResourceLayout>,
     pub(crate) constants_size: u32,
-    pub(crate) needs: Needs,
+    pub(crate) needs: ModuleRequirements,
 }
 
 /// What a compute entry point has besides.
@@ -49,7 +49,7 @@ pub(crate) struct Linkage {
 
 /// What a module asks of a device.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Needs {
+pub(crate) struct ModuleRequirements {
     /// Of SPIR-V: major and minor.
     pub(crate) version: [u8; 2],
     pub(crate) capabilities: Vec<u32>,

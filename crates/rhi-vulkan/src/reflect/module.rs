@@ -4,7 +4,7 @@ use rhi_core::{Error, Result, ensure, error};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
 
-use super::Needs;
+use super::ModuleRequirements;
 use super::shape::Shape;
 use super::types::Type;
 use super::uses::Uses;
@@ -16,7 +16,7 @@ const NAME: usize = 128;
 
 #[derive(Default)]
 pub(super) struct Module {
-    pub(super) needs: Needs,
+    pub(super) needs: ModuleRequirements,
     pub(super) entry_points: Vec<EntryPoint>,
     /// By the entry point's function.
     pub(super) workgroup_sizes: FxHashMap<Id, WorkgroupSize>,

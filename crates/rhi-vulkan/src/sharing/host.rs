@@ -1,5 +1,6 @@
 //! Importing host memory, through `VK_EXT_external_memory_host`.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use rhi_core::backend::HostView;
 use rhi_core::{Result, ensure, error};
 
 use crate::error::Outcome;
-use crate::memory::{Allocation, Unbound, Whole};
+use crate::memory::{Allocation, StandaloneMemory, UnboundBuffer};
 use crate::raw::RawDevice;
 
 const HOST: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
@@ -53,17 +54,29 @@ impl Importer {
         Some(Self { device: device.clone(), extension })
     }
 
+    /// Imports `size` bytes, and binds a buffer to `part` of them.
+    ///
     /// # Safety
     /// The memory is ordinary, starts and ends on the import alignment, and outlives the allocation.
-    pub(crate) unsafe fn import(&self, start: NonNull<u8>, size: u64) -> Result<Allocation> {
+    pub(crate) unsafe fn import(
+        &self,
+        start: NonNull<u8>,
+        size: u64,
+        part: Range<u64>,
+    ) -> Result<Allocation> {
         let (device, adapter) = (&self.device, &self.device.adapter);
         let max = adapter.info.limits.max_buffer_size;
         ensure!(size <= max, Unsupported, "{size} bytes exceed the limit max_buffer_size ({max})");
 
-        let buffer = Unbound::new(device, size, HOST)?;
+        let (offset, len) = (part.start, part.end - part.start);
+        let buffer = UnboundBuffer::new(device, len, HOST)?;
         let requirements = buffer.requirements();
-        let needed = requirements.size;
-        ensure!(needed <= size, Unsupported, "the driver needs {needed} bytes behind a buffer of {size}");
+        let vk::MemoryRequirements { size: needed, alignment, .. } = requirements;
+        ensure!(
+            offset + needed <= size && offset.is_multiple_of(alignment),
+            Unsupported,
+            "the driver needs {needed} bytes at a multiple of {alignment} behind a buffer of {len}"
+        );
         let mut pointer = vk::MemoryHostPointerPropertiesEXT::default();
         let query = self.extension.fp().get_memory_host_pointer_properties_ext;
         // SAFETY: the extension is on, and the caller vouches for the pointer.
@@ -80,8 +93,13 @@ impl Importer {
             .host_pointer(start.as_ptr().cast());
         // SAFETY: the caller vouches for the bytes, and the size and the type meet the requirements.
         unsafe {
-            let whole = Whole::new(device, size, memory_type, None, &mut import)?;
-            Allocation::of_whole(buffer, whole, 0, Some(HostView::ordinary(start, size)))
+            let standalone = StandaloneMemory::new(device, size, memory_type, None, &mut import)?;
+            Allocation::of_standalone(
+                buffer,
+                standalone,
+                offset,
+                Some(HostView::ordinary(start.add(offset as usize), len)),
+            )
         }
     }
 }

@@ -9,13 +9,13 @@ use rhi_core::{HandleKind, ImageInfo, Memory, Result, error};
 use crate::adapter::Adapter;
 use crate::error::Outcome;
 use crate::graphics::{Image, create_info};
-use crate::memory::{Placement, Whole};
+use crate::memory::{Placement, StandaloneMemory};
 use crate::raw::{Owned, RawDevice};
 
 const OPAQUE: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 
 /// An image for such memory, that has none yet.
-struct Unbound {
+struct UnboundImage {
     image: Owned<vk::Image>,
     info: ImageInfo,
     needs: vk::MemoryRequirements,
@@ -48,7 +48,7 @@ fn abilities(adapter: &Adapter, image: &vk::ImageCreateInfo<'_>) -> Result<Can> 
     Ok(if fits { external.external_memory_properties.external_memory_features } else { Can::empty() })
 }
 
-impl Unbound {
+impl UnboundImage {
     /// `None` unless the driver has the `ability` for such an image.
     fn new(device: &Arc<RawDevice>, info: &ImageInfo, ability: Can) -> Result<Option<Self>> {
         let create = create_info(&device.adapter, info)?;
@@ -71,12 +71,12 @@ impl Unbound {
 
     /// # Safety
     /// From `offset` on, the memory meets the image's requirements. If it `exports`, it was made for that.
-    unsafe fn bind(self, whole: Whole, offset: u64, exports: bool) -> Result<Image> {
-        let (device, placement) = (self.image.device(), Placement { offset, ..whole.placement });
+    unsafe fn bind(self, standalone: StandaloneMemory, offset: u64, exports: bool) -> Result<Image> {
+        let (device, placement) = (self.image.device(), Placement { offset, ..standalone.placement });
         // SAFETY: the caller vouches for the memory, which the image keeps.
         let mut image = unsafe {
             device.bind_image_memory(self.image.raw(), placement.memory, offset).of("vkBindImageMemory")?;
-            Image::owning(self.image, self.info, Box::new(whole))
+            Image::owning(self.image, self.info, Box::new(standalone))
         };
         (image.is_shared, image.exported) = (true, exports.then_some(placement));
         Ok(image)
@@ -86,16 +86,21 @@ impl Unbound {
 /// An image that gives descriptors, or `None` if the driver has no such images. Its memory is dedicated, which
 /// other APIs ask for.
 pub(crate) fn exportable_image(device: &Arc<RawDevice>, info: &ImageInfo) -> Result<Option<Image>> {
-    let Some(unbound) = Unbound::new(device, info, Can::EXPORTABLE)? else { return Ok(None) };
+    let Some(unbound) = UnboundImage::new(device, info, Can::EXPORTABLE)? else { return Ok(None) };
     let best =
         device.adapter.memory_types.ranked(Memory::Device, unbound.needs.memory_type_bits).first().copied();
     let memory_type = best.ok_or_else(|| error!(Unsupported, "no memory type can hold the image"))?;
     let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(OPAQUE);
     // SAFETY: the driver exports such memory, which is made to the image's requirements.
     unsafe {
-        let whole =
-            Whole::new(device, unbound.needs.size, memory_type, Some(unbound.dedication()), &mut export)?;
-        unbound.bind(whole, 0, true).map(Some)
+        let standalone = StandaloneMemory::new(
+            device,
+            unbound.needs.size,
+            memory_type,
+            Some(unbound.dedication()),
+            &mut export,
+        )?;
+        unbound.bind(standalone, 0, true).map(Some)
     }
 }
 
@@ -113,7 +118,7 @@ pub(crate) unsafe fn import_image(
         Unsupported,
         "an image comes as an opaque-fd, not as a {kind}"
     );
-    let unbound = Unbound::new(device, info, Can::IMPORTABLE)?;
+    let unbound = UnboundImage::new(device, info, Can::IMPORTABLE)?;
     let unbound = unbound
         .ok_or_else(|| error!(Unsupported, "the driver imports no such image of {:?}", info.format))?;
     // Drivers take a dedicated allocation's size on trust, so this is the one mismatch that can be seen.
@@ -127,7 +132,7 @@ pub(crate) unsafe fn import_image(
     // SAFETY: the caller vouches for the memory, which is checked against the image's requirements.
     unsafe {
         let needs = (unbound.needs, unbound.must_be_dedicated);
-        let whole = super::unix::import_whole(device, memory, needs, unbound.dedication())?;
-        unbound.bind(whole, memory.offset, false)
+        let standalone = super::unix::import_standalone(device, memory, needs, unbound.dedication())?;
+        unbound.bind(standalone, memory.offset, false)
     }
 }

@@ -12,7 +12,7 @@ use rhi_core::backend::{NativeSemaphore, SemaphoreHandle};
 use rhi_core::{ExternalMemory, HandleKind, HandleKinds, Memory, MemoryHandle, Result, ensure, error};
 
 use crate::error::Outcome;
-use crate::memory::{Allocation, Placement, Unbound, Whole};
+use crate::memory::{Allocation, Placement, StandaloneMemory, UnboundBuffer};
 use crate::raw::RawDevice;
 use crate::stream::Semaphore;
 
@@ -77,11 +77,12 @@ pub(crate) unsafe fn export_memory(
 /// `memory` describes its handle truly, which is of a kind that the device imports.
 pub(crate) unsafe fn import_memory(device: &Arc<RawDevice>, memory: &ExternalMemory) -> Result<Allocation> {
     let kinds = HandleKinds::NONE.with(memory.handle.kind());
-    let buffer = Unbound::new(device, memory.size, super::flags(kinds))?;
+    let buffer = UnboundBuffer::new(device, memory.size, super::flags(kinds))?;
     // SAFETY: the caller vouches for the memory, which is checked against the buffer's requirements.
     unsafe {
-        let whole = import_whole(device, memory, buffer.external_requirements(), buffer.dedication())?;
-        Allocation::of_whole(buffer, whole, memory.offset, None)
+        let standalone =
+            import_standalone(device, memory, buffer.external_requirements(), buffer.dedication())?;
+        Allocation::of_standalone(buffer, standalone, memory.offset, None)
             .map(|allocation| allocation.imported_as(kinds))
     }
 }
@@ -90,12 +91,12 @@ pub(crate) unsafe fn import_memory(device: &Arc<RawDevice>, memory: &ExternalMem
 ///
 /// # Safety
 /// As for [`import_memory`]. `dedication` is to that buffer or image.
-pub(super) unsafe fn import_whole(
+pub(super) unsafe fn import_standalone(
     device: &Arc<RawDevice>,
     memory: &ExternalMemory,
     (needs, must_be_dedicated): (vk::MemoryRequirements, bool),
     dedication: vk::MemoryDedicatedAllocateInfo<'_>,
-) -> Result<Whole> {
+) -> Result<StandaloneMemory> {
     let (MemoryHandle::OpaqueFd(fd) | MemoryHandle::DmaBuf(fd)) = &memory.handle else {
         return Err(error!(Unsupported, "a {} is no descriptor", memory.handle.kind()));
     };
@@ -144,7 +145,13 @@ pub(super) unsafe fn import_whole(
         let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(handle_type).fd(fd);
         // SAFETY: the caller vouches for the size and the dedication, and the type is the exporter's.
         unsafe {
-            Whole::new(device, allocation_size, memory_type, dedicated.then_some(dedication), &mut import)
+            StandaloneMemory::new(
+                device,
+                allocation_size,
+                memory_type,
+                dedicated.then_some(dedication),
+                &mut import,
+            )
         }
     })
 }

@@ -1,89 +1,77 @@
 //! Streams: a timeline semaphore on one of the device's queues.
 
-mod arena;
+mod command_pool;
 mod descriptors;
-mod pool;
+mod host_allocator;
+mod parameters;
 mod recording;
 mod semaphore;
-mod slots;
+mod spares;
 mod timeline;
 mod timestamps;
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ash::vk::{self, Handle};
 use parking_lot::{Mutex, MutexGuard};
-use rhi_core::backend::{NativeQueue, Submission, downcast, driver_call};
+use rhi_core::backend::{NativeQueue, Reports, Submission, downcast, driver_call};
 use rhi_core::{Error, ErrorKind, Result};
 
-use self::recording::Contents;
+pub(crate) use self::parameters::{Cause, Parameter};
 pub(crate) use self::recording::Recording;
+use self::recording::ReplayKey;
 pub(crate) use self::semaphore::Semaphore;
-pub(crate) use self::slots::{Cause, Slot};
+use self::spares::Spares;
 pub(crate) use self::timeline::{Timeline, Timelines};
 use crate::embed::Native;
-use crate::encode::Builtins;
+use crate::encode::{Builtins, Scope, needs_copy_kernel};
 use crate::queue::Queue;
 use crate::raw::RawDevice;
-
-/// The most idle recordings that a stream keeps.
-const MAX_SPARES: usize = 16;
-/// With this many that hold a list each, the one that has been idle longest is recorded over.
-const MAX_WANTED: usize = 8;
 
 pub(crate) struct Stream {
     timeline: Timeline,
     /// A value that the timeline is known to have reached.
     reached: AtomicU64,
     pub(crate) queue: Arc<Queue>,
+    /// If `queue` is a copy engine's, the queue that takes the submissions which need the copy kernel.
+    compute_queue: OnceLock<Arc<Queue>>,
+    /// The last submission went to `compute_queue`.
+    is_on_compute_queue: AtomicBool,
     builtins: Arc<Builtins>,
     recordings: Mutex<Recordings>,
 }
 
-/// Where each recording is in its round. They are boxed so that moving on is cheap.
+/// A stream's recordings, by state.
 #[derive(Default)]
-#[expect(clippy::vec_box)]
 struct Recordings {
     /// Submitted, by ascending timeline value.
     running: VecDeque<(u64, Box<Recording>)>,
     /// Ended, with timestamps or error flags that core has yet to ask for.
-    unreported: VecDeque<(u64, Box<Recording>)>,
-    spare: Vec<Box<Recording>>,
+    unreported: Reports<Box<Recording>>,
+    spares: Spares,
+    /// That of the submitted work which no barrier has followed yet.
+    since_barrier: Scope,
 }
 
 impl Recordings {
     fn retire(&mut self, reached: u64) {
         while let Some((value, recording)) = self.running.pop_front_if(|(value, _)| *value <= reached) {
-            if recording.timestamps.is_empty() && !recording.slots.has_flags() {
-                self.recycle(recording);
+            if recording.timestamps.is_empty() && !recording.parameters.has_flags() {
+                self.spares.put(recording);
             } else {
-                self.unreported.push_back((value, recording));
+                self.unreported.push(value, recording);
             }
-        }
-    }
-
-    /// The spare that holds `wanted` already, or else the latest that holds no list which may come again.
-    fn take_spare(&mut self, reached: u64, wanted: Option<&Contents>) -> Option<Box<Recording>> {
-        self.retire(reached);
-        let index = (wanted.and_then(|wanted| self.spare.iter().rposition(|spare| spare.holds(wanted))))
-            .or_else(|| self.spare.iter().rposition(|spare| !spare.is_wanted()))
-            .or((self.spare.len() >= MAX_WANTED).then_some(0))?;
-        Some(self.spare.remove(index))
-    }
-
-    fn recycle(&mut self, recording: Box<Recording>) {
-        if self.spare.len() < MAX_SPARES && recording.is_worth_keeping() {
-            self.spare.push(recording);
         }
     }
 }
 
 impl Stream {
     pub(crate) fn new(timeline: Timeline, queue: Arc<Queue>, builtins: Arc<Builtins>) -> Self {
-        Self { timeline, reached: AtomicU64::new(0), queue, builtins, recordings: Mutex::default() }
+        let (reached, compute_queue, is_on_compute_queue, recordings) = Default::default();
+        Self { timeline, reached, queue, compute_queue, is_on_compute_queue, builtins, recordings }
     }
 
     fn device(&self) -> &Arc<RawDevice> {
@@ -93,17 +81,32 @@ impl Stream {
     /// # Safety
     /// As for [`NativeQueue::submit`].
     unsafe fn start(&self, submission: &Submission<'_>) -> Result<()> {
-        let contents = Contents::of(submission);
-        let spare =
-            self.recordings.lock().take_spare(self.reached.load(Ordering::Acquire), contents.as_ref());
-        let mut recording = match spare {
+        let needs_compute =
+            !self.queue.family.computes && needs_copy_kernel(&self.device().adapter, submission.program);
+        let queue = match needs_compute {
+            true => self.compute_queue.get_or_init(|| self.timeline.queues().least_used(false)),
+            false => &self.queue,
+        };
+        let changes_queue = needs_compute != self.is_on_compute_queue.load(Ordering::Relaxed);
+        let mut recordings = self.recordings.lock();
+        recordings.retire(self.reached.load(Ordering::Acquire));
+        let unfinished = recordings.since_barrier.only_if(!changes_queue && !recordings.running.is_empty());
+        let earlier = unfinished.only_if(submission.barrier);
+        let replay_key = ReplayKey::of(submission.program, earlier);
+        let spare = recordings.spares.take(replay_key.as_ref());
+        drop(recordings);
+        let mut recording = match spare.filter(|spare| spare.family == queue.family) {
             Some(recording) => recording,
-            None => Box::new(Recording::new(self.device(), self.queue.family)?),
+            None => Box::new(Recording::new(self.device(), queue.family)?),
         };
         // SAFETY: a spare recording's work has ended, and core has checked the program.
-        unsafe { recording.prepare(contents, &self.builtins, submission) }?;
+        unsafe { recording.prepare(replay_key, &self.builtins, submission, earlier) }?;
+        // Only a semaphore keeps the stream's order from one queue to another.
+        if changes_queue {
+            recording.wait_for(self.timeline.point(submission.value - 1));
+        }
         for &(stream, value) in submission.waits {
-            recording.wait_for(downcast::<Self>(stream)?.timeline.follow(value));
+            recording.wait_for(downcast::<Self>(stream)?.timeline.point(value));
         }
         for &(semaphore, value) in submission.semaphore_waits {
             recording.wait_for((downcast::<Semaphore>(semaphore)?.raw(), value));
@@ -117,18 +120,20 @@ impl Stream {
             Some(Native::Acquire(after, _)) => {
                 recording.wait_for((vk::Semaphore::from_raw(after.semaphore), after.value))
             }
-            Some(Native::Release(promise, _)) => signal = Some(promise.point()),
+            Some(Native::Release(release, _)) => signal = Some(release.point()),
             Some(Native::Present(present)) => signal = Some((present.drawn(), 0)),
             _ => {}
         }
         // Held across the call, so that whoever sees the work end finds its recording.
         let mut recordings = self.recordings.lock();
         // SAFETY: the recording is complete, its waits have been submitted, and the value is the next.
-        unsafe { recording.submit(&self.queue, self.timeline.point(submission.value), signal) }?;
+        unsafe { recording.submit(queue, self.timeline.point(submission.value), signal) }?;
+        recordings.since_barrier = recording.last_scope | unfinished.only_if(!submission.barrier);
         recordings.running.push_back((submission.value, recording));
         drop(recordings);
+        self.is_on_compute_queue.store(needs_compute, Ordering::Relaxed);
         match handover {
-            Some(Native::Release(promise, _)) => promise.kept.store(true, Ordering::Relaxed),
+            Some(Native::Release(release, _)) => release.is_submitted.store(true, Ordering::Relaxed),
             // SAFETY: its transition and its signal have just been submitted, by the surface's own stream.
             Some(Native::Present(present)) => unsafe { present.show(&self.queue) },
             _ => {}
@@ -136,23 +141,31 @@ impl Stream {
         Ok(())
     }
 
-    /// Retires the recordings up to `reached`, and empties a heavy one outside the lock.
-    fn tidy(&self, mut recordings: MutexGuard<'_, Recordings>, reached: u64) {
+    /// Retires the recordings up to `reached`, and resets a large one outside the lock.
+    fn retire_and_reset(&self, mut recordings: MutexGuard<'_, Recordings>, reached: u64) {
         recordings.retire(reached);
-        let heavy = recordings.spare.iter().position(|spare| spare.is_worth_emptying());
-        let Some(mut recording) = heavy.map(|index| recordings.spare.remove(index)) else { return };
+        let Some(mut recording) = recordings.spares.take_worth_resetting() else { return };
         drop(recordings);
         // SAFETY: a spare recording's work has ended. If a submission is in progress, it has another.
-        if let (Ok(()), Some(mut recordings)) = (unsafe { recording.empty() }, self.recordings.try_lock()) {
-            recordings.recycle(recording);
+        if let (Ok(()), Some(mut recordings)) = (unsafe { recording.reset() }, self.recordings.try_lock()) {
+            recordings.spares.put(recording);
         }
+    }
+
+    /// Blocks until the queues that the stream has used are idle.
+    fn drain(&self) {
+        self.compute_queue
+            .get()
+            .into_iter()
+            .chain([&self.queue])
+            .for_each(|queue| queue.drain(self.device()));
     }
 
     /// A lost device's work still counts as running until a wait for it returns, which is bound to happen.
     #[cold]
-    fn settle(&self, error: &Error) {
+    fn drain_if_lost(&self, error: &Error) {
         if error.kind() == ErrorKind::DeviceLost {
-            self.queue.drain(self.device());
+            self.drain();
         }
     }
 }
@@ -165,7 +178,7 @@ impl Drop for Stream {
         if last > *self.reached.get_mut()
             && !self.timeline.wait(last, Duration::ZERO).is_ok_and(|at| at >= last)
         {
-            self.queue.drain(self.device());
+            self.drain();
         }
     }
 }
@@ -175,7 +188,9 @@ impl Drop for Stream {
 unsafe impl NativeQueue for Stream {
     unsafe fn submit(&self, submission: &Submission<'_>) -> Result<()> {
         // SAFETY: the caller's promises are the same.
-        submission.with_room(|| unsafe { self.start(submission) }).inspect_err(|error| self.settle(error))
+        submission
+            .with_room(|| unsafe { self.start(submission) })
+            .inspect_err(|error| self.drain_if_lost(error))
     }
 
     fn wait(&self, value: u64, timeout: Duration) -> Result<u64> {
@@ -183,12 +198,12 @@ unsafe impl NativeQueue for Stream {
         if known >= value {
             return Ok(known);
         }
-        let reached = self.timeline.wait(value, timeout).inspect_err(|error| self.settle(error))?;
+        let reached = self.timeline.wait(value, timeout).inspect_err(|error| self.drain_if_lost(error))?;
         // A poller does not wait for a submission in progress. The next wait or submission catches up.
         if reached > known
             && let Some(recordings) = self.recordings.try_lock()
         {
-            self.tidy(recordings, reached);
+            self.retire_and_reset(recordings, reached);
         }
         Ok(reached.max(self.reached.fetch_max(reached, Ordering::AcqRel)))
     }
@@ -197,15 +212,11 @@ unsafe impl NativeQueue for Stream {
         let mut recordings = self.recordings.lock();
         // Core may have learnt of the end from work that waited for it, and not from `wait`.
         recordings.retire(value);
-        // Core asks in order, and not about work that has failed for another reason.
-        while recordings.unreported.pop_front_if(|(earlier, _)| *earlier < value).is_some() {}
-        let Some((_, recording)) = recordings.unreported.pop_front_if(|(next, _)| *next == value) else {
-            return Ok(Vec::new());
-        };
+        let Some(recording) = recordings.unreported.take(value) else { return Ok(Vec::new()) };
         // SAFETY: the work has ended, and `encode` ends work that has flags with a barrier for the host.
-        let checked = unsafe { recording.slots.check(&self.device().adapter) };
+        let checked = unsafe { recording.parameters.check(&self.device().adapter) };
         let times = checked.and_then(|()| recording.timestamps.read());
-        recordings.recycle(recording);
+        recordings.spares.put(recording);
         times
     }
 
@@ -213,7 +224,7 @@ unsafe impl NativeQueue for Stream {
         // A submission in progress may be waiting for a lock that the caller holds.
         if let Some(mut recordings) = self.recordings.try_lock() {
             recordings.retire(self.reached.load(Ordering::Acquire));
-            recordings.spare.clear();
+            recordings.spares = Spares::default();
         }
     }
 }

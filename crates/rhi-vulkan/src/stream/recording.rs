@@ -1,55 +1,59 @@
-//! All that one submission holds while it runs.
+//! A command buffer and the other driver objects that one submission needs while it runs.
 
 use std::sync::Arc;
 
 use ash::vk;
 use rhi_core::Result;
-use rhi_core::backend::{Command, Edition, Submission};
+use rhi_core::backend::{Command, Edition, Program, Submission};
 
+use super::command_pool::CommandPool;
 use super::descriptors::Descriptors;
-use super::pool::Pool;
-use super::slots::Slots;
+use super::parameters::Parameters;
 use super::timestamps::Timestamps;
-use crate::encode::{Builtins, Scratch, encode};
+use crate::encode::{Builtins, Scope, Scratch, encode};
 use crate::error::Outcome;
 use crate::queue::{Family, Queue};
 use crate::raw::RawDevice;
 
-/// Pools keep the memory of their largest use. Past this many commands and copy regions, they go instead.
-const MAX_KEPT_WEIGHT: usize = 1 << 15;
-/// From this many on, pools are emptied by the thread that sees the work end, and not by the next to submit.
-const MIN_EMPTIED_WEIGHT: usize = 256;
-/// A list of fewer commands is encoded again about as quickly as it is found.
+/// A recording of this many or more is reset by the thread that sees its work end, and not by the next to submit.
+const MIN_RESET_WEIGHT: usize = 256;
+/// The fewest commands of a list whose command buffer is kept for replay. A shorter one is as quick to encode again.
 const MIN_KEPT_COMMANDS: usize = 8;
 
-/// A command buffer, and the pools and lists that go round with it.
+/// A command buffer, with the pools and scratch space that are reused along with it.
 pub(crate) struct Recording {
-    pool: Pool,
+    pool: CommandPool,
     pub(crate) family: Family,
     pub(crate) descriptors: Descriptors,
     pub(crate) timestamps: Timestamps,
-    pub(crate) slots: Slots,
+    pub(crate) parameters: Parameters,
     pub(crate) scratch: Scratch,
     /// Roughly how many commands and copy regions it holds.
     pub(crate) weight: usize,
+    /// The most that it has held before. Its pools keep the memory for that.
+    peak_weight: usize,
+    /// That of its commands after their last barrier.
+    pub(super) last_scope: Scope,
     waits: Waits,
     /// What the command buffer holds, if it can run again.
-    contents: Option<Contents>,
+    replay_key: Option<ReplayKey>,
 }
 
-/// All that decides what a command buffer holds. While the program lives unchanged, so does all that it uses.
-pub(super) struct Contents {
+/// Identifies what a command buffer holds, so that it can be submitted again. An unchanged program keeps all of its
+/// resources alive, so the handles in the commands stay valid.
+pub(super) struct ReplayKey {
     edition: Edition,
-    barrier: bool,
+    /// The earlier work that its first barrier waits for.
+    earlier: Scope,
 }
 
-impl Contents {
+impl ReplayKey {
     /// `None` if the submission is not worth keeping, or cannot come again.
-    pub(super) fn of(&Submission { program, barrier, .. }: &Submission<'_>) -> Option<Self> {
+    pub(super) fn of(program: &Program, earlier: Scope) -> Option<Self> {
         let commands = program.commands();
         let is_long =
             commands.len() >= MIN_KEPT_COMMANDS || commands.iter().any(|it| matches!(it, Command::Render(_)));
-        Some(Self { edition: is_long.then(|| program.edition())??, barrier })
+        Some(Self { edition: is_long.then(|| program.edition())??, earlier })
     }
 }
 
@@ -64,15 +68,17 @@ struct Waits {
 impl Recording {
     pub(super) fn new(device: &Arc<RawDevice>, family: Family) -> Result<Self> {
         Ok(Self {
-            pool: Pool::new(device, family.index)?,
+            pool: CommandPool::new(device, family.index)?,
             family,
             descriptors: Descriptors::default(),
             timestamps: Timestamps::new(family.timestamp_bits),
-            slots: Slots::default(),
+            parameters: Parameters::default(),
             scratch: Scratch::default(),
             weight: 0,
+            peak_weight: 0,
+            last_scope: Scope::default(),
             waits: Waits::default(),
-            contents: None,
+            replay_key: None,
         })
     }
 
@@ -84,31 +90,32 @@ impl Recording {
         self.pool.commands
     }
 
-    pub(super) fn is_worth_keeping(&self) -> bool {
-        self.weight <= MAX_KEPT_WEIGHT
+    /// The weight that its pools have memory for.
+    pub(super) fn capacity(&self) -> usize {
+        self.weight.max(self.peak_weight)
     }
 
-    pub(super) fn holds(&self, wanted: &Contents) -> bool {
-        self.contents
+    pub(super) fn holds(&self, wanted: &ReplayKey) -> bool {
+        self.replay_key
             .as_ref()
-            .is_some_and(|held| held.edition == wanted.edition && held.barrier >= wanted.barrier)
+            .is_some_and(|held| held.edition == wanted.edition && held.earlier.contains(wanted.earlier))
     }
 
     /// Whether it holds a list that may be submitted again.
-    pub(super) fn is_wanted(&self) -> bool {
-        self.contents.as_ref().is_some_and(|held| held.edition.is_current())
+    pub(super) fn is_replayable(&self) -> bool {
+        self.replay_key.as_ref().is_some_and(|held| held.edition.is_current())
     }
 
-    /// Whether it holds so much that will not run again that freeing that would hold up a submission.
-    pub(super) fn is_worth_emptying(&self) -> bool {
-        self.weight >= MIN_EMPTIED_WEIGHT && !self.is_wanted()
+    /// Whether it will not be replayed, and is so large that resetting it would delay the next submission.
+    pub(super) fn is_worth_resetting(&self) -> bool {
+        self.weight >= MIN_RESET_WEIGHT && !self.is_replayable()
     }
 
     /// # Safety
     /// The work of the last use has ended.
-    pub(super) unsafe fn empty(&mut self) -> Result<()> {
-        (self.weight, self.contents) = (0, None);
-        self.slots.reset();
+    pub(super) unsafe fn reset(&mut self) -> Result<()> {
+        (self.peak_weight, self.weight, self.replay_key) = (self.capacity(), 0, None);
+        self.parameters.reset();
         // SAFETY: nothing runs from the pools, and `&mut self` keeps other threads away from them.
         unsafe {
             self.pool.reset()?;
@@ -116,38 +123,39 @@ impl Recording {
         }
     }
 
-    /// Has the command buffer hold `submission`, which comes to `contents`, and forgets the last use's waits.
+    /// Encodes `submission` after the `earlier` work, unless the command buffer holds its `replay_key` already, and clears the last use's waits.
     ///
     /// # Safety
     /// The work of the last use has ended. The submission is core's, for this device and family.
     pub(super) unsafe fn prepare(
         &mut self,
-        contents: Option<Contents>,
+        replay_key: Option<ReplayKey>,
         builtins: &Builtins,
         submission: &Submission<'_>,
+        earlier: Scope,
     ) -> Result<()> {
         let Waits { semaphores, values, stages } = &mut self.waits;
         semaphores.clear();
         values.clear();
         stages.clear();
-        if contents.as_ref().is_some_and(|wanted| self.holds(wanted)) {
+        if replay_key.as_ref().is_some_and(|wanted| self.holds(wanted)) {
             // SAFETY: the last use has ended.
-            return unsafe { self.slots.write() };
+            return unsafe { self.parameters.write() };
         }
         // SAFETY: the caller vouches for the last use and the submission, and `&mut self` keeps other threads away.
         unsafe {
-            self.empty()?;
-            self.pool.begin(contents.is_none())?;
+            self.reset()?;
+            self.pool.begin(replay_key.is_none())?;
             self.timestamps.reset(
                 &self.pool.device,
                 self.pool.commands,
                 2 * submission.program.scope_count(),
             )?;
-            encode(self, builtins, submission)?;
+            self.last_scope = encode(self, builtins, submission, earlier)?;
             self.pool.end()?;
-            self.slots.write()?;
+            self.parameters.write()?;
         }
-        self.contents = contents;
+        self.replay_key = replay_key;
         Ok(())
     }
 

@@ -21,33 +21,23 @@ use crate::raw::RawDevice;
 pub(crate) struct Timelines {
     /// Those that no stream has.
     free: Mutex<Vec<Arc<Semaphore>>>,
-    /// Workaround `told-waits`: when the host sees work end, the validation layer does not conclude that what
-    /// it waited for on another queue has ended too, and reports hazards. So under the layer, the host also
-    /// reads these timelines, until they reach the last value that work has waited for.
-    followed: Option<Mutex<Vec<Followed>>>,
     pub(crate) queues: Queues,
     device: Arc<RawDevice>,
 }
 
-type Followed = (Arc<Semaphore>, u64);
-
 impl Timelines {
     pub(crate) fn new(device: &Arc<RawDevice>, queues: Queues) -> Arc<Self> {
-        let followed =
-            (device.adapter.instance.validates() && queues.iter().count() > 1).then(Mutex::default);
-        Arc::new(Self { free: Mutex::default(), followed, queues, device: device.clone() })
+        Arc::new(Self { free: Mutex::default(), queues, device: device.clone() })
     }
 
     /// A timeline at 0.
-    pub(crate) fn lend(self: &Arc<Self>, label: &str) -> Result<Timeline> {
+    pub(crate) fn take_timeline(self: &Arc<Self>, label: &str) -> Result<Timeline> {
         let free = self.free.lock().pop();
         let semaphore =
             free.map_or_else(|| Semaphore::new(&self.device, Default::default()).map(Arc::new), Ok)?;
-        let no_reading = self.followed.as_ref().map(Mutex::lock);
         // SAFETY: no stream has the semaphore, so no thread of ours can pass it to Vulkan.
         unsafe { semaphore.0.set_name(label) };
-        drop(no_reading);
-        let mut timeline = Timeline { semaphore, origin: 0, lender: self.clone() };
+        let mut timeline = Timeline { semaphore, origin: 0, pool: self.clone() };
         timeline.origin = timeline.value()?;
         Ok(timeline)
     }
@@ -60,17 +50,22 @@ impl Drop for Timelines {
     }
 }
 
-/// A stream's turn with a semaphore. All that signals it has ended when this is dropped.
+/// A stream's timeline: a pooled semaphore, and the value at which the stream took it. All work that signals it has
+/// ended when this is dropped.
 pub(crate) struct Timeline {
     semaphore: Arc<Semaphore>,
     /// Where the last stream left the semaphore, which is this one's 0.
     origin: u64,
-    lender: Arc<Timelines>,
+    pool: Arc<Timelines>,
 }
 
 impl Timeline {
     pub(super) fn device(&self) -> &Arc<RawDevice> {
-        &self.lender.device
+        &self.pool.device
+    }
+
+    pub(super) fn queues(&self) -> &Queues {
+        &self.pool.queues
     }
 
     /// The stream's `value`, in Vulkan's terms.
@@ -95,34 +90,18 @@ impl Timeline {
         }
     }
 
-    /// The stream's `value`, for work on another queue to wait for.
-    pub(super) fn follow(&self, value: u64) -> (vk::Semaphore, u64) {
-        if let Some(followed) = &self.lender.followed {
-            let mut followed = followed.lock();
-            match followed.iter_mut().find(|(other, _)| Arc::ptr_eq(other, &self.semaphore)) {
-                Some((_, awaited)) => *awaited = (self.origin + value).max(*awaited),
-                None => followed.push((self.semaphore.clone(), self.origin + value)),
-            }
-        }
-        self.point(value)
-    }
-
     /// Has the host raise the timeline to `value`.
     pub(crate) fn signal(&self, value: u64) -> Result<()> {
         self.semaphore.signal(self.origin + value)
     }
 
     fn value(&self) -> Result<u64> {
-        let value = self.semaphore.value()?;
-        if let Some(followed) = &self.lender.followed {
-            followed.lock().retain(|(other, awaited)| other.value().is_ok_and(|reached| reached < *awaited));
-        }
-        Ok(value.saturating_sub(self.origin))
+        Ok(self.semaphore.value()?.saturating_sub(self.origin))
     }
 }
 
 impl Drop for Timeline {
     fn drop(&mut self) {
-        self.lender.free.lock().push(self.semaphore.clone());
+        self.pool.free.lock().push(self.semaphore.clone());
     }
 }

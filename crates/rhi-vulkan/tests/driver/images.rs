@@ -191,6 +191,7 @@ pub(crate) fn native_commands_find_a_shared_image_in_their_layout() -> Result<()
         device.stream()?.submit(&list)?;
         assert_eq!((result.to_vec::<u32>()?, alias.to_vec::<u32>()?), (vec![value; TEXELS], vec![8; TEXELS]));
     }
+    messages::excuse_lost_layouts();
     Ok(())
 }
 

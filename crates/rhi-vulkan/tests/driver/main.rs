@@ -62,6 +62,7 @@ fn main() -> ExitCode {
         kernels::the_layer_reports_a_planted_hazard,
         memory::every_alignment_holds_for_the_host_and_the_device,
         memory::neighbours_in_noncoherent_memory_keep_their_bytes,
+        memory::buffers_that_fill_holes_are_aligned_and_share_no_bytes,
         memory::heap_usage_sees_an_allocation,
         memory::imported_memory_is_written_in_place,
         steady::a_warm_stream_allocates_nothing_for_a_longer_list,

@@ -1,6 +1,6 @@
 //! Alignment, flushing, accounting and import.
 
-use rhi_core::backend::host_view;
+use rhi_core::interop::host_view;
 use rhi_core::{BufferDesc, ErrorKind, HostBuffer, Memory, Pinned, Result};
 
 use crate::open;
@@ -37,6 +37,26 @@ pub(crate) fn neighbours_in_noncoherent_memory_keep_their_bytes() -> Result<()> 
     for (len, buffer) in (1..).zip(&buffers) {
         let model = (1..=len).map(|position| if position == 1 || position == len { 0xaa } else { len });
         assert_eq!(buffer.to_vec::<u8>()?, model.collect::<Vec<_>>());
+    }
+    Ok(())
+}
+
+pub(crate) fn buffers_that_fill_holes_are_aligned_and_share_no_bytes() -> Result<()> {
+    let (device, mut random, mut live) = (open("")?, fastrand::Rng::with_seed(1), Vec::new());
+    for _ in 0..4 {
+        for _ in 0..300 {
+            // On both sides of the largest size that comes from a slab.
+            let (power, alignment) = (random.u32(..=21), 1 << random.u32(..=12));
+            let desc = BufferDesc::new(random.u64(1..=1 << power), Memory::Shared).alignment(alignment);
+            let buffer = device.allocate_with(&desc)?;
+            let start = host_view(&buffer).expect("shared memory is mapped").start.addr().get() as u64;
+            assert_eq!(start % alignment, 0);
+            live.push((start, buffer));
+        }
+        live.sort_by_key(|(start, _)| *start);
+        assert!(live.array_windows().all(|[(start, buffer), (next, _)]| start + buffer.size() <= *next));
+        live.retain(|_| random.bool());
+        device.trim();
     }
     Ok(())
 }

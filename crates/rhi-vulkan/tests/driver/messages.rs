@@ -28,13 +28,19 @@ pub(crate) fn install() {
 
 /// Forgets the warnings about failed work, in a test that makes work fail.
 pub(crate) fn excuse_failed_work() {
-    SEEN.lock().retain(|message| !message.contains("rhi_core::order::poison"));
+    SEEN.lock().retain(|message| !message.contains("rhi_core::engine::order::poison"));
 }
 
 /// Forgets layer 1.3.239's timeout on its own lock, in a test whose host signals what a queue waits for.
 /// Layer 1.4.341's timeouts have another name, and are kept.
 pub(crate) fn excuse_a_stalled_layer() {
     SEEN.lock().retain(|message| !message.contains("validation: UNASSIGNED-VkSemaphore-state-timeout:"));
+}
+
+/// Forgets layer 1.3.239's report that an imported image's layout is undefined, which it is not.
+pub(crate) fn excuse_lost_layouts() {
+    let words = ["UNASSIGNED-CoreValidation-DrawState", "is VK_IMAGE_LAYOUT_UNDEFINED"];
+    SEEN.lock().retain(|message| !words.iter().all(|word| message.contains(word)));
 }
 
 /// All that has been logged since the last call.

@@ -54,7 +54,7 @@ pub(crate) fn a_warm_stream_allocates_nothing_for_a_longer_list() -> Result<()> 
         Ok([count(&short)?, count(&long)?])
     };
     // A stream takes a second recording whenever it first finds another thread emptying the one that it has. Each
-    // warms up in three rounds, since an arena keeps only its last block.
+    // warms up in three rounds, since its bump allocator keeps only its last block.
     let rounds: Vec<[usize; 2]> = (0..64).map(|_| both()).collect::<Result<_>>()?;
     let allocating = rounds.iter().filter(|counts| **counts != [0, 0]).count();
     assert!((1..=12).contains(&allocating), "allocations of the short and the long list: {rounds:?}");

@@ -6,8 +6,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::termination::counted_loops;
 use crate::ir::{Label, Program, Reg, Stmt};
+use crate::pass::loops::{Counted, counted_loops};
 
 pub(super) fn hidden_conditions(program: &Program) -> HashSet<Reg> {
     let mut search = Search { program, tests: counted_loops(program), hidden: HashSet::new() };
@@ -17,7 +17,7 @@ pub(super) fn hidden_conditions(program: &Program) -> HashSet<Reg> {
 
 struct Search<'a> {
     program: &'a Program,
-    tests: HashMap<Label, Reg>,
+    tests: HashMap<Label, Counted>,
     hidden: HashSet<Reg>,
 }
 
@@ -38,7 +38,8 @@ impl Search<'_> {
                 Stmt::Loop(entry, _) => {
                     // Where a `return` leaves an outer loop too, the test could become that loop's exit.
                     let is_own = !(place.in_loop && place.leaks);
-                    let test = self.tests.get(&self.program.edges[entry].label).copied().filter(|_| is_own);
+                    let test =
+                        self.tests.get(&self.program.edges[entry].label).map(|it| it.test).filter(|_| is_own);
                     Place { in_loop: true, leaks: true, test }
                 }
                 Stmt::If(condition, ..) if place.in_loop && place.leaks && place.test != Some(condition) => {

@@ -2,8 +2,8 @@
 
 use rhi_core::backend::ENTRY;
 
-use super::printer::{AXES, Printer, line, list};
-use crate::ir::Space;
+use super::printer::{AXES, Printer, c_type, line, list};
+use crate::ir::{Space, walk};
 
 pub(super) fn kernel(p: &mut Printer<'_>) {
     let program = p.program;
@@ -32,7 +32,7 @@ pub(super) fn kernel(p: &mut Printer<'_>) {
     }
     p.last_indices();
     for (axis, size) in AXES.into_iter().zip(size) {
-        // The bound lets the compiler drop the clamps of indices that are made from it.
+        // Indices that are made from it have been proven to be in range, so it must keep to the workgroup's size.
         line!(p, "const u32 {axis} = min_u32(LOCAL_ID({axis}), {}u);", size - 1);
         line!(p, "const u32 group_{axis} = GROUP_ID({axis}), groups_{axis} = GROUPS({axis}, {size}u);");
     }
@@ -51,7 +51,12 @@ pub(super) fn kernel(p: &mut Printer<'_>) {
     if !workgroup.is_empty() {
         p.line("barrier();");
     }
-    p.variables();
+    let mut regs = Vec::new();
+    walk(&program.body, &mut |stmt| regs.extend(program.writes(stmt).into_iter().chain(program.reads(stmt))));
+    p.declare(regs.into_iter().map(|reg| (c_type(program.regs[reg].ty).into(), reg)));
+    for (index, _) in p.memories(|space| *space == Space::Private) {
+        line!(p, "union Memory{index} m{index};");
+    }
     p.body(&program.body, None);
     p.line("}");
 }

@@ -1,29 +1,31 @@
 //! From a [`Program`] to C. No name or other text of the source reaches it.
 
-mod bounds;
 mod exits;
 mod gpu;
 mod host;
-mod lanes;
-mod plan;
 mod printer;
-mod termination;
 
 use naga::Span;
 use rhi_core::backend::Language;
 
 use self::printer::Printer;
 use crate::fault::{Result, fault};
-use crate::flow;
-use crate::ir::{Op, Program, Stmt, walk};
-use crate::uniformity::Uniformity;
+use crate::ir::{Func, Op, Program, Stmt, walk};
+use crate::pass::uniformity::Uniformity;
+use crate::pass::{bounds, flow, loops, ranges};
 
 const TYPES: &str = include_str!("prelude/types.h");
 const GNU: &str = include_str!("prelude/gnu.h");
 const SCALAR: &str = include_str!("prelude/scalar.h");
 const TRANSCENDENTAL: &str = include_str!("prelude/transcendental.h");
 
-pub(crate) fn emit(mut program: Program, uniformity: &Uniformity, language: Language) -> Result<String> {
+/// On the host, up to `lanes` invocations run side by side.
+pub(crate) fn emit(
+    mut program: Program,
+    uniformity: &Uniformity,
+    language: Language,
+    lanes: u32,
+) -> Result<String> {
     let prelude: &[&str] = match language {
         Language::HostC => &[TYPES, GNU, include_str!("prelude/host.h"), SCALAR, TRANSCENDENTAL],
         Language::AmdgcnC => &[TYPES, GNU, include_str!("prelude/amdgcn.h"), SCALAR, TRANSCENDENTAL],
@@ -33,26 +35,27 @@ pub(crate) fn emit(mut program: Program, uniformity: &Uniformity, language: Lang
     flow::prune(&mut program);
     flow::pin_racy_loads(&mut program);
     flow::drop_tokens(&mut program);
+    let largest = ranges::prove_indices(&mut program);
     bounds::verify(&program)?;
 
-    let small = language != Language::HostC || host::is_small(&program);
-    let mut casts_f16 = false;
-    walk(&program.body, &mut |stmt| {
-        casts_f16 |= matches!(stmt, Stmt::Let(_, Op::Call("f16_bits" | "f16_from", _)))
+    let (mut casts_f16, mut all_loops) = (false, Vec::new());
+    walk(&program.body, &mut |stmt| match *stmt {
+        Stmt::Let(_, Op::Call(Func::F16Bits | Func::F16From, _)) => casts_f16 = true,
+        Stmt::Loop(entry, _) => all_loops.push(program.edges[entry].label),
+        _ => {}
     });
-    let options = match language {
-        Language::HostC if !small => "#define CALL_LONG_FUNCTIONS\n",
-        Language::CudaC | Language::AmdgcnC if casts_f16 => "#define KEEP_F16_NANS\n",
-        _ => "",
-    };
-    let mut printer = Printer::new(&program, options.to_owned() + &prelude.join("\n"));
+    let prelude = String::from(if casts_f16 { "#define KEEP_F16_NANS\n" } else { "" }) + &prelude.join("\n");
+    if language == Language::HostC {
+        return host::kernel(&program, uniformity, &largest, prelude, lanes);
+    }
+    let mut printer = Printer::new(&program, prelude);
+    // C, unlike C++, may not assume that a loop with no condition ends.
     if language == Language::CudaC {
+        let counted = loops::counted_loops(&program);
+        printer.guarded.extend(all_loops.into_iter().filter(|label| !counted.contains_key(label)));
         printer.hidden = exits::hidden_conditions(&program);
     }
-    printer.types();
-    match language {
-        Language::HostC => host::kernel(&mut printer, uniformity, small)?,
-        _ => gpu::kernel(&mut printer),
-    }
+    printer.types(false);
+    gpu::kernel(&mut printer);
     Ok(printer.finish())
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{self, Write};
 
-use super::termination::counted_loops;
-use crate::ir::{Address, Index, Input, Label, Load, Memory, Op, Program, Reg, Space, Stmt, Type, walk};
+use crate::ir::{
+    Address, Atomic, Func, Index, Input, Label, Load, Memory, Op, Program, Reg, Space, Stmt, Type, walk,
+};
 
 pub(super) const AXES: [char; 3] = ['x', 'y', 'z'];
 
@@ -21,17 +22,18 @@ pub(super) struct Printer<'a> {
     pub(super) program: &'a Program,
     text: String,
     indent: usize,
-    /// Registers and memories that live in the host's scratch memory, by how they are reached.
+    /// The text that stands for a register or a memory, where that is not its name.
     pub(super) register_homes: HashMap<Reg, String>,
     pub(super) memory_homes: HashMap<usize, String>,
-    /// Indices that have been checked ahead of the code, with the text that stands for them.
-    pub(super) checked: HashMap<Reg, String>,
+    /// The loops that are given a count of their own, so that they end.
+    pub(super) guarded: HashSet<Label>,
+    /// What picks the invocation's own scalar from an element of private memory.
+    pub(super) private_lane: &'static str,
     /// Conditions that the compiler must not see into.
     pub(super) hidden: HashSet<Reg>,
     /// Tells apart the labels of statements that are printed more than once.
     pub(super) copy: usize,
     jumped_to: HashSet<(Label, usize)>,
-    counted: HashMap<Label, Reg>,
 }
 
 /// The type that holds a register.
@@ -47,7 +49,7 @@ pub(super) fn c_type(ty: Type) -> &'static str {
 }
 
 /// The type that holds it in memory.
-fn stored_type(ty: Type) -> &'static str {
+pub(super) fn stored_type(ty: Type) -> &'static str {
     match ty {
         Type::Bool => "u8",
         Type::F16 => "u16",
@@ -69,6 +71,16 @@ fn literal(ty: Type, bits: u64) -> String {
     }
 }
 
+/// The preludes' name for a [`Func`] or an [`Atomic`]: its own, in snake case.
+pub(super) fn c_name(function: impl fmt::Debug) -> String {
+    let mut name = String::new();
+    for letter in format!("{function:?}").chars() {
+        name.extend((letter.is_ascii_uppercase() && !name.is_empty()).then_some('_'));
+        name.push(letter.to_ascii_lowercase());
+    }
+    name
+}
+
 pub(super) fn list(items: impl IntoIterator<Item = impl fmt::Display>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
@@ -81,11 +93,11 @@ impl<'a> Printer<'a> {
             indent: 0,
             register_homes: HashMap::new(),
             memory_homes: HashMap::new(),
-            checked: HashMap::new(),
+            guarded: HashSet::new(),
             hidden: HashSet::new(),
+            private_lane: "",
             copy: 0,
             jumped_to: HashSet::new(),
-            counted: counted_loops(program),
         }
     }
 
@@ -104,17 +116,22 @@ impl<'a> Printer<'a> {
         self.program.memories.iter().enumerate().filter(|(_, memory)| wanted(&memory.space)).collect()
     }
 
-    /// Gives each memory of a fixed size a union of an array for each type in it, and defines the tables.
-    pub(super) fn types(&mut self) {
+    /// Gives each memory of a fixed size a union of an array for each type in it, and defines the tables. Each element of
+    /// a private memory is a vector if `in_gangs`.
+    pub(super) fn types(&mut self, in_gangs: bool) {
         let mut used = vec![BTreeSet::new(); self.program.memories.len()];
         walk(&self.program.body, &mut |stmt| {
-            _ = stmt.address().map(|address| used[address.memory].insert(address.ty))
+            _ = stmt
+                .address()
+                .map(|address| used[address.memory].insert((stored_type(address.ty), address.ty.size())))
         });
         self.line("");
         for (index, Memory { space, size }) in self.memories(|space| !matches!(space, Space::Buffer { .. })) {
+            let vector = if in_gangs && *space == Space::Private { "v" } else { "" };
             let arrays =
-                used[index].iter().map(|&ty| format!(" {0} as_{0}[{1}];", stored_type(ty), size / ty.size()));
-            line!(self, "union Memory{index} {{ u8 bytes[{size}];{} }};", list(arrays, ""));
+                used[index].iter().map(|(ty, each)| format!(" {vector}{ty} as_{ty}[{}];", size / each));
+            let bytes = if vector.is_empty() { format!(" u8 bytes[{size}];") } else { String::new() };
+            line!(self, "union Memory{index} {{{bytes}{} }};", list(arrays, ""));
             if let Space::Table(bytes) = space {
                 line!(self, "TABLE union Memory{index} m{index} = {{{{{}}}}};", list(bytes, ","));
             }
@@ -130,22 +147,14 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// Declares the registers and private memories that have no other home.
-    pub(super) fn variables(&mut self) {
-        let (program, mut regs) = (self.program, BTreeSet::new());
-        walk(&program.body, &mut |stmt| {
-            regs.extend(program.writes(stmt).into_iter().chain(program.reads(stmt)))
-        });
-        regs.retain(|reg| program.regs[*reg].constant.is_none() && !self.register_homes.contains_key(reg));
-        let mut regs: Vec<_> = regs.into_iter().map(|reg| (c_type(program.regs[reg].ty), reg)).collect();
+    /// Declares registers, each after its type, and sets them to zero. Constants are left out.
+    pub(super) fn declare(&mut self, regs: impl IntoIterator<Item = (String, Reg)>) {
+        let mut regs =
+            Vec::from_iter(regs.into_iter().filter(|&(_, reg)| self.program.regs[reg].constant.is_none()));
         regs.sort_unstable();
+        regs.dedup();
         for row in regs.chunk_by(|a, b| a.0 == b.0).flat_map(|of_type| of_type.chunks(10)) {
-            line!(self, "{} {};", row[0].0, list(row.iter().map(|(_, reg)| format!("r{reg} = 0")), ", "));
-        }
-        for (index, _) in self.memories(|space| *space == Space::Private) {
-            if !self.memory_homes.contains_key(&index) {
-                line!(self, "union Memory{index} m{index};");
-            }
+            line!(self, "{} {};", row[0].0, list(row.iter().map(|(_, reg)| format!("r{reg} = {{0}}")), ", "));
         }
     }
 
@@ -161,30 +170,63 @@ impl<'a> Printer<'a> {
         index.count.map_or_else(|| format!("last{}", address.memory), |count| format!("{}u", count - 1))
     }
 
-    /// The scalar at an address. Every access to memory is printed here, and so is every clamp.
-    fn access(&self, address: &Address) -> String {
-        let (memory, ty, size) = (address.memory, stored_type(address.ty), address.ty.size());
-        let (array, widen) = match self.program.memories[memory].space {
-            Space::Buffer { .. } => (format!("((GLOBAL {ty} *)m{memory})"), "(u64)"),
-            _ => (format!("{}.as_{ty}", self.memory_homes.get(&memory).unwrap_or(&format!("m{memory}"))), ""),
-        };
-        let terms = address.indices.iter().map(|index| {
-            let clamped =
-                || format!("{widen}min_u32({}, {})", self.reg(index.value), Self::last(address, index));
-            let element = self.checked.get(&index.value).cloned().unwrap_or_else(clamped);
-            if index.stride == size { element } else { format!("{element} * {}", index.stride / size) }
+    /// A memory as an array of the scalars that an address is among.
+    pub(super) fn array(&self, address: &Address) -> String {
+        let (memory, ty) = (address.memory, stored_type(address.ty));
+        match self.program.memories[memory].space {
+            Space::Buffer { .. } => format!("((GLOBAL {ty} *)m{memory})"),
+            _ => format!("{}.as_{ty}", self.memory_homes.get(&memory).unwrap_or(&format!("m{memory}"))),
+        }
+    }
+
+    /// The place of an address in its [array](Self::array), given the text of each index.
+    pub(super) fn position(&self, address: &Address, value: impl Fn(&Index) -> String) -> String {
+        let is_buffer = matches!(self.program.memories[address.memory].space, Space::Buffer { .. });
+        let (size, widen) = (address.ty.size(), if is_buffer { "(u64)" } else { "" });
+        let terms = address.indices.iter().map(|index| match index.stride / size {
+            1 => format!("{widen}{}", value(index)),
+            stride => format!("{widen}{} * {stride}", value(index)),
         });
         let offset =
             (address.offset > 0 || address.indices.is_empty()).then(|| (address.offset / size).to_string());
-        format!("{array}[{}]", list(terms.chain(offset), " + "))
+        list(terms.chain(offset), " + ")
+    }
+
+    /// An index, or the last one if it is out of range.
+    pub(super) fn clamped(&self, address: &Address, index: &Index) -> String {
+        match index.is_inside {
+            true => format!("(u32){}", self.reg(index.value)),
+            false => format!("min_u32({}, {})", self.reg(index.value), Self::last(address, index)),
+        }
+    }
+
+    /// The condition that these indices of an address are in range, unless that has been proven.
+    pub(super) fn guard<'i>(
+        &self,
+        address: &Address,
+        indices: impl IntoIterator<Item = &'i Index>,
+    ) -> Option<String> {
+        let open = indices.into_iter().filter(|index| !index.is_inside);
+        let tests =
+            open.map(|index| format!("(u32){} <= {}", self.reg(index.value), Self::last(address, index)));
+        Some(list(tests, " && ")).filter(|guard| !guard.is_empty())
+    }
+
+    /// The scalar at an address. Unless it is `guarded`, each index is clamped.
+    fn access(&self, address: &Address, guarded: bool) -> String {
+        let value =
+            |index: &Index| self.clamped(address, &Index { is_inside: index.is_inside || guarded, ..*index });
+        let lane = if self.program.is_private(address) { self.private_lane } else { "" };
+        format!("{}[{}]{lane}", self.array(address), self.position(address, value))
     }
 
     fn in_workgroup(&self, address: &Address) -> bool {
         self.program.memories[address.memory].space == Space::Workgroup
     }
 
-    /// The value of an operation whose result is a `ty`. `name` gives the text of an operand.
-    pub(super) fn op(&self, ty: Type, op: &Op, name: impl Fn(Reg) -> String) -> String {
+    /// The value of an operation whose result is a `ty`.
+    pub(super) fn op(&self, ty: Type, op: &Op) -> String {
+        let name = |reg: Reg| self.reg(reg);
         let value = match op {
             Op::Input(Input::Local(axis)) => AXES[*axis].to_string(),
             Op::Input(Input::Group(axis)) => format!("group_{}", AXES[*axis]),
@@ -194,10 +236,10 @@ impl<'a> Printer<'a> {
             Op::Convert(reg) => format!("({}){}", c_type(ty), name(*reg)),
             Op::Call(function, operands) => {
                 let of = c_type(self.program.regs[operands[0]].ty);
-                format!("{function}_{of}({})", list(operands.iter().map(|&reg| name(reg)), ", "))
+                format!("{}_{of}({})", c_name(function), list(operands.iter().map(|&reg| name(reg)), ", "))
             }
             Op::Load(address, how) => {
-                let access = self.access(address);
+                let access = self.access(address, false);
                 let space = if self.in_workgroup(address) { "LDS" } else { "GLOBAL" };
                 let stored = match how {
                     Load::Once => format!("*(volatile {space} {} *)&{access}", stored_type(ty)),
@@ -207,15 +249,35 @@ impl<'a> Printer<'a> {
             }
             Op::Atomic(function, address, operands) => {
                 let space = if self.in_workgroup(address) { "workgroup" } else { "buffer" };
-                let operands = [format!("&{}", self.access(address))]
-                    .into_iter()
-                    .chain(operands.iter().map(|&reg| name(reg)));
-                format!("{space}_{function}_{}({})", c_type(ty), list(operands, ", "))
+                let call = |function: Atomic, guarded: bool, operands: &[Reg]| {
+                    let operands = String::from_iter(operands.iter().map(|&reg| format!(", {}", name(reg))));
+                    format!(
+                        "{space}_{}_{}(&{}{operands})",
+                        c_name(function),
+                        c_type(ty),
+                        self.access(address, guarded)
+                    )
+                };
+                let read = call(Atomic::Load, false, &[]);
+                match (*function, self.guard(address, &address.indices)) {
+                    (Atomic::Load, _) => read,
+                    (function, None) => call(function, true, operands),
+                    (function, Some(guard)) => {
+                        format!("{guard} ? {} : {read}", call(function, true, operands))
+                    }
+                }
             }
             Op::Opaque { .. } => unreachable!("tokens are dropped, and subgroups refused"),
         };
-        let is_exact = matches!(op, Op::Call("f16_from" | "select", _));
+        let is_exact = matches!(op, Op::Call(Func::F16From | Func::Select, _));
         if ty == Type::F16 && !is_exact { format!("quantize_f32({value})") } else { value }
+    }
+
+    pub(super) fn store(&self, address: &Address, value: Reg) -> String {
+        let guard =
+            self.guard(address, &address.indices).map_or(String::new(), |guard| format!("if ({guard}) "));
+        let cast = if address.ty == Type::F16 { "(u16)f16_bits_f32" } else { "" };
+        format!("{guard}{} = {cast}({});", self.access(address, true), self.reg(value))
     }
 
     pub(super) fn assign(&mut self, to: Reg, from: Reg) {
@@ -235,16 +297,6 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// Opens a loop that only a jump leaves. C and C++ may assume that a loop ends, and run on past its test,
-    /// and so past a clamp that the test made needless. One that might not end is made to, after 2^64 turns.
-    pub(super) fn open_loop(&mut self, label: Label) {
-        self.line(if self.counted.contains_key(&label) {
-            "for (;;) {"
-        } else {
-            "for (u64 turns = ~0ull; turns; turns--) {"
-        });
-    }
-
     /// `next` is the label that control comes to by falling off the end.
     pub(super) fn body(&mut self, body: &[Stmt], next: Option<Label>) {
         body.iter().for_each(|stmt| self.stmt(stmt, next));
@@ -254,16 +306,8 @@ impl<'a> Printer<'a> {
         let program = self.program;
         program.moves(stmt).iter().for_each(|&(parameter, value)| self.assign(parameter, value));
         match stmt {
-            Stmt::Let(reg, op) => line!(
-                self,
-                "{} = {};",
-                self.reg(*reg),
-                self.op(program.regs[*reg].ty, op, |reg| self.reg(reg))
-            ),
-            Stmt::Store(address, value) if address.ty == Type::F16 => {
-                line!(self, "{} = (u16)f16_bits_f32({});", self.access(address), self.reg(*value));
-            }
-            Stmt::Store(address, value) => line!(self, "{} = {};", self.access(address), self.reg(*value)),
+            Stmt::Let(reg, op) => line!(self, "{} = {};", self.reg(*reg), self.op(program.regs[*reg].ty, op)),
+            Stmt::Store(address, value) => line!(self, "{}", self.store(address, *value)),
             Stmt::Barrier(..) => self.line("barrier();"),
             Stmt::If(condition, _, body) => {
                 let value = self.reg(*condition);
@@ -277,7 +321,12 @@ impl<'a> Printer<'a> {
                 self.label(*label);
             }
             Stmt::Loop(entry, body) => {
-                self.open_loop(program.edges[*entry].label);
+                let is_guarded = self.guarded.contains(&program.edges[*entry].label);
+                self.line(if is_guarded {
+                    "for (u64 turns = ~0ull; turns; turns--) {"
+                } else {
+                    "for (;;) {"
+                });
                 self.body(body, Some(program.edges[*entry].label));
                 self.line("}");
             }

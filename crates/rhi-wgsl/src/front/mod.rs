@@ -30,6 +30,7 @@ pub(crate) use support::check_support;
 
 use crate::CompileDesc;
 use crate::fault::{Fault, Result, require};
+use crate::rewrite::edit_functions;
 
 /// The entry points that a caller can use.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,18 +104,6 @@ impl Shader {
         self.entry().stage == ShaderStage::Compute
             && globals.all(|(_, global)| global.space != AddressSpace::Handle)
     }
-}
-
-/// `edit` sees the module without the function that it is given.
-fn edit_functions(module: &mut Module, mut edit: impl FnMut(&mut Module, &mut Function)) {
-    for handle in Vec::from_iter(module.functions.iter().map(|(handle, _)| handle)) {
-        let mut function = std::mem::take(&mut module.functions[handle]);
-        edit(module, &mut function);
-        module.functions[handle] = function;
-    }
-    let mut function = std::mem::take(&mut module.entry_points[0].function);
-    edit(module, &mut function);
-    module.entry_points[0].function = function;
 }
 
 fn is_buffer(global: &GlobalVariable) -> bool {

@@ -64,7 +64,7 @@ pub(super) fn apply(module: &mut Module, values: &HashMap<String, f64>) -> Resul
     if module.overrides.is_empty() {
         return Ok(());
     }
-    let (old, mut folder) = (Vec::from_iter(module.global_expressions.drain()), Folder::new());
+    let (old, mut folder) = (Vec::from_iter(module.global_expressions.drain()), ConstantFolder::new());
     let mut given = HashMap::new();
     for (handle, declared) in module.overrides.clone().iter() {
         let span = module.overrides.get_span(handle);
@@ -141,12 +141,12 @@ fn literal(value: f64, scalar: Option<Scalar>) -> Literal {
 }
 
 /// Evaluates expressions in the module's own arena, which starts empty.
-struct Folder {
+struct ConstantFolder {
     kinds: ExpressionKindTracker,
     layouter: Layouter,
 }
 
-impl Folder {
+impl ConstantFolder {
     fn new() -> Self {
         Self { kinds: ExpressionKindTracker::new(), layouter: Layouter::default() }
     }

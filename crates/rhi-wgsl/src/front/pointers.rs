@@ -54,19 +54,19 @@ pub(super) fn specialise(module: &mut Module) -> Result<()> {
     if functions.iter().flat_map(|(_, spaces)| spaces).all(Option::is_none) {
         return Ok(());
     }
-    let mut copier = Copier { module, functions: Arena::new(), copies: HashMap::new(), size: 0 };
+    let mut specialiser = Specialiser { module, functions: Arena::new(), copies: HashMap::new(), size: 0 };
     // These are kept even if nothing calls them, so that their errors show.
     for (handle, spaces) in
         functions.into_iter().filter(|(_, spaces)| spaces.iter().flatten().all(is_passable))
     {
-        copier.copy((handle, vec![None; spaces.len()]), 0)?;
+        specialiser.copy((handle, vec![None; spaces.len()]), 0)?;
     }
-    for index in 0..copier.module.entry_points.len() {
-        let mut function = std::mem::take(&mut copier.module.entry_points[index].function);
-        copier.redirect_calls(&mut function, 0)?;
-        copier.module.entry_points[index].function = function;
+    for index in 0..specialiser.module.entry_points.len() {
+        let mut function = std::mem::take(&mut specialiser.module.entry_points[index].function);
+        specialiser.redirect_calls(&mut function, 0)?;
+        specialiser.module.entry_points[index].function = function;
     }
-    module.functions = copier.functions;
+    module.functions = specialiser.functions;
     Ok(())
 }
 
@@ -84,7 +84,7 @@ fn is_passable(space: &AddressSpace) -> bool {
     matches!(space, AddressSpace::Function | AddressSpace::Private)
 }
 
-struct Copier<'m> {
+struct Specialiser<'m> {
     /// It keeps the old functions to the end.
     module: &'m mut Module,
     /// The new ones, each after those that it calls.
@@ -94,7 +94,7 @@ struct Copier<'m> {
     size: usize,
 }
 
-impl Copier<'_> {
+impl Specialiser<'_> {
     fn copy(&mut self, variant: Variant, depth: usize) -> Result<Handle<Function>> {
         if let Some(&copy) = self.copies.get(&variant) {
             return Ok(copy);

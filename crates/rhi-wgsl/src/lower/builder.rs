@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use naga::Span;
 
-use crate::ir::{Edge, Label, LabelInfo, Op, Program, Reg, Register, Stmt, Type};
+use crate::ir::{Edge, Func, Label, LabelInfo, Op, Program, Reg, Register, Stmt, Type};
 
 /// A scalar variable: an index into [`Builder::slots`].
 pub(super) type Slot = usize;
@@ -105,19 +105,19 @@ impl Builder {
         reg
     }
 
-    /// Calls a function of the prelude whose result has the type of its first operand.
-    pub(super) fn call(&mut self, name: &'static str, operands: &[Reg]) -> Reg {
-        self.call_as(self.ty(operands[0]), name, operands)
+    /// Calls a function whose result has the type of its first operand.
+    pub(super) fn call(&mut self, func: Func, operands: &[Reg]) -> Reg {
+        self.call_as(self.ty(operands[0]), func, operands)
     }
 
-    pub(super) fn call_as(&mut self, ty: Type, name: &'static str, operands: &[Reg]) -> Reg {
-        self.define(ty, Op::Call(name, operands.to_vec()))
+    pub(super) fn call_as(&mut self, ty: Type, func: Func, operands: &[Reg]) -> Reg {
+        self.define(ty, Op::Call(func, operands.to_vec()))
     }
 
     /// Calls a function with `operand` and a constant of the same type.
-    pub(super) fn call_with(&mut self, name: &'static str, operand: Reg, number: f64) -> Reg {
+    pub(super) fn call_with(&mut self, func: Func, operand: Reg, number: f64) -> Reg {
         let number = self.number(self.ty(operand), number);
-        self.call(name, &[operand, number])
+        self.call(func, &[operand, number])
     }
 
     pub(super) fn convert(&mut self, ty: Type, reg: Reg) -> Reg {
@@ -223,7 +223,7 @@ impl Builder {
     }
 
     /// Starts a loop that assigns no slot but the `carried`.
-    pub(super) fn open_loop(&mut self, carried: Vec<Slot>) -> OpenLoop {
+    pub(super) fn open_loop(&mut self, carried: Vec<Slot>, span: Span) -> OpenLoop {
         self.loops += 1;
         let mut moves = Vec::with_capacity(carried.len());
         for &slot in &carried {
@@ -232,6 +232,7 @@ impl Builder {
             moves.push((self.slots[slot], first));
         }
         let label = self.label();
+        self.program.labels[label].span = span;
         self.open(Some(label));
         OpenLoop { entry: self.edge(label, moves), carried }
     }

@@ -7,7 +7,7 @@ use super::memory::{Place, Root, Value};
 use super::shape::Shape;
 use super::{Frame, Lowerer, Owner};
 use crate::fault::{Result, fault};
-use crate::ir::{Input, Load, Op, Reg, Type};
+use crate::ir::{Func, Input, Load, Op, Reg, Type};
 
 impl<'a> Lowerer<'a> {
     pub(super) fn shape(&self, frame: &Frame<'a>, expression: Handle<Expression>) -> Result<Shape<'a>> {
@@ -175,8 +175,8 @@ impl<'a> Lowerer<'a> {
             Value::Zeros => self.zero(element),
             Value::Parts(parts) if !of.has_array() => {
                 let mut chosen = parts[0].scalars();
-                for (part, test) in parts.iter().zip(self.tests(index, parts.len() as u32)).skip(1) {
-                    chosen = self.each("select", &[&chosen, &part.scalars(), &[test]]);
+                for (part, test) in parts.iter().zip(self.tests(index, parts.len() as u32, true)).skip(1) {
+                    chosen = self.each(Func::Select, &[&chosen, &part.scalars(), &[test]]);
                 }
                 Value::from_scalars(element, &chosen)
             }
@@ -204,9 +204,9 @@ impl<'a> Lowerer<'a> {
             Expression::Unary { op, expr } => {
                 let operand = self.scalars(frame, expr)?;
                 match op {
-                    UnaryOperator::Negate => self.each("neg", &[&operand]),
-                    UnaryOperator::BitwiseNot => self.each("not", &[&operand]),
-                    UnaryOperator::LogicalNot => self.each_with("eq", &operand, 0.0),
+                    UnaryOperator::Negate => self.each(Func::Neg, &[&operand]),
+                    UnaryOperator::BitwiseNot => self.each(Func::Not, &[&operand]),
+                    UnaryOperator::LogicalNot => self.each_with(Func::Eq, &operand, 0.0),
                 }
             }
             Expression::Binary { op, left, right } => {
@@ -226,14 +226,14 @@ impl<'a> Lowerer<'a> {
             Expression::Select { condition, accept, reject } => {
                 let (reject, accept) = (self.scalars(frame, reject)?, self.scalars(frame, accept)?);
                 let condition = self.scalars(frame, condition)?;
-                self.each("select", &[&reject, &accept, &condition])
+                self.each(Func::Select, &[&reject, &accept, &condition])
             }
             Expression::Relational {
                 fun: fun @ (RelationalFunction::All | RelationalFunction::Any),
                 argument,
             } => {
                 let argument = self.scalars(frame, argument)?;
-                vec![self.fold(if fun == RelationalFunction::All { "and" } else { "or" }, &argument)]
+                vec![self.fold(if fun == RelationalFunction::All { Func::And } else { Func::Or }, &argument)]
             }
             Expression::As { expr, target } => {
                 let from =
@@ -250,25 +250,25 @@ impl<'a> Lowerer<'a> {
     }
 
     fn binary(&mut self, operator: BinaryOperator, left: &[Reg], right: &[Reg], ty: Type) -> Vec<Reg> {
-        let (name, operands) = match operator {
-            BinaryOperator::Add => ("add", [left, right]),
-            BinaryOperator::Subtract => ("sub", [left, right]),
-            BinaryOperator::Multiply => ("mul", [left, right]),
-            BinaryOperator::Divide => ("div", [left, right]),
-            BinaryOperator::Modulo => ("rem", [left, right]),
-            BinaryOperator::Equal => ("eq", [left, right]),
-            BinaryOperator::NotEqual => ("ne", [left, right]),
-            BinaryOperator::Less => ("lt", [left, right]),
-            BinaryOperator::LessEqual => ("le", [left, right]),
-            BinaryOperator::Greater => ("lt", [right, left]),
-            BinaryOperator::GreaterEqual => ("le", [right, left]),
-            BinaryOperator::And | BinaryOperator::LogicalAnd => ("and", [left, right]),
-            BinaryOperator::InclusiveOr | BinaryOperator::LogicalOr => ("or", [left, right]),
-            BinaryOperator::ExclusiveOr => ("xor", [left, right]),
-            BinaryOperator::ShiftLeft => ("shl", [left, right]),
-            BinaryOperator::ShiftRight => ("shr", [left, right]),
+        let (func, operands) = match operator {
+            BinaryOperator::Add => (Func::Add, [left, right]),
+            BinaryOperator::Subtract => (Func::Sub, [left, right]),
+            BinaryOperator::Multiply => (Func::Mul, [left, right]),
+            BinaryOperator::Divide => (Func::Div, [left, right]),
+            BinaryOperator::Modulo => (Func::Rem, [left, right]),
+            BinaryOperator::Equal => (Func::Eq, [left, right]),
+            BinaryOperator::NotEqual => (Func::Ne, [left, right]),
+            BinaryOperator::Less => (Func::Lt, [left, right]),
+            BinaryOperator::LessEqual => (Func::Le, [left, right]),
+            BinaryOperator::Greater => (Func::Lt, [right, left]),
+            BinaryOperator::GreaterEqual => (Func::Le, [right, left]),
+            BinaryOperator::And | BinaryOperator::LogicalAnd => (Func::And, [left, right]),
+            BinaryOperator::InclusiveOr | BinaryOperator::LogicalOr => (Func::Or, [left, right]),
+            BinaryOperator::ExclusiveOr => (Func::Xor, [left, right]),
+            BinaryOperator::ShiftLeft => (Func::Shl, [left, right]),
+            BinaryOperator::ShiftRight => (Func::Shr, [left, right]),
         };
-        self.each_as(ty, name, &operands)
+        self.each_as(ty, func, &operands)
     }
 
     /// A product of matrices, of which `left` has `inner` columns. A vector is one row, or one column.
@@ -283,20 +283,20 @@ impl<'a> Lowerer<'a> {
     fn cast(&mut self, reg: Reg, from: Scalar, to: Scalar, ty: Type) -> Result<Reg> {
         if ty == Type::Bool {
             let zero = self.b.constant(self.b.ty(reg), 0);
-            return Ok(self.b.call_as(ty, "ne", &[reg, zero]));
+            return Ok(self.b.call_as(ty, Func::Ne, &[reg, zero]));
         }
         if ty.is_float() || !self.b.ty(reg).is_float() {
             return Ok(self.b.convert(ty, reg));
         }
         let (min, max) = min_max_float_representable_by(from, to);
         let operands = [reg, self.literal(min)?, self.literal(max)?];
-        let name = match ty {
-            Type::I32 => "i32_from",
-            Type::U32 => "u32_from",
-            Type::I64 => "i64_from",
-            _ => "u64_from",
+        let func = match ty {
+            Type::I32 => Func::I32From,
+            Type::U32 => Func::U32From,
+            Type::I64 => Func::I64From,
+            _ => Func::U64From,
         };
-        Ok(self.b.call_as(ty, name, &operands))
+        Ok(self.b.call_as(ty, func, &operands))
     }
 
     /// The same bits as components of `ty`, the lowest first.
@@ -308,8 +308,8 @@ impl<'a> Lowerer<'a> {
         }
         let (have, want) = (from.size() * 8, ty.size() * 8);
         let words = match from {
-            Type::F16 => self.each_as(word(from), "f16_bits", &[regs]),
-            Type::F32 | Type::F64 => self.each_as(word(from), "bits", &[regs]),
+            Type::F16 => self.each_as(word(from), Func::F16Bits, &[regs]),
+            Type::F32 | Type::F64 => self.each_as(word(from), Func::Bits, &[regs]),
             _ => regs.iter().map(|&reg| self.b.convert(word(from), reg)).collect(),
         };
         let words: Vec<_> = if have < want {
@@ -318,9 +318,9 @@ impl<'a> Lowerer<'a> {
             words.into_iter().flat_map(|reg| self.unpack(reg, want, word(ty))).collect()
         };
         match ty {
-            Type::F16 => self.each_as(ty, "f16_from", &[&words]),
-            Type::F32 => self.each_as(ty, "f32_from", &[&words]),
-            Type::F64 => self.each_as(ty, "as_float", &[&words]),
+            Type::F16 => self.each_as(ty, Func::F16From, &[&words]),
+            Type::F32 => self.each_as(ty, Func::F32From, &[&words]),
+            Type::F64 => self.each_as(ty, Func::AsFloat, &[&words]),
             _ => words.into_iter().map(|reg| self.b.convert(ty, reg)).collect(),
         }
     }

@@ -1,4 +1,4 @@
-//! The built-in numeric, bit and packing functions, in terms of the prelude's scalar ones.
+//! The built-in numeric, bit and packing functions, in terms of scalar ones.
 
 use naga::MathFunction as F;
 
@@ -6,55 +6,55 @@ use super::Lowerer;
 use super::memory::Value;
 use super::shape::Shape;
 use crate::fault::Result;
-use crate::ir::{Reg, Type};
+use crate::ir::{Func, Reg, Type};
 
-/// The prelude's function for a built-in that works on each component by itself.
-fn scalar_function(function: F) -> Option<&'static str> {
+/// The function for a built-in that works on each component by itself.
+fn scalar_function(function: F) -> Option<Func> {
     Some(match function {
-        F::Abs => "abs",
-        F::Min => "min",
-        F::Max => "max",
-        F::Clamp => "clamp",
-        F::Sign => "sign",
-        F::Sin => "sin",
-        F::Cos => "cos",
-        F::Tan => "tan",
-        F::Asin => "asin",
-        F::Acos => "acos",
-        F::Atan => "atan",
-        F::Atan2 => "atan2",
-        F::Sinh => "sinh",
-        F::Cosh => "cosh",
-        F::Tanh => "tanh",
-        F::Asinh => "asinh",
-        F::Acosh => "acosh",
-        F::Atanh => "atanh",
-        F::Exp => "exp",
-        F::Exp2 => "exp2",
-        F::Log => "log",
-        F::Log2 => "log2",
-        F::Pow => "pow",
-        F::Sqrt => "sqrt",
-        F::InverseSqrt => "inverse_sqrt",
-        F::Ceil => "ceil",
-        F::Floor => "floor",
-        F::Round => "round",
-        F::Trunc => "trunc",
-        F::Fract => "fract",
-        F::Ldexp => "ldexp",
-        F::Fma => "fma",
-        F::Mix => "mix",
-        F::Step => "step",
-        F::SmoothStep => "smoothstep",
-        F::QuantizeToF16 => "quantize",
-        F::CountLeadingZeros => "leading_zeros",
-        F::CountTrailingZeros => "trailing_zeros",
-        F::CountOneBits => "ones",
-        F::ReverseBits => "reverse",
-        F::FirstLeadingBit => "first_leading",
-        F::FirstTrailingBit => "first_trailing",
-        F::ExtractBits => "extract",
-        F::InsertBits => "insert",
+        F::Abs => Func::Abs,
+        F::Min => Func::Min,
+        F::Max => Func::Max,
+        F::Clamp => Func::Clamp,
+        F::Sign => Func::Sign,
+        F::Sin => Func::Sin,
+        F::Cos => Func::Cos,
+        F::Tan => Func::Tan,
+        F::Asin => Func::Asin,
+        F::Acos => Func::Acos,
+        F::Atan => Func::Atan,
+        F::Atan2 => Func::Atan2,
+        F::Sinh => Func::Sinh,
+        F::Cosh => Func::Cosh,
+        F::Tanh => Func::Tanh,
+        F::Asinh => Func::Asinh,
+        F::Acosh => Func::Acosh,
+        F::Atanh => Func::Atanh,
+        F::Exp => Func::Exp,
+        F::Exp2 => Func::Exp2,
+        F::Log => Func::Log,
+        F::Log2 => Func::Log2,
+        F::Pow => Func::Pow,
+        F::Sqrt => Func::Sqrt,
+        F::InverseSqrt => Func::InverseSqrt,
+        F::Ceil => Func::Ceil,
+        F::Floor => Func::Floor,
+        F::Round => Func::Round,
+        F::Trunc => Func::Trunc,
+        F::Fract => Func::Fract,
+        F::Ldexp => Func::Ldexp,
+        F::Fma => Func::Fma,
+        F::Mix => Func::Mix,
+        F::Step => Func::Step,
+        F::SmoothStep => Func::Smoothstep,
+        F::QuantizeToF16 => Func::Quantize,
+        F::CountLeadingZeros => Func::LeadingZeros,
+        F::CountTrailingZeros => Func::TrailingZeros,
+        F::CountOneBits => Func::Ones,
+        F::ReverseBits => Func::Reverse,
+        F::FirstLeadingBit => Func::FirstLeading,
+        F::FirstTrailingBit => Func::FirstTrailing,
+        F::ExtractBits => Func::Extract,
+        F::InsertBits => Func::Insert,
         _ => return None,
     })
 }
@@ -70,16 +70,16 @@ impl<'a> Lowerer<'a> {
         let arguments: Vec<&[Reg]> = arguments.iter().map(Vec::as_slice).collect();
         let (x, ty) = (arguments[0], self.b.ty(arguments[0][0]));
         let regs = match function {
-            _ if let Some(name) = scalar_function(function) => self.each(name, &arguments),
+            _ if let Some(func) = scalar_function(function) => self.each(func, &arguments),
             F::Saturate => self.clamp(x, 0.0, 1.0),
-            F::Radians => self.each_with("mul", x, 1f64.to_radians()),
-            F::Degrees => self.each_with("mul", x, 1f64.to_degrees()),
+            F::Radians => self.each_with(Func::Mul, x, 1f64.to_radians()),
+            F::Degrees => self.each_with(Func::Mul, x, 1f64.to_degrees()),
             F::Modf | F::Frexp => {
                 let members = if function == F::Modf {
-                    let whole = self.each("trunc", &[x]);
-                    [self.each("sub", &[x, &whole]), whole]
+                    let whole = self.each(Func::Trunc, &[x]);
+                    [self.each(Func::Sub, &[x, &whole]), whole]
                 } else {
-                    [self.each("fraction", &[x]), self.each_as(Type::I32, "exponent", &[x])]
+                    [self.each(Func::Fraction, &[x]), self.each_as(Type::I32, Func::Exponent, &[x])]
                 };
                 let member = self.shapes.part(shape, 0).0;
                 return Ok(Value::Parts(
@@ -94,30 +94,30 @@ impl<'a> Lowerer<'a> {
             }
             F::Cross => {
                 let turn = |v: &[Reg], by: usize| [0, 1, 2].map(|index| v[(index + by) % 3]);
-                let forward = self.each("mul", &[&turn(x, 1), &turn(arguments[1], 2)]);
-                let backward = self.each("mul", &[&turn(x, 2), &turn(arguments[1], 1)]);
-                self.each("sub", &[&forward, &backward])
+                let forward = self.each(Func::Mul, &[&turn(x, 1), &turn(arguments[1], 2)]);
+                let backward = self.each(Func::Mul, &[&turn(x, 2), &turn(arguments[1], 1)]);
+                self.each(Func::Sub, &[&forward, &backward])
             }
             F::Length => vec![self.length(x)],
             F::Distance => {
-                let difference = self.each("sub", &arguments);
+                let difference = self.each(Func::Sub, &arguments);
                 vec![self.length(&difference)]
             }
             F::Normalize => {
                 let length = self.length(x);
-                self.each("div", &[x, &[length]])
+                self.each(Func::Div, &[x, &[length]])
             }
             F::FaceForward => {
                 let (dot, zero) = (self.dot(arguments[1], arguments[2]), self.b.constant(ty, 0));
                 let (facing, turned) =
-                    (self.b.call_as(Type::Bool, "lt", &[dot, zero]), self.each("neg", &[x]));
-                self.each("select", &[&turned, x, &[facing]])
+                    (self.b.call_as(Type::Bool, Func::Lt, &[dot, zero]), self.each(Func::Neg, &[x]));
+                self.each(Func::Select, &[&turned, x, &[facing]])
             }
             F::Reflect => {
                 let dot = self.dot(arguments[1], x);
-                let twice = self.b.call_with("mul", dot, 2.0);
-                let along = self.each("mul", &[&[twice], arguments[1]]);
-                self.each("sub", &[x, &along])
+                let twice = self.b.call_with(Func::Mul, dot, 2.0);
+                let along = self.each(Func::Mul, &[&[twice], arguments[1]]);
+                self.each(Func::Sub, &[x, &along])
             }
             F::Refract => self.refract(x, arguments[1], arguments[2][0]),
             F::Transpose => {
@@ -128,7 +128,7 @@ impl<'a> Lowerer<'a> {
             F::Pack4x8snorm | F::Pack2x16snorm => vec![self.pack_normalized(x, true)],
             F::Pack4x8unorm | F::Pack2x16unorm => vec![self.pack_normalized(x, false)],
             F::Pack2x16float => {
-                let halves = self.each_as(Type::U32, "half_bits", &[x]);
+                let halves = self.each_as(Type::U32, Func::HalfBits, &[x]);
                 vec![self.pack(&halves, 16, Type::U32)]
             }
             F::Pack4xI8 | F::Pack4xU8 => vec![self.pack(x, 8, Type::U32)],
@@ -143,7 +143,7 @@ impl<'a> Lowerer<'a> {
             F::Unpack2x16unorm => self.unpack_normalized(x[0], 16, false),
             F::Unpack2x16float => {
                 let halves = self.unpack(x[0], 16, Type::U32);
-                self.each_as(Type::F32, "unpack_half", &[&halves])
+                self.each_as(Type::F32, Func::UnpackHalf, &[&halves])
             }
             F::Unpack4xI8 => self.unpack(x[0], 8, Type::I32),
             F::Unpack4xU8 => self.unpack(x[0], 8, Type::U32),
@@ -153,59 +153,59 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Calls a function for each component. An operand that has only one stands for all.
-    pub(super) fn each_as(&mut self, ty: Type, name: &'static str, operands: &[&[Reg]]) -> Vec<Reg> {
+    pub(super) fn each_as(&mut self, ty: Type, func: Func, operands: &[&[Reg]]) -> Vec<Reg> {
         let count = operands.iter().map(|operand| operand.len()).max().unwrap_or(0);
         let call = |index: usize| {
             let regs: Vec<_> = operands.iter().map(|operand| operand[index % operand.len()]).collect();
-            self.b.call_as(ty, name, &regs)
+            self.b.call_as(ty, func, &regs)
         };
         (0..count).map(call).collect()
     }
 
-    pub(super) fn each(&mut self, name: &'static str, operands: &[&[Reg]]) -> Vec<Reg> {
-        self.each_as(self.b.ty(operands[0][0]), name, operands)
+    pub(super) fn each(&mut self, func: Func, operands: &[&[Reg]]) -> Vec<Reg> {
+        self.each_as(self.b.ty(operands[0][0]), func, operands)
     }
 
-    pub(super) fn each_with(&mut self, name: &'static str, operand: &[Reg], number: f64) -> Vec<Reg> {
-        operand.iter().map(|&reg| self.b.call_with(name, reg, number)).collect()
+    pub(super) fn each_with(&mut self, func: Func, operand: &[Reg], number: f64) -> Vec<Reg> {
+        operand.iter().map(|&reg| self.b.call_with(func, reg, number)).collect()
     }
 
-    pub(super) fn fold(&mut self, name: &'static str, regs: &[Reg]) -> Reg {
-        regs[1..].iter().fold(regs[0], |sum, &next| self.b.call(name, &[sum, next]))
+    pub(super) fn fold(&mut self, func: Func, regs: &[Reg]) -> Reg {
+        regs[1..].iter().fold(regs[0], |sum, &next| self.b.call(func, &[sum, next]))
     }
 
     fn clamp(&mut self, x: &[Reg], min: f64, max: f64) -> Vec<Reg> {
-        let raised = self.each_with("max", x, min);
-        self.each_with("min", &raised, max)
+        let raised = self.each_with(Func::Max, x, min);
+        self.each_with(Func::Min, &raised, max)
     }
 
     pub(super) fn dot(&mut self, left: &[Reg], right: &[Reg]) -> Reg {
-        let products = self.each("mul", &[left, right]);
-        self.fold("add", &products)
+        let products = self.each(Func::Mul, &[left, right]);
+        self.fold(Func::Add, &products)
     }
 
     fn length(&mut self, x: &[Reg]) -> Reg {
         if x.len() == 1 {
-            return self.b.call("abs", x);
+            return self.b.call(Func::Abs, x);
         }
         let square = self.dot(x, x);
-        self.b.call("sqrt", &[square])
+        self.b.call(Func::Sqrt, &[square])
     }
 
     fn refract(&mut self, incident: &[Reg], normal: &[Reg], ratio: Reg) -> Vec<Reg> {
         let (cosine, ty) = (self.dot(normal, incident), self.b.ty(ratio));
         let (zero, one) = (self.b.number(ty, 0.0), self.b.number(ty, 1.0));
-        let squares = self.each("mul", &[&[ratio, cosine], &[ratio, cosine]]);
-        let sine_squared = self.b.call("sub", &[one, squares[1]]);
-        let bent = self.b.call("mul", &[squares[0], sine_squared]);
-        let k = self.b.call("sub", &[one, bent]);
-        let terms = [self.b.call("mul", &[ratio, cosine]), self.b.call("sqrt", &[k])];
-        let depth = self.b.call("add", &terms);
+        let squares = self.each(Func::Mul, &[&[ratio, cosine], &[ratio, cosine]]);
+        let sine_squared = self.b.call(Func::Sub, &[one, squares[1]]);
+        let bent = self.b.call(Func::Mul, &[squares[0], sine_squared]);
+        let k = self.b.call(Func::Sub, &[one, bent]);
+        let terms = [self.b.call(Func::Mul, &[ratio, cosine]), self.b.call(Func::Sqrt, &[k])];
+        let depth = self.b.call(Func::Add, &terms);
         let (along, across) =
-            (self.each("mul", &[&[ratio], incident]), self.each("mul", &[&[depth], normal]));
+            (self.each(Func::Mul, &[&[ratio], incident]), self.each(Func::Mul, &[&[depth], normal]));
         let (refracted, reflects) =
-            (self.each("sub", &[&along, &across]), self.b.call_as(Type::Bool, "lt", &[k, zero]));
-        self.each("select", &[&refracted, &[zero], &[reflects]])
+            (self.each(Func::Sub, &[&along, &across]), self.b.call_as(Type::Bool, Func::Lt, &[k, zero]));
+        self.each(Func::Select, &[&refracted, &[zero], &[reflects]])
     }
 
     /// Expands along the first column.
@@ -218,11 +218,11 @@ impl<'a> Lowerer<'a> {
             let minor: Vec<_> =
                 (size..matrix.len()).filter(|at| at % size != row).map(|at| matrix[at]).collect();
             let minor = self.determinant(&minor);
-            let product = self.b.call("mul", &[matrix[row], minor]);
-            if row.is_multiple_of(2) { product } else { self.b.call("neg", &[product]) }
+            let product = self.b.call(Func::Mul, &[matrix[row], minor]);
+            if row.is_multiple_of(2) { product } else { self.b.call(Func::Neg, &[product]) }
         };
         let terms: Vec<_> = (0..size).map(&mut term).collect();
-        self.fold("add", &terms)
+        self.fold(Func::Add, &terms)
     }
 
     /// Puts the low `bits` of each field into one `ty`, the first lowest.
@@ -232,7 +232,7 @@ impl<'a> Lowerer<'a> {
             let [offset, count] =
                 [index * bits, bits].map(|number| self.b.constant(Type::U32, number.into()));
             let field = self.b.convert(ty, field);
-            packed = self.b.call("insert", &[packed, field, offset, count]);
+            packed = self.b.call(Func::Insert, &[packed, field, offset, count]);
         }
         packed
     }
@@ -249,7 +249,7 @@ impl<'a> Lowerer<'a> {
         let field = |index: u32| {
             let [offset, count] =
                 [index * bits, bits].map(|number| self.b.constant(Type::U32, number.into()));
-            let field = self.b.call("extract", &[packed, offset, count]);
+            let field = self.b.call(Func::Extract, &[packed, offset, count]);
             self.b.convert(ty, field)
         };
         (0..width / bits).map(field).collect()
@@ -260,18 +260,18 @@ impl<'a> Lowerer<'a> {
         let scale = full_scale(bits, signed);
         let [min, max] =
             [if signed { -scale } else { 0.0 }, scale].map(|bound| self.b.number(Type::F32, bound));
-        let scaled = self.each_with("mul", x, scale);
-        let raised = self.each_with("add", &scaled, 0.5);
-        let rounded = self.each("floor", &[&raised]);
-        let fields = self.each_as(Type::I32, "i32_from", &[&rounded, &[min], &[max]]);
+        let scaled = self.each_with(Func::Mul, x, scale);
+        let raised = self.each_with(Func::Add, &scaled, 0.5);
+        let rounded = self.each(Func::Floor, &[&raised]);
+        let fields = self.each_as(Type::I32, Func::I32From, &[&rounded, &[min], &[max]]);
         self.pack(&fields, bits, Type::U32)
     }
 
     fn unpack_normalized(&mut self, packed: Reg, bits: u32, signed: bool) -> Vec<Reg> {
         let fields = self.unpack(packed, bits, if signed { Type::I32 } else { Type::U32 });
         let fields: Vec<_> = fields.into_iter().map(|field| self.b.convert(Type::F32, field)).collect();
-        let scaled = self.each_with("div", &fields, full_scale(bits, signed));
-        self.each_with("max", &scaled, -1.0)
+        let scaled = self.each_with(Func::Div, &fields, full_scale(bits, signed));
+        self.each_with(Func::Max, &scaled, -1.0)
     }
 }
 

@@ -8,7 +8,7 @@ use super::builder::Slot;
 use super::shape::Shape;
 use super::{Lowerer, Owner};
 use crate::fault::{Result, require};
-use crate::ir::{Address, Index, Load, Memory, Op, Reg, Space, Stmt, Type};
+use crate::ir::{Address, Atomic, Func, Index, Load, Memory, Op, Reg, Space, Stmt, Type};
 use crate::limits;
 
 #[derive(Clone, Debug)]
@@ -90,11 +90,13 @@ impl<'a> Lowerer<'a> {
     /// The part that a register chooses.
     pub(super) fn element(&self, place: &Place<'a>, value: Reg) -> Place<'a> {
         let (count, stride) = (place.shape.count(), place.shape.stride());
-        if let (Some(index), Some(count)) = (self.b.program.regs[value].constant, count) {
-            return self.part(place, (index as u32).min(count - 1));
+        if let Some(index) =
+            self.b.program.regs[value].constant.filter(|&index| Some(index) < count.map(u64::from))
+        {
+            return self.part(place, index as u32);
         }
         let mut element = self.part(place, 0);
-        element.indices.push(Index { value, count, stride });
+        element.indices.push(Index { value, count, stride, is_inside: false });
         element
     }
 
@@ -191,7 +193,8 @@ impl<'a> Lowerer<'a> {
 
     fn read_scalar(&mut self, place: &Place<'a>, ty: Type, how: Load) -> Reg {
         let Some(address) = self.address(place, ty) else {
-            let choices = self.choices(place).into_iter().map(|(slot, chosen)| (self.b.slots[slot], chosen));
+            let choices =
+                self.choices(place, true).into_iter().map(|(slot, chosen)| (self.b.slots[slot], chosen));
             let mut choices = choices.collect::<Vec<_>>().into_iter();
             let first = choices.next().expect("a place has a first element").0;
             return choices.fold(first, |other, (value, chosen)| self.select(other, value, chosen));
@@ -199,7 +202,7 @@ impl<'a> Lowerer<'a> {
         let is_atomic = matches!(place.shape, Shape::Atomic(_)) && how == Load::Plain;
         self.b.define(
             ty,
-            if is_atomic { Op::Atomic("load", address, Vec::new()) } else { Op::Load(address, how) },
+            if is_atomic { Op::Atomic(Atomic::Load, address, Vec::new()) } else { Op::Load(address, how) },
         )
     }
 
@@ -236,7 +239,7 @@ impl<'a> Lowerer<'a> {
     fn write_scalar(&mut self, place: &Place<'a>, value: Reg) {
         let ty = self.b.ty(value);
         let Some(mut address) = self.address(place, ty) else {
-            for (slot, chosen) in self.choices(place) {
+            for (slot, chosen) in self.choices(place, false) {
                 let value = self.select(self.b.slots[slot], value, chosen);
                 self.b.assign(slot, value);
             }
@@ -248,7 +251,7 @@ impl<'a> Lowerer<'a> {
             address.token = None;
         }
         match place.shape {
-            Shape::Atomic(_) => _ = self.b.define(ty, Op::Atomic("store", address, vec![value])),
+            Shape::Atomic(_) => _ = self.b.define(ty, Op::Atomic(Atomic::Store, address, vec![value])),
             _ => self.b.push(Stmt::Store(address, value)),
         }
     }
@@ -262,14 +265,14 @@ impl<'a> Lowerer<'a> {
         }
         let done = self.b.open_scope();
         self.b.slots.push(zero);
-        let repeated = self.b.open_loop(array.slots().chain([counter]).collect());
+        let repeated = self.b.open_loop(array.slots().chain([counter]).collect(), Span::UNDEFINED);
         let (index, count) = (self.b.slots[counter], self.b.constant(Type::U32, count.into()));
-        let (more, turn) = (self.b.call_as(Type::Bool, "lt", &[index, count]), self.b.open_scope());
+        let (more, turn) = (self.b.call_as(Type::Bool, Func::Lt, &[index, count]), self.b.open_scope());
         self.b.jump_if(more, Span::UNDEFINED, turn);
         self.b.jump(done);
         self.b.close_scope(turn);
         body(self, index);
-        self.b.slots[counter] = self.b.call_with("add", index, 1.0);
+        self.b.slots[counter] = self.b.call_with(Func::Add, index, 1.0);
         self.b.close_loop(repeated);
         self.b.close_scope(done);
     }
@@ -285,10 +288,10 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Each slot that a scalar place may be, and the condition on which it is, unless it is the only one.
-    fn choices(&mut self, place: &Place<'a>) -> Vec<(Slot, Option<Reg>)> {
+    fn choices(&mut self, place: &Place<'a>, clamps: bool) -> Vec<(Slot, Option<Reg>)> {
         let mut choices = vec![(place.offset, None)];
-        for &Index { value, count, stride } in &place.indices {
-            let tests = self.tests(value, count.unwrap_or(1));
+        for &Index { value, count, stride, .. } in &place.indices {
+            let tests = self.tests(value, count.unwrap_or(1), clamps);
             let pairs: Vec<_> = choices
                 .iter()
                 .flat_map(|&outer| (0..).zip(&tests).map(move |inner| (outer, inner)))
@@ -297,7 +300,7 @@ impl<'a> Lowerer<'a> {
                 .map(|((offset, outer), (index, &test))| {
                     (
                         offset + index * stride,
-                        Some(outer.map_or(test, |outer| self.b.call("and", &[outer, test]))),
+                        Some(outer.map_or(test, |outer| self.b.call(Func::And, &[outer, test]))),
                     )
                 })
                 .collect();
@@ -309,18 +312,22 @@ impl<'a> Lowerer<'a> {
             .collect()
     }
 
-    /// For each of `count` elements, whether `index` chooses it.
-    pub(super) fn tests(&mut self, index: Reg, count: u32) -> Vec<Reg> {
+    /// For each of `count` elements, whether `index` chooses it. One out of range chooses the last if it `clamps`, and else none.
+    pub(super) fn tests(&mut self, index: Reg, count: u32, clamps: bool) -> Vec<Reg> {
         let index = self.b.convert(Type::U32, index);
         let test = |element| {
             let number = self.b.constant(Type::U32, u64::from(element));
-            self.b.call_as(Type::Bool, if element == count - 1 { "le" } else { "eq" }, &[number, index])
+            self.b.call_as(
+                Type::Bool,
+                if clamps && element == count - 1 { Func::Le } else { Func::Eq },
+                &[number, index],
+            )
         };
         (0..count).map(test).collect()
     }
 
     pub(super) fn select(&mut self, reject: Reg, accept: Reg, condition: Option<Reg>) -> Reg {
-        condition.map_or(accept, |condition| self.b.call("select", &[reject, accept, condition]))
+        condition.map_or(accept, |condition| self.b.call(Func::Select, &[reject, accept, condition]))
     }
 
     /// Puts an array into memory, so that a register can index it.

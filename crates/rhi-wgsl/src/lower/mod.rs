@@ -22,7 +22,7 @@ use self::memory::{Place, Root, Value};
 use self::shape::{Shape, Shapes};
 use crate::fault::{Fault, Result, fault, require};
 use crate::front::Shader;
-use crate::ir::{Input, Label, Memory, Op, Program, Reg, Space, Type};
+use crate::ir::{Func, Input, Label, Memory, Op, Program, Reg, Space, Type};
 use crate::limits;
 
 /// No access is faster for more, whatever `@align` says.
@@ -197,8 +197,8 @@ impl<'a> Lowerer<'a> {
             |input: fn(usize) -> Input| [0, 1, 2].map(|axis| b.define(Type::U32, Op::Input(input(axis))));
         let (local, group, groups) = (axes(Input::Local), axes(Input::Group), axes(Input::Groups));
         let mut index = |outer: Reg, axis: usize| {
-            let start = b.call_with("mul", outer, size[axis]);
-            b.call("add", &[start, local[axis]])
+            let start = b.call_with(Func::Mul, outer, size[axis]);
+            b.call(Func::Add, &[start, local[axis]])
         };
         let regs = match builtin {
             BuiltIn::LocalInvocationId => local.to_vec(),

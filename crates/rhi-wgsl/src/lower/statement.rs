@@ -9,7 +9,7 @@ use super::memory::{Place, Value};
 use super::shape::Shape;
 use super::{Frame, Lowerer, Owner};
 use crate::fault::Result;
-use crate::ir::{Load, Op, Reg, Stmt, Type};
+use crate::ir::{Atomic, Func, Load, Op, Reg, Stmt, Type};
 
 impl<'a> Lowerer<'a> {
     /// A block that is inside braces in C.
@@ -138,8 +138,8 @@ impl<'a> Lowerer<'a> {
             let mut chosen = None;
             for value in values {
                 let value = self.b.constant(self.b.ty(selector), value.into());
-                let equal = self.b.call_as(Type::Bool, "eq", &[selector, value]);
-                chosen = Some(chosen.map_or(equal, |chosen| self.b.call("or", &[chosen, equal])));
+                let equal = self.b.call_as(Type::Bool, Func::Eq, &[selector, value]);
+                chosen = Some(chosen.map_or(equal, |chosen| self.b.call(Func::Or, &[chosen, equal])));
             }
             self.check_budget()?;
             self.b.open_if();
@@ -165,7 +165,7 @@ impl<'a> Lowerer<'a> {
         let outer = (frame.on_break, frame.on_continue, frame.continued, std::mem::take(&mut frame.skipped));
 
         let (start, end) = (self.b.operations, self.b.open_scope());
-        let repeated = self.b.open_loop(carried.into_iter().collect());
+        let repeated = self.b.open_loop(carried.into_iter().collect(), self.span);
         let next = self.b.open_scope();
         self.b.program.labels[next].leaks = true;
         (frame.on_break, frame.on_continue, frame.continued) = (end, next, false);
@@ -257,27 +257,27 @@ impl<'a> Lowerer<'a> {
     ) -> Result<()> {
         let (place, value) = (self.place(frame, pointer)?, self.scalar(frame, value)?);
         let (ty, mut operands) = (self.b.ty(value), vec![value]);
-        let name = match function {
-            AtomicFunction::Add => "add",
-            AtomicFunction::Subtract => "sub",
-            AtomicFunction::And => "and",
-            AtomicFunction::ExclusiveOr => "xor",
-            AtomicFunction::InclusiveOr => "or",
-            AtomicFunction::Min => "min",
-            AtomicFunction::Max => "max",
-            AtomicFunction::Exchange { compare: None } => "exchange",
+        let atomic = match function {
+            AtomicFunction::Add => Atomic::Add,
+            AtomicFunction::Subtract => Atomic::Sub,
+            AtomicFunction::And => Atomic::And,
+            AtomicFunction::ExclusiveOr => Atomic::Xor,
+            AtomicFunction::InclusiveOr => Atomic::Or,
+            AtomicFunction::Min => Atomic::Min,
+            AtomicFunction::Max => Atomic::Max,
+            AtomicFunction::Exchange { compare: None } => Atomic::Exchange,
             AtomicFunction::Exchange { compare: Some(expected) } => {
                 operands.insert(0, self.scalar(frame, expected)?);
-                "compare_exchange"
+                Atomic::CompareExchange
             }
         };
         let address = self.address(&place, ty).filter(|_| matches!(place.shape, Shape::Atomic(_)));
         let (address, expected) = (address.ok_or_else(|| self.unsupported("this atomic"))?, operands[0]);
-        let mut regs: Vec<Reg> = vec![self.b.define(ty, Op::Atomic(name, address, operands))];
+        let mut regs: Vec<Reg> = vec![self.b.define(ty, Op::Atomic(atomic, address, operands))];
         if let Some(result) = result {
             let shape = self.shape(frame, result)?;
             if let Shape::Struct { .. } = shape {
-                regs.push(self.b.call_as(Type::Bool, "eq", &[regs[0], expected]));
+                regs.push(self.b.call_as(Type::Bool, Func::Eq, &[regs[0], expected]));
             }
             frame.set(result, Value::from_scalars(shape, &regs));
         }

@@ -4,11 +4,11 @@
 //! that never comes, or count on a `discard` to end it, so it also ends once it has skipped very many of those.
 
 use naga::{
-    AddressSpace, Arena, BinaryOperator as B, Block, Expression, GlobalVariable, Literal, LocalVariable,
-    Module, Range, Scalar, Span, Statement, Type, TypeInner,
+    AddressSpace, Arena, BinaryOperator as B, Block, Expression, GlobalVariable, Literal, Module, Scalar,
+    Span, Statement, Type, TypeInner,
 };
 
-use crate::rewrite::{Expr, evaluate, rewrite};
+use crate::rewrite::{Expr, evaluate};
 
 const MOST_SKIPPED: u32 = 4096;
 const NOWHERE: Span = Span::UNDEFINED;
@@ -21,33 +21,17 @@ pub(super) fn defer(module: &mut Module) {
 
     let functions = module.functions.iter_mut().map(|(_, function)| (function, false));
     for (function, is_entry) in functions.chain([(&mut module.entry_points[0].function, true)]) {
-        // The result of an atomic goes through a variable, since the atomic comes to stand in a branch.
-        let mut results = Vec::new();
-        for (_, expression) in function.expressions.iter() {
-            if let Expression::AtomicResult { ty, .. } = *expression {
-                results.push(
-                    function.local_variables.append(LocalVariable { name: None, ty, init: None }, NOWHERE),
-                );
-            }
-        }
-        results.reverse();
-        rewrite(function, |arena, expression, _, span| {
-            let Expression::AtomicResult { .. } = expression else { return None };
-            let pointer = arena.append(Expression::LocalVariable(results.pop()?), span);
-            arena.append(expression.clone(), span);
-            Some(arena.append(Expression::Load { pointer }, span))
-        });
         let arena = &mut function.expressions;
         let skipped = arena.append(Expression::GlobalVariable(skipped), NOWHERE);
-        let mut deferrer = Deferrer { arena, globals: &module.global_variables, skipped, is_entry };
-        deferrer.block(&mut function.body, false);
+        let mut rewriter = DiscardRewriter { arena, globals: &module.global_variables, skipped, is_entry };
+        rewriter.block(&mut function.body, false);
         if is_entry {
-            deferrer.end_past(0, &mut function.body);
+            rewriter.end_past(0, &mut function.body);
         }
     }
 }
 
-struct Deferrer<'a> {
+struct DiscardRewriter<'a> {
     arena: &'a mut Arena<Expression>,
     globals: &'a Arena<GlobalVariable>,
     /// Points to the count of `discard`s and writes that have been skipped. It is 0 in a live fragment.
@@ -55,11 +39,17 @@ struct Deferrer<'a> {
     is_entry: bool,
 }
 
-impl Deferrer<'_> {
+impl DiscardRewriter<'_> {
     /// SPIR-V lets nothing end a fragment in a `continuing` block.
     fn block(&mut self, block: &mut Block, is_continuing: bool) {
         for (mut statement, span) in std::mem::take(block).span_into_iter() {
             match &mut statement {
+                // An atomic, and the store that holds its result.
+                Statement::Block(inner)
+                    if matches!(inner[..], [Statement::Atomic { result: Some(_), .. }, _]) =>
+                {
+                    statement = self.if_live(statement, block)
+                }
                 Statement::Block(inner) => self.block(inner, is_continuing),
                 Statement::If { accept, reject, .. } => {
                     [accept, reject].into_iter().for_each(|inner| self.block(inner, is_continuing))
@@ -78,20 +68,9 @@ impl Deferrer<'_> {
                 }
                 Statement::Return { .. } if self.is_entry => self.end_past(0, block),
                 Statement::Kill => statement = Statement::Block(self.skip()),
-                Statement::Atomic { result: Some(result), .. }
-                    if let Expression::Load { pointer } = self.arena[*result] =>
-                {
-                    let (load, index) = (*result, result.index() as u32);
-                    let value =
-                        Range::from_index_range(index - 1..index, self.arena).next().expect("one precedes");
-                    *result = value;
-                    statement = self.if_live(vec![statement, Statement::Store { pointer, value }], block);
-                    block.push(statement, span);
-                    statement = Statement::Emit(Range::new_from_bounds(load, load));
-                }
                 &mut Statement::Store { pointer, .. } if !self.is_buffer(pointer) => {}
                 Statement::Store { .. } | Statement::Atomic { .. } | Statement::ImageStore { .. } => {
-                    statement = self.if_live(vec![statement], block)
+                    statement = self.if_live(statement, block)
                 }
                 _ => {}
             }
@@ -121,9 +100,9 @@ impl Deferrer<'_> {
         block
     }
 
-    fn if_live(&mut self, writes: Vec<Statement>, block: &mut Block) -> Statement {
+    fn if_live(&mut self, write: Statement, block: &mut Block) -> Statement {
         let condition = self.skipped(B::Equal, 0, block);
-        Statement::If { condition, accept: Block::from_vec(writes), reject: self.skip() }
+        Statement::If { condition, accept: Block::from_vec(vec![write]), reject: self.skip() }
     }
 
     fn end_past(&mut self, most: u32, block: &mut Block) {

@@ -11,7 +11,7 @@ use super::words::{Id, Words, instructions};
 const EXTENSION: &[u8; 28] = b"SPV_EXT_descriptor_indexing\0";
 
 #[derive(Default)]
-struct Survey {
+struct HandleUses {
     /// The types, pointers and values that are storage images, or lead to such.
     storage: HashSet<Id>,
     /// The pointers and values that an index chooses at run time.
@@ -23,7 +23,7 @@ struct Survey {
 /// naga's own opinion of that is unsound, and it does not mark the operand that Vulkan looks at.
 pub(super) fn mend(module: &[u32], divergent: bool) -> Vec<u32> {
     let instructions = instructions(module);
-    let Survey { storage, mut chosen, capabilities } = survey(&instructions, divergent);
+    let HandleUses { storage, mut chosen, capabilities } = uses(&instructions, divergent);
     let extension: Vec<_> = EXTENSION.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
     if !divergent {
         chosen.clear();
@@ -56,10 +56,10 @@ pub(super) fn mend(module: &[u32], divergent: bool) -> Vec<u32> {
     out.finish()
 }
 
-fn survey(instructions: &[(Op, &[u32])], divergent: bool) -> Survey {
+fn uses(instructions: &[(Op, &[u32])], divergent: bool) -> HandleUses {
     use Capability as C;
-    let (mut survey, mut constants, mut variables) = (Survey::default(), HashSet::new(), HashMap::new());
-    let Survey { storage, chosen, capabilities } = &mut survey;
+    let (mut uses, mut constants, mut variables) = (HandleUses::default(), HashSet::new(), HashMap::new());
+    let HandleUses { storage, chosen, capabilities } = &mut uses;
     for &(op, operands) in instructions {
         match (op, operands) {
             (Op::TypeImage, &[id, _, _, _, _, _, 2, ..]) => _ = storage.insert(id),
@@ -97,5 +97,5 @@ fn survey(instructions: &[(Op, &[u32])], divergent: bool) -> Survey {
             _ => {}
         }
     }
-    survey
+    uses
 }

@@ -3,7 +3,12 @@
 mod discard;
 mod handles;
 mod harden;
+mod loops;
+mod nulls;
 mod sample_mask;
+mod stores;
+mod sums;
+mod tables;
 mod texels;
 mod unlayout;
 mod words;
@@ -20,7 +25,8 @@ use rhi_core::backend::ENTRY;
 pub(crate) use self::words::instructions;
 use crate::fault::{Fault, Result, fault};
 use crate::front::{Shader, validator};
-use crate::rewrite::{Expr, rewrite};
+use crate::pass::loops::EndingLoops;
+use crate::rewrite::{Expr, edit_functions, rewrite};
 
 /// Only what a kernel's own types and functions call for. naga would use `Int8` and `DotProduct` unasked.
 const CAPABILITIES: &[Capability] = &[
@@ -50,7 +56,12 @@ const CAPABILITIES: &[Capability] = &[
 
 /// `divergent` says whether invocations may choose different elements of an array of textures or samplers.
 /// `has_helpers` says whether a derivative may be taken after a `discard`.
-pub(crate) fn emit(shader: Shader, divergent: bool, has_helpers: bool) -> Result<Vec<u8>> {
+pub(crate) fn emit(
+    shader: Shader,
+    divergent: bool,
+    has_helpers: bool,
+    ending: &EndingLoops,
+) -> Result<Vec<u8>> {
     let places = shader.resources().into_iter().filter_map(|it| shader.module.global_variables[it].binding);
     let is_flat = shader.is_flat();
     let binding_map = places.zip(0..).map(|(place, index)| {
@@ -76,7 +87,8 @@ pub(crate) fn emit(shader: Shader, divergent: bool, has_helpers: bool) -> Result
             binding_array: clamp,
         },
         zero_initialize_workgroup_memory: ZeroInitializeWorkgroupMemoryMode::None,
-        force_loop_bounding: true,
+        // `loops` does that.
+        force_loop_bounding: false,
         emit_int_div_checks: true,
         use_storage_input_output_16: false,
         ..Options::default()
@@ -94,6 +106,12 @@ pub(crate) fn emit(shader: Shader, divergent: bool, has_helpers: bool) -> Result
                 .or_else(|| harden::harden(arena, expression, ty(first), span))
         });
     }
+    tables::give_variables(&mut module);
+    edit_functions(&mut module, |module, function| {
+        loops::guard(module, function, ending);
+        stores::hold_results(function);
+        stores::guard(module, function);
+    });
     if has_helpers {
         discard::defer(&mut module);
     }
@@ -105,5 +123,5 @@ pub(crate) fn emit(shader: Shader, divergent: bool, has_helpers: bool) -> Result
     let words = spv::write_vec(&module, &info, &options, None)
         .map_err(|error| fault!(Unsupported, Span::UNDEFINED, "this cannot be written as SPIR-V: {error}"))?;
     let words = sample_mask::wrap(&handles::mend(&unlayout::unlayout(&words), divergent));
-    Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
+    Ok(sums::keep_order(&nulls::spell_out(&words)).into_iter().flat_map(u32::to_le_bytes).collect())
 }

@@ -10,7 +10,7 @@ use naga::{
 
 use crate::rewrite::{Expr, evaluate};
 
-const LANE: Option<Binding> = Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex));
+const INVOCATION_INDEX: Option<Binding> = Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex));
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -31,9 +31,10 @@ pub(super) fn clear_workgroup_memory(module: &mut Module) {
     let counter =
         function.local_variables.append(LocalVariable { name: None, ty: word, init: None }, Span::UNDEFINED);
     let mut clearer = Clearer { module, function: &mut function, block: Block::new() };
-    let (lane, counter) = (clearer.lane(word), clearer.append(Expression::LocalVariable(counter)));
+    let (invocation_index, counter) =
+        (clearer.invocation_index(word), clearer.append(Expression::LocalVariable(counter)));
     for (global, ty) in shared {
-        clearer.clear(global, &mut Vec::new(), ty, [lane, counter]);
+        clearer.clear(global, &mut Vec::new(), ty, [invocation_index, counter]);
     }
     clearer.push(Statement::ControlBarrier(Barrier::WORK_GROUP));
     let prologue = clearer.block;
@@ -62,20 +63,20 @@ impl Clearer<'_> {
     }
 
     /// The invocation's index, which an entry point may ask for only once.
-    fn lane(&mut self, word: Handle<Type>) -> Expr {
+    fn invocation_index(&mut self, word: Handle<Type>) -> Expr {
         for (at, argument) in (0..).zip(self.function.arguments.clone()) {
-            if argument.binding == LANE {
+            if argument.binding == INVOCATION_INDEX {
                 return self.append(Expression::FunctionArgument(at));
             }
             if let TypeInner::Struct { members, .. } = &self.module.types[argument.ty].inner
-                && let Some(index) = members.iter().position(|member| member.binding == LANE)
+                && let Some(index) = members.iter().position(|member| member.binding == INVOCATION_INDEX)
             {
                 let base = self.append(Expression::FunctionArgument(at));
                 return self.append(Expression::AccessIndex { base, index: index as u32 });
             }
         }
-        self.function.arguments.push(FunctionArgument { name: None, ty: word, binding: LANE });
-        self.lane(word)
+        self.function.arguments.push(FunctionArgument { name: None, ty: word, binding: INVOCATION_INDEX });
+        self.invocation_index(word)
     }
 
     /// Clears all the parts of `global` that `path` leads to, which have the type `ty`.
@@ -107,17 +108,17 @@ impl Clearer<'_> {
         }
     }
 
-    /// `for (counter = lane; counter < parts; counter += invocations) { part(counter) = zero; }`
+    /// `for (counter = invocation_index; counter < parts; counter += invocations) { part(counter) = zero; }`
     fn store_all(
         &mut self,
         global: Handle<GlobalVariable>,
         path: &[Step],
         zero: Expression,
-        [lane, counter]: [Expr; 2],
+        [invocation_index, counter]: [Expr; 2],
     ) {
         let mut parts: u32 =
             path.iter().map(|step| if let Step::Each(count) = *step { count } else { 1 }).product();
-        self.push(Statement::Store { pointer: counter, value: lane });
+        self.push(Statement::Store { pointer: counter, value: invocation_index });
         let outer = std::mem::take(&mut self.block);
 
         let part = self.append(Expression::Load { pointer: counter });

@@ -1,8 +1,10 @@
 //! The properties of the C that safety and speed rest on, and that no result shows.
 
 use rhi_core::backend::Language;
+use spirv::Op;
 
 use super::{code, module};
+use crate::spirv::instructions;
 
 /// The kernel's own text, with no prelude.
 fn kernel(body: &str, language: Language) -> String {
@@ -31,8 +33,19 @@ fn a_racy_value_is_read_once_where_a_check_depends_on_it() {
 
 #[test]
 fn only_a_loop_that_is_sure_to_end_goes_uncounted() {
-    let is_counted =
-        |head: &str| kernel(&format!("for ({head}) {{ out[i] = 1; }}"), Language::CudaC).contains("turns");
+    let is_counted = |head: &str| {
+        let body = format!("for ({head}) {{ out[i] = 1; }}");
+        let spirv = code(&module(&body, ""), Language::Spirv).unwrap();
+        let words = Vec::from_iter(spirv.as_chunks().0.iter().copied().map(u32::from_le_bytes));
+        let is_counted = kernel(&body, Language::CudaC).contains("turns");
+        // In SPIR-V the count has the only `OpSelect` whose result is added to a variable.
+        let selects = Vec::from_iter(
+            instructions(&words).into_iter().filter(|it| it.0 == Op::Select).map(|it| it.1[1]),
+        );
+        let carries = instructions(&words).iter().any(|it| it.0 == Op::IAdd && selects.contains(&it.1[3]));
+        assert_eq!(carries, is_counted, "{head}");
+        is_counted
+    };
     for head in [
         "var i = 0u; i < n; i++",
         "var i = lane; i < arrayLength(&out) / 2; i += 1",
@@ -40,6 +53,9 @@ fn only_a_loop_that_is_sure_to_end_goes_uncounted() {
         "var i = n; i > 0; i--",
         "var i = i32(n); i >= 0; i--",
         "var i = 0u; i <= 0xfffffffe; i++",
+        "var i = n; i > 0; i >>= 1",
+        "var i = i32(n); i > 0; i /= 2",
+        "var i = 1u; i < 256; i *= 2",
     ] {
         assert!(!is_counted(head), "{head}");
     }
@@ -54,49 +70,77 @@ fn only_a_loop_that_is_sure_to_end_goes_uncounted() {
         "var i = 0u; i < out[0]; i++",
         "var i = 0u; i < i + n; i++",
         "var i = 0u; i != n; i += 2",
+        "var i = n; i >= 0; i >>= 1",
+        "var i = i32(n); i > -2; i >>= 1",
+        "var i = lane; i < 256; i *= 2",
+        "var i = 1u; i < n; i <<= 1",
     ] {
         assert!(is_counted(head), "{head}");
     }
 }
 
-/// The bodies of the loops that the host's compiler is told it may vectorise.
-fn vector_loops(body: &str) -> Vec<String> {
-    let text = kernel(body, Language::HostC);
-    let lines: Vec<_> = text.lines().collect();
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let starts = (0..lines.len()).filter(|&at| lines[at].contains("INDEPENDENT"));
-    starts
-        .map(|at| {
-            lines[at + 1..].iter().copied().take_while(|line| indent(line) > indent(lines[at])).collect()
-        })
-        .collect()
-}
-
 #[test]
-fn guards_and_loops_leave_plain_loops_over_invocations() {
+fn only_an_index_that_may_be_out_of_range_is_checked() {
+    let is_checked = |body: &str| {
+        kernel(&format!("let n = n; {{ {body} }} out[0] = near[0];"), Language::CudaC).contains(" <= 63u")
+    };
     for body in [
-        "if id.x < n { out[id.x] += 3 * input[2 * id.x + 1]; }",
-        "if id.x >= n { return; } var x = input[id.x]; for (var i = 0; i < 64; i++) { x = 3 * x + 1; } out[id.x] = x;",
+        "near[lane] = 1;",
+        "near[n % 64] = 1; near[n & 63] = 2; near[min(n, 63)] = 3; near[n >> 26] = 4;",
+        "near[lane / 8 * 8 + 7] = 1;",
+        "if n < 64 { near[n] = 1; }",
+        "if n >= 64 { return; } near[n] = 1;",
+        "for (var i = 0; i < 32; i++) { near[2 * i + 1] = 1; }",
+        "for (var s = 32u; s > 0; s >>= 1) { if lane < s { near[lane + s] = 1; } }",
     ] {
-        let loops = vector_loops(body);
-        assert!(
-            loops.iter().any(|inner| inner.contains("mul_u32"))
-                && loops.iter().any(|inner| inner.contains("m1)[")),
-            "{body}"
-        );
-        assert!(
-            loops.iter().all(|inner| ["min_u32", "if (", "for ("].iter().all(|text| !inner.contains(text))),
-            "{loops:#?}"
-        );
+        assert!(!is_checked(body), "{body}");
+    }
+    for body in [
+        "near[lane + 1] = 1;",
+        "near[lane - 1] = 1;",
+        "near[n % 65] = 1;",
+        "near[i32(n) % 64] = 1;",
+        "near[min(i32(n), 63)] = 1;",
+        "near[i32(n) >> 26] = 1;",
+        "near[lane * 0x8000000] = 1;",
+        "if n <= 64 { near[n] = 1; }",
+        "let i = i32(n); if i < 64 { near[i] = 1; }",
+        "if n < 64 { out[1] = 1; } near[n] = 1;",
+        "var i = 0u; for (var k = 0u; k < n; k++) { near[i] = 1; i++; }",
+        "for (var i = -1; i < 32; i++) { near[i] = 1; }",
+        "for (var i = 63; i > -2; i--) { near[i] = 1; }",
+        "var i = 0u; for (; i < 64; i++) { out[i] = 1; } near[i] = 1;",
+    ] {
+        assert!(is_checked(body), "{body}");
     }
 }
 
 #[test]
-fn invocations_that_share_an_atomic_or_a_private_array_do_not_run_side_by_side() {
-    assert_eq!(vector_loops("var a: array<u32, 1>; a[0] = lane; out[lane] = a[n];"), [""; 0]);
-    let counted = module("atomicAdd(&count, lane);", "var<workgroup> count: atomic<u32>;");
-    let text = String::from_utf8(code(&counted, Language::HostC).unwrap()).unwrap();
-    assert!(text.contains("workgroup_add_u32(&") && !text.contains("INDEPENDENT for"));
+fn a_gang_gathers_only_where_its_indices_do_not_follow_from_its_lanes() {
+    for (body, gathers) in [
+        ("if id.x < n { out[id.x] += 3 * input[2 * id.x + 1]; }", 0),
+        ("for (var i = id.x; i < n; i += 4096) { out[i] = input[n - i] + near[lane / 8]; }", 0),
+        (
+            "var a: array<u32, 4>; for (var i = 0; i < 4; i++) { a[i] = input[lane % 16]; } out[lane] = a[n];",
+            0,
+        ),
+        ("out[lane] = input[input[lane]] + input[lane * n];", 2),
+        ("var i = lane; if input[lane] > 0 { i += 1; } out[lane] = input[i];", 1),
+    ] {
+        let text = kernel(body, Language::HostC);
+        assert!(text.contains("load_u32(") && text.matches("gather_u32(").count() == gathers, "{text}");
+    }
+}
+
+#[test]
+fn a_branch_that_a_gang_agrees_on_needs_no_mask() {
+    let is_masked = |condition: &str| {
+        kernel(&format!("if {condition} {{ out[lane] = 1; }}"), Language::HostC).contains("taken")
+    };
+    assert_eq!(
+        ["n > 1", "lane / 32 == 1", "near[n] > 0", "lane < 32"].map(is_masked),
+        [false, false, false, true]
+    );
 }
 
 #[test]

@@ -26,12 +26,12 @@ var<immediate> n: u32; var<workgroup> near: array<u32, 64>;
 }
 
 fn code(wgsl: &str, language: Language) -> Result<Vec<u8>> {
-    Ok(translate(&CompileDesc::new(wgsl), Wanted::Kernel, language, None)?.code)
+    Ok(translate(&CompileDesc::new(wgsl), Wanted::Kernel, language.into(), None)?.code)
 }
 
 #[track_caller]
 fn layout(desc: &CompileDesc<'_>, language: Language) -> KernelLayout {
-    match translate(desc, Wanted::Kernel, language, None).unwrap().layout {
+    match translate(desc, Wanted::Kernel, language.into(), None).unwrap().layout {
         EntryLayout::Kernel(layout) => layout,
         other => panic!("{other:?}"),
     }

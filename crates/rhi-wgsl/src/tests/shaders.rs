@@ -35,7 +35,7 @@ fn shader(entry: &str) -> ShaderLayout {
 }
 
 fn either(desc: &CompileDesc<'_>) -> Result<Compiled> {
-    translate(desc, Wanted::Either, Language::Spirv, None)
+    translate(desc, Wanted::Either, Language::Spirv.into(), None)
 }
 
 /// A fragment shader that has `body`.
@@ -95,7 +95,7 @@ fn a_kernel_takes_a_list_of_all_buffers_unless_it_uses_a_texture() {
         [ResourceKind::StorageImage { view, format: Format::Rg32Sint, access: Access::ReadWrite }]
     );
     assert_eq!((textured.bindings.len(), textured.constants_size), (0, 12));
-    let error = translate(&desc, Wanted::Kernel, Language::CudaC, None).unwrap_err();
+    let error = translate(&desc, Wanted::Kernel, Language::CudaC.into(), None).unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("textures"), "{error}");
 }
 
@@ -109,8 +109,8 @@ fn an_entry_point_of_the_other_kind_is_not_found() {
             "no vertex or fragment entry point is called \"rest\" (there are: place, shade)",
         ),
     ] {
-        let error =
-            translate(&CompileDesc::new(SCENE).entry(entry), wanted, Language::Spirv, None).unwrap_err();
+        let error = translate(&CompileDesc::new(SCENE).entry(entry), wanted, Language::Spirv.into(), None)
+            .unwrap_err();
         assert!(error.kind() == ErrorKind::InvalidUsage && error.to_string().contains(words), "{error}");
     }
 }

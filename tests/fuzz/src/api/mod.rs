@@ -40,7 +40,7 @@ struct Rig {
     shaders: Vec<Shader>,
 }
 
-static MESSAGES: LazyLock<Messages> = LazyLock::new(|| Messages::install().unwrap());
+static MESSAGES: LazyLock<Messages> = LazyLock::new(|| Messages::install(|_| false).unwrap());
 
 thread_local! {
     /// A static would leave the devices' threads running while the validation layer frees its state at exit.

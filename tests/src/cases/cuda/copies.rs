@@ -13,6 +13,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_linear_copy_is_one_asynchronous_call),
         device(a_plane_is_one_2d_copy),
         device(a_pitch_that_the_driver_refuses_goes_row_by_row),
+        device(narrow_rows_take_few_calls_however_many_they_are),
         device(a_pitch_beyond_the_cards_limit_goes_row_by_row),
         pair(peers_copy_without_the_host).environment(&[("SIM_CUDA_PEER", "1")]),
         pair(cards_without_peer_access_copy_through_the_host).environment(&[("SIM_CUDA_PEER", "0")]),
@@ -58,7 +59,7 @@ fn copy_box(device: &Device, [from, to]: [Memory; 2], pitches: [u64; 2], calls: 
 }
 
 fn a_plane_is_one_2d_copy(target: &Target) -> Verdict {
-    let device = target.open()?;
+    let device = target.with_option("dma").open()?;
     let calls = [("cuMemcpy2DAsync_v2", 2), ("cuMemcpyDtoDAsync_v2", 0), ("cuMemcpyHtoDAsync_v2", 0)];
     copy_box(&device, [Memory::Upload, Memory::Device], [101, 131], &calls)?;
     copy_box(&device, [Memory::Device, Memory::Readback], [101, 131], &calls)?;
@@ -66,12 +67,42 @@ fn a_plane_is_one_2d_copy(target: &Target) -> Verdict {
 }
 
 fn a_pitch_that_the_driver_refuses_goes_row_by_row(target: &Target) -> Verdict {
-    copy_box(&target.open()?, [Memory::Device; 2], [101, 131], &[("cuMemcpyDtoDAsync_v2", 8)])
+    copy_box(
+        &target.with_option("dma").open()?,
+        [Memory::Device; 2],
+        [101, 131],
+        &[("cuMemcpyDtoDAsync_v2", 8)],
+    )
+}
+
+fn narrow_rows_take_few_calls_however_many_they_are(target: &Target) -> Verdict {
+    let device = simulator().and_then(|_| target.with_option("dma").open())?;
+    // For each plane, the driver refuses one call, and then takes those whose pitches are multiples of 512.
+    for ([row, slice], extent @ [width, height, depth], calls) in [
+        ([4, 400_000], [1, 100_000, 1], 1 + 512),
+        ([8, 8], [4, 1, 100_000], 1 + 128),
+        ([4, 16], [2, 2, 50_000], 2 * (1 + 128)),
+    ] {
+        let src = Modelled::noise(&device, slice * depth, Memory::Device, 1)?;
+        let dst = device.allocate(width * height * depth, Memory::Device)?;
+        device.wait_idle()?;
+        expect_calls(&[("cuMemcpy2DAsync_v2", calls), ("cuMemcpyDtoDAsync_v2", 0)], || {
+            let from = CopyLayout::volume(row, slice);
+            Ok(submit(&device, |list| {
+                list.copy_strided(&src.buffer, from, &dst, CopyLayout::PACKED, extent)
+            })?
+            .wait()?)
+        })?;
+        let starts = (0..depth).flat_map(|z| (0..height).map(move |y| z * slice + y * row));
+        let expected: Vec<u8> = starts.flat_map(|at| &src.bytes[indices(at..at + width)]).copied().collect();
+        holds(&dst, &expected, format_args!("{extent:?}"))?;
+    }
+    Ok(())
 }
 
 fn a_pitch_beyond_the_cards_limit_goes_row_by_row(target: &Target) -> Verdict {
     // The limit is a 32-bit signed number.
-    let (device, pitch) = (target.open()?, 2048 * MIB);
+    let (device, pitch) = (target.with_option("dma").open()?, 2048 * MIB);
     require(device.adapter().heap_usage()?.free > pitch + 256 * MIB, "the card has too little memory free")?;
     let (wide, packed) =
         (device.allocate(pitch + 100, Memory::Device)?, device.allocate(200, Memory::Readback)?);

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crossrhi::{CopyLayout, Memory, Stream};
+use crossrhi::{Buffer, CopyLayout, Memory, Stream};
 
 use super::{calls, simulator, timelines};
 use crate::cases::timelines::Gate;
@@ -92,18 +92,20 @@ fn the_scratch_memory_of_such_copies_outlasts_a_trim_only_while_in_use(target: &
 fn work_that_nobody_waits_for_retires_in_bulk(target: &Target) -> Verdict {
     let device = simulator().and_then(|_| target.open())?;
     let stream = device.new_stream()?;
-    let submit = |count: u32| {
-        (0..count).try_for_each(|_| {
+    // All are made before any is dropped, so that each has memory of its own.
+    let buffers = |count: u32| Vec::from_iter((0..count).map(|_| device.allocate(256, Memory::Device)));
+    let submit = |buffers: Vec<crossrhi::Result<Buffer>>| {
+        buffers.into_iter().try_for_each(|buffer| {
             let mut list = device.command_list();
-            list.fill(&device.allocate(256, Memory::Device)?, 1u8)?;
+            list.fill(&buffer?, 1u8)?;
             stream.submit(&list).map(drop)
         })
     };
-    let first = hold(&stream)?;
-    submit(900)?;
+    let (newest, first) = (buffers(1), hold(&stream)?);
+    submit(buffers(900))?;
     // The newest work does not end, and must not hide the rest.
     let last = hold(&stream)?;
-    submit(1)?;
+    submit(newest)?;
     let held = device.memory_usage().buffers;
     drop(first);
     let counts = calls(|| {

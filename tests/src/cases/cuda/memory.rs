@@ -1,15 +1,15 @@
 //! Pinned, registered and managed memory, and what lies behind an address.
 
-use crossrhi::cuda::{AdoptDesc, adopt, allocation_at, attach};
+use crossrhi::cuda::{self, AdoptDesc, adopt, allocation_at, attach};
 use crossrhi::{Advice, BufferDesc, Device, ErrorKind, HostBuffer, Memory, Pinned, Side};
-use rhi_core::backend::host_view;
+use rhi_core::interop::host_view;
 
 use super::engine::Engine;
 use super::raw::{self, Primary};
 use super::{expect_calls, simulator};
 use crate::cases::gate::submit;
 use crate::check::{KIB, MEMORIES, MIB, Modelled, Releases, eventually, fails, refused};
-use crate::{Case, Target, TestKernel, Verdict, cases, require};
+use crate::{Case, Pair, Target, TestKernel, Verdict, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["cuda":
@@ -18,6 +18,8 @@ pub(super) fn cases() -> Vec<Case> {
         device(without_concurrent_access_shared_memory_is_pinned)
             .environment(&[("SIM_CUDA_CONCURRENT_MANAGED", "0")]),
         device(managed_memory_is_attached_to_a_stream),
+        device(managed_memory_is_attached_to_the_host),
+        pair(managed_memory_is_prefetched_to_another_card),
         device(what_is_done_to_an_alias_of_managed_memory_is_not_inherited),
         device(a_registration_can_release_a_context_whose_callback_unpins),
         device(managed_memory_never_exceeds_what_is_free),
@@ -118,6 +120,39 @@ fn managed_memory_is_attached_to_a_stream(target: &Target) -> Verdict {
     device.stream()?.submit(&list)?;
     assert_eq!(*buffer.map::<u32>()?, [11; 64]);
     Ok(())
+}
+
+fn managed_memory_is_attached_to_the_host(target: &Target) -> Verdict {
+    let device = open_managed(target)?;
+    let (kernel, buffer) =
+        (target.kernel(&device, TestKernel::Affine)?, device.allocate(256, Memory::Shared)?);
+    expect_calls(&[("cuStreamAttachMemAsync", 2)], || {
+        // SAFETY: only a mapping uses the buffer in between.
+        unsafe {
+            cuda::attach_to_host(&buffer)?;
+            buffer.map_mut::<u32>()?[1..].fill(2);
+            Ok(attach(&buffer, None)?)
+        }
+    })?;
+    submit(&device, |list| {
+        list.dispatch(&kernel, &[buffer.slice(..)], bytemuck::bytes_of(&[10u32, 1]), [1; 3])
+    })?;
+    assert_eq!(buffer.to_vec::<u32>()?[..3], [1, 21, 21]);
+    Ok(())
+}
+
+fn managed_memory_is_prefetched_to_another_card(pair: &Pair) -> Verdict {
+    let (device, other) = (open_managed(&pair.src)?, open_managed(&pair.dst)?);
+    let (managed, plain) =
+        (Modelled::noise(&device, MIB, Memory::Shared, 1)?, device.allocate(8, Memory::Device)?);
+    let (mut list, slice) = (device.command_list(), managed.buffer.slice(100..));
+    cuda::prefetch(&mut list, slice, &other)?;
+    cuda::prefetch(&mut list, slice.slice(..0), &other)?;
+    cuda::prefetch(&mut list, &plain, &other)?;
+    refused(cuda::prefetch(&mut list, slice, &crossrhi::open("cpu")?), &["cpu:0"]);
+    refused(cuda::prefetch(&mut list, managed.buffer.slice(..MIB + 1), &other), &["outside"]);
+    expect_calls(&[("cuMemPrefetchAsync", 1)], || Ok(device.stream()?.submit(&list)?.wait()?))?;
+    managed.verify("prefetched bytes")
 }
 
 fn what_is_done_to_an_alias_of_managed_memory_is_not_inherited(target: &Target) -> Verdict {

@@ -23,6 +23,7 @@ mod streams;
 #[cfg(target_os = "linux")]
 mod timelines;
 mod turns;
+mod variables;
 mod vulkan;
 
 use crossrhi::cuda::{KernelDesc, Module};
@@ -35,6 +36,7 @@ pub(crate) fn cases() -> Vec<Case> {
     let all = [
         images::cases(),
         kernels::cases(),
+        variables::cases(),
         memory::cases(),
         pinning::cases(),
         copies::cases(),

@@ -6,6 +6,7 @@ use crossrhi::{CommandList, Device, Memory};
 use sim_cuda_control::{Counts, Scope};
 
 use super::{calls, calls_in, simulator};
+use crate::cases::counted::{small_uploads, unpack};
 use crate::check::{KIB, MIB};
 use crate::{Case, Stop, Target, TestKernel, Verdict, cases};
 
@@ -13,6 +14,10 @@ pub(super) fn cases() -> Vec<Case> {
     cases!["cuda":
         device(one_copy_takes_at_most_five_calls),
         device(one_dispatch_takes_at_most_five_calls),
+        device(two_thousand_small_uploads_take_four_calls),
+        device(a_column_and_a_volume_are_one_call_each),
+        device(a_driver_that_refuses_the_transfer_kernels_copies_by_itself),
+        device(host_buffers_are_made_and_dropped_with_no_call),
         device(a_frame_loop_never_allocates_frees_or_synchronises),
     ]
 }
@@ -71,6 +76,58 @@ fn one_dispatch_takes_at_most_five_calls(target: &Target) -> Verdict {
         list.dispatch(&kernel, &[data.slice(..)], bytemuck::bytes_of(&[1u32, 1]), [1; 3])
     })?;
     assert_eq!(data.to_vec::<u32>()?, [120]);
+    Ok(())
+}
+
+/// The calls that give the card work.
+fn commands(counts: &Counts) -> u64 {
+    let is_command = |name: &str| ["Launch", "Memcpy", "Memset"].iter().any(|part| name.contains(part));
+    counts.iter().filter(|(name, _)| is_command(name)).map(|(_, count)| count).sum()
+}
+
+fn two_thousand_small_uploads_take_four_calls(target: &Target) -> Verdict {
+    let device = simulator().and_then(|_| target.open())?;
+    let counts = small_uploads(&device, |work: &mut dyn FnMut() -> Verdict| calls_in(Scope::Thread, work))?;
+    assert!(commands(&counts) == 1 && counts.total() <= 4, "{counts:?}");
+    Ok(())
+}
+
+fn a_column_and_a_volume_are_one_call_each(target: &Target) -> Verdict {
+    let device = simulator().and_then(|_| target.open())?;
+    for (memory, extent, pitches) in [
+        (Memory::Device, [4, 1 << 18, 1], [12, 12 << 18]),
+        (Memory::Device, [100, 70, 64], [101, 7100]),
+        (Memory::Upload, [256, 64, 64], [512, 1 << 15]),
+    ] {
+        let counts =
+            unpack(&device, memory, extent, pitches, |work: &mut dyn FnMut() -> Verdict| calls(work))?;
+        assert_eq!(commands(&counts), 1, "{extent:?}: {counts:?}");
+    }
+    Ok(())
+}
+
+fn a_driver_that_refuses_the_transfer_kernels_copies_by_itself(target: &Target) -> Verdict {
+    const JIT_COMPILER_NOT_FOUND: u32 = 221;
+    simulator()?.fail(Scope::Thread, Some("cuModuleLoadDataEx"), 1, JIT_COMPILER_NOT_FOUND);
+    let counts = small_uploads(&target.open()?, |work: &mut dyn FnMut() -> Verdict| calls(work))?;
+    assert_eq!([counts.get("cuMemcpyHtoDAsync_v2"), commands(&counts)], [2000; 2]);
+    Ok(())
+}
+
+fn host_buffers_are_made_and_dropped_with_no_call(target: &Target) -> Verdict {
+    let device = simulator().and_then(|_| target.open())?;
+    // Each set fits the default cache of 64 MiB.
+    let sets: [&[u64]; 3] =
+        [&[1, 4097, 256 * KIB + 1, 5 * MIB, 9 * MIB + 3, 40 * MIB], &[63 * MIB], &[64 * MIB]];
+    for (memory, sizes) in
+        [Memory::Readback, Memory::Shared].into_iter().flat_map(|it| sets.map(|set| (it, set)))
+    {
+        let cycle = || Ok(sizes.iter().try_for_each(|&size| device.allocate(size, memory).map(drop))?);
+        cycle()?;
+        device.wait_idle()?;
+        let counts = calls(|| (0..10).try_for_each(|_| cycle()))?;
+        assert_eq!(counts.total(), 0, "{memory:?} of {sizes:?}: {counts:?}");
+    }
     Ok(())
 }
 

@@ -84,6 +84,7 @@ fn a_failed_clear_never_shows_another_buffers_bytes(target: &Target) -> Verdict 
 fn an_allocation_that_finds_no_memory_frees_the_cache_and_tries_again(target: &Target) -> Verdict {
     let (device, faults) = faulty::open(target)?;
     drop(device.allocate(MIB, Memory::Device)?);
+    device.wait_idle()?;
     assert!(device.memory_usage().cached > 0);
     faults.fail_one(Call::Allocate, 0, ErrorKind::OutOfMemory);
     let kept = device.allocate(2 * MIB, Memory::Device)?;

@@ -1,7 +1,7 @@
 //! A driver may refuse any import, whatever its profile says.
 
 use crossrhi::{Capabilities, ErrorKind, HostBuffer, Memory, Pinned, Route, copy, copy_via, plan};
-use rhi_core::backend::host_view;
+use rhi_core::interop::host_view;
 
 use crate::check::{MEMORIES, MIB, Modelled, fails, holds, noise, same_bytes};
 use crate::faulty::{self, Call, INJECTED};

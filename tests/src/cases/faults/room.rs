@@ -47,12 +47,14 @@ fn a_full_card_takes_back_what_its_devices_have_cached(target: &Target) -> Verdi
     for owner in [&device, &neighbour] {
         let reserve = [(); 4].map(|()| owner.allocate(16 * MIB, Memory::Device));
         let hoard = hoard(&device, 8 * MIB);
+        owner.wait_idle()?;
         drop(reserve);
         assert_eq!(owner.memory_usage().cached, 64 * MIB);
         let large = device.allocate(24 * MIB, Memory::Device)?;
         assert_eq!(owner.memory_usage().cached, 0);
         kept.verify("on a full card")?;
         drop((hoard, large));
+        device.wait_idle()?;
         device.trim();
     }
     Modelled::noise(&device, MIB, Memory::Device, 2)?.verify("once there is room again")
@@ -92,6 +94,7 @@ fn a_large_buffer_does_not_keep_an_empty_block(target: &Target) -> Verdict {
     let (card, device) = (card()?, target.open()?);
     let _large = device.allocate(100 * MIB, Memory::Device)?;
     drop(device.allocate(MIB, Memory::Device)?);
+    device.wait_idle()?;
     device.trim();
     assert_eq!(card.used(Heap::Local), 100 * MIB);
     Ok(())

@@ -5,7 +5,7 @@ use std::{env, fs, thread};
 
 use crossrhi::hsa::{self, PoolKind, PoolOwner};
 use crossrhi::{DeviceDesc, ErrorKind, Memory, StreamDesc};
-use rhi_core::backend::profile;
+use rhi_core::interop::profile;
 use sim_hsa_control::Scope;
 
 use super::emulator;

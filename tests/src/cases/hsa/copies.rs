@@ -87,13 +87,15 @@ fn copy_box(target: &Target, device: &Device, [row, slice]: [u64; 2], extent: [u
 }
 
 fn a_box_takes_few_rectangular_copies(target: &Target) -> Verdict {
-    let device = target.open()?;
+    let device = target.with_option("dma").open()?;
     for (pitches, extent, rectangles) in [
         ([64, 6400], [37, 100, 1], 1),
         ([64, 6400], [37, 90, 5], 1),
         ([61, 6100], [37, 100, 1], 4),
         ([64, 6401], [37, 100, 3], 3),
         ([MIB, 3 * MIB], [37, 3, 1], 1),
+        ([3, 180_000], [1, 60_000, 1], 4),
+        ([3, 7], [1, 2, 50_000], 8),
     ] {
         let counts = copy_box(target, &device, pitches, extent)?;
         assert_eq!((counts.get("rect copies"), counts.get("linear copies")), (rectangles, 0), "{pitches:?}");
@@ -113,7 +115,7 @@ fn without_engines_a_box_is_copied_row_by_row(target: &Target) -> Verdict {
 
 fn a_fill_doubles_its_pattern(target: &Target) -> Verdict {
     const PATTERN: u64 = 0x0102_0304_0506_0708;
-    let device = target.open()?;
+    let device = target.with_option("dma").open()?;
     for (len, copies) in [(8, 1), (16 * KIB, 1), (16 * KIB + 8, 2), (MIB, 7)] {
         let mut model = noise(&device, len + 9, Memory::Device, 1)?;
         let fill = || Ok(submit(&device, |list| list.fill(model.buffer.slice(3..3 + len), PATTERN))?.wait()?);
@@ -129,7 +131,7 @@ fn a_fill_doubles_its_pattern(target: &Target) -> Verdict {
 }
 
 fn a_list_reaches_the_gpu_whole_before_any_of_it_runs(target: &Target) -> Verdict {
-    let (emulator, device) = (emulator()?, target.open()?);
+    let (emulator, device) = (emulator()?, target.with_option("dma").open()?);
     let (kernel, stream) = (target.kernel(&device, TestKernel::Affine)?, device.stream()?);
     let [a, b] = [(); 2].map(|()| device.allocate(256, Memory::Device));
     let (a, b, mut list) = (a?, b?, device.command_list());

@@ -14,7 +14,7 @@ use crossrhi::{
 use super::application::{Application, pointer};
 use super::{SVM, emulator, gpu};
 use crate::cases::gate::{hold, submit};
-use crate::check::{Releases, eventually, fails, refused};
+use crate::check::{Modelled, Releases, eventually, fails, refused};
 use crate::{Case, Pair, Target, TestKernel, Verdict, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -25,6 +25,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(bad_memory_and_bad_agents_are_refused_and_released),
         pair(wrapped_memory_reaches_another_gpu_without_a_grant),
         device(acquire_and_release_do_not_block_the_host),
+        device(no_transfer_waits_for_a_fill_that_waits),
         device(a_release_signals_even_if_its_work_is_cancelled),
         device(native_work_takes_its_place_in_a_list),
         device(a_panic_in_native_work_fails_only_that_list),
@@ -204,6 +205,28 @@ fn acquire_and_release_do_not_block_the_host(target: &Target) -> Verdict {
         released.fence().wait()?;
         assert_eq!(words(host, 64), [41; 64]);
     }
+    Ok(())
+}
+
+fn no_transfer_waits_for_a_fill_that_waits(target: &Target) -> Verdict {
+    let (application, device) = start(target)?;
+    let (buffer, stream) = (device.buffer_from(&[0u32; 64], Memory::Device)?, device.new_stream()?);
+    let (ours, host, written) = (buffer.address()?, application.host_words(&[20; 64]), application.signal());
+    let mut list = device.command_list();
+    list.fill(buffer.slice(4..), 7u32)?;
+    // SAFETY: the signal falls once the application's copy has ended, and all outlives the readback.
+    unsafe { hsa::acquire(&stream, &[&buffer], written) }?;
+    let fill = stream.submit(&list)?;
+
+    // A clear, a large upload, many small ones and readbacks.
+    let mut other = Modelled::zeros(&device, 4 << 20, Memory::Device)?;
+    other.upload(1, &[3; 1 << 20])?;
+    (0..100).try_for_each(|index| other.upload((2 << 20) + index * 64, &[5; 10]))?;
+    other.verify("transfers beside the fill")?;
+    assert!(!fill.is_done());
+    // SAFETY: as above.
+    unsafe { application.copy(host, ours, 256, None, written) };
+    assert_eq!(buffer.to_vec::<u32>()?[..3], [20, 7, 7]);
     Ok(())
 }
 

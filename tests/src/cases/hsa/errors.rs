@@ -55,7 +55,9 @@ fn lose_by(device: &Device, name: &str, words: &[&str]) -> Verdict {
 
 fn a_trap_loses_its_device_and_no_other(target: &Target) -> Verdict {
     let bystander = Modelled::noise(&target.open()?, KIB, Memory::Device, 1)?;
-    lose_by(&target.open()?, "trap_now", &["a queue stopped", "HSA_STATUS_ERROR_EXCEPTION"])?;
+    for target in [target, &target.with_option("dma")] {
+        lose_by(&target.open()?, "trap_now", &["a queue stopped", "HSA_STATUS_ERROR_EXCEPTION"])?;
+    }
     // These go through the engine in which the lost device's fill was waiting.
     bystander.buffer.upload(0, &bystander.bytes)?;
     bystander.verify("another device on the same GPU")?;
@@ -111,7 +113,7 @@ fn a_memory_fault_ends_every_device(pair: &Pair) -> Verdict {
 }
 
 fn a_list_that_fails_half_way_leaves_nothing_running(target: &Target) -> Verdict {
-    let (emulator, device) = (emulator()?, target.open()?);
+    let (emulator, device) = (emulator()?, target.with_option("dma").open()?);
     let (kernel, stream) = (target.kernel(&device, TestKernel::Affine)?, device.stream()?);
     let (data, mut list) = (device.buffer_from(&[0u32; 64], Memory::Device)?, device.command_list());
     list.fill(&data, 5u32)?;

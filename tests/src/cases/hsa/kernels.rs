@@ -3,11 +3,11 @@
 use bytemuck::{Pod, bytes_of};
 use crossrhi::Access::{Read, ReadWrite};
 use crossrhi::hsa::{KernelDesc, Module};
-use crossrhi::{Buffer, Device, Dispatch, Kernel, Memory};
+use crossrhi::{Buffer, Device, Dispatch, ErrorKind, Kernel, Memory};
 
 use super::{NATIVE, PORTABLE, image, load, versions};
 use crate::cases::gate::submit;
-use crate::check::{noise, refused};
+use crate::check::{fails, noise, refused};
 use crate::{Case, Target, Verdict, cases};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -19,6 +19,8 @@ pub(super) fn cases() -> Vec<Case> {
         device(dynamic_group_memory_follows_the_static),
         device(private_memory_and_stacks_are_provided),
         device(variables_are_buffers_in_the_order),
+        device(a_module_lists_its_kernels_and_variables),
+        device(modules_share_a_variable_that_a_buffer_defines),
         device(only_an_aligned_variable_can_be_bound),
     ]
 }
@@ -220,5 +222,41 @@ fn only_an_aligned_variable_can_be_bound(target: &Target) -> Verdict {
     assert_eq!((unaligned.address()? % 16, unaligned.to_vec::<u32>()?), (4, vec![9]));
     list.dispatch(&coordinates, &[unaligned.slice(..)], &[], [1; 3])?;
     refused(device.stream()?.submit(&list).and_then(|fence| fence.wait()), &["not aligned to 16"]);
+    Ok(())
+}
+
+fn a_module_lists_its_kernels_and_variables(target: &Target) -> Verdict {
+    let device = target.open()?;
+    for image in versions(&device) {
+        let module = load(&device, image)?;
+        assert_eq!(module.variables(), ["counter", "table", "unaligned"]);
+        let kernels = module.kernels();
+        assert!(
+            kernels.is_sorted() && ["empty", "use_globals"].iter().all(|name| kernels.contains(name)),
+            "{kernels:?}"
+        );
+    }
+    Ok(())
+}
+
+fn modules_share_a_variable_that_a_buffer_defines(target: &Target) -> Verdict {
+    let device = target.open()?;
+    // The same GPUs have code in both images.
+    load(&device, PORTABLE)?;
+    // SAFETY: clang built it, and `totals` gets as many elements as the kernel uses.
+    let link =
+        |definitions: &[_]| unsafe { Module::load_with(&device, image!("external.hipfb"), definitions) };
+    let totals = device.allocate(16, Memory::Device)?;
+    let set = device.new_buffer_set([(&totals, ReadWrite)])?;
+    for amount in [10u32, 5] {
+        let module = link(&[("totals", &totals)])?;
+        assert_eq!((module.kernels(), module.variables()), (vec!["accumulate"], vec!["totals"]));
+        let accumulate = kernel(&module, KernelDesc::new("accumulate", [3, 1, 1]).value::<u32>())?;
+        let mut list = device.command_list();
+        list.dispatch_with(&Dispatch::new(&accumulate, [1; 3]).constants(&amount).reaching(&set))?;
+        device.stream()?.submit(&list)?;
+    }
+    assert_eq!(totals.to_vec::<u32>()?, [6, 15, 15, 15]);
+    fails(link(&[]), ErrorKind::Kernel, &["totals", "not defined"]);
     Ok(())
 }

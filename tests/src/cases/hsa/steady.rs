@@ -3,9 +3,12 @@
 use bytemuck::bytes_of;
 use crossrhi::Memory;
 use crossrhi::hsa::KernelDesc;
+use sim_hsa_control::Counts;
 
 use super::{activity, calls, emulator, gpu, native};
+use crate::cases::counted::{small_uploads, unpack};
 use crate::cases::steady::settles;
+use crate::check::{MIB, Modelled};
 use crate::{Case, Target, TestKernel, Verdict, allocations, cases};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -13,6 +16,8 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_dispatch_is_one_packet_and_a_list_one_doorbell),
         device(a_warm_stream_creates_no_signal_and_no_memory),
         device(a_dispatch_takes_nothing_from_the_heap),
+        device(small_uploads_a_column_and_a_volume_are_one_packet_each),
+        device(a_fill_of_any_size_is_one_packet),
     ]
 }
 
@@ -83,6 +88,36 @@ fn a_dispatch_takes_nothing_from_the_heap(target: &Target) -> Verdict {
             let count = allocations::count(|| Ok(stream.submit(&list).map(drop)?))?;
             Ok(stream.wait_idle().map(|()| [count])?)
         })?;
+    }
+    Ok(())
+}
+
+#[track_caller]
+fn assert_one_packet(counts: &Counts) {
+    assert_eq!(Vec::from_iter(counts.iter()), [("dispatches", 1), ("doorbells", 1)]);
+}
+
+fn small_uploads_a_column_and_a_volume_are_one_packet_each(target: &Target) -> Verdict {
+    let device = emulator().and_then(|_| target.open())?;
+    let count = |work: &mut dyn FnMut() -> Verdict| {
+        activity(target, || work().and_then(|()| Ok(device.wait_idle()?)))
+    };
+    assert_one_packet(&small_uploads(&device, count)?);
+    assert_one_packet(&unpack(&device, Memory::Device, [4, 1 << 18, 1], [6, 6 << 18], count)?);
+    assert_one_packet(&unpack(&device, Memory::Upload, [100, 70, 64], [101, 7100], count)?);
+    Ok(())
+}
+
+fn a_fill_of_any_size_is_one_packet(target: &Target) -> Verdict {
+    let device = emulator().and_then(|_| target.open())?;
+    let mut data = Modelled::noise(&device, 80 * MIB, Memory::Device, 1)?;
+    for (offset, len) in [(3, 8), (16, 4096), (5, 16 * MIB + 8), (0, 80 * MIB)] {
+        let (mut list, pattern) = (device.command_list(), 0x0102_0304_0506_0708 + len);
+        list.fill(data.buffer.slice(offset..offset + len), pattern)?;
+        device.wait_idle()?;
+        assert_one_packet(&activity(target, || Ok(device.stream()?.submit(&list)?.wait()?))?);
+        data.expect(offset, &pattern.to_ne_bytes().repeat(len as usize / 8));
+        data.verify(format_args!("a fill of {len} bytes"))?;
     }
     Ok(())
 }

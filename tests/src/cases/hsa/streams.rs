@@ -109,7 +109,7 @@ fn arguments_stay_until_their_kernel_has_run(target: &Target) -> Verdict {
 }
 
 fn a_long_list_of_copies_holds_the_caller_back(target: &Target) -> Verdict {
-    let device = target.open()?;
+    let device = target.with_option("dma").open()?;
     let (buffer, mut list) = (device.buffer_from(&[0u16; 5000], Memory::Shared)?, device.command_list());
     (0..5000).try_for_each(|index| list.fill(buffer.slice(2 * index..2 * index + 2), index as u16))?;
     assert_eq!(held_back(target, &list, "linear copies", 2048)?, 2048);

@@ -2,7 +2,7 @@
 
 use crossrhi::{CopyBatch, DeviceDesc, ErrorKind, Format, ImageDesc, Memory, Route, copy_image};
 
-use super::model::{Part, Picture, shapes};
+use super::model::{Part, Picture, shapes, takes_any_bytes};
 use crate::check::{MIB, Modelled};
 use crate::{Case, Pair, Verdict, cases};
 
@@ -17,7 +17,7 @@ fn whole_images_and_boxes_cross_between_any_two_devices(pair: &Pair) -> Verdict 
     let ((a, b), mut random) = ((pair.src.open()?, pair.dst.open()?), fastrand::Rng::with_seed(4));
     for desc in shapes(&a) {
         let src = Picture::noise(&a, &desc, 1)?;
-        if !b.format_support(src.image.format()).image {
+        if !b.format_support(src.image.format()).image || !takes_any_bytes(&b, &desc)? {
             continue;
         }
         let (mut dst, part) = (Picture::zeros(&b, &desc)?, src.any_part(&mut random));

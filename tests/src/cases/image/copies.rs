@@ -2,9 +2,10 @@
 
 use crossrhi::{CopyLayout, Format, ImageDesc, Memory};
 
-use super::model::{Part, Picture, shapes};
+use super::model::{Part, Picture, shapes, takes_any_bytes};
 use crate::cases::gate::submit;
 use crate::check::{Modelled, holds};
+use crate::run::FalseReport;
 use crate::{Case, Target, Verdict, cases};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -50,6 +51,9 @@ fn round_trip(picture: &mut Picture, part: Part, offset: usize, padding: [usize;
 fn a_buffer_side_has_any_offset_and_pitches(target: &Target) -> Verdict {
     let (device, mut random) = (target.open()?, fastrand::Rng::with_seed(2));
     for desc in shapes(&device) {
+        if !takes_any_bytes(&device, &desc)? {
+            continue;
+        }
         let mut picture = Picture::noise(&device, &desc, 1)?;
         for (offset, padding) in [(0, [0, 0]), (1, [0, 0]), (32, [16, 0]), (16, [0, 16]), (2, [3, 5])] {
             let part = picture.any_part(&mut random);
@@ -68,6 +72,9 @@ fn a_misaligned_copy_may_be_large(target: &Target) -> Verdict {
 fn all_mips_and_aspects_are_copied_at_once(target: &Target) -> Verdict {
     let device = target.open()?;
     for desc in shapes(&device) {
+        if !takes_any_bytes(&device, &desc)? {
+            continue;
+        }
         let (src, mut dst) = (Picture::noise(&device, &desc, 1)?, Picture::noise(&device, &desc, 2)?);
         let (middle, bytes) =
             (device.new_image(&desc)?, device.allocate(src.packed().len() as u64, Memory::Device)?);
@@ -89,6 +96,7 @@ fn boxes_are_copied_between_images(target: &Target) -> Verdict {
     let (device, mut random) = (target.open()?, fastrand::Rng::with_seed(3));
     for desc in shapes(&device) {
         let (src, mut dst) = (Picture::noise(&device, &desc, 1)?, Picture::noise(&device, &desc, 2)?);
+        let _excuse = src.image.format().is_compressed().then(|| FalseReport::MisplacedBlocks.excuse());
         let mut list = device.command_list();
         for _ in 0..8 {
             let from = src.any_part(&mut random);

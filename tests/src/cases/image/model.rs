@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use crossrhi::{Aspect, Device, Format, Image, ImageDesc, ImageKind, ImageSlice};
+use crossrhi::{Aspect, CopyLayout, Device, Format, Image, ImageDesc, ImageKind, ImageSlice, Memory};
 
 use crate::Verdict;
 use crate::check::{noise, same_bytes};
@@ -171,4 +171,14 @@ pub(super) fn shapes(device: &Device) -> Vec<ImageDesc<'static>> {
         .filter(|(format, _)| device.format_support(*format).image)
         .map(|(format, of)| of(format))
         .collect()
+}
+
+/// Whether any bytes may be copied into such an image. Without unrestricted depth, floating-point depth is refused.
+pub(super) fn takes_any_bytes(device: &Device, desc: &ImageDesc<'_>) -> Verdict<bool> {
+    let picture = Picture::zeros(device, desc)?;
+    let bytes = device.allocate(picture.packed().len() as u64, Memory::Device)?;
+    match device.command_list().copy_to_image(&bytes, CopyLayout::PACKED, &picture.image) {
+        Err(error) if error.to_string().contains("depth may lie outside 0 to 1") => Ok(false),
+        recorded => Ok(recorded.map(|()| true)?),
+    }
 }

@@ -4,7 +4,7 @@ use crossrhi::{CopyLayout, ErrorKind, Format, ImageDesc, Memory};
 
 use crate::cases::gate::{hold, submit};
 use crate::check::{eventually, fails};
-use crate::{Case, Target, Verdict, cases};
+use crate::{Case, Target, Verdict, assert_computed_eq, cases};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["image":
@@ -28,9 +28,9 @@ fn uses_take_effect_in_the_order_of_their_calls(target: &Target) -> Verdict {
     submit(&device, |list| list.copy_image(&a, &b))?;
     submit(&device, |list| list.clear_image(&a, [3u32; 4]))?;
     gate.signal();
-    assert_eq!(*before.wait()?, [1, 1]);
-    assert_eq!(b.to_vec::<u32>()?, [1, 1, 1, 1, 1, 1, 1, 1, 1, 2]);
-    assert_eq!(a.to_vec::<u32>()?, [3; 10]);
+    assert_computed_eq!(*before.wait()?, [1, 1]);
+    assert_computed_eq!(b.to_vec::<u32>()?, [1, 1, 1, 1, 1, 1, 1, 1, 1, 2]);
+    assert_computed_eq!(a.to_vec::<u32>()?, [3; 10]);
     Ok(())
 }
 
@@ -39,10 +39,10 @@ fn other_mips_and_layers_do_not_wait(target: &Target) -> Verdict {
     let image = device.new_image(&desc())?;
     let (gate, held) = hold(&device, |list| list.clear_image(image.mip(0).layer(0), [1u32; 4]))?;
     image.layer(1).upload(&[2u32, 3, 4, 5, 6])?;
-    assert_eq!(image.mip(1).to_vec::<u32>()?, [0, 6]);
+    assert_computed_eq!(image.mip(1).to_vec::<u32>()?, [0, 6]);
     assert!(!held.is_done());
     gate.signal();
-    assert_eq!(image.to_vec::<u32>()?, [1, 1, 1, 1, 2, 3, 4, 5, 0, 6]);
+    assert_computed_eq!(image.to_vec::<u32>()?, [1, 1, 1, 1, 2, 3, 4, 5, 0, 6]);
     Ok(())
 }
 
@@ -56,7 +56,7 @@ fn cancelled_work_poisons_its_texels_until_they_are_overwritten(target: &Target)
     fails(image.to_vec::<u32>(), ErrorKind::Cancelled, &[]);
     assert_eq!(column(0).to_vec::<u32>()?, [0, 0]);
     column(1).upload(&[1u32, 2])?;
-    assert_eq!(image.to_vec::<u32>()?, [0, 1, 0, 2, 0, 0, 0, 0, 0, 0]);
+    assert_computed_eq!(image.to_vec::<u32>()?, [0, 1, 0, 2, 0, 0, 0, 0, 0, 0]);
     Ok(())
 }
 
@@ -70,7 +70,7 @@ fn an_image_can_be_dropped_while_work_uses_it(target: &Target) -> Verdict {
     drop((image, device));
     assert!(words.device().memory_usage().buffers >= 80);
     gate.signal();
-    assert_eq!(words.to_vec::<u32>()?, [9; 10]);
+    assert_computed_eq!(words.to_vec::<u32>()?, [9; 10]);
     eventually("the image is freed", || words.device().memory_usage().buffers == 40);
     Ok(())
 }

@@ -5,6 +5,7 @@ use crossrhi::{Device, ErrorKind, Format, HandleKind, Image, ImageDesc};
 use super::model::{Picture, shapes};
 use crate::cases::gate::{hold, submit};
 use crate::check::{fails, refused, same_bytes};
+use crate::run::FalseReport;
 use crate::{Case, Pair, Stop, Target, Verdict, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -20,6 +21,7 @@ fn desc() -> ImageDesc<'static> {
 }
 
 fn an_alias_has_the_same_texels_and_order_or_is_refused(pair: &Pair) -> Verdict {
+    let _excuse = FalseReport::LostLayouts.excuse();
     let (a, b) = pair.open()?;
     let mut picture = Picture::noise(&a, &desc(), 1)?;
     let are_tiled = [&a, &b].map(|device| device.info().features.textures);
@@ -77,6 +79,7 @@ fn common_kind(image: &Image, device: &Device) -> Option<HandleKind> {
 }
 
 fn an_exported_image_of_any_shape_is_imported_with_its_texels(target: &Target) -> Verdict {
+    let _excuse = FalseReport::LostLayouts.excuse();
     let (a, b, mut tried) = (target.open()?, target.open()?, 0);
     for desc in shapes(&a).into_iter().map(ImageDesc::exportable) {
         let mut picture = Picture::zeros(&a, &desc)?;
@@ -97,6 +100,7 @@ fn an_exported_image_of_any_shape_is_imported_with_its_texels(target: &Target) -
 }
 
 fn memory_that_is_not_the_image_is_refused(target: &Target) -> Verdict {
+    let _excuse = FalseReport::LostLayouts.excuse();
     let (a, b) = (target.open()?, target.open()?);
     let picture = Picture::noise(&a, &desc(), 1)?;
     let kind = common_kind(&picture.image, &b)

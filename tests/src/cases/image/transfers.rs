@@ -8,7 +8,8 @@ use crossrhi::{
 use super::model::{Part, Picture, shapes};
 use crate::cases::wgsl::try_compile;
 use crate::check::{MIB, Modelled, fails, noise, same_bytes};
-use crate::{Case, Target, Verdict, cases, require};
+use crate::run::FalseReport;
+use crate::{Case, Target, Verdict, assert_computed_eq, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["image":
@@ -60,6 +61,7 @@ fn boxes_of_every_shape_are_written_and_read_alone(target: &Target) -> Verdict {
     let (device, mut random) = (target.open()?, fastrand::Rng::with_seed(1));
     for desc in shapes(&device) {
         let mut picture = Picture::zeros(&device, &desc)?;
+        let _excuse = picture.image.format().is_compressed().then(|| FalseReport::MisplacedBlocks.excuse());
         for seed in 0..6 {
             let [written, read] = [(); 2].map(|()| picture.any_part(&mut random));
             let texels = picture.texels(written, seed);
@@ -121,7 +123,7 @@ fn images_larger_than_staging_are_cut_between_texels(target: &Target) -> Verdict
         )?;
         same_bytes(&read, &bytes, format_args!("{format:?}"));
         odd.expect(0, &few);
-        assert_eq!(few, [1, 2, 3]);
+        assert_computed_eq!(few, [1, 2, 3]);
     }
     assert!(device.memory_usage().staging <= MIB);
     odd.verify("the buffer")

@@ -1,7 +1,7 @@
 //! Strided, batched and broadcast copies.
 
 use crossrhi::{Buffer, CopyBatch, CopyLayout, Device, ErrorKind, Event, Memory, Registry, Route, Schedule};
-use rhi_core::backend::host_view;
+use rhi_core::interop::host_view;
 
 use crate::cases::gate::hold;
 use crate::check::{KIB, MEMORIES, MIB, Modelled, fails, holds, refused};
@@ -115,7 +115,8 @@ fn a_broadcast_reads_its_source_back_once(pair: &Pair) -> Verdict {
         let (before, batch) = (a.counters().staged_bytes, CopyBatch::new().broadcast(&src.buffer, &dsts));
         route.into_iter().fold(batch, CopyBatch::route).submit()?.wait()?;
         // One more pass is allowed, through memory on the source's own card.
-        let passes = if route.is_none() && host_view(&src.buffer).is_none() { 2 } else { 1 };
+        let passes =
+            if route.is_none() && host_view(&src.buffer).is_none_or(|view| !view.cached) { 2 } else { 1 };
         assert!(a.counters().staged_bytes - before <= passes * len, "{:?} by {route:?}", a.counters());
         dsts.iter().try_for_each(|dst| holds(dst, &src.bytes, format_args!("{dst:?} by {route:?}")))?;
     }

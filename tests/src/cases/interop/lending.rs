@@ -6,7 +6,7 @@ use crossrhi::{
 };
 
 use crate::check::{KIB, MIB, Modelled, fails, holds, indices, noise, refused, same_bytes};
-use crate::{Case, Pair, Verdict, require};
+use crate::{Case, Pair, Verdict, assert_computed, require};
 
 const SIZE: u64 = 300 * KIB + 7;
 
@@ -55,7 +55,7 @@ fn copy_through(
         dst.expect(5, &src.bytes);
         dst.verify(format_args!("a copy through bytes {part:?}"))?;
         let mut after = lent.to_vec::<u8>()?;
-        assert!(after != blank, "the caller's buffer was passed over");
+        assert_computed!(after != blank, "the caller's buffer was passed over");
         after[indices(part)].fill(0xee);
         same_bytes(&after, &blank, "the bytes around the part that was lent");
     }

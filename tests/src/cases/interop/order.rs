@@ -7,7 +7,7 @@ use crossrhi::{
 
 use super::copy_after;
 use crate::check::{KIB, MIB, Modelled, fails, holds, indices, noise};
-use crate::{Case, Pair, TestKernel, Verdict, groups_for};
+use crate::{Case, Pair, TestKernel, Verdict, assert_computed, groups_for};
 
 pub(super) fn cases() -> Vec<Case> {
     crate::cases!["interop":
@@ -39,7 +39,7 @@ fn a_copy_behind_a_gate_returns_at_once_and_keeps_its_place(pair: &Pair, route: 
     gate.signal();
     dst.verify("the copy, then a later write")?;
     src.verify("a write after the copy has read")?;
-    assert!(*before.wait()? == *old, "a read before the copy saw its bytes");
+    assert_computed!(*before.wait()? == *old, "a read before the copy saw its bytes");
     Ok(copied.wait()?)
 }
 

@@ -1,18 +1,22 @@
 //! Copies share a device's bounded staging memory without deadlock.
 
+use std::sync::Barrier;
 use std::thread;
 
-use crossrhi::{Buffer, Capabilities, Device, DeviceDesc, Event, Fence, Memory, Route, copy_via};
+use crossrhi::{Buffer, Capabilities, Device, DeviceDesc, ErrorKind, Event, Fence, Memory, Route, copy_via};
 
 use super::copy_after;
-use crate::check::{MIB, Modelled, holds, noise};
-use crate::{Case, Pair, Verdict};
+use crate::check::{MIB, Modelled, fails, holds, noise};
+use crate::faulty::{self, Call};
+use crate::{Case, Pair, Target, Verdict};
 
 pub(super) fn cases() -> Vec<Case> {
     crate::cases!["interop":
         route(copies_behind_a_gate_hold_no_staging),
         pair(threads_copy_in_opposite_directions_under_the_smallest_cap),
         pair(racing_copies_each_take_effect_whole),
+        device(a_copy_that_needs_two_chunks_flushes_the_batches_of_idle_threads),
+        device(a_copy_that_finds_no_memory_does_not_wait_for_its_own_dropped_source),
     ]
 }
 
@@ -92,4 +96,39 @@ fn racing_copies_each_take_effect_whole(pair: &Pair) -> Verdict {
         }
         Ok(())
     })
+}
+
+/// Seven open batches leave room for one of the two chunks.
+fn a_copy_that_needs_two_chunks_flushes_the_batches_of_idle_threads(target: &Target) -> Verdict {
+    let device = target.open_with(&DeviceDesc::new().staging_limit(MIB))?;
+    let (src, dst) =
+        (Modelled::noise(&device, MIB, Memory::Device, 1)?, device.allocate(MIB, Memory::Device)?);
+    let (small, idle) = (device.allocate(7 << 12, Memory::Device)?, Barrier::new(8));
+    device.wait_idle()?;
+    device.trim();
+    thread::scope(|scope| {
+        for index in 0..7 {
+            let (small, idle) = (&small, &idle);
+            scope.spawn(move || (small.upload(index << 12, &[1u8]), idle.wait(), idle.wait()));
+        }
+        idle.wait();
+        let copied = copy_via(&src.buffer, &dst, Route::HostBounce).and_then(|fence| fence.wait());
+        idle.wait();
+        copied
+    })?;
+    holds(&dst, &src.bytes, "the copy")
+}
+
+fn a_copy_that_finds_no_memory_does_not_wait_for_its_own_dropped_source(target: &Target) -> Verdict {
+    let ((device, faults), gate) = (faulty::open(target)?, Event::new());
+    let (src, dst) =
+        (device.buffer_from(&noise(1, MIB), Memory::Device)?, device.allocate(MIB, Memory::Device)?);
+    device.wait_idle()?;
+    device.trim();
+    let copied = copy_after(&src, &dst, Route::HostBounce, &gate.fence())?;
+    drop(src);
+    faults.fail_all(Call::Allocate, ErrorKind::OutOfMemory);
+    gate.signal();
+    fails(copied.wait(), ErrorKind::OutOfMemory, &[]);
+    Ok(())
 }

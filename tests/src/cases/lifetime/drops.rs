@@ -6,7 +6,7 @@ use crossrhi::{CopyDesc, DeviceDesc, Event, Memory, Route, Schedule, SubmitDesc,
 
 use crate::check::{KIB, MIB, noise, same_bytes};
 use crate::faulty::Wrapped;
-use crate::{Case, Pair, Target, TestKernel, Verdict, groups_for};
+use crate::{Case, Pair, Target, TestKernel, Verdict, assert_computed, groups_for};
 
 pub(super) fn cases() -> Vec<Case> {
     crate::cases!["lifetime":
@@ -69,7 +69,7 @@ fn a_dispatch_outlives_every_handle_dropped_on_other_threads(target: &Target) ->
             [Box::new(device), Box::new(kernel), Box::new(stream), Box::new(buffer), Box::new(list)];
         thread::scope(|scope| handles.into_iter().for_each(|handle| drop(scope.spawn(|| drop(handle)))));
         gate.signal();
-        assert!(*ticket.wait()? == [7; WORDS as usize]);
+        assert_computed!(*ticket.wait()? == [7; WORDS as usize]);
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use crossrhi::{BufferDesc, Device, ErrorKind, Memory, Mirror, MirrorDesc, Place,
 use super::{LEN, SIZE, bytes, labelled, on_host, reads, words};
 use crate::cases::gate::{hold, submit};
 use crate::check::{MIB, eventually, fails, holds, refused};
-use crate::{Case, Pair, Target, Verdict, require};
+use crate::{Case, Pair, Target, Verdict, assert_computed_eq, require};
 
 pub(super) fn cases() -> Vec<Case> {
     crate::cases!["mirror":
@@ -127,7 +127,7 @@ fn write_access_syncs_and_overwrite_access_does_not(target: &Target) -> Verdict 
 
     holds(&mirror.overwrite(&device)?, bytes(&old), "after overwrite access")?;
     assert_eq!(mirror.valid_sides(), [(&device).into()]);
-    assert_eq!(mirror.overwrite_host()?, elements);
+    assert_computed_eq!(mirror.overwrite_host()?, elements);
     assert_eq!((mirror.valid_sides(), mirror.transfers()), (vec![Place::Host], 2));
     Ok(())
 }

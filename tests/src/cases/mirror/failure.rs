@@ -6,7 +6,7 @@ use super::{LEN, labelled, on_host, reads, words};
 use crate::cases::gate::poison;
 use crate::check::{eventually, fails};
 use crate::faulty::{self, Call, INJECTED};
-use crate::{Case, Pair, Target, Verdict, require};
+use crate::{Case, Pair, Target, Verdict, assert_computed_eq, require};
 
 pub(super) fn cases() -> Vec<Case> {
     crate::cases!["mirror":
@@ -33,7 +33,7 @@ fn a_failed_write_is_an_error_on_every_side_until_it_is_overwritten(pair: &Pair)
     on_a.upload(4, &[7u32])?;
     elements[1] = 7;
     reads(&mirror, &b, &elements)?;
-    assert_eq!(mirror.take_back_host(refusal.into_inner())?, elements);
+    assert_computed_eq!(mirror.take_back_host(refusal.into_inner())?, elements);
     Ok(())
 }
 
@@ -46,9 +46,11 @@ fn a_failed_transfer_leaves_its_side_stale_and_is_tried_again(target: &Target) -
     for faults in [&at_a, &at_b] {
         faults.fail_all(Call::Submit, ErrorKind::Driver);
     }
-    let outcome = mirror.read(&b).and_then(|side| side.to_vec::<u32>());
+    // A readback may need a submission of its own, which says nothing about the copy.
+    let side = mirror.read(&b);
+    [&a, &b].into_iter().for_each(|device| _ = device.wait_idle());
     require(at_a.heal() + at_b.heal() > 0, "the host makes this copy alone")?;
-    fails(outcome, ErrorKind::Driver, &[INJECTED]);
+    fails(side.and_then(|side| side.to_vec::<u32>()), ErrorKind::Driver, &[INJECTED]);
     eventually("the side is stale", || mirror.needs_sync(&b));
     assert!(mirror.is_valid(&a));
 

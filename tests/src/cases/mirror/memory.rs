@@ -6,7 +6,7 @@ use crossrhi::{HostBuffer, Memory, Mirror, Pinned, Place};
 
 use super::{LEN, SIZE, bytes, labelled, on_host, reads, words};
 use crate::check::{MEMORIES, eventually, holds, refused};
-use crate::{Case, Pair, Target, Verdict, require};
+use crate::{Case, Pair, Target, Verdict, assert_computed_eq, require};
 
 pub(super) fn cases() -> Vec<Case> {
     crate::cases!["mirror":
@@ -35,7 +35,7 @@ fn lent_memory_comes_back_up_to_date(pair: &Pair) -> Verdict {
         holds(&mirror.take_back(&b)?, bytes(&elements), "the buffer that came back")?;
         holds(&lent, bytes(&elements), "the lender's own handle")?;
         let owner = mirror.take_back_host(loan)?;
-        assert_eq!((owner.as_ptr(), &*owner), (address, &*elements));
+        assert_computed_eq!((owner.as_ptr(), &*owner), (address, &*elements));
 
         lent.upload(0, &[9u32])?;
         assert!(!mirror.is_lent(Place::Host) && !mirror.is_lent(&b));

@@ -7,7 +7,7 @@ use super::{bytes, words};
 use crate::cases::gate::submit;
 use crate::cases::model::{affine, seeded, seeds, with_steps};
 use crate::check::{MEMORIES, holds, refused};
-use crate::{Case, Pair, Verdict, groups_for};
+use crate::{Case, Pair, Verdict, assert_computed_eq, groups_for};
 
 /// The host's index among the sides. The devices' come before it.
 const HOST: usize = 2;
@@ -134,7 +134,7 @@ impl World<'_> {
                     refused(found, &["no side is valid"]);
                     return Ok(());
                 };
-                assert_eq!(found?, expected);
+                assert_computed_eq!(found?, expected);
                 match step {
                     Step::Write => self.only(at, expected),
                     Step::TakeBack => self.sides[at] = Side::default(),
@@ -143,7 +143,7 @@ impl World<'_> {
             }
             Step::Overwrite => {
                 let kept = self.sides[at].elements.clone().unwrap_or_else(|| vec![0; len]);
-                assert_eq!(self.access(step, at)?, kept);
+                assert_computed_eq!(self.access(step, at)?, kept);
                 self.only(at, kept);
             }
             Step::Adopt | Step::Lend if lent => drop(refused(self.give(step, at, &fresh), &["lent"])),

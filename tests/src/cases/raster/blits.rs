@@ -5,7 +5,7 @@ use crossrhi::{ErrorKind, Filter, Format, ImageDesc};
 use super::canvas::{BLUE, Canvas, GREEN, NOTHING, RED, RGBA, Rect, painted, shows};
 use crate::cases::gate::submit;
 use crate::check::{fails, refused};
-use crate::{Case, Target, Verdict, cases};
+use crate::{Case, Target, Verdict, assert_computed, cases};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["raster":
@@ -55,7 +55,7 @@ fn each_mip_is_the_average_of_the_last(target: &Target) -> Verdict {
     let curved = device.new_image(&ImageDesc::d2(Format::Rgba8Srgb, [2, 1]).all_mips())?;
     curved.mip(0).upload(&[[0u8; 4], [255; 4]])?;
     submit(device, |list| list.generate_mips(&volume).and_then(|()| list.generate_mips(&curved)))?;
-    assert!(volume.mip(1).to_vec::<u8>()?[0].abs_diff(56) <= 1);
+    assert_computed!(volume.mip(1).to_vec::<u8>()?[0].abs_diff(56) <= 1);
     shows(curved.mip(1), 1, "light is averaged, and not its code", |_, _| [188, 188, 188, 128])
 }
 

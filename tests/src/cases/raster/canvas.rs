@@ -9,7 +9,7 @@ use crossrhi::{
 };
 
 use crate::cases::gate::submit;
-use crate::{Target, Verdict, require};
+use crate::{Target, Verdict, assert_computed, require};
 
 /// The width and height of a canvas.
 pub(super) const SIZE: u32 = 16;
@@ -161,7 +161,7 @@ pub(super) fn shows(
         let (x, y) = (index % width, index / width);
         let is_near =
             actual.iter().zip(expected(x, y)).all(|(actual, expected)| actual.abs_diff(expected) <= slack);
-        assert!(is_near, "{what}: the pixel at ({x}, {y}) is {actual:?}, not {:?}", expected(x, y));
+        assert_computed!(is_near, "{what}: the pixel at ({x}, {y}) is {actual:?}, not {:?}", expected(x, y));
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use crossrhi::{
 };
 
 use super::canvas::{ALL, BLUE, Canvas, GREEN, NOTHING, RED, RGBA, Rect, painted, vertex, vertex_layout};
-use crate::{Case, Target, Verdict, cases};
+use crate::{Case, Target, Verdict, assert_computed, assert_computed_eq, cases};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["raster":
@@ -43,7 +43,11 @@ fn each_comparison_keeps_the_fragments_that_pass_it(target: &Target) -> Verdict 
     let passes = |x: u32, y: u32| x < 3 && y < 8 && y >> x & 1 == 1;
     for (index, stored) in (0..).zip(depth.to_vec::<f32>()?) {
         let (x, y) = (index % 16, index / 16);
-        assert_eq!(stored, if passes(x, y) { depths[x as usize] } else { 0.5 }, "the depth at ({x}, {y})");
+        assert_computed_eq!(
+            stored,
+            if passes(x, y) { depths[x as usize] } else { 0.5 },
+            "the depth at ({x}, {y})"
+        );
     }
     canvas.shows("each comparison", |x, y| if passes(x, y) { RED } else { NOTHING })
 }
@@ -100,7 +104,10 @@ fn a_pass_with_no_fragment_shader_stores_biased_depth(target: &Target) -> Verdic
             let z = range.start() + (f32::from(x) + 0.5 + slope) / 32.0 * (range.end() - range.start());
             // A driver's smallest step is one or two of the format's.
             let allowed = z * 65_535.0 + constant - 2.0..=z * 65_535.0 + 2.0 * constant + 2.0;
-            assert!(allowed.contains(&stored.into()), "{stored} at {x} with {state:?}, not in {allowed:?}");
+            assert_computed!(
+                allowed.contains(&stored.into()),
+                "{stored} at {x} with {state:?}, not in {allowed:?}"
+            );
         }
     }
     Ok(())
@@ -142,7 +149,7 @@ fn each_stencil_operation_gives_its_value(target: &Target) -> Verdict {
             canvas.draw(pass, canvas.desc().depth(state), &Rect(0..3, y..y + 1).triangles(0.0, RED))
         })
     })?;
-    assert_eq!(columns.to_vec::<[u8; 3]>()?, rows.map(|row| row.2));
+    assert_computed_eq!(columns.to_vec::<[u8; 3]>()?, rows.map(|row| row.2));
     Ok(())
 }
 

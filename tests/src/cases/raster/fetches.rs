@@ -10,7 +10,7 @@ use super::canvas::{ALL, Canvas, RED};
 use crate::cases::gate::submit;
 use crate::cases::vulkan::stand_for;
 use crate::check::fails;
-use crate::{Case, Target, Verdict, cases, require};
+use crate::{Case, Target, Verdict, assert_computed, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["raster":
@@ -76,7 +76,7 @@ fn check_fetches(device: &Device) -> Verdict {
             let start = 20 * at as u64;
             let indirect = draw(&|pass| pass.draw_indexed_indirect(arguments.slice(start..start + 20)))?[0];
             let allowed: &[u32] = if at == 0 { &[11] } else { &[0, 10, 11, 12, 13] };
-            assert!(
+            assert_computed!(
                 allowed.contains(&direct[at]) && allowed.contains(&indirect),
                 "{fetch:?} fetches {:#x}, and {indirect:#x} indirectly, from {memory:?} memory",
                 direct[at]

@@ -7,7 +7,7 @@ use crossrhi::{CopyLayout, ErrorKind, Filter, Memory, RenderPassDesc, ResourceSe
 use super::canvas::{ALL, Canvas, Color, GREEN, RED, RGBA, Rect, painted, shows};
 use crate::cases::gate::{hold, poison, submit};
 use crate::check::fails;
-use crate::{Case, Target, Verdict, cases};
+use crate::{Case, Target, Verdict, assert_computed_eq, cases};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["raster":
@@ -69,7 +69,7 @@ fn what_a_fragment_shader_stores_is_ordered_with_later_work(target: &Target) -> 
         list.render(pass)?;
         list.copy(words.slice(..4), words.slice(4..))
     })?;
-    assert_eq!(words.to_vec::<u32>()?, [135, 135]);
+    assert_computed_eq!(words.to_vec::<u32>()?, [135, 135]);
     Ok(())
 }
 

@@ -9,7 +9,8 @@ use super::canvas::{
     ALL, BLUE, Canvas, GREEN, NOTHING, RED, RGBA, Rect, SIZE, painted, shows, vertex_layout,
 };
 use crate::cases::gate::submit;
-use crate::{Case, Target, Verdict, cases};
+use crate::run::FalseReport;
+use crate::{Case, Target, Verdict, assert_computed_eq, cases};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["raster":
@@ -55,6 +56,7 @@ fn a_scissor_bounds_every_sample_of_depth_and_every_store(target: &Target) -> Ve
             atomicStore(&marks[u32(vertex.place.y) * 16 + u32(vertex.place.x)], 1);
             return vec4f(dpdx(vertex.place.x), 0, 1 - dpdy(vertex.place.y), 1);
         }";
+    let _excuse = FalseReport::RacingAtomics.excuse();
     let (canvas, rects) = (Canvas::open(target)?, [Rect(3..8, 1..10), Rect(9..14, 0..5), Rect(0..2, 13..15)]);
     let (device, format) = (&canvas.device, Format::Depth32Float);
     let (samples, depths) = (canvas.target(RGBA, 4)?, canvas.target(format, 4)?);
@@ -95,7 +97,7 @@ fn a_scissor_bounds_every_sample_of_depth_and_every_store(target: &Target) -> Ve
         Ok(draw_in_each(pass)?)
     })?;
     let expected = (0..SIZE * SIZE).map(|at| u32::from(is_inside(at % SIZE, at / SIZE)));
-    assert_eq!(marks.to_vec::<u32>()?, Vec::from_iter(expected));
+    assert_computed_eq!(marks.to_vec::<u32>()?, Vec::from_iter(expected));
     canvas.shows("derivatives at a scissor's edge", |x, y| if is_inside(x, y) { RED } else { NOTHING })
 }
 

@@ -5,7 +5,7 @@ use crossrhi::{Dispatch, ErrorKind, Filter, Format, ImageDesc, Memory, ResourceS
 
 use super::{compile, run, set};
 use crate::check::{Modelled, fails, refused};
-use crate::{Case, Target, TestKernel, Verdict, cases, require};
+use crate::{Case, Target, TestKernel, Verdict, assert_computed_eq, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["resources":
@@ -75,8 +75,8 @@ fn several_sets_give_what_a_list_of_buffers_gives(target: &Target) -> Verdict {
     )?;
     list.dispatch_with(&dispatch.buffer(&values).buffer(&step).buffer(&second))?;
     device.stream()?.submit(&list)?;
-    assert_eq!(first.to_vec::<u32>()?, [15, 45, 95, 165]);
-    assert_eq!(second.to_vec::<u32>()?, [1030, 1090, 1190, 1330]);
+    assert_computed_eq!(first.to_vec::<u32>()?, [15, 45, 95, 165]);
+    assert_computed_eq!(second.to_vec::<u32>()?, [1030, 1090, 1190, 1330]);
     Ok(())
 }
 
@@ -111,7 +111,7 @@ fn a_buffer_that_is_missing_or_does_not_fit_is_named(target: &Target) -> Verdict
 
     list.dispatch_with(&whole)?;
     device.stream()?.submit(&list)?;
-    assert_eq!(sums.to_vec::<u32>()?, [1; 4], "only the last dispatch was recorded");
+    assert_computed_eq!(sums.to_vec::<u32>()?, [1; 4], "only the last dispatch was recorded");
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use crossrhi::{Buffer, Device, Dispatch, ErrorKind, Format, ImageDesc, Memory, R
 use super::{compile, open_textured, run, set};
 use crate::cases::gate::{poison, submit};
 use crate::check::{fails, refused};
-use crate::{Case, Target, TestKernel, Verdict, cases, require};
+use crate::{Case, Target, TestKernel, Verdict, assert_computed_eq, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["resources":
@@ -45,7 +45,7 @@ fn an_indirect_grid_is_read_each_time_that_its_list_runs(target: &Target) -> Ver
         counts.upload(4, &groups)?;
         device.stream()?.submit(&list)?;
     }
-    assert_eq!(out.to_vec::<u32>()?, marks(&grids), "the first run has a new buffer's zeros");
+    assert_computed_eq!(out.to_vec::<u32>()?, marks(&grids), "the first run has a new buffer's zeros");
     Ok(())
 }
 
@@ -60,7 +60,7 @@ fn a_kernel_in_the_same_list_writes_the_grid(target: &Target) -> Verdict {
     }
     list.zero(&counts)?;
     device.stream()?.submit(&list)?;
-    assert_eq!(out.to_vec::<u32>()?, marks(&[[2, 1, 2], [3, 2, 3], [4, 3, 4]]));
+    assert_computed_eq!(out.to_vec::<u32>()?, marks(&[[2, 1, 2], [3, 2, 3], [4, 3, 4]]));
     Ok(())
 }
 
@@ -79,8 +79,8 @@ fn an_indirect_grid_that_is_empty_or_too_large_runs_nothing(target: &Target) -> 
         list.dispatch_with(&Dispatch::indirect(&grid, counts.slice(start..start + 12)).buffer(&out))?;
     }
     device.stream()?.submit(&list)?.wait()?;
-    assert_eq!(out.to_vec::<u32>()?, marks(&[[2, 2, 1], [5, 1, 1]]));
-    assert_eq!(counts.to_vec::<[u32; 3]>()?, grids, "the counts are left as they were");
+    assert_computed_eq!(out.to_vec::<u32>()?, marks(&[[2, 2, 1], [5, 1, 1]]));
+    assert_computed_eq!(counts.to_vec::<[u32; 3]>()?, grids, "the counts are left as they were");
     Ok(())
 }
 
@@ -107,7 +107,7 @@ fn an_indirect_dispatch_keeps_its_sets_and_constants(target: &Target) -> Verdict
         [&direct, &indirect, &direct].into_iter().try_for_each(|it| list.dispatch_with(it))
     })?;
     run(&device, indirect)?;
-    assert_eq!(row.to_vec::<u32>()?, [812, 606, 606, 0]);
+    assert_computed_eq!(row.to_vec::<u32>()?, [812, 606, 606, 0]);
     Ok(())
 }
 

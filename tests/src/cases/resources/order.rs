@@ -10,7 +10,7 @@ use crossrhi::{
 use super::{compile, open_textured, run, set};
 use crate::cases::gate::{hold, poison, submit};
 use crate::check::{eventually, fails};
-use crate::{Case, Target, TestKernel, Verdict, cases};
+use crate::{Case, Target, TestKernel, Verdict, assert_computed_eq, cases};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["resources":
@@ -60,7 +60,7 @@ fn buffers_of_a_set_are_ordered_and_poisoned(target: &Target) -> Verdict {
     submit(&device, |list| list.dispatch_with(&step(&add, &both, &1)))?;
     submit(&device, |list| list.fill(&src, 9u32))?;
     gate.signal();
-    assert_eq!(dst.to_vec::<u32>()?, [6; 2]);
+    assert_computed_eq!(dst.to_vec::<u32>()?, [6; 2]);
 
     let error = poison(src.slice(4..))?;
     assert_eq!(
@@ -81,7 +81,7 @@ fn images_of_a_set_are_ordered_across_streams(target: &Target) -> Verdict {
     }
     image.layer(1).upload(&[77u32])?;
     gate.signal();
-    assert_eq!(image.to_vec::<u32>()?, [(0..8).fold(1, |value, addend| value * 2 + addend), 77]);
+    assert_computed_eq!(image.to_vec::<u32>()?, [(0..8).fold(1, |value, addend| value * 2 + addend), 77]);
     Ok(())
 }
 
@@ -95,7 +95,7 @@ fn poison_passes_through_the_layers_that_are_bound(target: &Target) -> Verdict {
     let error = fails(cancelled.wait(), ErrorKind::Cancelled, &[]);
     assert_eq!((reader.wait(), image.layer(2).to_vec::<u32>()), (Err(error.clone()), Err(error)));
     run(&device, step(&kernel, &apart, &4))?;
-    assert_eq!(
+    assert_computed_eq!(
         image.layer(3).to_vec::<u32>()?,
         [4],
         "a new image reads as zeros, and its other layers are sound"
@@ -103,7 +103,7 @@ fn poison_passes_through_the_layers_that_are_bound(target: &Target) -> Verdict {
 
     image.slice().layers(1..3).upload(&[10u32, 0])?;
     run(&device, step(&kernel, &second, &1))?;
-    assert_eq!(image.to_vec::<u32>()?, [0, 10, 21, 4]);
+    assert_computed_eq!(image.to_vec::<u32>()?, [0, 10, 21, 4]);
     Ok(())
 }
 
@@ -121,7 +121,7 @@ fn held_work_owns_its_sets_and_frees_them_after(target: &Target) -> Verdict {
     thread::spawn(move || drop((kernel, image, addend, sets))).join().expect("dropping does not panic");
     assert!(device.memory_usage().buffers > 0);
     gate.signal();
-    assert_eq!(out.to_vec::<u32>()?, [42]);
+    assert_computed_eq!(out.to_vec::<u32>()?, [42]);
     drop(out);
     eventually("the set's buffer is freed", || device.memory_usage().buffers == 0);
     Ok(())
@@ -149,7 +149,7 @@ fn one_set_serves_many_layouts_on_many_threads(target: &Target) -> Verdict {
     });
     gate.signal();
     for (number, out) in (0..).zip(outs) {
-        assert_eq!(out?.to_vec::<u32>()?, [6 + number]);
+        assert_computed_eq!(out?.to_vec::<u32>()?, [6 + number]);
     }
     Ok(())
 }
@@ -165,7 +165,10 @@ fn a_new_set_never_shows_an_old_ones_resources(target: &Target) -> Verdict {
         }
         device.stream()?.submit(&list)?;
         drop(list);
-        assert_eq!(image.to_vec::<u32>()?, Vec::from_iter((0..20).map(|layer| round * ((1 << layer) - 1))));
+        assert_computed_eq!(
+            image.to_vec::<u32>()?,
+            Vec::from_iter((0..20).map(|layer| round * ((1 << layer) - 1)))
+        );
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use crossrhi::{Device, Dispatch, Format, Image, ImageDesc, Kernel, Memory, ResourceSetDesc};
 
 use super::{compile, run, set};
-use crate::Verdict;
+use crate::{Verdict, assert_computed};
 
 pub(super) const RGBA: Format = Format::Rgba8Unorm;
 /// What a channel of 1.0 reads as.
@@ -91,7 +91,7 @@ impl Probe {
         {
             let is_near =
                 actual.iter().zip(expected).all(|(actual, expected)| (actual - expected).abs() < 0.1);
-            assert!(is_near, "{input:?} gives {actual:?}, not {expected:?}, with {bound:?}");
+            assert_computed!(is_near, "{input:?} gives {actual:?}, not {expected:?}, with {bound:?}");
         }
         Ok(())
     }

@@ -57,6 +57,9 @@ fn an_image_that_does_not_fit_is_named(target: &Target) -> Verdict {
         (&written, square(Format::Rgba8Snorm).storage(), "Rgba8Unorm"),
         (&written, square(RGBA).storage().mips(2), "one mip"),
     ] {
+        if words == "4 sample" && !device.info().features.rendering {
+            continue;
+        }
         let image = device.new_image(&desc.label("wrong"))?;
         misfits(probe, ResourceSetDesc::new().image(0, &image), &[NAME, "\"wrong\"", words])?;
     }

@@ -8,7 +8,7 @@ use crossrhi::{
 use super::open_textured;
 use super::probe::{FULL, Probe, RGBA, mapped};
 use crate::check::refused;
-use crate::{Case, Target, Verdict, cases, require};
+use crate::{Case, Target, Verdict, assert_computed, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["resources":
@@ -119,7 +119,9 @@ fn each_filter_applies_where_it_should(target: &Target) -> Verdict {
 }
 
 fn the_level_of_detail_is_biased_and_then_clamped(target: &Target) -> Verdict {
-    let bench = Bench::plane(&open_textured(target)?)?;
+    let device = open_textured(target)?;
+    require(device.info().limits.max_lod_bias >= 2, "the device has no bias")?;
+    let bench = Bench::plane(&device)?;
     for (bias, lowest, highest) in [(0.0, 0.0, 100.0), (0.0, 0.5, 2.25), (1.5, 0.0, 100.0), (-1.0, 1.0, 1.75)]
     {
         let pairs = [0.0f32, 0.75, 2.5, 3.0, 9.0].map(|level| {
@@ -145,7 +147,10 @@ fn anisotropy_keeps_a_slant_sharper(target: &Target) -> Verdict {
         Ok(probe.read(bound, &[[0.5f32, 0.0, 0.0, 0.0625]])?[0][3])
     };
     let (plain, sharp) = (mip(1)?, mip(most)?);
-    assert!((plain - 3.0).abs() < 0.25 && sharp < 2.0, "the mip is {plain}, and {sharp} with anisotropy");
+    assert_computed!(
+        (plain - 3.0).abs() < 0.25 && sharp < 2.0,
+        "the mip is {plain}, and {sharp} with anisotropy"
+    );
     Ok(())
 }
 

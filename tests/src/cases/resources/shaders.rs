@@ -10,7 +10,7 @@ use super::probe::{Probe, RGBA, mapped};
 use super::set;
 use crate::cases::gate::submit;
 use crate::check::refused;
-use crate::{Case, Stop, Target, Verdict, cases, require};
+use crate::{Case, Stop, Target, Verdict, assert_computed_eq, cases, require};
 
 const STAGES: &str = include_str!("../../../kernels/wgsl/stages.wgsl");
 
@@ -21,7 +21,7 @@ pub(super) fn cases() -> Vec<Case> {
         };
     }
     let others = cases!["resources":
-        device(wild_accesses_in_both_stages_are_clamped),
+        device(wild_accesses_in_both_stages_stay_inside),
         device(both_stages_compute_what_kernels_do),
         device(a_discarded_fragment_serves_derivatives_and_writes_nothing),
         device(a_sample_mask_is_read_and_written),
@@ -91,7 +91,7 @@ fn builds(target: &Target, entry: &str) -> Verdict {
     Ok(())
 }
 
-fn wild_accesses_in_both_stages_are_clamped(target: &Target) -> Verdict {
+fn wild_accesses_in_both_stages_stay_inside(target: &Target) -> Verdict {
     const WILD: &str = "
         @group(0) @binding(0) var<storage> words: array<u32>;
         @group(0) @binding(1) var map: texture_2d<f32>;
@@ -100,10 +100,12 @@ fn wild_accesses_in_both_stages_are_clamped(target: &Target) -> Verdict {
         fn wild() -> vec2u {
             let far = words[0];
             var own: array<u32, 5>;
-            own[far] = words[far] / words[1];
-            kept[far] += 1u << far;
+            own[4] = words[far] / words[1];
+            own[far] = 7;
+            kept[2] += 1u << far;
+            kept[far] += 1;
             let texel = textureLoad(map, vec2(far), far) * 255;
-            return vec2(own[4] + own[words[1]] + kept[2], u32(round(texel.x + texel.w)));
+            return vec2(own[far] + own[words[1]] + kept[far], u32(round(texel.x + texel.w)));
         }
         @vertex fn vertex(@builtin(vertex_index) index: u32) -> Between { return Between(corner(index), wild()); }
         @fragment fn fragment(in: Between) -> @location(0) vec4u { return vec4(in.found, wild()); }";
@@ -114,7 +116,7 @@ fn wild_accesses_in_both_stages_are_clamped(target: &Target) -> Verdict {
     let bound = set(&device, ResourceSetDesc::new().buffer(0, words.slice(..12)).image(1, &map))?;
     cover(&image, &compile_pair(&device, WILD)?, &bound)?;
     let found = [50 + (1 << 3), 3 * 16 + 16];
-    assert_eq!(image.to_vec::<[u32; 2]>()?, [found; 8]);
+    assert_computed_eq!(image.to_vec::<[u32; 2]>()?, [found; 8]);
     Ok(())
 }
 
@@ -136,7 +138,7 @@ fn both_stages_compute_what_kernels_do(target: &Target) -> Verdict {
         device.buffer_from(&[f32::NAN.to_bits(), 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11], Memory::Device)?;
     let image = device.new_image(&ImageDesc::d2(Format::Rgba32Uint, [2; 2]).target())?;
     cover(&image, &compile_pair(&device, BOTH)?, &set(&device, ResourceSetDesc::new().buffer(0, &given))?)?;
-    assert_eq!(image.to_vec::<[u32; 2]>()?, [[79, 4 * 8 + 1]; 8]);
+    assert_computed_eq!(image.to_vec::<[u32; 2]>()?, [[79, 4 * 8 + 1]; 8]);
     Ok(())
 }
 
@@ -169,9 +171,9 @@ fn a_discarded_fragment_serves_derivatives_and_writes_nothing(target: &Target) -
     let picture = device.new_image(&ImageDesc::d2(Format::R32Uint, [2; 2]).storage())?;
     let image = device.new_image(&ImageDesc::d2(Format::R32Float, [2; 2]).target())?;
     cover(&image, &shaders, &set(&device, ResourceSetDesc::new().buffer(0, &marks).image(1, &picture))?)?;
-    assert_eq!(image.to_vec::<f32>()?, [0.0, 9.0 - 3.0, 0.0, 81.0 - 27.0]);
-    assert_eq!(marks.to_vec::<u32>()?, [0, 3, 0, 3, 2, 0, 7, 0, 7]);
-    assert_eq!(picture.to_vec::<u32>()?, [0, 5, 0, 5]);
+    assert_computed_eq!(image.to_vec::<f32>()?, [0.0, 9.0 - 3.0, 0.0, 81.0 - 27.0]);
+    assert_computed_eq!(marks.to_vec::<u32>()?, [0, 3, 0, 3, 2, 0, 7, 0, 7]);
+    assert_computed_eq!(picture.to_vec::<u32>()?, [0, 5, 0, 5]);
     Ok(())
 }
 

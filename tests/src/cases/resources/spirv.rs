@@ -8,7 +8,7 @@ use super::probe::{RGBA, mapped};
 use super::shaders::{cover, open_rendering};
 use super::{open_textured, set};
 use crate::check::refused;
-use crate::{Case, Target, Verdict, cases};
+use crate::{Case, Target, Verdict, assert_computed_eq, cases};
 
 const SETS: &[u8] = include_bytes!("../../../kernels/sets.spv");
 const SPLIT: &[u8] = include_bytes!("../../../kernels/split.spv");
@@ -56,7 +56,7 @@ fn glsl_binds_combined_samplers_in_several_sets(target: &Target) -> Verdict {
     }
     run_with(images().samplers(0, [&nearest, &linear]).sampler(1, &less))?;
     let found: Vec<_> = out.to_vec::<f32>()?.iter().map(|channel| (channel * 255.0 / 4.0).round()).collect();
-    assert_eq!(
+    assert_computed_eq!(
         found,
         [8.0, 7.0, 4.0, 64.0],
         "in quarters: x by each filter, the second layer, a passed test"
@@ -82,7 +82,7 @@ fn glsl_buffers_in_several_sets_keep_their_limits(target: &Target) -> Verdict {
     refused(record(terms.slice(..0)), &["\"Terms\" (set 0, binding 0)", "min_size (8)"]);
     record(terms.slice(..))?;
     device.stream()?.submit(&list)?;
-    assert_eq!(sum.to_vec::<u32>()?, [7]);
+    assert_computed_eq!(sum.to_vec::<u32>()?, [7]);
     Ok(())
 }
 
@@ -100,7 +100,7 @@ fn glsl_shaders_draw_with_y_down(target: &Target) -> Verdict {
     );
     let image = device.new_image(&ImageDesc::d2(RGBA, [4; 2]).target())?;
     cover(&image, &shaders, &set(&device, ResourceSetDesc::new().image(0, &map).sampler(0, &nearest))?)?;
-    assert_eq!(
+    assert_computed_eq!(
         image.to_vec::<[u8; 4]>()?,
         Vec::from_iter((0..16).map(|at| [at % 4 * 16, at / 4 * 16, 0, 0]))
     );

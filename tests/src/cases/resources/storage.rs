@@ -4,7 +4,7 @@ use crossrhi::{Dispatch, Format, ImageDesc, Memory, ResourceSetDesc};
 
 use super::{compile, open_textured, run, set};
 use crate::check::same_bytes;
-use crate::{Case, Target, Verdict, cases, require};
+use crate::{Case, Target, Verdict, assert_computed_eq, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["resources":
@@ -54,7 +54,11 @@ fn stores_reach_their_texels_and_those_outside_do_nothing(target: &Target) -> Ve
                 false => [0; 4],
             };
             let expected: Vec<_> = (0..width * height * depth).map(texel).collect();
-            assert_eq!(image.mip(1).layer(layer).to_vec::<[i32; 4]>()?, expected, "{kind}, layer {layer}");
+            assert_computed_eq!(
+                image.mip(1).layer(layer).to_vec::<[i32; 4]>()?,
+                expected,
+                "{kind}, layer {layer}"
+            );
         }
         assert!(image.mip(0).to_vec::<u8>()?.iter().all(|&byte| byte == 0), "{kind}: mip 0 has changed");
     }
@@ -107,7 +111,7 @@ fn one_mip_is_made_from_another_of_its_image(target: &Target) -> Verdict {
         let texels: Vec<u32> = (0..256).map(|texel| texel * round).collect();
         image.mip(0).upload(&texels)?;
         device.stream()?.submit(&list)?;
-        assert_eq!(image.mip(4).to_vec::<u32>()?, [texels.iter().sum::<u32>()]);
+        assert_computed_eq!(image.mip(4).to_vec::<u32>()?, [texels.iter().sum::<u32>()]);
     }
     Ok(())
 }
@@ -128,7 +132,7 @@ fn a_barrier_orders_a_groups_loads_and_stores(target: &Target) -> Verdict {
     addend.upload(&[0u8, 0, 0, 100])?;
     let bound = set(&device, ResourceSetDesc::new().image(0, &row).image(1, &addend))?;
     run(&device, Dispatch::new(&compile(&device, REVERSE)?, [1; 3]).resources(0, &bound))?;
-    assert_eq!(row.to_vec::<u32>()?, Vec::from_iter((100..164).rev()));
+    assert_computed_eq!(row.to_vec::<u32>()?, Vec::from_iter((100..164).rev()));
     Ok(())
 }
 
@@ -151,7 +155,11 @@ fn an_index_chooses_the_image_that_is_written(target: &Target) -> Verdict {
         let layers = (0..3).map(|layer| image.layer(layer));
         let bound = set(&device, ResourceSetDesc::new().images(0, layers).buffer(1, &indices))?;
         run(&device, Dispatch::new(&compile(&device, &wgsl)?, [4 / size, 1, 1]).resources(0, &bound))?;
-        assert_eq!(image.to_vec::<[u32; 4]>()?, [[0, 2, 0, 0], [1, 0, 0, 0], [0, 0, 3, 4]], "by {id}");
+        assert_computed_eq!(
+            image.to_vec::<[u32; 4]>()?,
+            [[0, 2, 0, 0], [1, 0, 0, 0], [0, 0, 3, 4]],
+            "by {id}"
+        );
     }
     Ok(())
 }

@@ -8,8 +8,8 @@ use crossrhi::{
 use super::open_textured;
 use super::probe::{Probe, RGBA, mapped};
 use crate::cases::gate::submit;
-use crate::check::fails;
-use crate::{Case, Target, Verdict, cases, require};
+use crate::check::{fails, is_swiftshader};
+use crate::{Case, Stop, Target, Verdict, assert_computed, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["resources":
@@ -17,7 +17,9 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_slice_is_seen_from_its_first_mip_and_layer),
         device(each_kind_of_image_is_sampled_at_its_coordinates),
         device(a_direction_chooses_a_face_of_a_cube),
+        device(a_filter_blends_the_faces_at_a_cubes_edge),
         device(an_index_chooses_a_cube_of_an_array),
+        device(swiftshader_refuses_the_views_that_it_reads_wrongly).only("vulkan"),
         device(formats_give_their_numbers),
         device(depth_and_stencil_are_read_apart),
         device(wild_loads_take_the_last_texel),
@@ -28,6 +30,11 @@ pub(super) fn cases() -> Vec<Case> {
 }
 
 const WILD: [u32; 5] = [16, 1 << 16, i32::MAX as u32, 1 << 31, u32::MAX];
+
+fn open_for_any_view(target: &Target) -> Verdict<Device> {
+    let device = open_textured(target)?;
+    require(!is_swiftshader(&device), "SwiftShader refuses such a view").map(|()| device)
+}
 
 fn floats(numbers: [u32; 4]) -> [f32; 4] {
     numbers.map(|number| number as f32)
@@ -88,7 +95,7 @@ fn wild_loads_take_the_last_texel(target: &Target) -> Verdict {
 }
 
 fn a_slice_is_seen_from_its_first_mip_and_layer(target: &Target) -> Verdict {
-    let device = open_textured(target)?;
+    let device = open_for_any_view(target)?;
     let image = mapped(&device, ImageDesc::d2(RGBA, [16, 8]).layers(5).mips(4))?;
     let (middle, layers) = (image.slice().mips(1..3).layers(2..4), ["t: texture_2d_array<f32>"]);
     Probe::new(&device, &layers, "place(textureLoad(t, u.xy, u.z, u.w))")?.gives(
@@ -144,7 +151,7 @@ fn directions() -> impl Iterator<Item = (f32, [f32; 3])> {
 }
 
 fn a_direction_chooses_a_face_of_a_cube(target: &Target) -> Verdict {
-    let device = open_textured(target)?;
+    let device = open_for_any_view(target)?;
     let (cubes, nearest) = (
         mapped(&device, ImageDesc::cube(RGBA, 4).layers(12))?,
         device.new_sampler(&SamplerDesc::new(Filter::Nearest))?,
@@ -158,8 +165,47 @@ fn a_direction_chooses_a_face_of_a_cube(target: &Target) -> Verdict {
     probe.gives(bound(cubes.slice().layers(6..)).sampler(1, &nearest), pairs)
 }
 
-fn an_index_chooses_a_cube_of_an_array(target: &Target) -> Verdict {
+fn a_filter_blends_the_faces_at_a_cubes_edge(target: &Target) -> Verdict {
+    let device = open_for_any_view(target)?;
+    let (cube, linear) =
+        (mapped(&device, ImageDesc::cube(RGBA, 4))?, device.new_sampler(&SamplerDesc::new(Filter::Linear))?);
+    // Halfway between +X and +Z, which are the faces 0 and 4.
+    Probe::new(
+        &device,
+        &["t: texture_cube<f32>", "s: sampler"],
+        "place(textureSampleLevel(t, s, p.xyz, 0)).zzzz",
+    )?
+    .gives(bound(&cube).sampler(1, &linear), [([1.0f32, 0.25, 1.0, 0.0], [2.0; 4])])
+}
+
+fn swiftshader_refuses_the_views_that_it_reads_wrongly(target: &Target) -> Verdict {
     let device = open_textured(target)?;
+    require(is_swiftshader(&device), "the driver is not SwiftShader")?;
+    let [cube, blocks, mips] = [
+        ImageDesc::cube(RGBA, 4),
+        ImageDesc::d2(Format::Bc1Unorm, [4; 2]),
+        ImageDesc::d2(RGBA, [8; 2]).mips(3),
+    ]
+    .map(|desc| device.new_image(&desc));
+    for (kind, slice, words) in [
+        ("cube", cube?.slice(), "a cube"),
+        ("2d", blocks?.slice(), "compressed"),
+        ("2d", mips?.slice().mips(1..), "mips 1..3"),
+    ] {
+        let probe = Probe::new(&device, &[&format!("t: texture_{kind}<f32>")], "f32(textureNumLevels(t))")?;
+        let Err(Stop::Failed(reason)) = probe.read(bound(slice), &[[0u32; 4]]) else {
+            panic!("{words} has been taken")
+        };
+        assert!(
+            ["Unsupported", "SwiftShader", "\"t\"", words].iter().all(|word| reason.contains(word)),
+            "{reason}"
+        );
+    }
+    Ok(())
+}
+
+fn an_index_chooses_a_cube_of_an_array(target: &Target) -> Verdict {
+    let device = open_for_any_view(target)?;
     require(device.info().features.cube_arrays, "the device lacks the feature cube_arrays")?;
     let (cubes, nearest) = (
         mapped(&device, ImageDesc::cube(RGBA, 4).layers(12))?,
@@ -197,7 +243,7 @@ fn formats_give_their_numbers(target: &Target) -> Verdict {
         (Format::Bc4Unorm, &block, &float, [51.0, 0.0, 0.0, 255.0]),
     ];
     for (format, bytes, probe, expected) in formats {
-        if format.is_compressed() && !device.format_support(format).sampled {
+        if format.is_compressed() && (!device.format_support(format).sampled || is_swiftshader(&device)) {
             continue;
         }
         let image = device.new_image(&ImageDesc::d2(format, [format.block_width(); 2]))?;
@@ -229,7 +275,7 @@ fn depth_and_stencil_are_read_apart(target: &Target) -> Verdict {
 
 /// Which texel such coordinates choose is left open, but it is one of those that are bound.
 fn wild_sampling_stays_in_the_slice(target: &Target) -> Verdict {
-    let device = open_textured(target)?;
+    let device = open_for_any_view(target)?;
     let image = mapped(&device, ImageDesc::d2(RGBA, [8; 2]).layers(4).mips(4))?;
     let sample = "place(textureSampleLevel(t, s, p.xy, i.z, p.w))";
     let probe = Probe::new(&device, &["t: texture_2d_array<f32>", "s: sampler"], sample)?;
@@ -241,7 +287,7 @@ fn wild_sampling_stays_in_the_slice(target: &Target) -> Verdict {
             probe.read(bound(image.slice().layers(1..3).mips(1..3)).sampler(1, &sampler), &inputs)?;
         for (input, texel) in inputs.iter().zip(texels) {
             let is_inside = texel[2..].iter().all(|index| (0.9..2.1).contains(index));
-            assert!(is_inside, "{input:?} gives {texel:?} with {mode:?}");
+            assert_computed!(is_inside, "{input:?} gives {texel:?} with {mode:?}");
         }
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! `share`, and the copies that shared memory opens.
 
 use crossrhi::{Buffer, BufferDesc, Device, ErrorKind, Memory, Route, copy, copy_via, plan};
-use rhi_core::backend::{descriptor_between, is_same_card, profile};
+use rhi_core::interop::{descriptor_between, is_same_card, profile};
 
 use super::exportable;
 use crate::cases::gate::{hold, submit};

@@ -8,7 +8,7 @@ use crossrhi::{Buffer, BufferDesc, Device, ErrorKind, ExternalMemory, HandleKind
 
 use super::exportable;
 use crate::cases::gate::submit;
-use crate::check::{KIB, MEMORIES, Modelled, eventually, fails, holds, noise, refused};
+use crate::check::{KIB, MEMORIES, Modelled, eventually, fails, holds, is_swiftshader, noise, refused};
 use crate::{Case, Stop, Target, Verdict, require};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -134,7 +134,9 @@ fn a_thousand_descriptors_good_and_bad_leave_none_open(target: &Target) -> Verdi
         refused(import(&b, with_fd(unsafe { OwnedFd::from_raw_fd(i32::MAX) })?), &["not usable"]);
         refused(import(&b, with_fd(std::io::pipe().map_err(Stop::failed)?.0.into())?), &["pipe"]);
         refused(import(&b, with_fd(clone(&short)?)?), &["100 bytes"]);
-        assert!(import(&b, with_fd(clone(&not_memory)?)?).is_err(), "an ordinary file was taken for memory");
+        // SwiftShader's memory is an ordinary file.
+        let is_taken = import(&b, with_fd(clone(&not_memory)?)?).is_ok();
+        assert_eq!(is_taken, is_swiftshader(&b), "whether an ordinary file is taken for memory");
         let mut memory = good()?;
         memory.offset = memory.allocation_size / 16 * 16;
         refused(import(&b, memory), &["outside"]);

@@ -134,7 +134,7 @@ fn cancelling_makes_room(target: &Target) -> Verdict {
     let device = target.open_with(&DeviceDesc::new().in_flight_limit(1).backlog_limit(0))?;
     let (stream, never) = (device.stream()?, Event::new());
     for _ in 0..20 {
-        let list = filling(device.allocate(MIB, Memory::Device)?.slice(..), 1)?;
+        let list = filling(device.allocate(MIB, Memory::Shared)?.slice(..), 1)?;
         let parked = stream.submit_with(&list, &SubmitDesc::new().after(&never.fence()))?;
         fails(stream.submit(&list), ErrorKind::OutOfMemory, &["backlog_limit"]);
         drop(list);

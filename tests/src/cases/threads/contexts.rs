@@ -32,10 +32,10 @@ fn a_context_is_reclaimed_when_its_thread_exits(target: &Target) -> Verdict {
         on_threads(1, |_| {
             buffer.upload(2 * index, &[index as u8])?;
             device.stream()?.submit(&filling(buffer.slice(2 * index + 1..2 * index + 2), 9)?)?.wait()?;
-            assert_eq!(rhi_core::backend::contexts_in_use(&device), 1);
+            assert_eq!(device.memory_report()?.contexts, 1);
             Ok(())
         })?;
-        assert_eq!(rhi_core::backend::contexts_in_use(&device), 0);
+        assert_eq!(device.memory_report()?.contexts, 0);
         device.wait_idle()?;
         let staging = device.memory_usage().staging;
         assert_eq!(
@@ -52,11 +52,11 @@ fn a_context_is_reclaimed_when_its_thread_exits(target: &Target) -> Verdict {
 fn past_the_limit_threads_share_queues(target: &Target) -> Verdict {
     const THREADS: u64 = 7;
     let (device, faults) = faulty::open_with(target, &DeviceDesc::new().context_limit(3))?;
-    let (buffer, meeting) = (device.allocate(THREADS, Memory::Device)?, Barrier::new(THREADS as usize));
+    let (buffer, meeting) = (device.allocate(THREADS, Memory::Shared)?, Barrier::new(THREADS as usize));
     let streams = on_threads(THREADS, |index| {
         let stream = device.stream();
         meeting.wait();
-        let (contexts, live) = (rhi_core::backend::contexts_in_use(&device), faults.live());
+        let (contexts, live) = (device.memory_report()?.contexts, faults.live());
         meeting.wait();
         assert_eq!((contexts, live), (3, 1 + 3), "the device, and a queue for each context");
         let stream = stream?;
@@ -80,10 +80,7 @@ fn threads_that_share_a_context_keep_their_own_streams(target: &Target) -> Verdi
     on_threads(1, |_| {
         let theirs = device.stream()?;
         theirs.submit_with(&filling(buffer.slice(1..), 2)?, &SubmitDesc::new().tag(2))?.wait()?;
-        assert_eq!(
-            (rhi_core::backend::contexts_in_use(&device), tags(&ours), tags(&theirs)),
-            (1, vec![], vec![2])
-        );
+        assert_eq!((device.memory_report()?.contexts, tags(&ours), tags(&theirs)), (1, vec![], vec![2]));
         Ok(())
     })?;
     assert!(!held.is_done());

@@ -1,6 +1,6 @@
 //! The application's code, run by CrossRHI, calls CrossRHI again.
 
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Wake, Waker};
@@ -11,8 +11,10 @@ use parking_lot::Mutex;
 
 use super::filling;
 use crate::cases::gate::submit;
+use crate::check::gives_times;
 use crate::check::{holds, refused};
-use crate::{Case, Stop, Target, Verdict, cases};
+use crate::require;
+use crate::{Case, Stop, Target, Verdict, assert_computed_eq, cases};
 
 /// Each of these cases fails by hanging.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -40,9 +42,13 @@ pub(in crate::cases) fn on_wake<T: Send + 'static>(
         }
     }
     let (report, result) = mpsc::channel();
-    let waker =
-        Waker::from(Arc::new(Once(Mutex::new(Some(Box::new(move || drop(report.send(callback()))))))));
-    if pin!(fence.clone()).poll(&mut Context::from_waker(&waker)).is_ready() {
+    // A future that is dropped lets go of its waker, so the waker keeps it until it is woken.
+    let future = Arc::new(Mutex::new(fence.clone()));
+    let kept = future.clone();
+    let run = move || drop((report.send(callback()), kept));
+    let waker = Waker::from(Arc::new(Once(Mutex::new(Some(Box::new(run))))));
+    let is_ready = Pin::new(&mut *future.lock()).poll(&mut Context::from_waker(&waker)).is_ready();
+    if is_ready {
         waker.wake();
     }
     result
@@ -62,13 +68,14 @@ fn work_that_starts_inside_with_queue_runs_after_it(target: &Target) -> Verdict 
         refused(vulkan::with_queue(&stream, |_| ()), &["with_queue"]);
         Ok(buffer.readback_async::<u8>()?)
     })??;
-    assert_eq!(*ticket.wait()?, [1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 1, 1]);
+    assert_computed_eq!(*ticket.wait()?, [1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 1, 1]);
     Ok(())
 }
 
 /// The other thread holds the stream's own locks while it waits.
 fn with_queue_goes_on_while_another_thread_waits_for_the_queue(target: &Target) -> Verdict {
     let device = target.open()?;
+    require(gives_times(&device), "the device gives no timestamps")?;
     let (stream, buffer) = (device.new_stream()?, device.buffer_from(&[0u8; 8], Memory::Shared)?);
     let mut timed = device.command_list();
     timed.begin_scope("timed");
@@ -121,7 +128,7 @@ fn a_waker_may_ask_the_mirror_whose_call_woke_it(target: &Target) -> Verdict {
             assert!(mirror.is_valid(&other));
         }
         assert_eq!(answer.recv().map_err(Stop::failed)?, (true, true));
-        assert_eq!(*ticket.wait()?, [round + 1; 64]);
+        assert_computed_eq!(*ticket.wait()?, [round + 1; 64]);
     }
     Ok(())
 }
@@ -133,7 +140,7 @@ fn a_mirror_is_read_back_while_another_thread_uploads_it(target: &Target) -> Ver
     let (kept, stop) = (mirror.read(&device)?, AtomicBool::new(false));
     let write_and_read = |round: u32| -> Verdict {
         submit(&device, |list| list.fill(&kept, round))?;
-        assert_eq!(mirror.read_host()?.last(), Some(&round));
+        assert_computed_eq!(mirror.read_host()?.last(), Some(&round));
         std::thread::yield_now();
         Ok(())
     };

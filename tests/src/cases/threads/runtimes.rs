@@ -8,7 +8,7 @@ use crossrhi::{Memory, Mirror};
 
 use crate::caller::{Caller, Job};
 use crate::check::{MIB, holds, noise, same_bytes};
-use crate::{Case, Stop, Target, Verdict, cases};
+use crate::{Case, Stop, Target, Verdict, assert_computed_eq, cases};
 
 /// More than the largest pool has threads, so that a thread which waits finds another task to take.
 const TASKS: usize = 10;
@@ -78,7 +78,7 @@ fn tokio_tasks_await_fences_and_tickets(target: &Target) -> Verdict {
         runtime.spawn(async move {
             let buffer = device.allocate(64, Memory::Device)?;
             device.stream()?.submit(&super::filling(buffer.slice(..), value)?)?.await?;
-            assert_eq!(*buffer.readback_async::<u8>()?.await?, [value; 64]);
+            assert_computed_eq!(*buffer.readback_async::<u8>()?.await?, [value; 64]);
             Ok(())
         })
     };

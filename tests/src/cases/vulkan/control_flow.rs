@@ -10,7 +10,7 @@ use super::lavapipe;
 use crate::cases::gate::submit;
 use crate::check::fails;
 use crate::kernels::vulkan::spirv;
-use crate::{Case, Target, TestKernel, Verdict, cases, require};
+use crate::{Case, Target, TestKernel, Verdict, assert_computed_eq, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["vulkan":
@@ -52,7 +52,8 @@ fn ends_rightly_or_fails(
             fails(fence.wait(), ErrorKind::Kernel, &[label, &device.info().driver, "65,535", "Mesa 26.2"]);
         assert_eq!(result, Err(error));
     } else {
-        assert_eq!((fence.wait(), result), (Ok(()), Ok(expected.to_vec())));
+        assert_eq!((fence.wait(), result.as_ref().err()), (Ok(()), None));
+        assert_computed_eq!(result, Ok(expected.to_vec()));
     }
 }
 
@@ -77,7 +78,7 @@ fn long_loops_in_a_kernel_end_rightly_or_fail(target: &Target) -> Verdict {
     for round in 0..3 {
         values.upload(0, &[1u32, 2, 3, 0, 250, 9])?;
         stream.submit(&list)?;
-        assert_eq!(values.to_vec::<u32>()?, [1, 4, 9, 0, 62_500, 81]);
+        assert_computed_eq!(values.to_vec::<u32>()?, [1, 4, 9, 0, 62_500, 81]);
 
         values.upload(0, &[1u32, 2, 3, 0, 300, 9])?;
         let long = stream.submit(&list)?;
@@ -90,7 +91,7 @@ fn long_loops_in_a_kernel_end_rightly_or_fail(target: &Target) -> Verdict {
         ends_rightly_or_fails(&device, &long, copy.to_vec(), &[1, 4, 9, 0, 90_000, 81], "squares");
         short.as_ref().map_or(Ok(()), Fence::wait)?;
     }
-    assert_eq!(other.to_vec::<u32>()?, [1, 4, 9, 0, 62_500, 81], "work beside the long loops");
+    assert_computed_eq!(other.to_vec::<u32>()?, [1, 4, 9, 0, 62_500, 81], "work beside the long loops");
     Ok(())
 }
 
@@ -105,10 +106,10 @@ fn long_loops_in_raw_spirv_end_rightly_or_fail(target: &Target) -> Verdict {
         let dispatch = Dispatch::new(&kernel, [1; 3]).buffer(&value).constants(&turns);
         Ok((submit(&device, |list| list.dispatch_with(&dispatch))?, value.clone()))
     };
-    assert_eq!(churn(65_530)?.1.to_vec::<u32>()?, [churned(65_530)]);
+    assert_computed_eq!(churn(65_530)?.1.to_vec::<u32>()?, [churned(65_530)]);
     for turns in 65_531..65_537 {
         match churn(turns)?.1.to_vec::<u32>() {
-            Ok(value) => assert_eq!(value, [churned(turns)], "{turns} turns"),
+            Ok(value) => assert_computed_eq!(value, [churned(turns)], "{turns} turns"),
             failure => _ = fails(failure, ErrorKind::Kernel, &["65,535"]),
         }
     }
@@ -159,7 +160,7 @@ fn long_loops_in_shaders_end_rightly_or_fail(target: &Target) -> Verdict {
             submit(&device, |list| list.render(pass))
         };
         draw(200)?;
-        assert_eq!(image.to_vec::<u32>()?, [40_000], "{looping}");
+        assert_computed_eq!(image.to_vec::<u32>()?, [40_000], "{looping}");
         let fence = draw(300)?;
         ends_rightly_or_fails(&device, &fence, image.to_vec(), &[90_000], looping);
     }
@@ -179,7 +180,7 @@ fn only_the_invocations_that_exist_count_against_a_loop_limit(target: &Target) -
     let (kernel, next) =
         (crossrhi::compile(&device, SOURCE, "main")?, device.buffer_from(&[2u32, 99, 1, 0], Memory::Device)?);
     submit(&device, |list| list.dispatch_with(&Dispatch::new(&kernel, [1; 3]).buffer(&next)))?;
-    assert_eq!(next.to_vec::<u32>()?, [2, 99, 1, 33]);
+    assert_computed_eq!(next.to_vec::<u32>()?, [2, 99, 1, 33]);
     Ok(())
 }
 
@@ -212,7 +213,7 @@ fn only_the_vertices_and_fragments_that_exist_count_against_it(target: &Target) 
     pass.set_resources(0, &device.new_resource_set(&ResourceSetDesc::new().buffer(0, &next))?)?;
     pass.draw(0..3, 0..1)?;
     submit(&device, |list| list.render(pass))?;
-    assert_eq!(image.to_vec::<u32>()?, [0, 3, 3]);
+    assert_computed_eq!(image.to_vec::<u32>()?, [0, 3, 3]);
     Ok(())
 }
 
@@ -264,7 +265,7 @@ fn deep_branches_give_the_right_value_or_are_refused(target: &Target) -> Verdict
             }
             let (kernel, values) = (kernel?, device.buffer_from(&Vec::from_iter(0..count), Memory::Device)?);
             submit(&device, |list| list.dispatch_with(&Dispatch::new(&kernel, [1; 3]).buffer(&values)))?;
-            assert_eq!(
+            assert_computed_eq!(
                 values.to_vec::<u32>()?,
                 Vec::from_iter((0..count).map(|x| 7 * x)),
                 "{count} of {name}"
@@ -298,7 +299,7 @@ fn a_loop_beside_any_resource_set_runs_or_is_refused(target: &Target) -> Verdict
             })
         };
         square()?;
-        assert_eq!(value.to_vec::<u32>()?, [289]);
+        assert_computed_eq!(value.to_vec::<u32>()?, [289]);
         ends_rightly_or_fails(&device, &square()?, value.to_vec(), &[83_521], "main");
     }
     Ok(())

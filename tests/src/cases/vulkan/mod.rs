@@ -1,6 +1,8 @@
 //! What only the Vulkan backend has: SPIR-V, the pipeline cache, and its drivers' faults.
 
+mod boxes;
 mod control_flow;
+mod counts;
 mod drivers;
 mod sizes;
 
@@ -10,7 +12,7 @@ use sim_vulkan_control::{Card, Driver, StandIn};
 use super::gate::submit;
 use crate::check::{noise, refused};
 use crate::kernels::vulkan::spirv;
-use crate::{Case, GROUP_SIZE, Stop, Target, TestKernel, Verdict, cases};
+use crate::{Case, GROUP_SIZE, Stop, Target, TestKernel, Verdict, assert_computed_eq, cases, require};
 
 pub(crate) fn cases() -> Vec<Case> {
     let cases = cases!["vulkan":
@@ -21,13 +23,16 @@ pub(crate) fn cases() -> Vec<Case> {
         device(a_damaged_pipeline_cache_is_ignored),
         device(another_backends_device_is_refused),
     ];
-    let all = [cases, control_flow::cases(), drivers::cases(), sizes::cases()].concat();
+    let all =
+        [cases, boxes::cases(), control_flow::cases(), counts::cases(), drivers::cases(), sizes::cases()]
+            .concat();
     all.into_iter().map(|case| case.only("vulkan")).collect()
 }
 
 /// Has the simulated card behave as `driver`. The case opens its devices after this, and drops them before.
 pub(super) fn stand_for(driver: Driver) -> Verdict<StandIn<'static>> {
     let card = Card::find().ok_or_else(|| Stop::not_run("it needs the simulated card"))?;
+    require(std::env::var_os("SIM_VULKAN_DRIVER").is_none(), "the card already stands for another driver")?;
     Ok(card.stand_for(driver))
 }
 
@@ -42,7 +47,7 @@ fn check_affine(device: &Device, kernel: &Kernel) -> Verdict {
     submit(device, |list| {
         list.dispatch(kernel, &[buffer.slice(..)], bytemuck::bytes_of(&[10u32, 5]), [1; 3])
     })?;
-    assert_eq!(buffer.to_vec::<u32>()?, [15, 25, 35]);
+    assert_computed_eq!(buffer.to_vec::<u32>()?, [15, 25, 35]);
     Ok(())
 }
 

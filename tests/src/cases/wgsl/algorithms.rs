@@ -3,6 +3,7 @@
 use std::array;
 
 use super::sample::{Sample, integers, quarters, sample, words};
+use crate::assert_computed_eq;
 
 pub(super) fn saxpy() -> Sample {
     let (x, y) = (quarters(1, 1001), quarters(2, 1001));
@@ -113,7 +114,11 @@ pub(super) fn compaction() -> Sample {
         let (front, rest) = kept[1..].split_at(kept[0] as usize);
         let mut front = front.to_vec();
         front.sort_unstable();
-        assert_eq!((&front, rest), (&expected, &vec![0; 500 - expected.len()][..]));
+        assert_computed_eq!((&front, rest), (&expected, &vec![0; 500 - expected.len()][..]));
     });
     sample.dispatch(8)
+}
+
+pub(super) fn compensated_sum() -> Sample {
+    sample!("compensated_sum").reads(&[1e-8f32; 10_000]).approximates(vec![1.0001, 1.0002], 1e-6).dispatch(1)
 }

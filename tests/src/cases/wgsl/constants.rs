@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::runs;
 use super::sample::{Sample, UNWRITTEN_WORD};
-use crate::{Case, Target, Verdict, cases};
+use crate::{Case, Target, Verdict, assert_computed, cases};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["wgsl":
@@ -69,6 +69,7 @@ const LOCAL: &[Row] = &[
     ("vec4(let_zero, 7, 9)", [0, 0, 7, 9]),
     ("vec4(let_zero, 7, 9).yzwx", [0, 7, 9, 0]),
     ("vec4(let_named, 7, 9)", [1, 2, 7, 9]),
+    ("vec4(let_zero.x, let_named.y, let_zero.y, 9) ^ vec4(1, 7, 3, 8)", [1, 5, 3, 1]),
     ("vec4(vec3(let_named, 7), 9).wzyx", [9, 7, 2, 1]),
     (
         "select(vec4(let_named, 3, 4), vec4(5, let_zero, 8), vec4(let_zero == vec2(0, 1), true, false))",
@@ -157,7 +158,7 @@ fn kernel(declared: &str, tables: &[(&[Row], &[Place])]) -> Sample {
             let wrong = wanted.iter().zip(got).filter(|((_, value), got)| value != *got);
             let wrong: Vec<_> =
                 wrong.map(|((text, value), got)| format!("{text} {got:?}, not {value:?}")).collect();
-            assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+            assert_computed!(wrong.is_empty(), "{}", wrong.join("\n"));
         }
     };
     Sample::new(source)

@@ -9,14 +9,14 @@ use fastrand::Rng;
 use super::sample::{Sample, words};
 
 const GROUPS: u32 = 3;
-const SIZES: [[u32; 3]; 5] = [[16, 1, 1], [8, 1, 1], [4, 3, 1], [8, 2, 2], [1, 5, 1]];
+const SIZES: [[u32; 3]; 7] = [[48, 1, 1], [7, 3, 2], [16, 1, 1], [8, 1, 1], [4, 3, 1], [8, 2, 2], [1, 5, 1]];
 /// Always alike in a workgroup, often alike, and seldom alike.
 const CONDITIONS: [&[&str]; 3] = [
     &["group == 1", "n > 5", "u % 2 == 0", "u > n", "input[u % 8] % 2 == 0"],
     &["i < n", "i >= n", "lane < 99", "w % 2 == 0", "own.y == 0", "a != 7"],
     &["a % 2 == 0", "b % 3 == 0", "lane == 2", "own.x < u % 4", "(a & 4) == 0 && i < n"],
 ];
-const STATEMENTS: [&str; 12] = [
+const STATEMENTS: [&str; 14] = [
     "a = a * 3 + b;",
     "b ^= a >> 3;",
     "{ let old = a; a = b; b = old + u; }",
@@ -25,6 +25,8 @@ const STATEMENTS: [&str; 12] = [
     "a += w;",
     "b += input[2 * i + u % 4];",
     "a += input[i - w % 3] + input[own.y + w];",
+    "w = lane * 2 + u;",
+    "b += input[w] + input[w / 4 + own.x % 2] + input[(lane & 5) + (i >> 3)];",
     "out[i] = out[i] * 31 + a;",
     "out[i] ^= b + w;",
     "near[lane] = a; workgroupBarrier(); b += near[(lane + u) % LANES]; workgroupBarrier();",

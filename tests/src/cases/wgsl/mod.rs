@@ -7,6 +7,7 @@ mod control_flow;
 mod conversions;
 mod cooperation;
 mod floats;
+mod gangs;
 mod integers;
 mod interface;
 mod language;
@@ -57,6 +58,7 @@ pub(crate) fn cases() -> Vec<Case> {
         bitonic_sort: algorithms::bitonic_sort(),
         sparse_product: algorithms::sparse_product(),
         compaction: algorithms::compaction(),
+        compensated_sum: algorithms::compensated_sum(),
 
         invocation_ids: language::invocation_ids(),
         loops: language::loops(),
@@ -89,6 +91,9 @@ pub(crate) fn cases() -> Vec<Case> {
         wild_constants: wild::constants(),
         wild_variables: wild::variables(),
         wild_atomics: wild::atomics(),
+        wild_results: wild::results(),
+        wild_strides_64: wild::strides([64, 1]),
+        wild_strides_4x7: wild::strides([4, 7]),
         racy_index: wild::racy_index(),
 
         arithmetic_i32: integers::arithmetic(I32),
@@ -127,6 +132,7 @@ pub(crate) fn cases() -> Vec<Case> {
         constants::cases(),
         conversions::cases(),
         floats::cases(),
+        gangs::cases(),
         interface::cases(),
         layout::cases(),
         refusals::cases(),

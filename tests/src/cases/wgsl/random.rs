@@ -8,7 +8,7 @@ use super::control_flow;
 use super::integers::edges;
 use super::sample::{Sample, words};
 use super::scalar::Scalar;
-use crate::{Case, Stop, Target, Verdict, cases};
+use crate::{Case, Stop, Target, Verdict, assert_computed, cases};
 
 /// How many kernels to try, in place of the few that a normal run has time for.
 const COUNT: &str = "RHI_RANDOM_KERNELS";
@@ -23,27 +23,35 @@ pub(super) fn cases() -> Vec<Case> {
         .collect()
 }
 
-fn random_kernels_run_as_on_the_cpu(target: &Target) -> Verdict {
+pub(super) fn random_kernels_run_as_on_the_cpu(target: &Target) -> Verdict {
     agrees_with_the_cpu(target, sample)
 }
 
-fn random_control_flow_runs_as_on_the_cpu(target: &Target) -> Verdict {
+pub(super) fn random_control_flow_runs_as_on_the_cpu(target: &Target) -> Verdict {
     agrees_with_the_cpu(target, control_flow::sample)
+}
+
+pub(super) fn count() -> Verdict<u64> {
+    env::var(COUNT).map_or(Ok(4), |count| count.parse()).map_err(Stop::failed)
 }
 
 fn agrees_with_the_cpu(target: &Target, generate: fn(u64) -> Sample) -> Verdict {
     let (device, cpu) = (target.open()?, crossrhi::open("cpu")?);
-    for seed in 0..env::var(COUNT).map_or(Ok(4), |count| count.parse()).map_err(Stop::failed)? {
+    for seed in 0..count()? {
         let sample = generate(seed);
         let [here, there] = [sample.run(&cpu)?, sample.run(&device)?];
         assert!(here != sample.bindings, "kernel {seed} changes nothing:\n{}", sample.source);
-        assert!(here == there, "kernel {seed} gives other results than on the CPU:\n{}", sample.source);
+        assert_computed!(
+            here == there,
+            "kernel {seed} gives other results than on the CPU:\n{}",
+            sample.source
+        );
     }
     Ok(())
 }
 
 /// Half of its inputs are edge values.
-fn sample(seed: u64) -> Sample {
+pub(super) fn sample(seed: u64) -> Sample {
     let edges = edges(Scalar::U32);
     let input = |word: u32| if word % 2 == 1 { word } else { edges[word as usize / 2 % edges.len()] as u32 };
     let state: Vec<_> = words(seed, 8 * LANES * GROUPS).into_iter().map(input).collect();

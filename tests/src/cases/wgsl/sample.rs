@@ -5,7 +5,7 @@ use crossrhi::{CompileDesc, Device, Memory};
 
 use super::scalar::Scalar;
 use crate::check::{noise, same_bytes};
-use crate::{Verdict, require};
+use crate::{Verdict, assert_computed, require};
 
 /// Each byte of an output, before the kernel runs.
 pub(super) const UNWRITTEN: u8 = 0xcd;
@@ -90,7 +90,7 @@ impl Sample {
     pub(super) fn approximates(self, exact: Vec<f64>, error: f64) -> Self {
         self.leaves(&vec![f32::NAN; exact.len()], move |got| {
             for (index, (&got, exact)) in got.iter().zip(&exact).enumerate() {
-                assert!(
+                assert_computed!(
                     (f64::from(got) - exact).abs() <= error,
                     "element {index} is {got}, not {exact} ± {error}"
                 );

@@ -7,7 +7,7 @@ use std::{env, fs};
 use super::sample::Sample;
 use super::scalar::Scalar;
 use super::targets::{build, run_tool};
-use super::{conversions, integers, no_compiler, wild};
+use super::{control_flow, conversions, integers, no_compiler, random, wild};
 use crate::{Case, Stop, Verdict, cases};
 
 const RUNNER: &str = include_str!("../../../kernels/wgsl/runner.c");
@@ -21,17 +21,29 @@ const OPTIONS: [&str; 6] = [
 ];
 
 pub(super) fn cases() -> Vec<Case> {
-    cases!["wgsl-sanitized": once(planted_faults_are_reported)]
+    cases!["wgsl-sanitized": once(planted_faults_are_reported), once(random_kernels_run_as_without_them)]
 }
 
 pub(super) fn passes(sample: &Sample) -> Verdict {
+    ends(sample).map(|ends| sample.verify(&ends))
+}
+
+/// What the bindings hold after a run in which nothing is reported.
+fn ends(sample: &Sample) -> Verdict<Vec<Vec<u8>>> {
     let output = run(sample, &build(sample, "c")?)?;
     assert!(output.status.success(), "{}:\n{}", output.status, String::from_utf8_lossy(&output.stderr));
     let mut rest = &output.stdout[..];
     let end = |binding: &Vec<u8>| {
         rest.split_off(..binding.len()).expect("the runner writes every binding").to_vec()
     };
-    sample.verify(&sample.bindings.iter().map(end).collect::<Vec<_>>());
+    Ok(sample.bindings.iter().map(end).collect())
+}
+
+fn random_kernels_run_as_without_them(_: &crossrhi::Registry) -> Verdict {
+    let cpu = crossrhi::open("cpu")?;
+    for sample in (0..random::count()?).flat_map(|seed| [random::sample(seed), control_flow::sample(seed)]) {
+        assert!(ends(&sample)? == sample.run(&cpu)?, "the results differ:\n{}", sample.source);
+    }
     Ok(())
 }
 
@@ -39,7 +51,8 @@ pub(super) fn passes(sample: &Sample) -> Verdict {
 fn planted_faults_are_reported(_: &crossrhi::Registry) -> Verdict {
     for (sample, guard, without, report) in [
         (wild::storage(), "last1 = (u32)(", "last1 = 1 + (u32)(", "heap-buffer-overflow"),
-        (integers::arithmetic(Scalar::I32), "(T)((U)a + (U)b)", "a + b", "signed integer overflow"),
+        (wild::strides([64, 1]), "__builtin_expect(condition, 1)", "1", "heap-buffer-overflow"),
+        (integers::arithmetic(Scalar::I32), "(v##T)((v##U)a + (v##U)b)", "a + b", "signed integer overflow"),
         (conversions::convert(Scalar::F32, false), "a > high ? high : ", "", "outside the range"),
     ] {
         let sound = String::from_utf8(build(&sample, "c")?).map_err(Stop::failed)?;

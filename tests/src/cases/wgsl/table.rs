@@ -5,6 +5,7 @@ use std::fmt::{Debug, Write};
 
 use super::sample::{Sample, UNWRITTEN};
 use super::scalar::{Scalar, Want};
+use crate::assert_computed;
 
 /// Bytes of each outcome: four of the widest scalar.
 const CELL: usize = 32;
@@ -171,6 +172,6 @@ fn main(@builtin(global_invocation_id) id: vec3u) {{
                 wrong.count()
             ));
         }
-        assert!(faults.is_empty(), "on {}:\n{}", self.operand, faults.join("\n"));
+        assert_computed!(faults.is_empty(), "on {}:\n{}", self.operand, faults.join("\n"));
     }
 }

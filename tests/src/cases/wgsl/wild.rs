@@ -1,7 +1,8 @@
-//! Indices outside their arrays, in every address space. Each means the last element.
+//! Indices outside their arrays, in every address space. A read takes the last element, and a write does nothing.
 
 use super::layout::numbered;
-use super::sample::{Sample, sample, words};
+use super::sample::{Sample, UNWRITTEN_WORD, sample, words};
+use crate::assert_computed;
 
 /// Inside, just outside, negative, and where an offset in bytes or words would wrap to a small one.
 const INDICES: [u32; 16] = [
@@ -34,9 +35,9 @@ pub(super) fn storage() -> Sample {
     let seen = INDICES.map(|i| {
         let (fixed, cell) = (1 + within(i, 3), 6 + 4 * within(i, 3) + 3 * within(i, 2));
         let seen = [source[within(i, 5)], source[within(i, 5)], nested[fixed], nested[cell]];
-        after[0] += 101;
-        nested[fixed] += 1;
-        nested[cell] += 1;
+        after[0] += 101 * u32::from(i < 1);
+        nested[fixed] += u32::from(i < 3);
+        nested[cell] += u32::from(i < 2);
         seen
     });
     let sample =
@@ -60,7 +61,9 @@ pub(super) fn constants() -> Sample {
 pub(super) fn variables() -> Sample {
     let seen = INDICES.map(|i| {
         let mut flat = [0u32; 13];
-        (flat[1 + within(i, 4)], flat[5 + within(i, 3)], flat[9 + 3 * within(i, 2)]) = (1, 2, 3);
+        for (first, step, count, value) in [(1, 1, 4, 1), (5, 1, 3, 2), (9, 3, 2, 3)] {
+            flat[first + step * within(i, count)] = if (i as usize) < count { value } else { 0 };
+        }
         [flat; 3]
     });
     sample!("wild_variables").reads(&INDICES).writes(&seen).dispatch(INDICES.len())
@@ -69,15 +72,53 @@ pub(super) fn variables() -> Sample {
 pub(super) fn atomics() -> Sample {
     let (mut counts, mut of_group) = ([0u32; 3], [0u32; 5]);
     for i in INDICES {
-        counts[within(i, 3)] += 101;
-        of_group[within(i, 5)] += 1;
+        counts[within(i, 3)] += 101 * u32::from(i < 3);
+        of_group[within(i, 5)] += u32::from(i < 5);
     }
     sample!("wild_atomics").reads(&INDICES).changes(&[0; 3], &counts).writes(&of_group).dispatch(1)
+}
+
+pub(super) fn results() -> Sample {
+    sample!("wild_results")
+        .reads(&[4u32, 5, 6])
+        .reads(&[7u32, 8])
+        .writes(&[6u32, 6, 6, 1, 6, 0, 0])
+        .dispatch(1)
+}
+
+/// Workgroups of each shape give the CPU other patterns of addresses, and gangs with idle lanes.
+pub(super) fn strides([width, height]: [u32; 2]) -> Sample {
+    let (input, lanes) = (words(1, 250), width * height);
+    let (mut spread, mut quads, mut back) =
+        ([UNWRITTEN_WORD; 200], [[UNWRITTEN_WORD; 4]; 70], [UNWRITTEN_WORD; 90]);
+    for i in 0..3 * lanes {
+        let (x, y, reversed) = (i % width, i % lanes / width, 100u32.wrapping_sub(i));
+        let read = |index: u32| input[within(index, input.len())];
+        let indices = [
+            i,
+            2 * i + 1,
+            4 * i + 3,
+            reversed,
+            i / 4,
+            i % 8 + 9 * y,
+            9 * i,
+            i.wrapping_sub(3),
+            read(i) % 300,
+        ];
+        let sum = indices.into_iter().fold(0u32, |sum, index| sum.wrapping_mul(3).wrapping_add(read(index)));
+        spread.get_mut(3 * i as usize + 1).into_iter().for_each(|word| *word = sum);
+        if sum % 3 != 0 {
+            quads.get_mut(i as usize).into_iter().for_each(|quad| *quad = [sum, i, x, y]);
+            back.get_mut(reversed as usize).into_iter().for_each(|word| *word = sum);
+        }
+    }
+    let sample = sample!("wild_strides").overriding("WIDTH", width).overriding("HEIGHT", height);
+    sample.reads(&input).writes(&spread).writes(&quads).writes(&back).dispatch(3)
 }
 
 pub(super) fn racy_index() -> Sample {
     sample!("racy_index")
         .leaves(&[0u32; 2], |index| assert!(index.iter().all(|i| matches!(i, 0 | 8..=12)), "{index:?}"))
-        .leaves(&[0u32; 8], |marks| assert!(marks[1..7] == [0; 6] && marks[0] | marks[7] == 1, "{marks:?}"))
+        .leaves(&[0u32; 8], |marks| assert_computed!(marks == [1, 0, 0, 0, 0, 0, 0, 0], "{marks:?}"))
         .dispatch(16)
 }

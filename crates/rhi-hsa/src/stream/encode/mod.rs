@@ -1,34 +1,33 @@
-//! A program's commands as steps: runs of packets, and copies.
+//! A program's commands as steps: batches of packets, and copies.
 //!
-//! Packets are gathered into a run, which is published when a copy follows, or at the end. A copy is held
+//! Packets are gathered into a batch, which is published when a copy follows, or at the end. A copy is held
 //! back until the next command, because only the last one needs a signal that wakes the host.
 
 mod atomics;
+mod transfer;
 
 use std::time::Duration;
-use std::{mem, ptr, slice};
+use std::{mem, ptr};
 
 use rhi_core::backend::{
-    Command, DispatchCommand, Piece, Program, Slot, Span, Submission, call_application, downcast,
+    Command, DispatchCommand, Gathered, Piece, Program, Slot, Span, Submission, call_application, downcast,
+    gather_small_copies,
 };
 use rhi_core::{Result, error};
 use smallvec::SmallVec;
 
 use super::HsaQueue;
-use super::timeline::{Point, Step};
-use crate::copy::{Copy, End, MAX_DEPENDENCIES};
+use super::timeline::{Point, Scratch, Step};
+use crate::copy::{Copy, Endpoint, MAX_DEPENDENCIES};
 use crate::embed::{Native, Recording};
 use crate::kernel::HsaKernel;
-use crate::memory::{Block, HsaAllocation, Place, start_of};
+use crate::memory::{Block, HsaAllocation};
 use crate::packet::{MAX_AWAITED, Packet};
-use crate::ring::{Ring, Run};
-use crate::runtime::pointer;
+use crate::ring::{Batch, Ring};
 use crate::signal::{Signal, Waiter};
 use crate::sys::hsa_fence_scope_t as Scope;
 use crate::timing::{Mark, Stamp};
 
-/// How much of a fill the host writes. The rest is copied from that, in lengths that double.
-const MAX_PATTERN: u64 = 16 << 10;
 /// Streams that the GPU waits for at once. The host waits for any more, so that the waits fit in a ring.
 const MAX_WAITS: usize = 256;
 
@@ -43,10 +42,12 @@ pub(super) struct Encoder<'a> {
     /// The next step, if that is a copy, with the scratch memory that it is the last to use.
     copy: Option<(Copy, Option<Piece<Block>>)>,
     /// The next step, if it has packets.
-    run: &'a mut Run,
-    /// The signals that the run's packets name.
+    batch: &'a mut Batch,
+    /// The signals that the batch's packets name.
     signals: SmallVec<[Signal; 2]>,
-    /// The run has a dispatch.
+    /// The tables that they read.
+    tables: Scratch,
+    /// The batch has a dispatch.
     acquired: bool,
     /// The next dispatch must wait for the earlier ones.
     barrier: bool,
@@ -72,10 +73,9 @@ impl Encoder<'_> {
             }
             after.extend(other.point_of(value));
         }
-        let (follows_others, mut run) = (!after.is_empty(), queue.run.lock());
+        let (follows_others, mut batch) = (!after.is_empty(), queue.batch.lock());
         after.extend(queue.timeline.last());
-        run.packets.clear();
-        run.arguments.clear();
+        batch.clear();
         let mut encoder = Encoder {
             queue,
             submission,
@@ -83,19 +83,20 @@ impl Encoder<'_> {
             value: submission.value - 1,
             after,
             copy: None,
-            run: &mut run,
+            batch: &mut batch,
             signals: SmallVec::new(),
+            tables: Scratch::new(),
             acquired: false,
             barrier: false,
             opening: 0,
             latest: None,
             marks: Vec::new(),
         };
-        submission.program.commands().iter().try_for_each(|command| encoder.command(command))?;
+        encoder.commands()?;
         // Work with nothing to do must still end after what it waits for.
         if follows_others
             && encoder.copy.is_none()
-            && encoder.run.packets.is_empty()
+            && encoder.batch.packets.is_empty()
             && encoder.latest.is_none()
         {
             encoder.packet(|_| Ok(Packet::barrier([])))?;
@@ -105,17 +106,29 @@ impl Encoder<'_> {
         Ok(encoder.marks)
     }
 
+    fn commands(&mut self) -> Result<()> {
+        let program = self.program;
+        if self.queue.context.transfer_kernels.is_none() {
+            return program.commands().iter().try_for_each(|command| self.command(command));
+        }
+        gather_small_copies(
+            program,
+            |slot| address(program, slot),
+            |part| match part {
+                Gathered::Command(command) => self.command(command),
+                Gathered::Table(table) => self.scatter(table),
+            },
+        )
+    }
+
     fn command(&mut self, command: &Command) -> Result<()> {
         match command {
             Command::Barrier => self.barrier = true,
             Command::Copy { src, dst } => {
                 self.copy(Copy::linear(self.at(src)?, self.at(dst)?, dst.len), None)?
             }
-            Command::CopyRegion(index) => {
-                let [src, dst] = self.program.regions(*index);
-                self.copy(Copy::region((self.start(src.0)?, &src.1), (self.start(dst.0)?, &dst.1)), None)?;
-            }
-            Command::Fill { dst, pattern, .. } => self.fill(dst, pattern)?,
+            Command::CopyRegion(index) => self.copy_box(*self.program.regions(*index))?,
+            Command::Fill { dst, pattern, .. } => self.fill(dst, *pattern)?,
             Command::Dispatch(dispatch) => self.dispatch(dispatch)?,
             Command::BeginScope(_) => {
                 self.start_copy(Waiter::Gpu, false)?;
@@ -133,29 +146,13 @@ impl Encoder<'_> {
         self.submission.with_room(|| self.queue.context.signals.take(waiter))
     }
 
-    fn start(&self, slot: Slot) -> Result<End> {
+    fn start(&self, slot: Slot) -> Result<Endpoint> {
         downcast(self.program.allocation(slot))
-            .map(|memory: &HsaAllocation| End::new(memory.address, memory.place))
+            .map(|memory: &HsaAllocation| Endpoint::new(memory.address, memory.place))
     }
 
-    fn at(&self, span: &Span) -> Result<End> {
+    fn at(&self, span: &Span) -> Result<Endpoint> {
         self.start(span.slot).map(|start| start.after(span.offset))
-    }
-
-    /// ROCr's own fill blocks, takes only aligned words, and is ordered with nothing.
-    fn fill(&mut self, dst: &Span, pattern: &[u8; 8]) -> Result<()> {
-        let (start, mut done) = (self.at(dst)?, dst.len.min(MAX_PATTERN));
-        let words = done.div_ceil(8);
-        let seed = self.submission.with_room(|| self.queue.context.allocator.host_scratch(8 * words))?;
-        // SAFETY: this is host memory of that size, which nothing else uses.
-        unsafe { slice::from_raw_parts_mut(pointer(start_of(&seed)).cast(), words as usize) }.fill(*pattern);
-        self.copy(Copy::linear(End::new(start_of(&seed), Place::Host), start, done), Some(seed))?;
-        while done < dst.len {
-            let len = done.min(dst.len - done);
-            self.copy(Copy::linear(start, start.after(done), len), None)?;
-            done += len;
-        }
-        Ok(())
     }
 
     fn copy(&mut self, copy: Copy, scratch: Option<Piece<Block>>) -> Result<()> {
@@ -193,7 +190,7 @@ impl Encoder<'_> {
             };
             if started {
                 self.stamp(Stamp::Copy(done.clone()));
-                self.push(Point { signal: done, ring: None }, signals, scratch);
+                self.push(Point { signal: done, ring: None }, signals, scratch.into_iter().collect());
             } else {
                 copy.parts().try_for_each(|part| self.copy(part, None))?;
             }
@@ -207,7 +204,8 @@ impl Encoder<'_> {
         if kernel.has_atomics {
             return self.dispatch_with_atomics(kernel, dispatch);
         }
-        self.launch(kernel, dispatch, program.bindings(dispatch).iter().map(|span| binding(program, span)))
+        let bindings = program.bindings(dispatch).iter().map(|span| binding(program, span));
+        self.launch(kernel, dispatch, bindings, program.constants(dispatch))
     }
 
     fn launch(
@@ -215,15 +213,16 @@ impl Encoder<'_> {
         kernel: &HsaKernel,
         dispatch: &DispatchCommand,
         bindings: impl Iterator<Item = Result<(u64, u64)>>,
+        constants: &[u8],
     ) -> Result<()> {
         self.packet(|encoder| {
-            let (constants, ring) = (encoder.program.constants(dispatch), encoder.queue.ring()?.raw());
-            let launch = kernel.launch(dispatch, bindings, constants, ring, &mut encoder.run.arguments)?;
+            let ring = encoder.queue.ring()?.raw();
+            let launch = kernel.launch(dispatch, bindings, constants, ring, &mut encoder.batch.arguments)?;
             let first = !mem::replace(&mut encoder.acquired, true);
             let mut packet =
                 Packet::dispatch(launch, mem::take(&mut encoder.barrier) || first || encoder.opening > 0);
             if first {
-                // The host, a copy engine or another GPU may have written what the run reads.
+                // The host, a copy engine or another GPU may have written what the batch reads.
                 packet.acquire = Scope::HSA_FENCE_SCOPE_SYSTEM;
             }
             Ok(packet)
@@ -236,14 +235,10 @@ impl Encoder<'_> {
         match command {
             // What the application has written is yet to be acquired.
             Native::Await(_) => self.acquired = false,
-            Native::Announce(announcement) => {
+            Native::Signal(signal) => {
                 // The packet has no signal yet, since a release is a list of its own, with no scope.
-                self.run
-                    .packets
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|last| last.completion = announcement.0.raw());
-                self.stamp(Stamp::Packet(announcement.0.clone()));
+                self.batch.packets.last_mut().into_iter().for_each(|last| last.completion = signal.0.raw());
+                self.stamp(Stamp::Packet(signal.0.clone()));
                 self.publish()?;
             }
             Native::Record(submit) => {
@@ -252,7 +247,7 @@ impl Encoder<'_> {
                 call_application(|| {
                     submit(Recording { after: after.raw().handle, done: done.raw().handle })
                 })?;
-                self.push(Point { signal: done, ring: None }, smallvec::smallvec![after], None);
+                self.push(Point { signal: done, ring: None }, smallvec::smallvec![after], Scratch::new());
                 // We cannot tell which kind of timestamps its signal has, if any.
                 self.latest = None;
             }
@@ -260,20 +255,21 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    /// Adds the packet that `make` makes, once there is a run for it.
+    /// Adds the packet that `make` makes, once there is a batch for it.
     fn packet(&mut self, make: impl FnOnce(&mut Self) -> Result<Packet>) -> Result<()> {
         self.start_copy(Waiter::Gpu, false)?;
         let ring = self.submission.with_room(|| self.queue.ring())?;
-        if ring.is_filled_by(self.run) {
+        if ring.is_filled_by(self.batch) {
             self.publish()?;
         }
         let awaited: SmallVec<[Signal; 4]> = self.awaited(Some(ring)).collect();
         let barrier = |signals: &[Signal]| Packet::barrier(signals.iter().map(Signal::raw));
-        self.run.packets.extend(awaited.chunks(MAX_AWAITED).map(barrier));
+        self.batch.packets.extend(awaited.chunks(MAX_AWAITED).map(barrier));
+        self.batch.awaited.extend(awaited.iter().cloned());
         self.signals.extend(awaited);
         self.after.clear();
         let packet = make(self)?;
-        self.run.packets.push(packet);
+        self.batch.packets.push(packet);
         self.latest = None;
         if self.opening > 0 {
             self.seal()?;
@@ -281,18 +277,18 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    /// The signal that falls when all of the run so far has ended. The run is not empty.
+    /// The signal that falls when all of the batch so far has ended. The batch is not empty.
     fn seal(&mut self) -> Result<Signal> {
         if let Some(Stamp::Packet(signal)) = &self.latest {
             return Ok(signal.clone());
         }
         let signal = self.signal(Waiter::Host)?;
-        match self.run.packets.last_mut() {
+        match self.batch.packets.last_mut() {
             Some(last) if last.in_turn => last.completion = signal.raw(),
             _ => {
                 let mut last = Packet::barrier([]);
                 last.completion = signal.raw();
-                self.run.packets.push(last);
+                self.batch.packets.push(last);
             }
         }
         self.signals.push(signal.clone());
@@ -300,33 +296,36 @@ impl Encoder<'_> {
         Ok(signal)
     }
 
-    /// Hands the run to its hardware queue.
+    /// Hands the batch to its hardware queue.
     fn publish(&mut self) -> Result<()> {
-        if self.run.packets.is_empty() {
+        if self.batch.packets.is_empty() {
             return Ok(());
         }
-        // Scopes that open with the next work must not take this run's start.
+        // Scopes that open with the next work must not take this batch's start.
         let opening = mem::take(&mut self.opening);
         let (ring, ended) = (self.queue.ring()?, self.seal()?);
-        self.run.packets.last_mut().into_iter().for_each(|last| last.release = Scope::HSA_FENCE_SCOPE_SYSTEM);
+        self.batch
+            .packets
+            .last_mut()
+            .into_iter()
+            .for_each(|last| last.release = Scope::HSA_FENCE_SCOPE_SYSTEM);
         self.queue.timeline.throttle(&self.queue.context)?;
-        // SAFETY: the run is sealed. Core keeps its memory and kernels alive, and the step keeps its signals.
-        unsafe { ring.publish(self.run, &ended)? };
-        let signals = mem::take(&mut self.signals);
-        self.push(Point { signal: ended, ring: Some(ptr::from_ref(ring).addr()) }, signals, None);
-        self.run.packets.clear();
-        self.run.arguments.clear();
+        // SAFETY: the batch is sealed. Core keeps its memory and kernels alive, and the step keeps its signals.
+        unsafe { ring.publish(self.batch, &ended)? };
+        let (signals, tables) = (mem::take(&mut self.signals), mem::take(&mut self.tables));
+        self.push(Point { signal: ended, ring: Some(ptr::from_ref(ring).addr()) }, signals, tables);
+        self.batch.clear();
         (self.acquired, self.opening) = (false, opening);
         Ok(())
     }
 
     fn end_scope(&mut self) -> Result<()> {
         self.start_copy(Waiter::Host, true)?;
-        if self.opening > 0 || (self.latest.is_none() && self.run.packets.is_empty()) {
+        if self.opening > 0 || (self.latest.is_none() && self.batch.packets.is_empty()) {
             // The scope is empty, or ends in the application's work. It needs something to time.
             self.packet(|_| Ok(Packet::barrier([])))?;
         }
-        if !self.run.packets.is_empty() {
+        if !self.batch.packets.is_empty() {
             self.seal()?;
         }
         self.marks.extend(self.latest.clone().map(Mark::EndOf));
@@ -347,7 +346,7 @@ impl Encoder<'_> {
         self.after.iter().filter(open).map(|point| point.signal.clone())
     }
 
-    fn push(&mut self, end: Point, signals: SmallVec<[Signal; 2]>, scratch: Option<Piece<Block>>) {
+    fn push(&mut self, end: Point, signals: SmallVec<[Signal; 2]>, scratch: Scratch) {
         self.after.clear();
         self.after.push(end.clone());
         self.queue.timeline.push(Step { end, value: self.value, _signals: signals, _scratch: scratch });
@@ -356,6 +355,9 @@ impl Encoder<'_> {
 
 /// The address and the length of a dispatch's buffer.
 fn binding(program: &Program, span: &Span) -> Result<(u64, u64)> {
-    downcast(program.allocation(span.slot))
-        .map(|memory: &HsaAllocation| (memory.address + span.offset, span.len))
+    address(program, span.slot).map(|start| (start + span.offset, span.len))
+}
+
+fn address(program: &Program, slot: Slot) -> Result<u64> {
+    downcast(program.allocation(slot)).map(|memory: &HsaAllocation| memory.address)
 }

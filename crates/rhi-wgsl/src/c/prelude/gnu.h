@@ -1,9 +1,10 @@
 // What gcc and clang have in common, on any processor.
 
 #define FN static inline __attribute__((always_inline, unused))
+#define CALLED static __attribute__((noinline, unused))
 // The long functions are called in a kernel that has too many of them to compile quickly.
 #ifdef CALL_LONG_FUNCTIONS
-#define LONG static __attribute__((noinline, unused))
+#define LONG CALLED
 #else
 #define LONG FN
 #endif

@@ -1,20 +1,33 @@
-// The host. Functions have no branches and call no library, so that loops over invocations vectorise.
+// The host. Functions have no branches and call no library, so that loops over a gang's lanes vectorise.
 
 #define GLOBAL
 #define LDS
 #define FLOAT_MIN(S, a, b) ((b < a) | (a != a) ? b : a)
 #define FLOAT_MAX(S, a, b) ((b > a) | (a != a) ? b : a)
-// Unrolling the loops over invocations would take the compiler seconds, and keep it from vectorising them.
+// Unrolling the loops over gangs and lanes would take the compiler seconds, and keep it from vectorising them.
+#define PRAGMA(text) _Pragma(#text)
 #ifdef __clang__
-#define ROLLED _Pragma("clang loop unroll(disable)")
-#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define ROLLED PRAGMA(clang loop unroll(disable))
+#define UNROLLED(turns) PRAGMA(clang loop unroll(full))
 #else
-#define ROLLED _Pragma("GCC unroll 1")
-#define INDEPENDENT _Pragma("GCC ivdep") ROLLED
+#define ROLLED PRAGMA(GCC unroll 1)
+#define UNROLLED(turns) PRAGMA(GCC unroll turns)
 #endif
 
 struct Buffer { u64 start, size; };
 
+// Told the size, gcc uses a string instruction that is slow to start.
+FN void clear(void *start, u64 size) {
+    if (size > 256) __asm__("" : "+r"(size));
+    __builtin_memset(start, 0, size);
+}
+
+#ifdef __F16C__
+typedef f32 Floats __attribute__((vector_size(16)));
+typedef short Halves __attribute__((vector_size(16)));
+FN u32 half_bits_f32(f32 a) { return (u16)__builtin_ia32_vcvtps2ph((Floats){a}, 0)[0]; }
+FN f32 as_half_u32(u32 half) { return __builtin_ia32_vcvtph2ps((Halves){(short)half})[0]; }
+#else
 LONG u32 half_bits_f32(f32 a) {
     u32 size = bits_f32(a) & 0x7fffffff;
     // Adding a half leaves a subnormal's bits at the bottom of the mantissa, rounded to even.
@@ -30,6 +43,7 @@ LONG f32 as_half_u32(u32 half) {
     u32 bits = size < 0x400 ? subnormal : (size << 13) + (size < 0x7c00 ? 112u << 23 : 224u << 23);
     return as_float_u32((half & 0x8000) << 16 | bits);
 }
+#endif
 
 ALL_ATOMICS(buffer, )
 

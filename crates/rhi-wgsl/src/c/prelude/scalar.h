@@ -117,7 +117,7 @@ FN f32 quantize_f32(f32 a) { return as_half_u32(half_bits_f32(a)); }
 FN f32 f32_from_u32(u32 bits) { HIDE(bits, bits); return as_float_u32(bits); }
 FN f32 unpack_half_u32(u32 half) { HIDE(half, half); return as_half_u32(half); }
 
-// An f16 as it is loaded, stored and cast. A GPU's conversions change a NaN's bits, which a kernel that keeps packed
+// An f16 as it is loaded, stored and cast. The hardware's conversions change a NaN's bits, which a kernel that keeps packed
 // bytes in f16s needs.
 #ifdef KEEP_F16_NANS
 FN u32 f16_bits_f32(f32 a) {

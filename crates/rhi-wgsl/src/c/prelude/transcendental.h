@@ -1,4 +1,4 @@
-// f32 functions for targets with no library, or none that vectorises. Each sums a Taylor series in f64 to
+// f32 functions for targets with no library, or none that vectorises. Most sum a Taylor series in f64 to
 // about 1e-9, so that the only error of note is the last rounding.
 
 #define PI 3.141592653589793
@@ -59,7 +59,16 @@ FN f32 exp2_f32(f32 a) { return __builtin_exp2f(a); }
 FN f32 log_f32(f32 a) { return __builtin_logf(a); }
 FN f32 log2_f32(f32 a) { return __builtin_log2f(a); }
 #else
-FN f32 exp_f32(f32 a) { return (f32)exp_wide(a); }
+// The commonest of them stays in f32, where a vector has twice the lanes. The first product with ln 2 is exact.
+LONG f32 exp_f32(f32 a) {
+    a = a < -104 ? -104 : a > 89 ? 89 : a;
+    f32 rounded = a * (f32)LOG2_E + 0x1.8p23f, whole = rounded - 0x1.8p23f;
+    f32 high = a - whole * 0x1.62e4p-1f, low = whole * -0x1.7f7d1cp-20f, r = high + low;
+    f32 tail = 1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720 + r * (1.f / 5040)))));
+    // Two powers of two, since the result may be subnormal or infinite.
+    u32 biased = bits_f32(rounded) - bits_f32(0x1.8p23f) + 2 * 127, first = biased >> 1;
+    return (1 + (high + (r * r * tail + low))) * as_float_u32(first << 23) * as_float_u32((biased - first) << 23);
+}
 FN f32 exp2_f32(f32 a) { return (f32)exp2_wide(a); }
 FN f32 log_f32(f32 a) { return (f32)log_wide(a); }
 FN f32 log2_f32(f32 a) { return (f32)log2_wide(a); }

@@ -9,7 +9,7 @@ use crossrhi::{
     StreamDesc, SubmitDesc, UploadBatch, compile_shader, copy_via,
 };
 
-use crate::check::{KIB, noise, same_bytes};
+use crate::check::{KIB, gives_times, noise, same_bytes};
 use crate::{Target, TestKernel};
 
 /// Two chunks of the sweep's staging memory.
@@ -128,7 +128,10 @@ pub(super) fn lists(bench: &Bench<'_>) -> Result<()> {
     bytes[1..7].fill(5);
     bytes[16..48].copy_from_slice(&[1, 2, 3, 4, 5, 6, 7, 8].repeat(4));
     bytes[50..54].fill(6);
-    second.begin_scope("rows");
+    let is_timed = gives_times(device) || !device.info().features.timestamps;
+    if is_timed {
+        second.begin_scope("rows");
+    }
     second.copy_strided(
         buffer.slice(..64),
         CopyLayout::PACKED,
@@ -136,7 +139,9 @@ pub(super) fn lists(bench: &Bench<'_>) -> Result<()> {
         CopyLayout::plane(64),
         [32, 2, 1],
     )?;
-    second.end_scope()?;
+    if is_timed {
+        second.end_scope()?;
+    }
     bytes.copy_within(..32, 128);
     bytes.copy_within(32..64, 192);
 
@@ -255,7 +260,7 @@ pub(super) fn sharing(bench: &Bench<'_>) -> Result<()> {
         // Lavapipe refuses a simulated card's descriptors, with no fault of ours.
         let is_foreign =
             other == peer && peer.info().backend == "vulkan" && device.info().backend != "vulkan";
-        let (Ok(way), false) = (rhi_core::backend::reach(other, &buffer), is_foreign) else {
+        let (Ok(way), false) = (rhi_core::interop::reach(other, &buffer), is_foreign) else {
             holds(&buffer, &bytes)?;
             continue;
         };
@@ -264,7 +269,7 @@ pub(super) fn sharing(bench: &Bench<'_>) -> Result<()> {
         other.stream()?.submit(&list)?;
         let expected = [&[4; 8], &bytes[8..]].concat();
         holds(&buffer, &expected)?;
-        if let rhi_core::backend::Reach::Descriptor(kind @ (HandleKind::OpaqueFd | HandleKind::DmaBuf)) = way
+        if let rhi_core::interop::Reach::Descriptor(kind @ (HandleKind::OpaqueFd | HandleKind::DmaBuf)) = way
         {
             // SAFETY: all work on the buffer has ended, and the description is the exporter's own.
             holds(&unsafe { other.import(buffer.export(kind)?) }?, &expected)?;

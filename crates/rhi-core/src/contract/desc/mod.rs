@@ -1,0 +1,13 @@
+//! Descriptions of adapters, memory, images, bindings and pipelines, which applications and backends share.
+
+pub(super) mod adapter;
+pub(super) mod binding;
+pub(super) mod buffer;
+pub(super) mod external;
+pub(super) mod format;
+pub(super) mod handle;
+pub(super) mod image;
+pub(super) mod kernel;
+pub(super) mod raster;
+pub(super) mod sampler;
+pub(super) mod texel;

@@ -1,0 +1,325 @@
+//! A command list's contents: checked commands, with a barrier at each hazard.
+
+pub(super) mod append;
+pub(super) mod bound_set;
+pub(super) mod code;
+pub(super) mod command;
+pub(super) mod draft;
+pub(super) mod pass;
+pub(super) mod pass_lists;
+pub(super) mod resource;
+pub(super) mod retained;
+pub(super) mod set_layouts;
+pub(super) mod table;
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{fmt, mem};
+
+use crate::base::{Region, Result};
+use crate::contract::{
+    BoundSet, Command, DispatchCommand, DispatchExtras, Draft, Entry, KernelCode, KernelLayout,
+    NativeAllocation, NativeCommand, NativeKernel, Pass, ResourceRef, Retained, Slot, Span, Table,
+};
+
+/// Commands and all that they use, as a queue gets them.
+#[derive(Clone, Default)]
+pub struct Program {
+    // Dropped before the memory and the kernels that it refers to.
+    pub(crate) retained: Retained,
+    pub(crate) label: Option<Arc<str>>,
+    pub(crate) commands: Vec<Command>,
+    pub(crate) regions: Vec<[(Slot, Region); 2]>,
+    pub(crate) extras: Vec<DispatchExtras>,
+    pub(crate) passes: Vec<Arc<Pass>>,
+    pub(crate) sets: Vec<Arc<BoundSet>>,
+    pub(crate) table: Table,
+    pub(crate) kernels: Vec<Arc<KernelCode>>,
+    pub(crate) bindings: Vec<Span>,
+    pub(crate) constants: Vec<u8>,
+    pub(crate) scopes: Vec<Arc<str>>,
+    pub(crate) natives: Vec<NativeCommand>,
+    pub(crate) inline: Vec<u8>,
+    /// `inline` in memory that the device reads. Made at the first submission.
+    pub(crate) inline_resource: OnceLock<ResourceRef>,
+    /// The staging memory of batched uploads, and how much of it they fill.
+    pub(crate) staged: Option<(Slot, u64)>,
+    pub(crate) can_fail: bool,
+    pub(crate) has_blits: bool,
+    /// The last command reached buffers by address, which the table's epoch does not show.
+    pub(crate) barrier_due: bool,
+}
+
+impl Program {
+    /// The list's label.
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_deref()
+    }
+
+    /// The commands, in order. Scopes are balanced.
+    pub fn commands(&self) -> &[Command] {
+        &self.commands
+    }
+
+    /// The allocation in `slot`, which is of the device that runs the program.
+    ///
+    /// # Panics
+    /// If the slot is another program's.
+    pub fn allocation(&self, slot: Slot) -> &dyn NativeAllocation {
+        match self.inline_resource.get() {
+            Some(inline) if slot == Slot::INLINE => inline.native(),
+            _ => self.entries()[slot.index()].resource.native(),
+        }
+    }
+
+    /// Each allocation that the program uses, with its first to its last byte that is used.
+    pub fn allocations(&self) -> impl Iterator<Item = (&dyn NativeAllocation, Range<u64>)> {
+        self.entries().iter().filter_map(|entry| Some((entry.resource.native(), entry.footprint.hull()?)))
+    }
+
+    /// All that is read of `slot`, if the host wrote it for this program and can read it at speed. A backend may
+    /// then put the bytes into its commands, in place of copying from there.
+    ///
+    /// # Safety
+    /// The program is being submitted, and the bytes are not kept after that.
+    pub unsafe fn staged_bytes(&self, slot: Slot) -> Option<&[u8]> {
+        let (_, len) = self.staged.filter(|(staged, _)| *staged == slot)?;
+        let view = self.table.entry(slot).resource.host().filter(|view| view.cached)?;
+        // SAFETY: `copy_staged` vouches for the bytes until the program has ended, which it has not.
+        Some(unsafe { std::slice::from_raw_parts(view.start.as_ptr(), len as usize) })
+    }
+
+    /// The payload of a [`Command::Native`].
+    pub fn native(&self, index: usize) -> &(dyn Any + Send + Sync) {
+        self.natives[index].as_ref()
+    }
+
+    /// A dispatch's kernel.
+    #[inline]
+    pub fn kernel(&self, dispatch: &DispatchCommand) -> &dyn NativeKernel {
+        self.kernels[dispatch.kernel].native.as_ref()
+    }
+
+    /// The layout of a dispatch's kernel.
+    #[inline]
+    pub fn layout(&self, dispatch: &DispatchCommand) -> &KernelLayout {
+        &self.kernels[dispatch.kernel].layout
+    }
+
+    /// A dispatch's buffers. They meet the layout, and none that is writable overlaps another.
+    #[inline]
+    pub fn bindings(&self, dispatch: &DispatchCommand) -> &[Span] {
+        &self.bindings[dispatch.first_binding..][..self.layout(dispatch).bindings.len()]
+    }
+
+    /// A dispatch's resource sets, if its kernel [takes sets](KernelLayout::takes_sets): each that it uses.
+    #[inline]
+    pub fn sets(&self, dispatch: &DispatchCommand) -> &[Arc<BoundSet>] {
+        self.extras(dispatch).map_or(&[], |extras| &self.sets[extras.sets.clone()])
+    }
+
+    /// Three aligned `u32`s to read in place of a dispatch's `groups`, on a device that has
+    /// [`Features::indirect_dispatch`](crate::Features). If one exceeds the device's limit, nothing runs. If
+    /// their product exceeds its limit, the queue [reports](crate::backend::NativeQueue::report) a failure.
+    #[inline]
+    pub fn indirect(&self, dispatch: &DispatchCommand) -> Option<Span> {
+        self.extras(dispatch)?.indirect
+    }
+
+    #[inline]
+    fn extras(&self, dispatch: &DispatchCommand) -> Option<&DispatchExtras> {
+        dispatch.has_extras.then(|| &self.extras[dispatch.extras])
+    }
+
+    /// The source and the destination of a [`Command::CopyRegion`]: boxes of one extent that have no byte in common.
+    pub fn regions(&self, index: usize) -> &[(Slot, Region); 2] {
+        &self.regions[index]
+    }
+
+    /// The pass of a [`Command::Render`].
+    pub fn pass(&self, index: usize) -> &Pass {
+        &self.passes[index]
+    }
+
+    /// A dispatch's constants, which have no alignment.
+    #[inline]
+    pub fn constants(&self, dispatch: &DispatchCommand) -> &[u8] {
+        &self.constants[dispatch.first_constant..][..self.layout(dispatch).constants_size as usize]
+    }
+
+    /// The number of scopes.
+    pub fn scope_count(&self) -> usize {
+        self.scopes.len()
+    }
+
+    /// The name of the scope that a [`Command::BeginScope`] opens.
+    pub fn scope_name(&self, scope: usize) -> &str {
+        &self.scopes[scope]
+    }
+
+    /// Whether the program writes memory that the host reaches.
+    pub fn writes_host_memory(&self) -> bool {
+        self.entries()
+            .iter()
+            .any(|entry| entry.resource.host().is_some() && !entry.footprint.writes.is_empty())
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        self.table.entries()
+    }
+
+    /// Whether it uses an image that a backend has made.
+    pub(crate) fn has_images(&self) -> bool {
+        self.entries().iter().any(|entry| entry.resource.native().is_image())
+    }
+
+    pub(crate) fn can_fail(&self) -> bool {
+        self.can_fail
+    }
+
+    /// Pairs the scopes with the times that a queue reports for their starts and ends.
+    pub(crate) fn timings(&self, nanoseconds: &[u64]) -> Box<[Timing]> {
+        let marks = self.commands.iter().filter(|c| matches!(c, Command::BeginScope(_) | Command::EndScope));
+        let (mut timings, mut open): (Vec<Timing>, Vec<usize>) = (Vec::new(), Vec::new());
+        for (mark, time) in marks.zip(nanoseconds.iter().copied().map(Duration::from_nanos)) {
+            if let Command::BeginScope(scope) = mark {
+                timings.push(Timing {
+                    name: self.scopes[*scope].clone(),
+                    depth: open.len() as u32,
+                    start: time,
+                    end: time,
+                });
+                open.push(timings.len() - 1);
+            } else if let Some(index) = open.pop() {
+                timings[index].end = time;
+            }
+        }
+        timings.into()
+    }
+
+    /// Has `place` put the inline bytes where the device can read them, unless that has been done.
+    pub(crate) fn place_inline(&self, place: impl FnOnce(&[u8]) -> Result<ResourceRef>) -> Result<()> {
+        if !self.inline.is_empty() && self.inline_resource.get().is_none() {
+            let resource = place(&self.inline)?;
+            self.inline_resource.get_or_init(|| resource);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.retained.forget();
+        // Before the memory, which is freed in the background, and so takes along whatever the two share.
+        self.natives.clear();
+        match mem::take(&mut self.has_blits) {
+            true => self.commands.clear(),
+            // No other command owns anything, and looking at each would add a fifth to the cost of recording it.
+            false => mem::forget(self.commands.drain(..)),
+        }
+        self.table.clear();
+        self.kernels.clear();
+        self.bindings.clear();
+        self.constants.clear();
+        self.scopes.clear();
+        self.regions.clear();
+        self.extras.clear();
+        self.passes.clear();
+        self.sets.clear();
+        self.inline.clear();
+        self.staged = None;
+        self.inline_resource.take();
+        (self.can_fail, self.barrier_due) = (false, false);
+    }
+
+    /// Leaves nothing but the capacity.
+    pub(crate) fn reset(&mut self) {
+        self.retained = Retained::default();
+        self.clear();
+        self.label = None;
+    }
+
+    /// Roughly the bytes that it has room for.
+    pub(crate) fn capacity(&self) -> usize {
+        self.commands.capacity() * size_of::<Command>()
+            + self.bindings.capacity() * size_of::<Span>()
+            + self.table.capacity() * size_of::<Entry>()
+            + self.regions.capacity() * size_of::<[(Slot, Region); 2]>()
+            + self.extras.capacity() * size_of::<DispatchExtras>()
+            + self.constants.capacity()
+            + self.inline.capacity()
+    }
+
+    /// Roughly the bytes that a submission of it holds. The inline bytes are there twice, once for the device.
+    pub(crate) fn weight(&self) -> u64 {
+        let passes: usize = self.passes.iter().map(|pass| pass.lists.capacity()).sum();
+        let lists = size_of_val(&self.commands[..])
+            + size_of_val(&self.bindings[..])
+            + size_of_val(&self.regions[..]);
+        (lists + passes + size_of_val(self.entries()) + self.constants.len() + 2 * self.inline.len()) as u64
+    }
+
+    /// A copy of this program that first sets `spans`, which it writes anyway, to zeros.
+    pub(crate) fn after_clearing(&self, spans: &[Span]) -> Arc<Self> {
+        let mut copy = Draft::default();
+        *copy = self.clone();
+        let fills = spans.iter().map(|&dst| Command::Fill { dst, pattern: [0; 8], period: 1 });
+        copy.commands.splice(..0, fills.chain([Command::Barrier]));
+        copy.finish()
+    }
+
+    /// The clears that [`after_clearing`](Self::after_clearing) has added, alone.
+    pub(crate) fn only_fills(&self, count: usize) -> Draft {
+        let mut fills = Draft::default();
+        for command in &self.commands[..count] {
+            if let &Command::Fill { dst, pattern, .. } = command {
+                let span = fills.span(&self.table.entry(dst.slot).resource, dst.range());
+                fills.fill(span, pattern);
+            }
+        }
+        fills
+    }
+
+    /// An empty program with this one's label, and room for as much as it holds.
+    pub(crate) fn empty_like(&self) -> Draft {
+        let mut empty = Draft::default();
+        (empty.retained, empty.label) = (self.retained.clone(), self.label.clone());
+        empty.commands.reserve(self.commands.len());
+        empty.bindings.reserve(self.bindings.len());
+        empty.constants.reserve(self.constants.len());
+        empty.inline.reserve(self.inline.len());
+        empty
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program")
+            .field("label", &self.label)
+            .field("commands", &self.commands)
+            .finish_non_exhaustive()
+    }
+}
+
+/// When a device ran one scope of a command list.
+///
+/// The times count from a moment that is arbitrary, and the same for all of a device's streams.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timing {
+    /// The scope's name.
+    pub name: Arc<str>,
+    /// How many scopes enclose this one.
+    pub depth: u32,
+    /// When the scope's first command could start.
+    pub start: Duration,
+    /// When its last command had ended.
+    pub end: Duration,
+}
+
+impl Timing {
+    /// The time from the scope's start to its end.
+    pub fn duration(&self) -> Duration {
+        self.end.saturating_sub(self.start)
+    }
+}

@@ -1,0 +1,42 @@
+//! Every device of the process that is open, or still has work.
+
+use std::sync::{Arc, Weak};
+
+use crate::base::sync::{Mutex, rank};
+use crate::base::without_blocking;
+use crate::engine::Scheduler;
+
+static DEVICES: Mutex<Vec<Weak<Scheduler>>, rank::Registry> = Mutex::global(Vec::new());
+
+pub(super) fn register_device(device: &Arc<Scheduler>) {
+    #[cfg(unix)]
+    crate::base::EXIT_HOOKS.get_or_init(|| crate::base::ExitHooks { wait: await_drivers, any_is_awaited });
+    let mut devices = DEVICES.lock();
+    devices.retain(|device| device.strong_count() > 0);
+    devices.push(Arc::downgrade(device));
+}
+
+fn all() -> Vec<Arc<Scheduler>> {
+    DEVICES.lock().iter().filter_map(Weak::upgrade).collect()
+}
+
+pub(crate) fn with_each_device(visit: impl Fn(&Scheduler)) {
+    let devices = all();
+    devices.iter().for_each(|device| visit(device));
+    // One of them may have no other holder by now, and the caller may hold any lock.
+    without_blocking("a device's destructor", || drop(devices));
+}
+
+/// For the exit handler: waits for the work that must end before the drivers are unloaded. It retires none of it, and
+/// drops nothing. Returns false if some is still running at `deadline`.
+#[cfg(unix)]
+fn await_drivers(deadline: std::time::Instant) -> bool {
+    let devices = all().leak().iter().filter(|device| device.profile.work_must_end_before_exit);
+    devices.flat_map(|device| &*device.status.queues().leak()).all(|queue| queue.await_driver(deadline))
+}
+
+/// For the exit handler: whether any device has a driver that it would wait for.
+#[cfg(unix)]
+fn any_is_awaited() -> bool {
+    all().leak().iter().any(|device| device.profile.work_must_end_before_exit)
+}

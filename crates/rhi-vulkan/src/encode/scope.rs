@@ -1,0 +1,114 @@
+//! One side of a barrier: the stages that some commands run in, and their accesses.
+
+use std::ops::BitOr;
+
+use ash::vk::{AccessFlags as Access, PipelineStageFlags as Stage};
+use rhi_core::backend::{Command, Pass, Program};
+
+use crate::queue::Family;
+
+/// A barrier names only these. One that named every stage would have a GPU drain its graphics pipeline, and flush its
+/// colour and depth caches, between two dispatches.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Scope {
+    stages: Stage,
+    reads: Access,
+    writes: Access,
+}
+
+impl Scope {
+    pub(super) const TRANSFER: Self =
+        Self::new(Stage::TRANSFER, Access::TRANSFER_READ, Access::TRANSFER_WRITE);
+    pub(super) const COMPUTE: Self = Self::shader(Stage::COMPUTE_SHADER);
+    pub(super) const COLOR: Self = Self::new(
+        Stage::COLOR_ATTACHMENT_OUTPUT,
+        Access::COLOR_ATTACHMENT_READ,
+        Access::COLOR_ATTACHMENT_WRITE,
+    );
+    pub(super) const HOST: Self = Self::new(Stage::HOST, Access::HOST_READ, Access::HOST_WRITE);
+
+    const fn new(stages: Stage, reads: Access, writes: Access) -> Self {
+        Self { stages, reads, writes }
+    }
+
+    const fn shader(stages: Stage) -> Self {
+        let reads = Access::from_raw(Access::SHADER_READ.as_raw() | Access::UNIFORM_READ.as_raw());
+        Self::new(stages, reads, Access::SHADER_WRITE)
+    }
+
+    fn draws() -> Self {
+        Self::new(Stage::VERTEX_INPUT, Access::VERTEX_ATTRIBUTE_READ | Access::INDEX_READ, Access::empty())
+            | Self::shader(Stage::VERTEX_SHADER | Stage::FRAGMENT_SHADER)
+    }
+
+    fn depth() -> Self {
+        let (reads, writes) = (Access::DEPTH_STENCIL_ATTACHMENT_READ, Access::DEPTH_STENCIL_ATTACHMENT_WRITE);
+        Self::new(Stage::EARLY_FRAGMENT_TESTS | Stage::LATE_FRAGMENT_TESTS, reads, writes)
+    }
+
+    /// Indirect arguments are copied and checked by a kernel. The command reads the copy, which only it uses.
+    fn indirect() -> Self {
+        Self::TRANSFER | Self::COMPUTE
+    }
+
+    /// All that the commands of a queue of `family` can do.
+    pub(super) fn any(family: Family) -> Self {
+        Self::TRANSFER
+            | Self::COMPUTE.only_if(family.computes)
+            | (Self::draws() | Self::COLOR | Self::depth()).only_if(family.draws)
+    }
+
+    /// That of some of `program`'s commands. With `resolves_apart`, a copy resolves a pass's targets.
+    #[inline]
+    pub(super) fn of(program: &Program, commands: &[Command], family: Family, resolves_apart: bool) -> Self {
+        let scope = |command: &Command| match command {
+            Command::Copy { .. } => Self::TRANSFER,
+            Command::Dispatch(dispatch) if program.indirect(dispatch).is_some() => Self::indirect(),
+            Command::Dispatch(_) => Self::COMPUTE,
+            Command::Render(pass) => Self::of_pass(program.pass(*pass), resolves_apart),
+            Command::Native(_) => Self::any(family),
+            Command::BeginScope(_) | Command::EndScope => Self::default(),
+            _ => Self::TRANSFER,
+        };
+        commands.iter().map(scope).fold(Self::default(), Self::bitor)
+    }
+
+    fn of_pass(pass: &Pass, resolves_apart: bool) -> Self {
+        let resolves = resolves_apart && pass.colors().iter().any(|target| target.resolve.is_some());
+        Self::draws()
+            | Self::COLOR.only_if(!pass.colors().is_empty())
+            | Self::depth().only_if(pass.depth().is_some())
+            | Self::indirect().only_if(!pass.indirect().is_empty())
+            | Self::TRANSFER.only_if(resolves)
+    }
+
+    pub(crate) fn only_if(self, condition: bool) -> Self {
+        if condition { self } else { Self::default() }
+    }
+
+    pub(super) fn is_empty(self) -> bool {
+        self.stages.is_empty()
+    }
+
+    pub(crate) fn contains(self, other: Self) -> bool {
+        self | other == self
+    }
+
+    /// As the earlier side of a barrier, where only writes need naming.
+    pub(super) fn source(self) -> (Stage, Access) {
+        (self.stages, self.writes)
+    }
+
+    pub(super) fn destination(self) -> (Stage, Access) {
+        (self.stages, self.reads | self.writes)
+    }
+}
+
+impl BitOr for Scope {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self::new(self.stages | other.stages, self.reads | other.reads, self.writes | other.writes)
+    }
+}

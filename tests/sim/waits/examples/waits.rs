@@ -1,0 +1,3 @@
+//! The layer, linked as a library for the Vulkan loader.
+
+extern crate sim_waits;
