@@ -127,21 +127,40 @@ impl Device {
         unsafe { self.next.wait_semaphores(&either.semaphores(&semaphores).values(&values), timeout) }
     }
 
-    /// Makes a `call` that gives the points which it has seen, and then repeats what those imply. The layer below must
-    /// have no submission in between.
-    fn observe(&self, call: impl FnOnce() -> VkResult<Vec<Point>>) -> vk::Result {
-        let mut history = lock(&self.history);
-        let seen = match call() {
-            Ok(seen) => seen,
-            Err(code) => return code,
-        };
-        for (semaphore, value) in seen.into_iter().flat_map(|seen| history.implied_by(seen)) {
+    /// Shows the layer below that a point has been reached, and all that this implies. A later value of a semaphore makes it
+    /// forget the earlier ones, even if another queue signalled those, so they come first.
+    fn report(&self, history: &mut History, reached: Point) {
+        for (semaphore, value) in history.implied_by(reached) {
             let (semaphores, values) = ([semaphore], [value]);
             let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
             // SAFETY: a semaphore leaves the history before it is destroyed. A lost device shows in the program's own calls.
             _ = unsafe { self.next.wait_semaphores(&info, 0) };
         }
-        vk::Result::SUCCESS
+    }
+
+    /// Reads a counter. The layer below sees the reading only if no batch can have ended unreported meanwhile. It would also
+    /// take a counter of 0 to mean that the first batch has ended.
+    ///
+    /// # Safety
+    /// The semaphore is one of this device's timelines.
+    unsafe fn counter(&self, semaphore: vk::Semaphore) -> VkResult<u64> {
+        // SAFETY: the caller's promise.
+        let has_reached = |value: u64| match unsafe { self.wait_unseen((semaphore, value), 0) } {
+            Err(vk::Result::TIMEOUT) => Ok(false),
+            outcome => outcome.map(|()| true),
+        };
+        let mut history = lock(&self.history);
+        while let Some(next) = history.next_value(semaphore) {
+            if has_reached(next)? {
+                self.report(&mut history, (semaphore, next));
+            } else if has_reached(next - 1)? {
+                return Ok(next - 1);
+            } else {
+                break;
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.next.get_semaphore_counter_value(semaphore) }
     }
 }
 
@@ -280,31 +299,20 @@ unsafe extern "system" fn wait(
         let seen = points(info.p_semaphores, info.p_values, info.semaphore_count);
         // Blocking with the lock held would keep out the submission that ends the wait.
         let left = || timeout.saturating_sub(start.elapsed().as_nanos() as u64);
-        let outcome =
-            seen.iter().filter(|_| timeout > 0).try_for_each(|point| device.wait_unseen(*point, left()));
-        device.observe(|| outcome.and_then(|()| device.next.wait_semaphores(info, 0)).map(|()| seen))
+        if let Err(code) = seen.iter().try_for_each(|point| device.wait_unseen(*point, left())) {
+            return code;
+        }
+        // The lock keeps submissions out of the layer below until it has learnt everything.
+        let mut history = lock(&device.history);
+        seen.into_iter().for_each(|point| device.report(&mut history, point));
+        vk::Result::SUCCESS
     }
 }
 
 unsafe extern "system" fn read(raw: vk::Device, semaphore: vk::Semaphore, out: *mut u64) -> vk::Result {
     // SAFETY: as above.
     unsafe {
-        let device = device_of(raw);
-        // The layer below takes a counter of 0 to mean that the first batch has ended, so it must not see one.
-        if lock(&device.history).is_pending((semaphore, 1)) {
-            match device.wait_unseen((semaphore, 1), 0) {
-                Ok(()) => {}
-                Err(vk::Result::TIMEOUT) => {
-                    *out = 0;
-                    return vk::Result::SUCCESS;
-                }
-                Err(code) => return code,
-            }
-        }
-        device.observe(|| {
-            *out = device.next.get_semaphore_counter_value(semaphore)?;
-            Ok(vec![(semaphore, *out)])
-        })
+        device_of(raw).counter(semaphore).map(|value| *out = value).err().unwrap_or(vk::Result::SUCCESS)
     }
 }
 

@@ -21,21 +21,23 @@ impl History {
         self.0.entry(queue).or_default().push(batch);
     }
 
-    /// Whether a batch that has not been seen to end signals exactly this point.
-    pub(crate) fn is_pending(&self, point: Point) -> bool {
-        self.0.values().flatten().any(|batch| batch.signals.contains(&point))
+    /// The lowest value of a semaphore that a batch signals which has not been seen to end.
+    pub(crate) fn next_value(&self, semaphore: vk::Semaphore) -> Option<u64> {
+        let signals = self.0.values().flatten().flat_map(|batch| &batch.signals);
+        signals.filter(|signal| signal.0 == semaphore).map(|signal| signal.1).min()
     }
 
-    /// The other points that must have been reached before `seen`. Each is given once.
+    /// The signals of the batches that have ended once `seen` is reached. Each is given once, and a semaphore's ascend.
     pub(crate) fn implied_by(&mut self, seen: Point) -> Vec<Point> {
-        let (mut points, mut next) = (vec![seen], 0);
-        while let Some(&point) = points.get(next) {
-            for batches in self.0.values_mut() {
-                points.extend(batches.drain(..ended(batches, point)).flat_map(|batch| batch.waits));
+        let (mut pending, mut signals) = (vec![seen], Vec::new());
+        while let Some(point) = pending.pop() {
+            for batch in self.0.values_mut().flat_map(|batches| batches.drain(..ended(batches, point))) {
+                pending.extend(batch.waits);
+                signals.extend(batch.signals);
             }
-            next += 1;
         }
-        points.split_off(1)
+        signals.sort_unstable();
+        signals
     }
 
     pub(crate) fn forget(&mut self, semaphore: vk::Semaphore) {
@@ -67,11 +69,18 @@ mod tests {
         {
             history.add(vk::Queue::from_raw(queue), Batch { waits: vec![wait], signals: vec![signal] });
         }
-        assert!(history.is_pending((b, 1)) && !history.is_pending((b, 3)));
-        assert_eq!(history.implied_by((b, 0)), []);
-        assert_eq!(history.implied_by((b, 1)), [(a, 1), (c, 1)]);
-        assert_eq!(history.implied_by((b, 1)), []);
-        history.forget(c);
-        assert_eq!(history.implied_by((b, 2)), [(a, 2)]);
+        assert_eq!([b, c].map(|semaphore| history.next_value(semaphore)), [Some(1), None]);
+        assert_eq!(history.implied_by((b, 1)), [(a, 1), (b, 1)]);
+        assert_eq!((history.implied_by((b, 1)), history.next_value(b)), (vec![], Some(2)));
+        history.forget(a);
+        assert_eq!(history.implied_by((b, 2)), [(b, 2)]);
+    }
+
+    #[test]
+    fn a_timeline_that_moves_between_queues_is_reported_in_order() {
+        let (a, mut history) = (vk::Semaphore::from_raw(1), History::default());
+        history.add(vk::Queue::from_raw(1), Batch { waits: vec![], signals: vec![(a, 1)] });
+        history.add(vk::Queue::from_raw(2), Batch { waits: vec![(a, 1)], signals: vec![(a, 2)] });
+        assert_eq!(history.implied_by((a, 2)), [(a, 1), (a, 2)]);
     }
 }
