@@ -22,8 +22,6 @@ const COVERAGE: [&str; 6] = [
     "-Cllvm-args=-sanitizer-coverage-pc-table",
     "-Cllvm-args=-sanitizer-coverage-trace-compares",
 ];
-/// naga only translates a few shaders at the start, and would take most of the build.
-const UNOPTIMISED: &str = "--config=profile.dev.package.naga.opt-level=0";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -38,7 +36,7 @@ pub(crate) struct Options {
 pub(crate) fn run(options: &Options) -> Result<()> {
     let flags = format!("target.'cfg(all())'.rustflags={COVERAGE:?}");
     // Naming the target keeps the flags from build scripts, and the result apart from the normal build.
-    let args = ["--package", "rhi-fuzz", "--target", "host-tuple", "--config", &flags, UNOPTIMISED];
+    let args = ["--package", "rhi-fuzz", "--target", "host-tuple", "--config", &flags];
     let program = cargo::build("rhi-fuzz", &args)?;
     for name in TARGETS.into_iter().filter(|name| options.target.as_deref().is_none_or(|one| one == *name)) {
         let folder = program.with_file_name("fuzz").join(name);

@@ -2,9 +2,6 @@
 
 use std::fmt::{self, Write};
 
-use naga::front::wgsl::ParseError;
-use naga::valid::ValidationError;
-use naga::{Span, WithSpan};
 use rhi_core::{Error, ErrorKind};
 
 /// Characters that are shown on each side of a fault in a long line.
@@ -12,8 +9,25 @@ const CONTEXT: usize = 80;
 
 pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
 
+/// A range of bytes in the source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+}
+
+impl Span {
+    /// Stands for no place.
+    pub(crate) const UNDEFINED: Self = Self { start: 0, end: 0 };
+
+    /// From the start of this span to the end of `last`.
+    pub(crate) fn to(self, last: Self) -> Self {
+        Self { start: self.start, end: last.end }
+    }
+}
+
 /// A reason to refuse a source, and the places in it that show why.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Fault {
     kind: ErrorKind,
     message: String,
@@ -36,6 +50,12 @@ macro_rules! require {
     };
 }
 
+/// Returns a [`Fault`] of the kind `Kernel` unless `used` is at most the limit. `what` ends where "than the limit" can follow.
+pub(crate) fn check_limit(used: usize, limit: usize, span: Span, what: &str) -> Result<()> {
+    require!(used <= limit, Kernel, span, "{what} than the limit ({limit})");
+    Ok(())
+}
+
 pub(crate) use {fault, require};
 
 impl Fault {
@@ -43,22 +63,21 @@ impl Fault {
         Self { kind, message: message.to_string(), places: Vec::new() }
     }
 
-    pub(crate) fn message(&self) -> &str {
-        &self.message
+    /// The same fault where it is the caller's overrides that have made an expression invalid.
+    pub(crate) fn of_overrides(self) -> Self {
+        match self.kind {
+            ErrorKind::Kernel => {
+                let message = format!("with these overrides: {}", self.message);
+                Self { kind: ErrorKind::InvalidUsage, message, ..self }
+            }
+            _ => self,
+        }
     }
 
     /// Adds a place. The first is the one that the message is about.
     pub(crate) fn at(mut self, span: Span, remark: &str) -> Self {
-        if span.is_defined() {
+        if span != Span::UNDEFINED {
             self.places.push((span, remark.into()));
-        }
-        self
-    }
-
-    /// The same fault in a text that differs from this one, given where each offset lies there.
-    pub(crate) fn moved(mut self, offset: impl Fn(usize) -> usize) -> Self {
-        for (span, _) in &mut self.places {
-            *span = span.to_range().map_or(*span, |range| Span::from(offset(range.start)..offset(range.end)));
         }
         self
     }
@@ -94,7 +113,7 @@ struct Excerpt {
 
 impl Excerpt {
     fn new(text: &str, span: Span) -> Option<Self> {
-        let range = span.to_range()?;
+        let range = span.start as usize..span.end as usize;
         let (head, tail) = text.split_at_checked(range.start)?;
         let (before, rest) = (head.rsplit('\n').next()?, tail.split('\n').next()?);
         let (marked, after) = rest.split_at_checked(range.len()).unwrap_or((rest, ""));
@@ -109,25 +128,5 @@ impl Excerpt {
             marked: show(marked, 0),
             after: if marked.chars().count() > CONTEXT { String::new() } else { show(after, 0) },
         })
-    }
-}
-
-impl From<ParseError> for Fault {
-    fn from(error: ParseError) -> Self {
-        let lines: Vec<_> = [error.message()].into_iter().chain(error.notes()).collect();
-        let fault = Self::new(ErrorKind::Kernel, lines.join("; "));
-        error.labels().fold(fault, |fault, (span, remark)| fault.at(span, remark))
-    }
-}
-
-impl From<&WithSpan<ValidationError>> for Fault {
-    /// Keeps the innermost place. The outer ones are the function and the statement around it.
-    fn from(error: &WithSpan<ValidationError>) -> Self {
-        let first: &dyn std::error::Error = error.as_inner();
-        let causes: Vec<_> =
-            std::iter::successors(Some(first), |cause| cause.source()).map(ToString::to_string).collect();
-        let telling = causes.iter().position(|cause| !cause.ends_with("is invalid")).unwrap_or(0);
-        let span = error.spans().last().map(|&(span, _)| span).unwrap_or_default();
-        Self::new(ErrorKind::Kernel, causes[telling..].join(": ")).at(span, "")
     }
 }

@@ -3,34 +3,39 @@
 //!
 //! # Design
 //!
-//! - **naga parses, validates and writes SPIR-V.** One emitter of ours writes C for the other backends,
-//!   with a prelude for each dialect.
-//! - **One small form in between.** The kernel is inlined into a function of scalars (`ir`). The limits, the
-//!   analyses (`pass`) and the emitter all work on that, so every backend accepts the same kernels.
+//! - **One front end.** `syntax` parses a module, and `check` gives it its types and evaluates its constants.
+//! - **One small form in between.** `lower` inlines an entry point into a function of scalars (`ir`). The limits and the
+//!   passes (`pass`) work on that, so every backend accepts the same kernels and checks the same accesses.
+//! - **Two emitters.** `spirv` writes for Vulkan, and `c` for the other backends, with a prelude for each dialect.
 //! - **No backend is named here.** A device's compiler is reached through
 //!   [`Toolchain`](rhi_core::backend::Toolchain).
 
 mod c;
 mod cache;
+mod check;
+mod constant;
 mod desc;
+mod entry;
 mod fault;
-mod front;
 mod ir;
 mod layout;
 mod limits;
 mod lower;
+mod numeric;
 mod pass;
-mod rewrite;
 mod spirv;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod translate;
+mod tree;
+mod types;
 
 pub use desc::{CompileDesc, KernelCache};
 use rhi_core::backend::{self, Compiler, Language};
 use rhi_core::{Device, Kernel, KernelLayout, Registry, Result, Shader, ShaderLayout, ensure, error};
 
-use crate::front::Wanted;
+use crate::entry::Wanted;
 use crate::translate::{Target, translate};
 
 /// Compiles the compute entry point `entry` of a WGSL module for `device`.

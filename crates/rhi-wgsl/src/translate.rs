@@ -2,17 +2,14 @@
 
 use std::thread;
 
-use naga::{ShaderStage, Span};
 use rhi_core::backend::{Compiler, Language};
 use rhi_core::{AdapterInfo, Device, ensure, error};
 
-use crate::fault::{Fault, Result, require};
-use crate::front::{Shader, Source, Wanted, check_support};
-use crate::ir::{Program, Space};
-use crate::layout::layout;
-use crate::lower::{Lowered, lower};
-use crate::pass::{loops, uniformity};
-use crate::{CompileDesc, Compiled, EntryLayout, c, limits, spirv};
+use crate::entry::{Entry, Wanted};
+use crate::fault::{Fault, Result, Span, require};
+use crate::lower::{Lowered, Support, lower};
+use crate::pass::uniformity;
+use crate::{CompileDesc, Compiled, EntryLayout, c, check, layout, limits, spirv, syntax};
 
 /// What a translation is for.
 #[derive(Clone, Copy)]
@@ -49,10 +46,7 @@ pub(crate) fn translate(
 
     // The caller's stack may be of any size. Only the pages that are touched of this one take memory.
     let worker = thread::Builder::new().name("rhi-wgsl".into()).stack_size(limits::STACK);
-    let work = || {
-        let mut source = Source::new(text.clone());
-        run(&mut source, desc, wanted, target, device).map_err(|fault| source.locate(fault))
-    };
+    let work = || run(&text, desc, wanted, target, device);
     let outcome = thread::scope(|scope| worker.spawn_scoped(scope, work).map(|worker| worker.join()));
     match outcome.map_err(|cause| error!(OutOfMemory, "{file}: cannot start a thread: {cause}"))? {
         Ok(result) => result.map_err(|fault| fault.render(file, &text)),
@@ -69,58 +63,32 @@ pub(crate) fn translate(
 }
 
 fn run(
-    source: &mut Source,
+    text: &str,
     desc: &CompileDesc<'_>,
     wanted: Wanted,
     Target { language, lanes }: Target,
     device: Option<&Device>,
 ) -> Result<Compiled> {
-    let shader = Shader::new(source, desc, wanted)?;
-    let label = desc.label.unwrap_or(&shader.entry().name).to_owned();
-    let (info, target) = match device {
-        Some(device) => (device.info().clone(), device.selector()),
-        None => (any_device(language), "this target"),
-    };
-    let is_kernel = shader.entry().stage == ShaderStage::Compute;
-    check_support(&shader, &info.features, target)?;
-    let Lowered { program, subgroups, image_indices, derivatives, has_helpers } = lower(&shader)?;
-    if let Some(span) = subgroups {
-        require!(language == Language::Spirv, Unsupported, span, "subgroup operations run only on Vulkan");
-        require!(is_kernel, Unsupported, span, "subgroup operations run only in kernels");
-        require!(
-            info.features.subgroups,
-            Unsupported,
-            span,
-            "this needs the feature subgroups, which {target} lacks"
-        );
-    }
-    let uniformity = uniformity::analyse(&program, &derivatives)?;
-    let divergent = image_indices.into_iter().find(|&(index, _)| uniformity.varies[index]);
-    if let Some((_, span)) = divergent {
-        require!(
-            info.features.nonuniform_image_arrays,
-            Unsupported,
-            span,
-            "this index may differ between invocations, which needs the feature nonuniform_image_arrays, and \
-             {target} lacks it"
-        );
-    }
+    let module = check::check(&syntax::parse(text)?)?;
+    let entry = Entry::new(&module, desc, wanted)?;
+    let info = device.map_or_else(|| any_device(language), |device| device.info().clone());
+    let support = Support { language, info: &info, name: device.map_or("this target", Device::selector) };
+    check_workgroup_size(entry.workgroup_size()?, &info)?;
 
-    let layout = layout(&shader, &program)?;
-    if let EntryLayout::Kernel(layout) = &layout {
-        if let Some(device) = device {
-            rhi_core::backend::check_kernel(device, layout)
-                .map_err(|error| Fault::new(error.kind(), error))?;
-        }
-        check_workgroup(&program, &info)?;
+    let Lowered { program, handle_indices, derivatives } = lower(&entry, &support)?;
+    let uniformity = uniformity::analyse(&program, &derivatives)?;
+    if let Some((_, span)) = handle_indices.into_iter().find(|&(index, _)| uniformity.varies[index]) {
+        support.check_divergent_index(span)?;
+    }
+    let layout = layout::layout(&entry, &program);
+    if let (EntryLayout::Kernel(layout), Some(device)) = (&layout, device) {
+        rhi_core::backend::check_kernel(device, layout).map_err(|error| Fault::new(error.kind(), error))?;
     }
     let code = match language {
-        Language::Spirv => {
-            spirv::emit(shader, divergent.is_some(), has_helpers, &loops::EndingLoops::of(&program))?
-        }
+        Language::Spirv => spirv::emit(program, &uniformity, entry.stage)?,
         _ => c::emit(program, &uniformity, language, lanes)?.into_bytes(),
     };
-    Ok(Compiled { code, label, layout })
+    Ok(Compiled { code, label: desc.label.unwrap_or(&entry.function.name).into(), layout })
 }
 
 fn any_device(language: Language) -> AdapterInfo {
@@ -130,29 +98,25 @@ fn any_device(language: Language) -> AdapterInfo {
     (features.int64, features.int64_atomics) = (true, true);
     (features.image_arrays, features.nonuniform_image_arrays) = (true, true);
     (features.textures, features.cube_arrays) = (language == Language::Spirv, true);
+    info.limits.max_workgroup_size = [limits::INVOCATIONS; 3];
     info.limits.max_workgroup_invocations = limits::INVOCATIONS;
     info.limits.max_workgroup_memory = limits::WORKGROUP_MEMORY;
     info
 }
 
-fn check_workgroup(program: &Program, AdapterInfo { limits, .. }: &AdapterInfo) -> Result<()> {
-    let (size, limit) = (program.workgroup_size, limits.max_workgroup_invocations);
+fn check_workgroup_size(size: [u32; 3], AdapterInfo { limits, .. }: &AdapterInfo) -> Result<()> {
+    let (axes, invocations) = (limits.max_workgroup_size, limits.max_workgroup_invocations);
     require!(
-        size.into_iter().map(u128::from).product::<u128>() <= limit.into(),
+        size.into_iter().zip(axes).all(|(size, most)| size <= most),
         InvalidUsage,
         Span::UNDEFINED,
-        "the workgroup size {size:?} exceeds the limit max_workgroup_invocations ({limit})"
-    );
-    let shared = program.memories.iter().filter(|memory| memory.space == Space::Workgroup);
-    let (bytes, limit) = (
-        shared.map(|memory| u64::from(memory.size).next_multiple_of(16)).sum::<u64>(),
-        limits.max_workgroup_memory,
+        "the workgroup size {size:?} exceeds the limit max_workgroup_size ({axes:?})"
     );
     require!(
-        bytes <= limit.into(),
+        size.into_iter().map(u128::from).product::<u128>() <= invocations.into(),
         InvalidUsage,
         Span::UNDEFINED,
-        "{bytes} bytes of workgroup memory exceed the limit max_workgroup_memory ({limit})"
+        "the workgroup size {size:?} exceeds the limit max_workgroup_invocations ({invocations})"
     );
     Ok(())
 }

@@ -5,14 +5,13 @@ mod gpu;
 mod host;
 mod printer;
 
-use naga::Span;
 use rhi_core::backend::Language;
 
 use self::printer::Printer;
-use crate::fault::{Result, fault};
+use crate::fault::{Result, Span, fault};
 use crate::ir::{Func, Op, Program, Stmt, walk};
 use crate::pass::uniformity::Uniformity;
-use crate::pass::{bounds, flow, loops, ranges};
+use crate::pass::{self, loops};
 
 const TYPES: &str = include_str!("prelude/types.h");
 const GNU: &str = include_str!("prelude/gnu.h");
@@ -32,11 +31,7 @@ pub(crate) fn emit(
         Language::CudaC => &[TYPES, include_str!("prelude/cuda.h"), SCALAR],
         other => return Err(fault!(Unsupported, Span::UNDEFINED, "WGSL cannot be translated to {other:?}")),
     };
-    flow::prune(&mut program);
-    flow::pin_racy_loads(&mut program);
-    flow::drop_tokens(&mut program);
-    let largest = ranges::prove_indices(&mut program);
-    bounds::verify(&program)?;
+    let largest = pass::finish(&mut program)?;
 
     let (mut casts_f16, mut all_loops) = (false, Vec::new());
     walk(&program.body, &mut |stmt| match *stmt {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{self, Write};
 
 use crate::ir::{
-    Address, Atomic, Func, Index, Input, Label, Load, Memory, Op, Program, Reg, Space, Stmt, Type, walk,
+    Address, Atomic, Func, Index, Input, Label, Load, Memory, Op, Program, Reg, Scalar, Space, Stmt, walk,
 };
 
 pub(super) const AXES: [char; 3] = ['x', 'y', 'z'];
@@ -36,38 +36,38 @@ pub(super) struct Printer<'a> {
     jumped_to: HashSet<(Label, usize)>,
 }
 
-/// The type that holds a register.
-pub(super) fn c_type(ty: Type) -> &'static str {
+/// The type that holds a register. An `f16` is held as an `f32`, and rounded after each operation.
+pub(super) fn c_type(ty: Scalar) -> &'static str {
     match ty {
-        Type::Bool | Type::U32 | Type::Token => "u32",
-        Type::I32 => "i32",
-        Type::U64 => "u64",
-        Type::I64 => "i64",
-        Type::F16 | Type::F32 => "f32",
-        Type::F64 => "f64",
+        Scalar::I32 => "i32",
+        Scalar::U64 => "u64",
+        Scalar::I64 => "i64",
+        Scalar::F16 | Scalar::F32 => "f32",
+        Scalar::F64 => "f64",
+        _ => "u32",
     }
 }
 
 /// The type that holds it in memory.
-pub(super) fn stored_type(ty: Type) -> &'static str {
+pub(super) fn stored_type(ty: Scalar) -> &'static str {
     match ty {
-        Type::Bool => "u8",
-        Type::F16 => "u16",
+        Scalar::Bool => "u8",
+        Scalar::F16 => "u16",
         _ => c_type(ty),
     }
 }
 
-fn literal(ty: Type, bits: u64) -> String {
+fn literal(ty: Scalar, bits: u64) -> String {
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
     match ty {
-        Type::F16 | Type::F32 if single.is_finite() => format!("{single:?}f"),
-        Type::F64 if double.is_finite() => format!("{double:?}"),
-        Type::F16 | Type::F32 => format!("as_float_u32({bits:#x}u)"),
-        Type::F64 => format!("as_float_u64({bits:#x}ull)"),
-        Type::I32 => format!("(i32){bits}u"),
-        Type::I64 => format!("(i64){bits}ull"),
-        Type::U64 => format!("{bits}ull"),
-        Type::Bool | Type::U32 | Type::Token => format!("{bits}u"),
+        Scalar::F16 | Scalar::F32 if single.is_finite() => format!("{single:?}f"),
+        Scalar::F64 if double.is_finite() => format!("{double:?}"),
+        Scalar::F16 | Scalar::F32 => format!("as_float_u32({bits:#x}u)"),
+        Scalar::F64 => format!("as_float_u64({bits:#x}ull)"),
+        Scalar::I32 => format!("(i32){bits}u"),
+        Scalar::I64 => format!("(i64){bits}ull"),
+        Scalar::U64 => format!("{bits}ull"),
+        _ => format!("{bits}u"),
     }
 }
 
@@ -126,13 +126,17 @@ impl<'a> Printer<'a> {
                 .map(|address| used[address.memory].insert((stored_type(address.ty), address.ty.size())))
         });
         self.line("");
-        for (index, Memory { space, size }) in self.memories(|space| !matches!(space, Space::Buffer { .. })) {
+        for (index, Memory { space, size, .. }) in
+            self.memories(|space| !matches!(space, Space::Buffer { .. }))
+        {
             let vector = if in_gangs && *space == Space::Private { "v" } else { "" };
             let arrays =
                 used[index].iter().map(|(ty, each)| format!(" {vector}{ty} as_{ty}[{}];", size / each));
             let bytes = if vector.is_empty() { format!(" u8 bytes[{size}];") } else { String::new() };
             line!(self, "union Memory{index} {{{bytes}{} }};", list(arrays, ""));
-            if let Space::Table(bytes) = space {
+            if let Space::Table(bytes) = space
+                && !used[index].is_empty()
+            {
                 line!(self, "TABLE union Memory{index} m{index} = {{{{{}}}}};", list(bytes, ","));
             }
         }
@@ -225,7 +229,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The value of an operation whose result is a `ty`.
-    pub(super) fn op(&self, ty: Type, op: &Op) -> String {
+    pub(super) fn op(&self, ty: Scalar, op: &Op) -> String {
         let name = |reg: Reg| self.reg(reg);
         let value = match op {
             Op::Input(Input::Local(axis)) => AXES[*axis].to_string(),
@@ -245,7 +249,7 @@ impl<'a> Printer<'a> {
                     Load::Once => format!("*(volatile {space} {} *)&{access}", stored_type(ty)),
                     _ => access,
                 };
-                return if ty == Type::F16 { format!("f16_from_u32({stored})") } else { stored };
+                return if ty == Scalar::F16 { format!("f16_from_u32({stored})") } else { stored };
             }
             Op::Atomic(function, address, operands) => {
                 let space = if self.in_workgroup(address) { "workgroup" } else { "buffer" };
@@ -267,16 +271,16 @@ impl<'a> Printer<'a> {
                     }
                 }
             }
-            Op::Opaque { .. } => unreachable!("tokens are dropped, and subgroups refused"),
+            Op::Native { .. } => unreachable!("tokens are dropped, and the others refused"),
         };
         let is_exact = matches!(op, Op::Call(Func::F16From | Func::Select, _));
-        if ty == Type::F16 && !is_exact { format!("quantize_f32({value})") } else { value }
+        if ty == Scalar::F16 && !is_exact { format!("quantize_f32({value})") } else { value }
     }
 
     pub(super) fn store(&self, address: &Address, value: Reg) -> String {
         let guard =
             self.guard(address, &address.indices).map_or(String::new(), |guard| format!("if ({guard}) "));
-        let cast = if address.ty == Type::F16 { "(u16)f16_bits_f32" } else { "" };
+        let cast = if address.ty == Scalar::F16 { "(u16)f16_bits_f32" } else { "" };
         format!("{guard}{} = {cast}({});", self.access(address, true), self.reg(value))
     }
 

@@ -48,7 +48,6 @@ pub(crate) enum Func {
     Fma,
     Mix,
     Step,
-    Smoothstep,
     Ldexp,
     Exponent,
     Fraction,

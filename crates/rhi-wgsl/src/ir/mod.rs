@@ -1,4 +1,4 @@
-//! A compute kernel as one function of scalars, which is what the analyses and the C emitter work on.
+//! An entry point as one function of scalars, which is what the passes and the emitters work on.
 //!
 //! Calls are inlined, and vectors, matrices and structures are taken apart. Each register is assigned in one
 //! place, except the parameters of a label, which each jump to it assigns. No operation can trap or be
@@ -6,42 +6,17 @@
 //! [`Address`]. Where one of its indices is out of range, a read takes the last element and nothing is written.
 
 mod function;
+mod native;
 
-use naga::Span;
+use rhi_core::BindingLocation;
 
 pub(crate) use self::function::{Atomic, Func};
-
-/// The type of a register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Type {
-    Bool,
-    I32,
-    U32,
-    I64,
-    U64,
-    /// Held as an `f32`, and rounded after each operation.
-    F16,
-    F32,
-    F64,
-    /// Stands for the contents of a private array, so that analyses follow values through it. It is never computed.
-    Token,
-}
-
-impl Type {
-    /// Bytes in memory.
-    pub(crate) fn size(self) -> u32 {
-        match self {
-            Self::Bool | Self::Token => 1,
-            Self::F16 => 2,
-            Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
-        }
-    }
-
-    pub(crate) fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
-    }
-}
+pub(crate) use self::native::{
+    Derivative, Handle, Native, Port, Role, Subgroup, TextureAccess, TextureFunction,
+};
+use crate::fault::Span;
+pub(crate) use crate::types::Scalar;
+use crate::types::Type;
 
 /// An index into [`Program::regs`].
 pub(crate) type Reg = usize;
@@ -50,8 +25,9 @@ pub(crate) type Label = usize;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Register {
-    pub(crate) ty: Type,
-    /// The bits of a constant, which no statement assigns. Those of an `f16` are an `f32`'s.
+    /// It is never abstract.
+    pub(crate) ty: Scalar,
+    /// The [bits](crate::types::Number::bits) of a constant, which no statement assigns.
     pub(crate) constant: Option<u64>,
 }
 
@@ -73,9 +49,10 @@ pub(crate) enum Op {
     Call(Func, Vec<Reg>),
     Load(Address, Load),
     Atomic(Atomic, Address, Vec<Reg>),
-    /// A value that only its operands are known of: a token, a texel, or a subgroup's result.
-    Opaque {
+    Native {
+        function: Native,
         operands: Vec<Reg>,
+        /// The result may differ between invocations, or from one time to the next, even where the operands do not.
         varies: bool,
     },
 }
@@ -93,7 +70,7 @@ pub(crate) enum Load {
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
     pub(crate) memory: usize,
-    pub(crate) ty: Type,
+    pub(crate) ty: Scalar,
     pub(crate) offset: u32,
     pub(crate) indices: Vec<Index>,
     /// The contents that a load from private memory sees.
@@ -115,7 +92,7 @@ pub(crate) enum Stmt {
     Let(Reg, Op),
     Store(Address, Reg),
     /// All invocations must arrive together, and agree on the registers.
-    Barrier(Span, Vec<Reg>),
+    Barrier(Barrier, Span, Vec<Reg>),
     /// Runs the body if the register is true. No body of any statement is left but by a jump.
     If(Reg, Span, Vec<Stmt>),
     /// A jump to the label goes to the statement after this one.
@@ -126,6 +103,14 @@ pub(crate) enum Stmt {
     Jump(usize),
 }
 
+/// The memory whose accesses a barrier puts in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Barrier {
+    Workgroup,
+    Storage,
+    Texture,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Edge {
     pub(crate) label: Label,
@@ -133,19 +118,28 @@ pub(crate) struct Edge {
     pub(crate) moves: Vec<(Reg, Reg)>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct LabelInfo {
     /// Invocations that part inside the statement may not meet again at its end: some jump leads further
     /// out, or it is the body of a loop.
     pub(crate) leaks: bool,
-    /// For a loop, where it is in the source. Undefined if the source has no loop there.
-    pub(crate) span: Span,
+    pub(crate) switch: Option<Switch>,
+}
+
+/// Says of a scope that its first `If`s test one register against constants, and that nothing else stands between them.
+#[derive(Clone, Debug)]
+pub(crate) struct Switch {
+    pub(crate) selector: Reg,
+    /// The values for which each is taken.
+    pub(crate) cases: Vec<Vec<u32>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Space {
     /// A binding, with the offset and stride of its runtime array. Binding `i` is memory `i`.
     Buffer {
+        location: BindingLocation,
+        is_uniform: bool,
         writable: bool,
         alignment: u32,
         runtime: Option<(u32, u32)>,
@@ -162,6 +156,8 @@ pub(crate) struct Memory {
     pub(crate) space: Space,
     /// Bytes, counting one element of a runtime array.
     pub(crate) size: u32,
+    /// Each address is that of one of its scalars.
+    pub(crate) ty: Type,
 }
 
 impl Memory {
@@ -180,6 +176,9 @@ impl Memory {
 pub(crate) struct Program {
     pub(crate) workgroup_size: [u32; 3],
     pub(crate) memories: Vec<Memory>,
+    pub(crate) handles: Vec<Handle>,
+    pub(crate) inputs: Vec<Port>,
+    pub(crate) outputs: Vec<Port>,
     pub(crate) regs: Vec<Register>,
     pub(crate) labels: Vec<LabelInfo>,
     pub(crate) edges: Vec<Edge>,
@@ -199,7 +198,7 @@ impl Op {
         let listed = match self {
             Self::Input(_) | Self::Load(..) => &[][..],
             Self::Convert(reg) => std::slice::from_ref(reg),
-            Self::Call(_, operands) | Self::Atomic(_, _, operands) | Self::Opaque { operands, .. } => {
+            Self::Call(_, operands) | Self::Atomic(_, _, operands) | Self::Native { operands, .. } => {
                 operands
             }
         };

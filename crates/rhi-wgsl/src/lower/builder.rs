@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use naga::Span;
-
-use crate::ir::{Edge, Func, Label, LabelInfo, Op, Program, Reg, Register, Stmt, Type};
+use crate::fault::Span;
+use crate::ir::{Edge, Func, Label, LabelInfo, Native, Op, Program, Reg, Register, Stmt};
+use crate::numeric::{Arithmetic, Evaluator, fold};
+use crate::types::{Number, Scalar};
 
 /// A scalar variable: an index into [`Builder::slots`].
 pub(super) type Slot = usize;
@@ -33,7 +34,7 @@ pub(super) struct Builder {
     loops: usize,
     /// For each register, the loops that were open when it was made.
     loops_around: Vec<usize>,
-    constants: HashMap<(Type, u64), Reg>,
+    constants: HashMap<Number, Reg>,
 }
 
 impl Builder {
@@ -58,40 +59,16 @@ impl Builder {
         self.program
     }
 
-    pub(super) fn depth(&self) -> usize {
-        self.open.len()
+    /// Its value, if it is a constant.
+    pub(super) fn known(&self, reg: Reg) -> Option<Number> {
+        let Register { ty, constant } = self.program.regs[reg];
+        constant.map(|bits| Number { ty, bits })
     }
 
-    pub(super) fn ty(&self, reg: Reg) -> Type {
-        self.program.regs[reg].ty
-    }
-
-    fn register(&mut self, ty: Type, constant: Option<u64>) -> Reg {
+    fn register(&mut self, ty: Scalar, constant: Option<u64>) -> Reg {
         self.program.regs.push(Register { ty, constant });
         self.loops_around.push(if constant.is_some() { 0 } else { self.loops });
         self.program.regs.len() - 1
-    }
-
-    pub(super) fn constant(&mut self, ty: Type, bits: u64) -> Reg {
-        self.work += 1;
-        if let Some(&reg) = self.constants.get(&(ty, bits)) {
-            return reg;
-        }
-        let reg = self.register(ty, Some(bits));
-        self.constants.insert((ty, bits), reg);
-        reg
-    }
-
-    /// A constant that `ty` can hold.
-    pub(super) fn number(&mut self, ty: Type, value: f64) -> Reg {
-        let bits = match ty {
-            Type::F64 => value.to_bits(),
-            Type::F16 | Type::F32 => (value as f32).to_bits().into(),
-            Type::I32 => (value as i32).cast_unsigned().into(),
-            Type::I64 => (value as i64).cast_unsigned(),
-            _ => value as u64,
-        };
-        self.constant(ty, bits)
     }
 
     pub(super) fn push(&mut self, stmt: Stmt) {
@@ -99,34 +76,29 @@ impl Builder {
         self.innermost().body.push(stmt);
     }
 
-    pub(super) fn define(&mut self, ty: Type, op: Op) -> Reg {
+    pub(super) fn define(&mut self, ty: Scalar, op: Op) -> Reg {
         let reg = self.register(ty, None);
         self.push(Stmt::Let(reg, op));
         reg
     }
 
-    /// Calls a function whose result has the type of its first operand.
-    pub(super) fn call(&mut self, func: Func, operands: &[Reg]) -> Reg {
-        self.call_as(self.ty(operands[0]), func, operands)
+    pub(super) fn native(&mut self, ty: Scalar, function: Native, operands: Vec<Reg>, varies: bool) -> Reg {
+        self.define(ty, Op::Native { function, operands, varies })
     }
 
-    pub(super) fn call_as(&mut self, ty: Type, func: Func, operands: &[Reg]) -> Reg {
-        self.define(ty, Op::Call(func, operands.to_vec()))
-    }
-
-    /// Calls a function with `operand` and a constant of the same type.
-    pub(super) fn call_with(&mut self, func: Func, operand: Reg, number: f64) -> Reg {
-        let number = self.number(self.ty(operand), number);
-        self.call(func, &[operand, number])
-    }
-
-    pub(super) fn convert(&mut self, ty: Type, reg: Reg) -> Reg {
-        self.define(ty, Op::Convert(reg))
+    /// Some of the scalars of a `Tuple`.
+    pub(super) fn parts(&mut self, tuple: Reg, ty: Scalar, parts: std::ops::Range<u32>) -> Vec<Reg> {
+        parts.map(|part| self.native(ty, Native::Part(part), vec![tuple], false)).collect()
     }
 
     /// The slot gets a register of its own, which tells the uniformity analysis where it was assigned.
     pub(super) fn assign(&mut self, slot: Slot, value: Reg) {
-        self.slots[slot] = self.convert(self.ty(value), value);
+        self.slots[slot] = self.define(self.ty(value), Op::Convert(value));
+    }
+
+    /// Whether a jump inside the innermost statement has led out of it.
+    pub(super) fn has_leaked(&self) -> bool {
+        self.open.last().is_some_and(|open| open.reach + 1 < self.open.len())
     }
 
     fn innermost(&mut self) -> &mut Open {
@@ -223,7 +195,7 @@ impl Builder {
     }
 
     /// Starts a loop that assigns no slot but the `carried`.
-    pub(super) fn open_loop(&mut self, carried: Vec<Slot>, span: Span) -> OpenLoop {
+    pub(super) fn open_loop(&mut self, carried: Vec<Slot>) -> OpenLoop {
         self.loops += 1;
         let mut moves = Vec::with_capacity(carried.len());
         for &slot in &carried {
@@ -232,7 +204,6 @@ impl Builder {
             moves.push((self.slots[slot], first));
         }
         let label = self.label();
-        self.program.labels[label].span = span;
         self.open(Some(label));
         OpenLoop { entry: self.edge(label, moves), carried }
     }
@@ -248,6 +219,44 @@ impl Builder {
         self.loops -= 1;
         let body = self.close().body;
         self.push(Stmt::Loop(entry, body));
+    }
+}
+
+/// What is known of integers and `bool`s is worked out at once, since the passes and the indices into variables gain by it.
+impl Arithmetic for Builder {
+    type Value = Reg;
+
+    fn ty(&self, reg: Reg) -> Scalar {
+        self.program.regs[reg].ty
+    }
+
+    fn constant(&mut self, number: Number) -> Reg {
+        self.work += 1;
+        if let Some(&reg) = self.constants.get(&number) {
+            return reg;
+        }
+        let reg = self.register(number.ty, Some(number.bits));
+        self.constants.insert(number, reg);
+        reg
+    }
+
+    fn call_as(&mut self, ty: Scalar, func: Func, operands: &[Reg]) -> Reg {
+        if let (Func::Select, Some(condition)) = (func, self.known(operands[operands.len() - 1])) {
+            return operands[condition.bits as usize];
+        }
+        let known = operands.iter().map(|&reg| self.known(reg).filter(|number| !number.ty.is_float()));
+        match known.collect::<Option<Vec<_>>>() {
+            Some(numbers) if !ty.is_float() => self.constant(fold(ty, func, &numbers)),
+            _ => self.define(ty, Op::Call(func, operands.to_vec())),
+        }
+    }
+
+    fn convert(&mut self, ty: Scalar, reg: Reg) -> Reg {
+        match self.known(reg).map(|number| Evaluator::convert(ty, number)) {
+            _ if ty == self.ty(reg) => reg,
+            Some(Ok(number)) => self.constant(number),
+            _ => self.define(ty, Op::Convert(reg)),
+        }
     }
 }
 

@@ -1,327 +1,174 @@
-//! Expressions, other than the built-in functions.
+//! Expressions.
 
-use naga::proc::{TypeResolution, min_max_float_representable_by};
-use naga::{BinaryOperator, Expression, Handle, Literal, RelationalFunction, Scalar, UnaryOperator};
-
-use super::memory::{Place, Root, Value};
-use super::shape::Shape;
-use super::{Frame, Lowerer, Owner};
-use crate::fault::{Result, fault};
-use crate::ir::{Func, Input, Load, Op, Reg, Type};
+use super::memory::{Owner, Place, Value};
+use super::{Frame, Lowerer};
+use crate::constant::{check_index, check_operand};
+use crate::fault::{Fault, Result};
+use crate::ir::{Func, Load, Reg};
+use crate::numeric::{Arithmetic, Operation};
+use crate::tree::{Expr, Kind, Phase};
+use crate::types::{Scalar, Type};
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn shape(&self, frame: &Frame<'a>, expression: Handle<Expression>) -> Result<Shape<'a>> {
-        match &frame.info[expression].ty {
-            TypeResolution::Handle(ty) => Ok(self.shapes.get(*ty)),
-            TypeResolution::Value(ty) => self.shapes.of(ty, self.span),
-        }
-    }
-
-    /// The value of an expression that has been evaluated, or that never needs to be.
-    pub(super) fn value(&mut self, frame: &mut Frame<'a>, handle: Handle<Expression>) -> Result<Value<'a>> {
-        self.b.work += 1;
-        let span = frame.span(handle);
-        let skipped = || fault!(Kernel, span, "a `continue` skips this value, which `continuing` uses");
-        if let Some(value) = frame.values.get(&handle) {
-            return value.clone().ok_or_else(skipped);
-        }
-        let value = match frame.function.expressions[handle] {
-            Expression::FunctionArgument(index) => frame.arguments[index as usize].clone(),
-            Expression::GlobalVariable(global) => {
-                self.globals.get(&global).cloned().map_or_else(|| Value::Parts([].into()), Value::Pointer)
+    pub(super) fn value(&mut self, frame: &mut Frame<'a>, expr: &'a Expr) -> Result<Value> {
+        self.span = expr.span;
+        self.support.check_type(&expr.ty, expr.span)?;
+        self.deeper(|this| match &expr.kind {
+            _ if expr.phase < Phase::Runtime => {
+                this.entry.evaluate(expr).and_then(|value| this.constant(&value, &expr.ty))
             }
-            Expression::LocalVariable(local) => Value::Pointer(frame.locals[local.index()].clone()),
-            ref other => self.construct(other, |this, part| this.value(frame, part))?.ok_or_else(skipped)?,
-        };
-        frame.values.insert(handle, Some(value.clone()));
-        Ok(value)
-    }
-
-    pub(super) fn scalar(&mut self, frame: &mut Frame<'a>, handle: Handle<Expression>) -> Result<Reg> {
-        match self.value(frame, handle)? {
-            Value::Scalar(reg) => Ok(reg),
-            _ => Err(self.unsupported("anything but a scalar here")),
-        }
-    }
-
-    pub(super) fn place(&mut self, frame: &mut Frame<'a>, handle: Handle<Expression>) -> Result<Place<'a>> {
-        match self.value(frame, handle)? {
-            Value::Pointer(place) => Ok(place),
-            _ => Err(self.unsupported("anything but a pointer here")),
-        }
-    }
-
-    /// The value of one of the module's own expressions.
-    pub(super) fn constant(&mut self, handle: Handle<Expression>) -> Result<Value<'a>> {
-        if let Some(value) = self.constants.get(&handle) {
-            return Ok(value.clone());
-        }
-        let value = self.construct(&self.shader.module.global_expressions[handle], Self::constant)?;
-        let value = value.ok_or_else(|| self.unsupported("this constant"))?;
-        self.constants.insert(handle, value.clone());
-        Ok(value)
-    }
-
-    /// The expressions that only put values together, and so make no statement.
-    fn construct(
-        &mut self,
-        expression: &Expression,
-        mut value: impl FnMut(&mut Self, Handle<Expression>) -> Result<Value<'a>>,
-    ) -> Result<Option<Value<'a>>> {
-        if let Expression::ZeroValue(ty) | Expression::Compose { ty, .. } = *expression {
-            self.check_size(self.shapes.get(ty))?;
-            self.check_budget()?;
-        }
-        Ok(Some(match *expression {
-            Expression::Literal(literal) => Value::Scalar(self.literal(literal)?),
-            Expression::Constant(constant) => self.constant(self.shader.module.constants[constant].init)?,
-            Expression::ZeroValue(ty) => self.zero(self.shapes.get(ty)),
-            Expression::Splat { size, value: each } => {
-                Value::Parts(vec![value(self, each)?; size as usize].into())
+            Kind::Constant(_) | Kind::Override(_) => unreachable!("these are known before the kernel runs"),
+            Kind::Global(index) => Ok(this.globals[index].clone()),
+            Kind::Local(index) => {
+                Ok(frame.locals[*index].clone().expect("a local is declared before it is used"))
             }
-            Expression::Compose { ty, ref components } => {
-                let parts =
-                    Value::Parts(components.iter().map(|&part| value(self, part)).collect::<Result<_>>()?);
-                match self.shapes.get(ty) {
-                    // A vector can be made of shorter ones.
-                    shape @ Shape::Vector(..) => Value::from_scalars(shape, &parts.scalars()),
-                    _ => parts,
-                }
+            Kind::Load(reference) => {
+                let place = this.place(frame, reference)?;
+                this.load(&place, Load::Plain, Owner::of(expr))
             }
-            _ => return Ok(None),
-        }))
-    }
-
-    fn literal(&mut self, literal: Literal) -> Result<Reg> {
-        let (ty, bits) = match literal {
-            Literal::Bool(value) => (Type::Bool, value.into()),
-            Literal::I32(value) => (Type::I32, value.cast_unsigned().into()),
-            Literal::U32(value) => (Type::U32, value.into()),
-            Literal::I64(value) => (Type::I64, value.cast_unsigned()),
-            Literal::U64(value) => (Type::U64, value),
-            Literal::F16(value) => (Type::F16, value.to_f32().to_bits().into()),
-            Literal::F32(value) => (Type::F32, value.to_bits().into()),
-            Literal::F64(value) => (Type::F64, value.to_bits()),
-            _ => return Err(self.unsupported("a number of this type")),
-        };
-        Ok(self.b.constant(ty, bits))
-    }
-
-    pub(super) fn emit(&mut self, frame: &mut Frame<'a>, handle: Handle<Expression>) -> Result<()> {
-        self.span = Some(frame.span(handle)).filter(naga::Span::is_defined).unwrap_or(self.span);
-        let (shape, owner) = (self.shape(frame, handle)?, Owner::Value(frame.handle, handle));
-        self.check_size(shape)?;
-        self.check_budget()?;
-        let expression = &frame.function.expressions[handle];
-        if let Some(value) = self.image_expression(frame, expression, shape)? {
-            frame.set(handle, value);
-            return Ok(());
-        }
-        let value = match *expression {
-            Expression::Access { base, index } => {
-                let index = self.scalar(frame, index)?;
-                let (base, of) = (self.value(frame, base)?, self.shape(frame, base)?);
-                self.index(&base, of, index, owner)?
+            Kind::Part(base, index) => Ok(match this.value(frame, base)? {
+                Value::Pointer(place) => Value::Pointer(place.part(*index)),
+                Value::Parts(parts) => parts[*index as usize].clone(),
+                _ => unreachable!("only an array has another form"),
+            }),
+            Kind::Index(operands) => this.indexed(frame, operands, Owner::of(expr)),
+            Kind::Swizzle(base, pattern) => {
+                let regs = this.value(frame, base)?.scalars();
+                Ok(Value::from_scalars(&expr.ty, pattern.iter().map(|&component| regs[component as usize])))
             }
-            Expression::AccessIndex { base, index } => {
-                let (base, of) = (self.value(frame, base)?, self.shape(frame, base)?);
-                match &base {
-                    Value::Parts(parts) if (index as usize) < parts.len() => parts[index as usize].clone(),
-                    Value::Pointer(place) if matches!(place.shape, Shape::Struct { .. }) => {
-                        Value::Pointer(self.part(place, index))
-                    }
-                    _ => {
-                        let index = self.b.constant(Type::U32, index.into());
-                        self.index(&base, of, index, owner)?
-                    }
-                }
+            Kind::Compose(parts) => Ok(Value::Parts(this.values(frame, parts)?.into())),
+            Kind::Numeric(operation, operands) => this.numeric(frame, *operation, operands, &expr.ty),
+            Kind::ShortCircuit(decides, operands) => {
+                this.short_circuit(frame, *decides, operands).map(Value::Scalar)
             }
-            Expression::Load { pointer } => {
-                let place = self.place(frame, pointer)?;
-                self.load(&place, Load::Plain, owner)?
+            Kind::Call(function, arguments) => {
+                let arguments = this.values(frame, arguments)?;
+                this.inline(&this.entry.module.functions[*function], arguments, Owner::of(expr))
             }
-            Expression::ArrayLength(array) => match self.place(frame, array)?.root {
-                Root::Memory(memory, _) => {
-                    Value::Scalar(self.b.define(Type::U32, Op::Input(Input::Length(memory))))
-                }
-                _ => return Err(self.unsupported("the length of this")),
-            },
-            Expression::Math { fun, arg, arg1, arg2, arg3 } => {
-                let arguments = [Some(arg), arg1, arg2, arg3].into_iter().flatten();
-                let arguments: Vec<_> =
-                    arguments.map(|argument| self.scalars(frame, argument)).collect::<Result<_>>()?;
-                self.math(fun, &arguments, shape)?
+            Kind::Intrinsic(intrinsic, arguments) => {
+                let arguments = this.values(frame, arguments)?;
+                this.intrinsic(*intrinsic, &arguments, expr)
             }
-            ref other => match self.compute(frame, other, shape)? {
-                Some(regs) => Value::from_scalars(shape, &regs),
-                None => (self.construct(other, |this, part| this.value(frame, part))?)
-                    .ok_or_else(|| self.unsupported("this expression"))?,
-            },
-        };
-        frame.set(handle, value);
-        Ok(())
-    }
-
-    fn scalars(&mut self, frame: &mut Frame<'a>, handle: Handle<Expression>) -> Result<Vec<Reg>> {
-        Ok(self.value(frame, handle)?.scalars())
-    }
-
-    /// The element of `base`, which has the shape `of`, that a register chooses.
-    fn index(&mut self, base: &Value<'a>, of: Shape<'a>, index: Reg, owner: Owner) -> Result<Value<'a>> {
-        let element = self.shapes.part(of, 0).0;
-        Ok(match base {
-            Value::Pointer(place) => Value::Pointer(self.element(place, index)),
-            Value::Stored(place) => self.read(&self.element(place, index), Load::Plain),
-            Value::Zeros => self.zero(element),
-            Value::Parts(parts) if !of.has_array() => {
-                let mut chosen = parts[0].scalars();
-                for (part, test) in parts.iter().zip(self.tests(index, parts.len() as u32, true)).skip(1) {
-                    chosen = self.each(Func::Select, &[&chosen, &part.scalars(), &[test]]);
-                }
-                Value::from_scalars(element, &chosen)
-            }
-            Value::Parts(_) => {
-                let stored = self.spill(of, base, owner)?;
-                self.index(&stored, of, index, owner)?
-            }
-            Value::Scalar(_) => return Err(self.unsupported("an index into a scalar")),
+            Kind::Texture(call, arguments) => this.texture(frame, *call, arguments, expr),
         })
     }
 
-    /// The components of an operator's result, which has the given shape.
-    fn compute(
+    fn values(&mut self, frame: &mut Frame<'a>, exprs: &'a [Expr]) -> Result<Vec<Value>> {
+        exprs.iter().map(|expr| self.value(frame, expr)).collect()
+    }
+
+    pub(super) fn scalar(&mut self, frame: &mut Frame<'a>, expr: &'a Expr) -> Result<Reg> {
+        Ok(self.value(frame, expr)?.scalars()[0])
+    }
+
+    pub(super) fn place(&mut self, frame: &mut Frame<'a>, expr: &'a Expr) -> Result<Place> {
+        Ok(self.value(frame, expr)?.place().clone())
+    }
+
+    fn numeric(
         &mut self,
         frame: &mut Frame<'a>,
-        expression: &Expression,
-        shape: Shape<'a>,
-    ) -> Result<Option<Vec<Reg>>> {
-        let Some(ty) = shape.component() else { return Ok(None) };
-        Ok(Some(match *expression {
-            Expression::Swizzle { size, vector, pattern } => {
-                let vector = self.scalars(frame, vector)?;
-                pattern[..size as usize].iter().map(|&component| vector[component as usize]).collect()
+        operation: Operation,
+        operands: &'a [Expr],
+        ty: &Type,
+    ) -> Result<Value> {
+        if let [left, right] = operands
+            && right.phase == Phase::Override
+        {
+            check_operand(operation, [left, right], &self.entry.evaluate(right)?)
+                .map_err(Fault::of_overrides)?;
+        }
+        let operands = Vec::from_iter(self.values(frame, operands)?.iter().map(Value::scalars));
+        Ok(Value::from_scalars(ty, self.b.apply(operation, &operands, ty)))
+    }
+
+    fn indexed(
+        &mut self,
+        frame: &mut Frame<'a>,
+        [base, index]: &'a [Expr; 2],
+        owner: Owner,
+    ) -> Result<Value> {
+        let (whole, reg) = (self.value(frame, base)?, self.scalar(frame, index)?);
+        // A variable's own type has the length that an override gives it.
+        let ty = if let Value::Pointer(place) = &whole { &place.ty } else { &base.ty };
+        if index.phase == Phase::Override {
+            check_index(ty, &self.entry.evaluate(index)?, index.span).map_err(Fault::of_overrides)?;
+        }
+        if let Value::Handle(handle, _) = whole {
+            let (unsigned, count) = (self.b.convert(Scalar::U32, reg), self.b.program.handles[handle].count);
+            let clamped = self.b.call_with(Func::Min, unsigned, count.unwrap_or(1) - 1);
+            self.handle_indices.push((clamped, index.span));
+            return Ok(Value::Handle(handle, Some(clamped)));
+        }
+        self.index(&whole, ty, reg, owner)
+    }
+
+    /// The element of `whole`, which has the type `ty`, that a register chooses.
+    fn index(&mut self, whole: &Value, ty: &Type, index: Reg, owner: Owner) -> Result<Value> {
+        let element = ty.part(0).0;
+        Ok(match whole {
+            Value::Pointer(place) => Value::Pointer(self.element(place, index)),
+            Value::Stored(place) => self.read(&self.element(place, index), Load::Plain),
+            Value::Parts(parts) if let Some(known) = self.b.known(index) => {
+                parts[(known.bits as usize).min(parts.len() - 1)].clone()
             }
-            Expression::Unary { op, expr } => {
-                let operand = self.scalars(frame, expr)?;
-                match op {
-                    UnaryOperator::Negate => self.each(Func::Neg, &[&operand]),
-                    UnaryOperator::BitwiseNot => self.each(Func::Not, &[&operand]),
-                    UnaryOperator::LogicalNot => self.each_with(Func::Eq, &operand, 0.0),
+            Value::Parts(parts) if !ty.has_array() => {
+                let mut chosen = parts[0].scalars();
+                for (part, test) in parts.iter().zip(self.tests(index, parts.len() as u32, true)).skip(1) {
+                    chosen = self.b.each(Func::Select, &[&chosen, &part.scalars(), &[test]]);
                 }
+                Value::from_scalars(&element, chosen)
             }
-            Expression::Binary { op, left, right } => {
-                let shapes = (self.shape(frame, left)?, self.shape(frame, right)?);
-                let (left, right) = (self.scalars(frame, left)?, self.scalars(frame, right)?);
-                match (op, shapes) {
-                    (
-                        BinaryOperator::Multiply,
-                        (Shape::Matrix { columns, .. }, Shape::Matrix { .. } | Shape::Vector(..)),
-                    )
-                    | (BinaryOperator::Multiply, (Shape::Vector(_, columns), Shape::Matrix { .. })) => {
-                        self.product(&left, &right, columns as usize)
-                    }
-                    _ => self.binary(op, &left, &right, ty),
-                }
+            Value::Parts(_) => {
+                let copy = self.variable(ty, owner)?;
+                self.store(&copy, whole);
+                let stored = self.retire(copy);
+                self.index(&stored, ty, index, owner)?
             }
-            Expression::Select { condition, accept, reject } => {
-                let (reject, accept) = (self.scalars(frame, reject)?, self.scalars(frame, accept)?);
-                let condition = self.scalars(frame, condition)?;
-                self.each(Func::Select, &[&reject, &accept, &condition])
-            }
-            Expression::Relational {
-                fun: fun @ (RelationalFunction::All | RelationalFunction::Any),
-                argument,
-            } => {
-                let argument = self.scalars(frame, argument)?;
-                vec![self.fold(if fun == RelationalFunction::All { Func::And } else { Func::Or }, &argument)]
-            }
-            Expression::As { expr, target } => {
-                let from =
-                    frame.info[expr].ty.inner_with(&self.shader.module.types).scalar().unwrap_or(target);
-                let regs = self.scalars(frame, expr)?;
-                regs.into_iter().map(|reg| self.cast(reg, from, target, ty)).collect::<Result<_>>()?
-            }
-            Expression::Bitcast { expr, .. } => {
-                let regs = self.scalars(frame, expr)?;
-                self.bitcast(&regs, ty)
-            }
-            _ => return Ok(None),
-        }))
+            _ => self.zero(&element),
+        })
     }
 
-    fn binary(&mut self, operator: BinaryOperator, left: &[Reg], right: &[Reg], ty: Type) -> Vec<Reg> {
-        let (func, operands) = match operator {
-            BinaryOperator::Add => (Func::Add, [left, right]),
-            BinaryOperator::Subtract => (Func::Sub, [left, right]),
-            BinaryOperator::Multiply => (Func::Mul, [left, right]),
-            BinaryOperator::Divide => (Func::Div, [left, right]),
-            BinaryOperator::Modulo => (Func::Rem, [left, right]),
-            BinaryOperator::Equal => (Func::Eq, [left, right]),
-            BinaryOperator::NotEqual => (Func::Ne, [left, right]),
-            BinaryOperator::Less => (Func::Lt, [left, right]),
-            BinaryOperator::LessEqual => (Func::Le, [left, right]),
-            BinaryOperator::Greater => (Func::Lt, [right, left]),
-            BinaryOperator::GreaterEqual => (Func::Le, [right, left]),
-            BinaryOperator::And | BinaryOperator::LogicalAnd => (Func::And, [left, right]),
-            BinaryOperator::InclusiveOr | BinaryOperator::LogicalOr => (Func::Or, [left, right]),
-            BinaryOperator::ExclusiveOr => (Func::Xor, [left, right]),
-            BinaryOperator::ShiftLeft => (Func::Shl, [left, right]),
-            BinaryOperator::ShiftRight => (Func::Shr, [left, right]),
-        };
-        self.each_as(ty, func, &operands)
+    fn short_circuit(
+        &mut self,
+        frame: &mut Frame<'a>,
+        decides: bool,
+        [left, right]: &'a [Expr; 2],
+    ) -> Result<Reg> {
+        let first = self.scalar(frame, left)?;
+        if let Some(known) = self.b.known(first) {
+            return if known.bits == u64::from(decides) { Ok(first) } else { self.scalar(frame, right) };
+        }
+        if is_cheap(right, &mut 16) {
+            let second = self.scalar(frame, right)?;
+            return Ok(self.b.call(if decides { Func::Or } else { Func::And }, &[first, second]));
+        }
+        let (slot, needs_second) =
+            (self.b.slots.len(), if decides { self.b.call_with(Func::Eq, first, 0) } else { first });
+        self.b.slots.push(first);
+        let end = self.b.open_scope();
+        self.b.open_if();
+        self.nesting += 1;
+        let second = self.scalar(frame, right)?;
+        self.nesting -= 1;
+        self.b.assign(slot, second);
+        self.b.close_if(needs_second, left.span, end);
+        self.b.close_scope(end);
+        Ok(self.b.slots.pop().expect("it was pushed above"))
     }
+}
 
-    /// A product of matrices, of which `left` has `inner` columns. A vector is one row, or one column.
-    fn product(&mut self, left: &[Reg], right: &[Reg], inner: usize) -> Vec<Reg> {
-        let height = left.len() / inner;
-        let rows: Vec<Vec<_>> =
-            (0..height).map(|row| left.iter().copied().skip(row).step_by(height).collect()).collect();
-        let pairs = right.chunks(inner).flat_map(|column| rows.iter().map(move |row| (row, column)));
-        pairs.map(|(row, column)| self.dot(row, column)).collect()
-    }
-
-    fn cast(&mut self, reg: Reg, from: Scalar, to: Scalar, ty: Type) -> Result<Reg> {
-        if ty == Type::Bool {
-            let zero = self.b.constant(self.b.ty(reg), 0);
-            return Ok(self.b.call_as(ty, Func::Ne, &[reg, zero]));
+/// Whether an expression has no effect, and costs less than a branch around it. `room` counts its operators.
+fn is_cheap(expr: &Expr, room: &mut u32) -> bool {
+    *room = room.saturating_sub(1);
+    *room > 0
+        && match &expr.kind {
+            _ if expr.phase < Phase::Runtime => true,
+            Kind::Local(_) | Kind::Global(_) => true,
+            Kind::Load(base) | Kind::Part(base, _) | Kind::Swizzle(base, _) => is_cheap(base, room),
+            Kind::Numeric(Operation::Each(func), _) if func.is_transcendental() => false,
+            Kind::Numeric(_, operands) => operands.iter().all(|operand| is_cheap(operand, room)),
+            Kind::ShortCircuit(_, operands) => operands.iter().all(|operand| is_cheap(operand, room)),
+            _ => false,
         }
-        if ty.is_float() || !self.b.ty(reg).is_float() {
-            return Ok(self.b.convert(ty, reg));
-        }
-        let (min, max) = min_max_float_representable_by(from, to);
-        let operands = [reg, self.literal(min)?, self.literal(max)?];
-        let func = match ty {
-            Type::I32 => Func::I32From,
-            Type::U32 => Func::U32From,
-            Type::I64 => Func::I64From,
-            _ => Func::U64From,
-        };
-        Ok(self.b.call_as(ty, func, &operands))
-    }
-
-    /// The same bits as components of `ty`, the lowest first.
-    pub(super) fn bitcast(&mut self, regs: &[Reg], ty: Type) -> Vec<Reg> {
-        let word = |ty: Type| if ty.size() == 8 { Type::U64 } else { Type::U32 };
-        let from = self.b.ty(regs[0]);
-        if from == ty {
-            return regs.to_vec();
-        }
-        let (have, want) = (from.size() * 8, ty.size() * 8);
-        let words = match from {
-            Type::F16 => self.each_as(word(from), Func::F16Bits, &[regs]),
-            Type::F32 | Type::F64 => self.each_as(word(from), Func::Bits, &[regs]),
-            _ => regs.iter().map(|&reg| self.b.convert(word(from), reg)).collect(),
-        };
-        let words: Vec<_> = if have < want {
-            words.chunks((want / have) as usize).map(|fields| self.pack(fields, have, word(ty))).collect()
-        } else {
-            words.into_iter().flat_map(|reg| self.unpack(reg, want, word(ty))).collect()
-        };
-        match ty {
-            Type::F16 => self.each_as(ty, Func::F16From, &[&words]),
-            Type::F32 => self.each_as(ty, Func::F32From, &[&words]),
-            Type::F64 => self.each_as(ty, Func::AsFloat, &[&words]),
-            _ => words.into_iter().map(|reg| self.b.convert(ty, reg)).collect(),
-        }
-    }
 }

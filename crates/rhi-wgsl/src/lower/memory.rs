@@ -1,31 +1,38 @@
 //! Values, the places that hold them, and reading and writing those.
 
+use std::ops::Range;
 use std::rc::Rc;
 
-use naga::Span;
-
+use super::Lowerer;
 use super::builder::Slot;
-use super::shape::Shape;
-use super::{Lowerer, Owner};
-use crate::fault::{Result, require};
-use crate::ir::{Address, Atomic, Func, Index, Load, Memory, Op, Reg, Space, Stmt, Type};
+use crate::constant::Constant;
+use crate::fault::{Result, Span, check_limit, require};
+use crate::ir::{Address, Atomic, Func, Index, Load, Memory, Native, Op, Reg, Space, Stmt};
 use crate::limits;
+use crate::numeric::Arithmetic;
+use crate::types::{Number, Scalar, Type};
+
+/// An array of up to this many bytes is written with no loop.
+const MAX_UNROLLED: u64 = 64;
 
 #[derive(Clone, Debug)]
-pub(super) enum Value<'a> {
+pub(super) enum Value {
     Scalar(Reg),
-    Parts(Rc<[Value<'a>]>),
-    /// An array of zeros.
+    Parts(Rc<[Value]>),
+    /// An array of zeros, or no value at all.
     Zeros,
     /// An array in memory that does not change while the value can be used.
-    Stored(Place<'a>),
-    Pointer(Place<'a>),
+    Stored(Place),
+    /// A pointer or a reference.
+    Pointer(Place),
+    /// One of the program's handles, and the index that chooses an element of it.
+    Handle(usize, Option<Reg>),
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Place<'a> {
+pub(super) struct Place {
     pub(super) root: Root,
-    pub(super) shape: Shape<'a>,
+    pub(super) ty: Type,
     offset: u32,
     indices: Vec<Index>,
 }
@@ -41,13 +48,29 @@ pub(super) enum Root {
     Memory(usize, Option<Reg>),
 }
 
-impl<'a> Place<'a> {
-    pub(super) fn new(root: Root, shape: Shape<'a>) -> Self {
-        Self { root, shape, offset: 0, indices: Vec::new() }
+/// The node of the module that a memory is for, by its address. Nothing recurses, so all calls of a function can share one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Owner(usize, usize);
+
+impl Owner {
+    /// The size tells a node from its first field.
+    pub(super) fn of<T: ?Sized>(node: &T) -> Self {
+        Self(std::ptr::from_ref(node).addr(), size_of_val(node))
+    }
+}
+
+impl Place {
+    pub(super) fn new(root: Root, ty: Type) -> Self {
+        Self { root, ty, offset: 0, indices: Vec::new() }
+    }
+
+    pub(super) fn part(&self, index: u32) -> Self {
+        let (ty, offset) = self.ty.part(index);
+        Self { root: self.root.clone(), ty, offset: self.offset + offset, indices: self.indices.clone() }
     }
 
     /// The slots that writing to it may assign.
-    pub(super) fn slots(&self) -> std::ops::Range<Slot> {
+    pub(super) fn slots(&self) -> Range<Slot> {
         match self.root {
             Root::Slots(first, ref offsets) => first..first + offsets.len(),
             Root::Private(_, token) => token..token + 1,
@@ -60,7 +83,7 @@ impl<'a> Place<'a> {
     }
 }
 
-impl Value<'_> {
+impl Value {
     /// The components of a scalar, a vector, or a matrix column by column.
     pub(super) fn scalars(&self) -> Vec<Reg> {
         match self {
@@ -71,91 +94,142 @@ impl Value<'_> {
     }
 
     /// The reverse of [`scalars`](Self::scalars).
-    pub(super) fn from_scalars(shape: Shape<'_>, regs: &[Reg]) -> Self {
-        let vector = |regs: &[Reg]| Self::Parts(regs.iter().copied().map(Self::Scalar).collect());
-        match shape {
-            Shape::Scalar(_) => Self::Scalar(regs[0]),
-            Shape::Matrix { rows, .. } => Self::Parts(regs.chunks(rows as usize).map(vector).collect()),
-            _ => vector(regs),
+    pub(super) fn from_scalars(ty: &Type, regs: impl IntoIterator<Item = Reg>) -> Self {
+        fn take(ty: &Type, regs: &mut impl Iterator<Item = Reg>) -> Value {
+            match ty {
+                Type::Scalar(_) => Value::Scalar(regs.next().expect("there is a register for each scalar")),
+                _ => Value::Parts(ty.parts().map(|(part, _)| take(&part, regs)).collect()),
+            }
         }
+        take(ty, &mut regs.into_iter())
+    }
+
+    pub(super) fn place(&self) -> &Place {
+        let Self::Pointer(place) = self else { unreachable!("it has been checked to be a pointer") };
+        place
     }
 }
 
-impl<'a> Lowerer<'a> {
-    pub(super) fn part(&self, place: &Place<'a>, index: u32) -> Place<'a> {
-        let (shape, offset) = self.shapes.part(place.shape, index);
-        Place { shape, offset: place.offset + offset, ..place.clone() }
-    }
-
+impl Lowerer<'_> {
     /// The part that a register chooses.
-    pub(super) fn element(&self, place: &Place<'a>, value: Reg) -> Place<'a> {
-        let (count, stride) = (place.shape.count(), place.shape.stride());
-        if let Some(index) =
-            self.b.program.regs[value].constant.filter(|&index| Some(index) < count.map(u64::from))
-        {
-            return self.part(place, index as u32);
+    pub(super) fn element(&self, place: &Place, value: Reg) -> Place {
+        let (count, stride) = (place.ty.count(), place.ty.stride());
+        if let Some(index) = self.b.known(value).filter(|index| Some(index.bits) < count.map(u64::from)) {
+            return place.part(index.bits as u32);
         }
-        let mut element = self.part(place, 0);
+        let mut element = place.part(0);
         element.indices.push(Index { value, count, stride, is_inside: false });
         element
     }
 
-    pub(super) fn zero(&mut self, shape: Shape<'a>) -> Value<'a> {
-        match shape {
-            Shape::Scalar(ty) | Shape::Atomic(ty) => Value::Scalar(self.b.constant(ty, 0)),
-            Shape::Array { .. } => Value::Zeros,
-            _ => {
-                Value::Parts(parts(shape).map(|index| self.zero(self.shapes.part(shape, index).0)).collect())
+    pub(super) fn zero(&mut self, ty: &Type) -> Value {
+        match *ty {
+            Type::Scalar(scalar) | Type::Atomic(scalar) => {
+                Value::Scalar(self.b.constant(Number::zero(scalar)))
             }
+            Type::Array(_) => Value::Zeros,
+            _ => Value::Parts(ty.parts().map(|(part, _)| self.zero(&part)).collect()),
         }
     }
 
-    /// Makes a variable of zeros, which lasts until the slots are cut back.
-    pub(super) fn variable(&mut self, shape: Shape<'a>, owner: Owner) -> Result<Place<'a>> {
-        self.check_size(shape)?;
-        let first = self.b.slots.len();
-        if !shape.has_array() {
-            let mut offsets = Vec::new();
-            self.add_slots(shape, 0, &mut offsets);
-            return Ok(Place::new(Root::Slots(first, offsets.into()), shape));
+    pub(super) fn checked_zero(&mut self, ty: &Type) -> Result<Value> {
+        limits::check_value(ty.size(), self.span).map(|()| self.zero(ty))
+    }
+
+    /// Each array becomes a table, from which a known index still gives a constant.
+    pub(super) fn constant(&mut self, constant: &Constant, ty: &Type) -> Result<Value> {
+        let parts = match constant {
+            Constant::Number(number) => return Ok(Value::Scalar(self.b.constant(*number))),
+            Constant::Zeros => return self.checked_zero(ty),
+            Constant::Parts(parts) => parts,
+        };
+        if !matches!(ty, Type::Array(_)) {
+            let parts = parts.iter().zip(ty.parts()).map(|(part, (ty, _))| self.constant(part, &ty));
+            return Ok(Value::Parts(parts.collect::<Result<_>>()?));
         }
-        let size = shape.size();
+        let owner = Owner::of(&**parts);
+        if !self.arrays.contains_key(&owner) {
+            let table = Place::new(Root::Memory(self.table(constant, ty)?, None), ty.clone());
+            self.arrays.insert(owner, (constant.clone(), table));
+        }
+        Ok(Value::Stored(self.arrays[&owner].1.clone()))
+    }
+
+    fn table(&mut self, constant: &Constant, ty: &Type) -> Result<usize> {
+        let mut bytes = vec![0; ty.size() as usize];
+        constant.write(ty, &mut bytes);
+        self.b.work += bytes.len();
+        let (memories, alike) = (&mut self.b.program.memories, self.tables.entry(bytes.clone()).or_default());
+        if let Some(&memory) = alike.iter().find(|&&memory| memories[memory].ty == *ty) {
+            return Ok(memory);
+        }
+        self.table_size += bytes.len();
+        check_limit(self.table_size, limits::TABLES, self.span, "the constant arrays have more bytes")?;
+        alike.push(memories.len());
+        memories.push(Memory { size: bytes.len() as u32, space: Space::Table(bytes), ty: ty.clone() });
+        Ok(memories.len() - 1)
+    }
+
+    /// A variable with its first value. One that starts as a constant array and is never written is that array's table.
+    pub(super) fn declare(
+        &mut self,
+        ty: &Type,
+        first: Value,
+        is_written: bool,
+        owner: Owner,
+    ) -> Result<Place> {
+        match first {
+            Value::Stored(place) if !is_written && self.table_bytes(&place.root).is_some() => Ok(place),
+            _ => self.variable(ty, owner).inspect(|place| self.store(place, &first)),
+        }
+    }
+
+    fn table_bytes(&self, root: &Root) -> Option<&[u8]> {
+        match *root {
+            Root::Memory(memory, _) if let Space::Table(bytes) = &self.b.program.memories[memory].space => {
+                Some(bytes)
+            }
+            _ => None,
+        }
+    }
+
+    /// Makes a variable, which lasts until the slots are cut back. Its arrays hold anything until it is stored to.
+    pub(super) fn variable(&mut self, ty: &Type, owner: Owner) -> Result<Place> {
+        let (first, size) = (self.b.slots.len(), ty.size());
+        limits::check_value(size, self.span)?;
+        if !ty.has_array() {
+            let mut offsets = Vec::new();
+            self.add_slots(ty, 0, &mut offsets);
+            return Ok(Place::new(Root::Slots(first, offsets.into()), ty.clone()));
+        }
         let memory = *self.private.entry(owner).or_insert_with(|| {
             self.private_size += size;
-            self.b.program.memories.push(Memory { space: Space::Private, size: size as u32 });
+            self.b.program.memories.push(Memory { space: Space::Private, size: size as u32, ty: ty.clone() });
             self.b.program.memories.len() - 1
         });
-        self.inlined_private_size += size;
-        for (total, limit, counting) in [
-            (self.private_size, limits::PRIVATE, "and their copies"),
-            (self.inlined_private_size, limits::INLINED_PRIVATE, "with every call inlined"),
-        ] {
-            require!(
-                total <= limit,
-                Kernel,
-                self.span,
-                "an invocation's arrays, {counting}, take {total} bytes, which exceeds the limit ({limit})"
-            );
-        }
-        let token = self.b.constant(Type::Token, 0);
+        let (total, limit) = (self.private_size, limits::PRIVATE);
+        require!(
+            total <= limit,
+            Kernel,
+            self.span,
+            "an invocation's arrays and their copies take {total} bytes, which exceeds the limit ({limit})"
+        );
+        let token = self.b.constant(Number::zero(Scalar::Token));
         self.b.slots.push(token);
-        Ok(Place::new(Root::Private(memory, first), shape))
+        Ok(Place::new(Root::Private(memory, first), ty.clone()))
     }
 
-    fn add_slots(&mut self, shape: Shape<'a>, offset: u32, offsets: &mut Vec<u32>) {
-        if let Shape::Scalar(ty) = shape {
-            let zero = self.b.constant(ty, 0);
+    fn add_slots(&mut self, ty: &Type, offset: u32, offsets: &mut Vec<u32>) {
+        if let Type::Scalar(scalar) = *ty {
+            let zero = self.b.constant(Number::zero(scalar));
             self.b.slots.push(zero);
             offsets.push(offset);
         }
-        for index in parts(shape) {
-            let (part, at) = self.shapes.part(shape, index);
-            self.add_slots(part, offset + at, offsets);
-        }
+        ty.parts().for_each(|(part, at)| self.add_slots(&part, offset + at, offsets));
     }
 
     /// Ends a variable, the last that was made, and keeps what it holds.
-    pub(super) fn retire(&mut self, mut variable: Place<'a>) -> Value<'a> {
+    pub(super) fn retire(&mut self, mut variable: Place) -> Value {
         let first = variable.slots().start;
         if let Root::Private(memory, token) = variable.root {
             variable.root = Root::Memory(memory, Some(self.b.slots[token]));
@@ -166,32 +240,36 @@ impl<'a> Lowerer<'a> {
     }
 
     /// What a place holds now. `owner` gets the memory for a copy, if one is needed.
-    pub(super) fn load(&mut self, place: &Place<'a>, how: Load, owner: Owner) -> Result<Value<'a>> {
+    pub(super) fn load(&mut self, place: &Place, how: Load, owner: Owner) -> Result<Value> {
+        limits::check_value(place.ty.size(), self.span)?;
         let value = self.read(place, how);
         let may_change = match place.root {
             Root::Memory(memory, _) => self.b.program.memories[memory].is_shared(),
             _ => true,
         };
-        if !may_change || !place.shape.has_array() {
+        if !may_change || !place.ty.has_array() {
             return Ok(value);
         }
-        let copy = self.variable(place.shape, owner)?;
+        let copy = self.variable(&place.ty, owner)?;
         self.write(&copy, &value, how);
         Ok(self.retire(copy))
     }
 
     /// Loads a place's scalars, and leaves its arrays where they are.
-    pub(super) fn read(&mut self, place: &Place<'a>, how: Load) -> Value<'a> {
-        match place.shape {
-            Shape::Scalar(ty) | Shape::Atomic(ty) => Value::Scalar(self.read_scalar(place, ty, how)),
-            Shape::Array { .. } => Value::Stored(place.clone()),
-            shape => {
-                Value::Parts(parts(shape).map(|index| self.read(&self.part(place, index), how)).collect())
-            }
+    pub(super) fn read(&mut self, place: &Place, how: Load) -> Value {
+        match place.ty {
+            Type::Scalar(ty) | Type::Atomic(ty) => Value::Scalar(self.read_scalar(place, ty, how)),
+            Type::Array(_) => Value::Stored(place.clone()),
+            _ => Value::Parts(
+                (0..place.ty.count().unwrap_or(0)).map(|index| self.read(&place.part(index), how)).collect(),
+            ),
         }
     }
 
-    fn read_scalar(&mut self, place: &Place<'a>, ty: Type, how: Load) -> Reg {
+    fn read_scalar(&mut self, place: &Place, ty: Scalar, how: Load) -> Reg {
+        if let Some(bytes) = self.table_bytes(&place.root).filter(|_| place.indices.is_empty()) {
+            return self.b.constant(Number::read(ty, &bytes[place.offset as usize..]));
+        }
         let Some(address) = self.address(place, ty) else {
             let choices =
                 self.choices(place, true).into_iter().map(|(slot, chosen)| (self.b.slots[slot], chosen));
@@ -199,46 +277,49 @@ impl<'a> Lowerer<'a> {
             let first = choices.next().expect("a place has a first element").0;
             return choices.fold(first, |other, (value, chosen)| self.select(other, value, chosen));
         };
-        let is_atomic = matches!(place.shape, Shape::Atomic(_)) && how == Load::Plain;
-        self.b.define(
-            ty,
-            if is_atomic { Op::Atomic(Atomic::Load, address, Vec::new()) } else { Op::Load(address, how) },
-        )
+        self.b.define(ty, Op::Load(address, how))
     }
 
-    pub(super) fn store(&mut self, place: &Place<'a>, value: &Value<'a>) {
+    pub(super) fn store(&mut self, place: &Place, value: &Value) {
         if let Root::Private(memory, token) = place.root
-            && place.shape.size() == self.b.program.memories[memory].size.into()
+            && place.indices.is_empty()
+            && place.ty.size() == u64::from(self.b.program.memories[memory].size)
         {
             // Nothing of the old contents is left.
-            self.b.slots[token] = self.b.constant(Type::Token, 0);
+            self.b.slots[token] = self.b.constant(Number::zero(Scalar::Token));
         }
         self.write(place, value, Load::Plain);
     }
 
     /// Writes scalar by scalar, so padding is left alone. `how` is for what is still to be loaded.
-    fn write(&mut self, place: &Place<'a>, value: &Value<'a>, how: Load) {
+    fn write(&mut self, place: &Place, value: &Value, how: Load) {
+        let count = place.ty.count().unwrap_or(0);
+        let write_element = |this: &mut Self, index: Reg| {
+            let element = this.element(place, index);
+            let value = match value {
+                Value::Stored(from) => this.read(&this.element(from, index), how),
+                _ => this.zero(&element.ty),
+            };
+            this.write(&element, &value, how);
+        };
         match value {
             Value::Scalar(value) => self.write_scalar(place, *value),
             Value::Parts(values) => {
-                for (index, value) in (0..).zip(values.iter()) {
-                    self.write(&self.part(place, index), value, how);
-                }
+                (0..).zip(values.iter()).for_each(|(index, value)| self.write(&place.part(index), value, how))
             }
-            _ => self.repeat(place, |this, index| {
-                let element = this.element(place, index);
-                let value = match value {
-                    Value::Stored(from) => this.read(&this.element(from, index), how),
-                    _ => this.zero(element.shape),
-                };
-                this.write(&element, &value, how);
+            _ if count == 1 || place.ty.size() <= MAX_UNROLLED => (0..count).for_each(|index| {
+                let index = self.b.number(Scalar::U32, index);
+                write_element(self, index);
             }),
+            _ => {
+                let zero = self.b.number(Scalar::U32, 0);
+                self.count(place.slots(), zero, count, 1, write_element);
+            }
         }
     }
 
-    fn write_scalar(&mut self, place: &Place<'a>, value: Reg) {
-        let ty = self.b.ty(value);
-        let Some(mut address) = self.address(place, ty) else {
+    fn write_scalar(&mut self, place: &Place, value: Reg) {
+        let Some(mut address) = self.address(place, self.b.ty(value)) else {
             for (slot, chosen) in self.choices(place, false) {
                 let value = self.select(self.b.slots[slot], value, chosen);
                 self.b.assign(slot, value);
@@ -247,38 +328,47 @@ impl<'a> Lowerer<'a> {
         };
         if let Root::Private(_, token) = place.root {
             let operands = address.operands().chain([value]).collect();
-            self.b.slots[token] = self.b.define(Type::Token, Op::Opaque { operands, varies: false });
+            self.b.slots[token] = self.b.native(Scalar::Token, Native::Token, operands, false);
             address.token = None;
         }
-        match place.shape {
-            Shape::Atomic(_) => _ = self.b.define(ty, Op::Atomic(Atomic::Store, address, vec![value])),
+        match place.ty {
+            Type::Atomic(ty) => _ = self.b.define(ty, Op::Atomic(Atomic::Store, address, vec![value])),
             _ => self.b.push(Stmt::Store(address, value)),
         }
     }
 
-    /// A loop over the elements of an array that is being written.
-    fn repeat(&mut self, array: &Place<'a>, body: impl FnOnce(&mut Self, Reg)) {
-        let (counter, zero) = (self.b.slots.len(), self.b.constant(Type::U32, 0));
-        let count = array.shape.count().unwrap_or(0);
-        if count == 1 {
-            return body(self, zero);
+    /// `for (var i = first; i < end; i += step) { body(i); }`, where the body assigns only the slots `written`.
+    pub(super) fn count(
+        &mut self,
+        written: Range<Slot>,
+        first: Reg,
+        end: u32,
+        step: u32,
+        body: impl FnOnce(&mut Self, Reg),
+    ) {
+        let (counter, done) = (self.b.slots.len(), self.b.open_scope());
+        if end <= step {
+            let is_inside = self.b.call_with(Func::Lt, first, end);
+            self.b.open_if();
+            body(self, first);
+            self.b.close_if(is_inside, Span::UNDEFINED, done);
+            return self.b.close_scope(done);
         }
-        let done = self.b.open_scope();
-        self.b.slots.push(zero);
-        let repeated = self.b.open_loop(array.slots().chain([counter]).collect(), Span::UNDEFINED);
-        let (index, count) = (self.b.slots[counter], self.b.constant(Type::U32, count.into()));
-        let (more, turn) = (self.b.call_as(Type::Bool, Func::Lt, &[index, count]), self.b.open_scope());
+        self.b.slots.push(first);
+        let repeated = self.b.open_loop(written.chain([counter]).collect());
+        let index = self.b.slots[counter];
+        let (more, turn) = (self.b.call_with(Func::Lt, index, end), self.b.open_scope());
         self.b.jump_if(more, Span::UNDEFINED, turn);
         self.b.jump(done);
         self.b.close_scope(turn);
         body(self, index);
-        self.b.slots[counter] = self.b.call_with(Func::Add, index, 1.0);
+        self.b.slots[counter] = self.b.call_with(Func::Add, index, step);
         self.b.close_loop(repeated);
         self.b.close_scope(done);
     }
 
     /// `None` for a place in slots.
-    pub(super) fn address(&self, place: &Place<'a>, ty: Type) -> Option<Address> {
+    pub(super) fn address(&self, place: &Place, ty: Scalar) -> Option<Address> {
         let (memory, token) = match place.root {
             Root::Slots(..) => return None,
             Root::Private(memory, token) => (memory, Some(self.b.slots[token])),
@@ -288,7 +378,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Each slot that a scalar place may be, and the condition on which it is, unless it is the only one.
-    fn choices(&mut self, place: &Place<'a>, clamps: bool) -> Vec<(Slot, Option<Reg>)> {
+    fn choices(&mut self, place: &Place, clamps: bool) -> Vec<(Slot, Option<Reg>)> {
         let mut choices = vec![(place.offset, None)];
         for &Index { value, count, stride, .. } in &place.indices {
             let tests = self.tests(value, count.unwrap_or(1), clamps);
@@ -314,81 +404,15 @@ impl<'a> Lowerer<'a> {
 
     /// For each of `count` elements, whether `index` chooses it. One out of range chooses the last if it `clamps`, and else none.
     pub(super) fn tests(&mut self, index: Reg, count: u32, clamps: bool) -> Vec<Reg> {
-        let index = self.b.convert(Type::U32, index);
-        let test = |element| {
-            let number = self.b.constant(Type::U32, u64::from(element));
-            self.b.call_as(
-                Type::Bool,
-                if clamps && element == count - 1 { Func::Le } else { Func::Eq },
-                &[number, index],
-            )
+        let index = self.b.convert(Scalar::U32, index);
+        let test = |element: u32| {
+            let number = self.b.number(Scalar::U32, element);
+            self.b.call(if clamps && element == count - 1 { Func::Le } else { Func::Eq }, &[number, index])
         };
         (0..count).map(test).collect()
     }
 
-    pub(super) fn select(&mut self, reject: Reg, accept: Reg, condition: Option<Reg>) -> Reg {
+    fn select(&mut self, reject: Reg, accept: Reg, condition: Option<Reg>) -> Reg {
         condition.map_or(accept, |condition| self.b.call(Func::Select, &[reject, accept, condition]))
     }
-
-    /// Puts an array into memory, so that a register can index it.
-    pub(super) fn spill(&mut self, shape: Shape<'a>, value: &Value<'a>, owner: Owner) -> Result<Value<'a>> {
-        let mut bytes = vec![0; shape.size() as usize];
-        self.b.work += bytes.len();
-        if !self.write_constant(shape, value, &mut bytes) {
-            let copy = self.variable(shape, owner)?;
-            self.store(&copy, value);
-            return Ok(self.retire(copy));
-        }
-        let memories = &mut self.b.program.memories;
-        let memory = *self.tables.entry(bytes).or_insert_with_key(|bytes| {
-            self.table_size += bytes.len();
-            memories.push(Memory { space: Space::Table(bytes.clone()), size: bytes.len() as u32 });
-            memories.len() - 1
-        });
-        let (total, limit) = (self.table_size, limits::TABLES);
-        require!(
-            total <= limit,
-            Kernel,
-            self.span,
-            "{total} bytes of constant arrays exceed the limit ({limit})"
-        );
-        Ok(Value::Stored(Place::new(Root::Memory(memory, None), shape)))
-    }
-
-    /// Lays a value out in `bytes`, which are zeros. Fails unless all of it is constant.
-    fn write_constant(&self, shape: Shape<'a>, value: &Value<'a>, bytes: &mut [u8]) -> bool {
-        match value {
-            Value::Scalar(reg) => self.b.program.regs[*reg].constant.is_some_and(|bits| {
-                let ty = self.b.ty(*reg);
-                let bits = if ty == Type::F16 {
-                    half::f16::from_f32(f32::from_bits(bits as u32)).to_bits().into()
-                } else {
-                    bits
-                };
-                bytes[..ty.size() as usize].copy_from_slice(&bits.to_le_bytes()[..ty.size() as usize]);
-                true
-            }),
-            Value::Parts(values) => (0..).zip(values.iter()).all(|(index, value)| {
-                let (part, offset) = self.shapes.part(shape, index);
-                self.write_constant(part, value, &mut bytes[offset as usize..])
-            }),
-            Value::Zeros => true,
-            Value::Stored(_) | Value::Pointer(_) => false,
-        }
-    }
-
-    pub(super) fn check_size(&self, shape: Shape<'a>) -> Result<()> {
-        let (size, limit) = (shape.size(), limits::VALUE);
-        require!(
-            size <= limit,
-            Kernel,
-            self.span,
-            "a value or variable of {size} bytes exceeds the limit ({limit})"
-        );
-        Ok(())
-    }
-}
-
-fn parts(shape: Shape<'_>) -> std::ops::Range<u32> {
-    0..shape.count().unwrap_or(0)
 }

@@ -1,8 +1,6 @@
-//! A last check, which trusts neither naga nor the lowering, that no address can leave its memory.
+//! A last check, which trusts nothing that came before it, that no address can leave its memory.
 
-use naga::Span;
-
-use crate::fault::{Result, require};
+use crate::fault::{Result, Span, require};
 use crate::ir::{Address, Memory, Op, Program, Space, Stmt, walk};
 
 pub(crate) fn verify(program: &Program) -> Result<()> {
@@ -47,14 +45,22 @@ fn fits(address: &Address, memory: &Memory) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ir::{Index, Type};
+    use crate::ir::{Index, Scalar};
+    use crate::types::Type;
 
     #[test]
     fn an_address_that_can_leave_its_memory_is_caught() {
         // struct { head: array<u32, 4>, tail: array<array<u32, 2>> }
         let memory = Memory {
-            space: Space::Buffer { writable: true, alignment: 4, runtime: Some((16, 8)) },
+            space: Space::Buffer {
+                location: rhi_core::BindingLocation { set: 0, binding: 0 },
+                is_uniform: false,
+                writable: true,
+                alignment: 4,
+                runtime: Some((16, 8)),
+            },
             size: 24,
+            ty: Type::Void,
         };
         let check = |ty, offset, indices: &[(Option<u32>, u32)]| {
             let indices = indices
@@ -63,13 +69,13 @@ mod tests {
                 .collect();
             fits(&Address { memory: 0, ty, offset, indices, token: None }, &memory)
         };
-        assert!(check(Type::U32, 0, &[(Some(4), 4)]));
-        assert!(check(Type::U32, 16, &[(None, 8), (Some(2), 4)]));
-        assert!(!check(Type::U32, 16, &[(None, 8), (Some(3), 4)]), "past the element");
-        assert!(!check(Type::U32, 16, &[(None, 12)]), "another stride");
-        assert!(!check(Type::U32, 16, &[(None, 8), (None, 8)]), "two runtime indices");
-        assert!(!check(Type::U32, 24, &[]), "past the end");
-        assert!(!check(Type::U32, 2, &[]), "misaligned");
-        assert!(!check(Type::U64, 0, &[]), "more aligned than the binding");
+        assert!(check(Scalar::U32, 0, &[(Some(4), 4)]));
+        assert!(check(Scalar::U32, 16, &[(None, 8), (Some(2), 4)]));
+        assert!(!check(Scalar::U32, 16, &[(None, 8), (Some(3), 4)]), "past the element");
+        assert!(!check(Scalar::U32, 16, &[(None, 12)]), "another stride");
+        assert!(!check(Scalar::U32, 16, &[(None, 8), (None, 8)]), "two runtime indices");
+        assert!(!check(Scalar::U32, 24, &[]), "past the end");
+        assert!(!check(Scalar::U32, 2, &[]), "misaligned");
+        assert!(!check(Scalar::U64, 0, &[]), "more aligned than the binding");
     }
 }

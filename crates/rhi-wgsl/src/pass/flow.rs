@@ -1,11 +1,12 @@
 //! Passes that follow values back to where they come from.
 
-use crate::ir::{Address, Func, Load, Op, Program, Reg, Stmt, Type, walk};
+use crate::ir::{Address, Func, Load, Op, Program, Reg, Scalar, Stmt, walk};
 
 /// Removes what has no effect.
 pub(crate) fn prune(program: &mut Program) {
     let needed = sources(program, |stmt| match stmt {
         Stmt::Let(reg, Op::Atomic(..)) => vec![*reg],
+        Stmt::Let(reg, Op::Native { function, .. }) if function.has_effect() => vec![*reg],
         Stmt::Store(..) | Stmt::If(..) => program.reads(stmt),
         _ => Vec::new(),
     });
@@ -50,13 +51,13 @@ pub(crate) fn drop_tokens(program: &mut Program) {
     program
         .edges
         .iter_mut()
-        .for_each(|edge| edge.moves.retain(|&(parameter, _)| regs[parameter].ty != Type::Token));
+        .for_each(|edge| edge.moves.retain(|&(parameter, _)| regs[parameter].ty != Scalar::Token));
     edit(&mut program.body, &mut |stmt| match stmt {
         Stmt::Let(_, Op::Load(address, _)) => {
             address.token = None;
             true
         }
-        Stmt::Let(reg, _) => regs[*reg].ty != Type::Token,
+        Stmt::Let(reg, _) => regs[*reg].ty != Scalar::Token,
         _ => true,
     });
 }

@@ -4,11 +4,8 @@
 //! needless. There any other loop is given a count of 2^64 turns. That second way out would keep these from being unrolled.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
-use naga::Span;
-
-use crate::ir::{Func, Label, Op, Program, Reg, Stmt, Type, walk};
+use crate::ir::{Func, Label, Op, Program, Reg, Scalar, Stmt, walk};
 
 /// How many operations deep a bound is followed.
 const MAX_DEPTH: u32 = 4;
@@ -32,25 +29,6 @@ pub(crate) fn counted_loops(program: &Program) -> HashMap<Label, Counted> {
         _ => {}
     });
     loops.into_iter().filter_map(|(label, whole)| Some((label, prover.count(label, whole)?))).collect()
-}
-
-/// For each loop of the source, whether it is sure to end in every call of its function.
-pub(crate) struct EndingLoops(HashMap<Range<usize>, bool>);
-
-impl EndingLoops {
-    pub(crate) fn of(program: &Program) -> Self {
-        let (counted, mut places) = (counted_loops(program), HashMap::new());
-        for (label, info) in program.labels.iter().enumerate() {
-            if let Some(place) = info.span.to_range() {
-                *places.entry(place).or_insert(true) &= counted.contains_key(&label);
-            }
-        }
-        Self(places)
-    }
-
-    pub(crate) fn contains(&self, span: Span) -> bool {
-        span.to_range().is_some_and(|place| self.0.get(&place) == Some(&true))
-    }
 }
 
 struct Prover<'a> {
@@ -137,13 +115,15 @@ impl Prover<'_> {
 
     fn number(&self, reg: Reg) -> Option<i64> {
         let bits = self.program.regs[self.original(reg)].constant? as u32;
-        Some(if self.program.regs[reg].ty == Type::I32 { bits.cast_signed().into() } else { bits.into() })
+        Some(if self.program.regs[reg].ty == Scalar::I32 { bits.cast_signed().into() } else { bits.into() })
     }
 
     /// Whether a register has the same value in each turn of a loop that assigns `written`.
     fn is_fixed(&self, reg: Reg, written: &HashSet<Reg>, depth: u32) -> bool {
-        let is_pure =
-            |op: &Op| op.address().is_none_or(|address| self.program.memories[address.memory].is_constant());
+        let is_pure = |op: &Op| match *op {
+            Op::Native { varies, .. } => !varies,
+            _ => op.address().is_none_or(|address| self.program.memories[address.memory].is_constant()),
+        };
         !written.contains(&reg)
             || self.ops.get(&reg).is_some_and(|op| {
                 depth < MAX_DEPTH
@@ -153,10 +133,10 @@ impl Prover<'_> {
     }
 }
 
-fn range(ty: Type) -> Option<(i64, i64)> {
+fn range(ty: Scalar) -> Option<(i64, i64)> {
     match ty {
-        Type::I32 => Some((i32::MIN.into(), i32::MAX.into())),
-        Type::U32 => Some((0, u32::MAX.into())),
+        Scalar::I32 => Some((i32::MIN.into(), i32::MAX.into())),
+        Scalar::U32 => Some((0, u32::MAX.into())),
         _ => None,
     }
 }

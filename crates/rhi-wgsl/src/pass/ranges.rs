@@ -7,11 +7,13 @@ use std::collections::HashMap;
 use std::mem;
 
 use super::loops::{Counted, counted_loops};
-use crate::ir::{Func, Input, Label, Op, Program, Reg, Stmt, Type};
+use crate::ir::{Func, Input, Label, Op, Program, Reg, Scalar, Stmt};
 
 const ANY: u32 = u32::MAX;
 /// No `i32` is negative if it is at most this.
 const POSITIVE: u32 = i32::MAX as u32;
+/// How many `&&`s or `||`s deep a condition is followed.
+const MAX_DEPTH: u32 = 4;
 
 /// Sets [`Index::is_inside`](crate::ir::Index::is_inside). Returns each register's largest value, wherever it is used.
 pub(crate) fn prove_indices(program: &mut Program) -> Vec<u32> {
@@ -59,10 +61,10 @@ impl Ranges<'_> {
                 Stmt::Store(..) | Stmt::Barrier(..) => {}
                 Stmt::If(condition, _, inside) => {
                     let before = self.facts.len();
-                    self.assume(*condition, true);
+                    self.assume(*condition, true, MAX_DEPTH);
                     self.body(inside);
                     self.forget(before);
-                    self.assume(*condition, false);
+                    self.assume(*condition, false, MAX_DEPTH);
                 }
                 Stmt::Scope(label, inside) => {
                     self.scopes
@@ -78,8 +80,8 @@ impl Ranges<'_> {
                             edge.moves.iter().find(|&&(parameter, _)| parameter == counter)
                     {
                         self.largest[counter] = match (program.regs[counter].ty, rises) {
-                            (Type::I32, true) if self.largest[first] <= POSITIVE => POSITIVE,
-                            (Type::U32, false) => self.largest[first],
+                            (Scalar::I32, true) if self.largest[first] <= POSITIVE => POSITIVE,
+                            (Scalar::U32, false) => self.largest[first],
                             _ => ANY,
                         };
                     }
@@ -106,19 +108,19 @@ impl Ranges<'_> {
 
     fn define(&mut self, reg: Reg, op: &Op) {
         let (regs, of) = (&self.program.regs, |reg: Reg| self.largest[reg]);
-        let is_word = |reg: Reg| matches!(regs[reg].ty, Type::I32 | Type::U32);
+        let is_word = |reg: Reg| matches!(regs[reg].ty, Scalar::I32 | Scalar::U32);
         // Whether it has the same value with and without a sign.
-        let is_natural = |reg: Reg| regs[reg].ty == Type::U32 || of(reg) <= POSITIVE;
+        let is_natural = |reg: Reg| regs[reg].ty == Scalar::U32 || of(reg) <= POSITIVE;
         let constant = |reg: Reg| regs[reg].constant.map(|bits| bits as u32);
         if let Op::Call(func, operands) = op
-            && let ([left, right], Type::Bool) = (&operands[..], regs[reg].ty)
+            && let ([left, right], Scalar::Bool) = (&operands[..], regs[reg].ty)
         {
             self.calls.insert(reg, (*func, *left, *right));
         }
         let largest = match *op {
             _ if !is_word(reg) => None,
             Op::Input(Input::Local(axis)) => Some(self.program.workgroup_size[axis] - 1),
-            Op::Convert(from) if regs[from].ty == Type::Bool => Some(1),
+            Op::Convert(from) if regs[from].ty == Scalar::Bool => Some(1),
             Op::Convert(from) if is_word(from) => Some(of(from)),
             Op::Call(func, ref operands) => match (func, &operands[..]) {
                 (Func::Add, &[a, b]) => of(a).checked_add(of(b)),
@@ -141,12 +143,20 @@ impl Ranges<'_> {
         self.largest[reg] = largest.unwrap_or(ANY);
     }
 
-    fn assume(&mut self, condition: Reg, holds: bool) {
-        let Some(&(func @ (Func::Lt | Func::Le), left, right)) = self.calls.get(&condition) else { return };
+    fn assume(&mut self, condition: Reg, holds: bool, depth: u32) {
+        let (func, left, right) = match (self.calls.get(&condition), holds) {
+            (Some(&(func @ (Func::Lt | Func::Le), left, right)), _) => (func, left, right),
+            (Some(&(Func::And, left, right)), true) | (Some(&(Func::Or, left, right)), false)
+                if depth > 0 =>
+            {
+                return [left, right].into_iter().for_each(|part| self.assume(part, holds, depth - 1));
+            }
+            _ => return,
+        };
         let (low, high) = if holds { (left, right) } else { (right, left) };
         let is_unsigned = match self.program.regs[low].ty {
-            Type::U32 => true,
-            Type::I32 => self.largest[low].max(self.largest[high]) <= POSITIVE,
+            Scalar::U32 => true,
+            Scalar::I32 => self.largest[low].max(self.largest[high]) <= POSITIVE,
             _ => false,
         };
         if is_unsigned {

@@ -1,13 +1,10 @@
 //! Which registers are the same in all of a workgroup's invocations, and whether those meet at each barrier
 //! and derivative.
 //!
-//! This is WGSL's uniformity analysis, on the inlined program. naga's own lets a barrier under any `if` pass.
-//! Registers and points of control are the nodes of a graph, and what varies is what can be reached from the
+//! This is WGSL's uniformity analysis, on the inlined program. Registers and points of control are the nodes of a graph, and what varies is what can be reached from the
 //! sources of variation, so the time is linear.
 
-use naga::Span;
-
-use crate::fault::{Fault, Result, fault};
+use crate::fault::{Fault, Result, Span, fault};
 use crate::ir::{Input, Load, Op, Program, Reg, Stmt};
 
 type Node = usize;
@@ -116,7 +113,7 @@ impl<'a> Graph<'a> {
                     continue;
                 }
                 Stmt::Store(..) => continue,
-                Stmt::Barrier(span, agreed) => {
+                Stmt::Barrier(_, span, agreed) => {
                     self.barriers.push((*span, control, agreed));
                     continue;
                 }
@@ -162,7 +159,7 @@ impl<'a> Graph<'a> {
             Op::Load(ref address, how) => {
                 how != Load::Uniform && self.program.memories[address.memory].is_shared()
             }
-            Op::Opaque { varies, .. } => varies,
+            Op::Native { varies, .. } => varies,
             _ => false,
         }
     }

@@ -1,127 +1,208 @@
-//! SPIR-V for Vulkan, which naga writes.
+//! From a [`Program`] to SPIR-V for Vulkan. No name of the source reaches it.
 
-mod discard;
-mod handles;
-mod harden;
-mod loops;
-mod nulls;
-mod sample_mask;
-mod stores;
-mod sums;
-mod tables;
-mod texels;
-mod unlayout;
-mod words;
-mod zero;
+mod arithmetic;
+mod constants;
+mod flow;
+mod interface;
+mod memory;
+mod structure;
+mod subgroup;
+mod texture;
+mod writer;
 
-use naga::back::spv::{
-    self, BindingInfo, Capability, Options, WriterFlags, ZeroInitializeWorkgroupMemoryMode,
-};
-use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
-use naga::{Span, TypeInner};
+use std::collections::HashMap;
+
 use rhi_core::backend::ENTRY;
+use spirv::{Decoration, ExecutionMode, ExecutionModel, GlslStd450Op, Op as Code};
 
-#[cfg(test)]
-pub(crate) use self::words::instructions;
-use crate::fault::{Fault, Result, fault};
-use crate::front::{Shader, validator};
-use crate::pass::loops::EndingLoops;
-use crate::rewrite::{Expr, edit_functions, rewrite};
+use self::flow::Flow;
+use self::interface::Interface;
+use self::memory::Memories;
+use self::structure::Structure;
+use self::writer::{Id, Writer};
+use crate::fault::Result;
+use crate::ir::{Derivative, Func, Input, Native, Op, Program, Reg, Scalar};
+use crate::pass::uniformity::Uniformity;
+use crate::pass::{self, loops};
+use crate::tree::Stage;
+use crate::types::Number;
 
-/// Only what a kernel's own types and functions call for. naga would use `Int8` and `DotProduct` unasked.
-const CAPABILITIES: &[Capability] = &[
-    Capability::Shader,
-    Capability::Float16,
-    Capability::Float64,
-    Capability::Int64,
-    Capability::Int64Atomics,
-    Capability::StorageBuffer16BitAccess,
-    Capability::UniformAndStorageBuffer16BitAccess,
-    Capability::GroupNonUniform,
-    Capability::GroupNonUniformArithmetic,
-    Capability::GroupNonUniformBallot,
-    Capability::GroupNonUniformQuad,
-    Capability::GroupNonUniformShuffle,
-    Capability::GroupNonUniformShuffleRelative,
-    Capability::GroupNonUniformVote,
-    Capability::DerivativeControl,
-    Capability::SampleRateShading,
-    Capability::Image1D,
-    Capability::ImageQuery,
-    Capability::Sampled1D,
-    Capability::SampledCubeArray,
-    Capability::ShaderNonUniform,
-    Capability::StorageImageExtendedFormats,
-];
-
-/// `divergent` says whether invocations may choose different elements of an array of textures or samplers.
-/// `has_helpers` says whether a derivative may be taken after a `discard`.
-pub(crate) fn emit(
-    shader: Shader,
-    divergent: bool,
-    has_helpers: bool,
-    ending: &EndingLoops,
-) -> Result<Vec<u8>> {
-    let places = shader.resources().into_iter().filter_map(|it| shader.module.global_variables[it].binding);
-    let is_flat = shader.is_flat();
-    let binding_map = places.zip(0..).map(|(place, index)| {
-        let (descriptor_set, binding) = if is_flat { (0, index) } else { (place.group, place.binding) };
-        (place, BindingInfo { descriptor_set, binding, ..BindingInfo::default() })
-    });
-    let clamp = BoundsCheckPolicy::Restrict;
-    let options = Options {
-        // The first with `OpCopyLogical`, and the last to allow offsets in the types of local variables.
-        lang_version: (1, 4),
-        // Vulkan's y points down, and it leaves open a point's size and a depth outside 0 to 1.
-        flags: WriterFlags::ADJUST_COORDINATE_SPACE
-            | WriterFlags::FORCE_POINT_SIZE
-            | WriterFlags::CLAMP_FRAG_DEPTH,
-        fake_missing_bindings: false,
-        binding_map: binding_map.collect(),
-        capabilities: Some(CAPABILITIES.iter().copied().collect()),
-        bounds_check_policies: BoundsCheckPolicies {
-            index: clamp,
-            buffer: clamp,
-            // `texels` does that.
-            image_load: BoundsCheckPolicy::Unchecked,
-            binding_array: clamp,
-        },
-        zero_initialize_workgroup_memory: ZeroInitializeWorkgroupMemoryMode::None,
-        // `loops` does that.
-        force_loop_bounding: false,
-        emit_int_div_checks: true,
-        use_storage_input_output_16: false,
-        ..Options::default()
+pub(crate) fn emit(mut program: Program, uniformity: &Uniformity, stage: Stage) -> Result<Vec<u8>> {
+    pass::finish(&mut program)?;
+    let counted = loops::counted_loops(&program);
+    let (structure, mut w) = (Structure::prepare(&mut program), Writer::new());
+    let program = &program;
+    let (memories, interface) =
+        (Memories::declare(&mut w, program)?, Interface::declare(&mut w, program, stage));
+    let (handles, flow) = (texture::declare(&mut w, program), Flow::new(&mut w, program, counted));
+    let (homes, products, widths) = Default::default();
+    let mut emitter = Emitter {
+        w,
+        program,
+        uniformity,
+        structure,
+        memories,
+        interface,
+        handles,
+        flow,
+        homes,
+        products,
+        widths,
     };
-    let Shader { mut module, info, .. } = shader;
-    let functions = module.functions.iter_mut().map(|(handle, function)| (function, &info[handle]));
-    for (function, info) in functions.chain([(&mut module.entry_points[0].function, info.get_entry_point(0))])
-    {
-        let (ty, known) = (|of: Expr| info[of].ty.inner_with(&module.types), function.expressions.len());
-        function.named_expressions.clear();
-        texels::guard_stores(function, |coordinate| matches!(ty(coordinate), TypeInner::Scalar(_)));
-        rewrite(function, |arena, expression, first, span| {
-            let first = first.filter(|first| first.index() < known)?;
-            texels::clamp(arena, expression, ty(first), span)
-                .or_else(|| harden::harden(arena, expression, ty(first), span))
-        });
-    }
-    tables::give_variables(&mut module);
-    edit_functions(&mut module, |module, function| {
-        loops::guard(module, function, ending);
-        stores::hold_results(function);
-        stores::guard(module, function);
-    });
-    if has_helpers {
-        discard::defer(&mut module);
-    }
-    zero::clear_workgroup_memory(&mut module);
-    module.entry_points[0].name = ENTRY.into();
+    emitter.entry_point();
 
-    let info = validator().validate_resolved_overrides(&module).map_err(|error| Fault::from(&*error))?;
-    // With no entry point named, naga keeps the buffers that are declared and not used.
-    let words = spv::write_vec(&module, &info, &options, None)
-        .map_err(|error| fault!(Unsupported, Span::UNDEFINED, "this cannot be written as SPIR-V: {error}"))?;
-    let words = sample_mask::wrap(&handles::mend(&unlayout::unlayout(&words), divergent));
-    Ok(sums::keep_order(&nulls::spell_out(&words)).into_iter().flat_map(u32::to_le_bytes).collect())
+    let mut w = emitter.w;
+    let model = match stage {
+        Stage::Compute => {
+            w.mode(ExecutionMode::LocalSize, &program.workgroup_size);
+            ExecutionModel::GLCompute
+        }
+        Stage::Vertex => ExecutionModel::Vertex,
+        Stage::Fragment => {
+            w.mode(ExecutionMode::OriginUpperLeft, &[]);
+            ExecutionModel::Fragment
+        }
+    };
+    Ok(w.finish(model, ENTRY))
+}
+
+struct Emitter<'a> {
+    w: Writer,
+    program: &'a Program,
+    uniformity: &'a Uniformity,
+    structure: Structure,
+    memories: Memories,
+    interface: Interface,
+    /// The variable of each handle, and the type of an element.
+    handles: Vec<[Id; 2]>,
+    flow: Flow,
+    /// Each register's value, or else its variable.
+    homes: HashMap<Reg, Id>,
+    /// The factors of each value that is a product of floats.
+    products: HashMap<Id, [Id; 2]>,
+    /// The components of each `Tuple`.
+    widths: HashMap<Reg, u32>,
+}
+
+impl Emitter<'_> {
+    fn ty(&self, reg: Reg) -> Scalar {
+        self.program.regs[reg].ty
+    }
+
+    /// `None` unless the register needs a variable.
+    fn variable(&mut self, reg: Reg) -> Option<Id> {
+        let ty = self.ty(reg);
+        self.structure.needs_variable[reg].then(|| *self.homes.entry(reg).or_insert_with(|| self.w.local(ty)))
+    }
+
+    fn get(&mut self, reg: Reg) -> Id {
+        match (self.program.regs[reg].constant, self.variable(reg)) {
+            (Some(bits), _) => self.w.constant(Number { ty: self.ty(reg), bits }),
+            (None, Some(variable)) => self.w.op(Code::Load, self.ty(reg), &[variable]),
+            (None, None) => self.homes[&reg],
+        }
+    }
+
+    fn get_all(&mut self, regs: &[Reg]) -> Vec<Id> {
+        regs.iter().map(|&reg| self.get(reg)).collect()
+    }
+
+    fn set(&mut self, reg: Reg, value: Id) {
+        match self.variable(reg) {
+            Some(variable) => self.w.effect(Code::Store, &[variable, value]),
+            None => _ = self.homes.insert(reg, value),
+        }
+    }
+
+    /// Sets a `Tuple` to a scalar or a vector whose type has the sign.
+    fn set_tuple(&mut self, reg: Reg, value: Id, scalar: Scalar, width: u32) {
+        let ty = self.w.vector(scalar, width);
+        let value = if scalar.is_signed() { self.w.value(Code::Bitcast, ty, &[value]) } else { value };
+        self.homes.insert(reg, value);
+        self.widths.insert(reg, width);
+    }
+
+    /// A scalar or a vector whose type has the sign.
+    fn join_signed(&mut self, scalar: Scalar, components: &[Id]) -> Id {
+        let (joined, ty) = (self.w.join(scalar, components), self.w.signed(scalar, components.len() as u32));
+        if scalar.is_signed() { self.w.value(Code::Bitcast, ty, &[joined]) } else { joined }
+    }
+
+    /// Any operation but a load.
+    fn define(&mut self, reg: Reg, op: &Op) {
+        let ty = self.ty(reg);
+        let value = match op {
+            Op::Input(Input::Length(memory)) => self.memories.length(*memory),
+            Op::Input(input) => self.interface.position(&mut self.w, *input),
+            Op::Convert(from) => {
+                let value = self.get(*from);
+                self.w.convert(self.program.regs[*from].ty, ty, value)
+            }
+            Op::Call(func, operands) => {
+                let (of, operands) = (self.ty(operands[0]), self.get_all(operands));
+                match (func, &operands[..]) {
+                    (Func::Add | Func::Sub, &[left, right]) if of.is_float() => {
+                        self.sum(*func, ty, [left, right])
+                    }
+                    (Func::Mul, &[left, right]) if of.is_float() => {
+                        let product = self.w.op(Code::FMul, ty, &operands);
+                        self.products.insert(product, [left, right]);
+                        product
+                    }
+                    _ => self.w.call(*func, of, ty, &operands),
+                }
+            }
+            Op::Load(..) => unreachable!("loads are written in runs"),
+            Op::Atomic(function, address, operands) => self.atomic(*function, address, operands),
+            Op::Native { function, operands, .. } => match function {
+                Native::Token => unreachable!("tokens are dropped"),
+                Native::Part(_) if self.widths[&operands[0]] == 1 => self.homes[&operands[0]],
+                Native::Part(part) => {
+                    self.w.op(Code::CompositeExtract, ty, &[self.homes[&operands[0]], *part])
+                }
+                Native::Input(port) => return self.input(reg, *port),
+                Native::Output(port) => return self.output(*port, operands),
+                Native::Discard => return self.discard(),
+                Native::Derivative(derivative) => self.derivative(*derivative, operands[0]),
+                Native::Subgroup(function) => return self.subgroup(reg, *function, operands),
+                Native::Texture(access) => return self.texture(reg, access, operands),
+            },
+        };
+        self.set(reg, value);
+    }
+
+    /// A driver must not regroup sums of floats, which would undo a compensated sum such as Kahan's. The decoration that says
+    /// so also keeps it from fusing a product with the sum, so that is done here.
+    fn sum(&mut self, func: Func, ty: Scalar, [left, right]: [Id; 2]) -> Id {
+        let fused = [(right, left), (left, right)].into_iter().zip([true, false]).find_map(
+            |((product, addend), is_right)| {
+                self.products.get(&product).map(|&[first, second]| ([first, second, addend], is_right))
+            },
+        );
+        let sum = match fused {
+            Some((mut operands, is_right)) => {
+                if func == Func::Sub {
+                    let subtracted = &mut operands[if is_right { 0 } else { 2 }];
+                    *subtracted = self.w.op(Code::FNegate, ty, &[*subtracted]);
+                }
+                self.w.glsl(GlslStd450Op::Fma, ty, &operands)
+            }
+            None => self.w.op(if func == Func::Add { Code::FAdd } else { Code::FSub }, ty, &[left, right]),
+        };
+        self.w.decorate(sum, Decoration::NoContraction, &[]);
+        sum
+    }
+
+    fn derivative(&mut self, Derivative { axis, is_fine }: Derivative, operand: Reg) -> Id {
+        let codes = match is_fine {
+            None => [Code::DPdx, Code::DPdy, Code::Fwidth],
+            Some(true) => [Code::DPdxFine, Code::DPdyFine, Code::FwidthFine],
+            Some(false) => [Code::DPdxCoarse, Code::DPdyCoarse, Code::FwidthCoarse],
+        };
+        if is_fine.is_some() {
+            self.w.need(spirv::Capability::DerivativeControl);
+        }
+        let operand = self.get(operand);
+        self.w.op(codes[axis.unwrap_or(2)], Scalar::F32, &[operand])
+    }
 }

@@ -3,8 +3,7 @@
 use rhi_core::backend::Language;
 use spirv::Op;
 
-use super::{code, module};
-use crate::spirv::instructions;
+use super::{code, instructions, module};
 
 /// The kernel's own text, with no prelude.
 fn kernel(body: &str, language: Language) -> String {
@@ -35,14 +34,11 @@ fn a_racy_value_is_read_once_where_a_check_depends_on_it() {
 fn only_a_loop_that_is_sure_to_end_goes_uncounted() {
     let is_counted = |head: &str| {
         let body = format!("for ({head}) {{ out[i] = 1; }}");
-        let spirv = code(&module(&body, ""), Language::Spirv).unwrap();
-        let words = Vec::from_iter(spirv.as_chunks().0.iter().copied().map(u32::from_le_bytes));
+        let instructions = instructions(&code(&module(&body, ""), Language::Spirv).unwrap());
         let is_counted = kernel(&body, Language::CudaC).contains("turns");
         // In SPIR-V the count has the only `OpSelect` whose result is added to a variable.
-        let selects = Vec::from_iter(
-            instructions(&words).into_iter().filter(|it| it.0 == Op::Select).map(|it| it.1[1]),
-        );
-        let carries = instructions(&words).iter().any(|it| it.0 == Op::IAdd && selects.contains(&it.1[3]));
+        let selects = Vec::from_iter(instructions.iter().filter(|it| it.0 == Op::Select).map(|it| it.1[1]));
+        let carries = instructions.iter().any(|it| it.0 == Op::IAdd && selects.contains(&it.1[3]));
         assert_eq!(carries, is_counted, "{head}");
         is_counted
     };
@@ -90,6 +86,8 @@ fn only_an_index_that_may_be_out_of_range_is_checked() {
         "near[lane / 8 * 8 + 7] = 1;",
         "if n < 64 { near[n] = 1; }",
         "if n >= 64 { return; } near[n] = 1;",
+        "if lane > 1 && n < 64 { near[n] = 1; }",
+        "if n >= 64 || lane > 1 { return; } near[n] = 1;",
         "for (var i = 0; i < 32; i++) { near[2 * i + 1] = 1; }",
         "for (var s = 32u; s > 0; s >>= 1) { if lane < s { near[lane + s] = 1; } }",
     ] {
@@ -104,6 +102,8 @@ fn only_an_index_that_may_be_out_of_range_is_checked() {
         "near[i32(n) >> 26] = 1;",
         "near[lane * 0x8000000] = 1;",
         "if n <= 64 { near[n] = 1; }",
+        "if n < 64 || lane > 1 { near[n] = 1; }",
+        "if n >= 64 && lane > 1 { return; } near[n] = 1;",
         "let i = i32(n); if i < 64 { near[i] = 1; }",
         "if n < 64 { out[1] = 1; } near[n] = 1;",
         "var i = 0u; for (var k = 0u; k < n; k++) { near[i] = 1; i++; }",

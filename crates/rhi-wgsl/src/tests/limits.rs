@@ -12,15 +12,15 @@ fn the_deepest_source_compiles() {
     let brackets =
         |depth: usize| module(&format!("out[0] = {}n{};", "(".repeat(depth), ")".repeat(depth)), "");
     accepted(&brackets(limits::NESTING - 1));
-    refused(&brackets(limits::NESTING), "nested deeper than the limit (64)");
+    refused(&brackets(limits::NESTING), "nested deeper than the limit (255)");
 
     let sum = |terms: usize| module(&format!("let x = n{}; out[0] = x;", " + n".repeat(terms)), "");
     accepted(&sum(limits::CHAIN - 1));
-    refused(&sum(limits::CHAIN), "longer than the limit (1024)");
-    accepted(&module(
-        &format!("let b = lane < n; {}{{ out[0] = 1; }}", "if b {} else ".repeat(limits::CHAIN - 2)),
-        "",
-    ));
+    refused(&sum(limits::CHAIN), "longer than the limit (4096)");
+    let branches =
+        |count: usize| module(&format!("{}{{ out[0] = 1; }}", "if lane < n {} else ".repeat(count)), "");
+    accepted(&branches(limits::CHAIN));
+    refused(&branches(limits::CHAIN + 1), "longer than the limit (4096)");
 
     let calls = |depth| {
         module(
@@ -31,25 +31,36 @@ fn the_deepest_source_compiles() {
     };
     accepted(&calls(limits::INLINED_NESTING - 2));
     refused(&calls(limits::INLINED_NESTING + 1), "deeper than the limit (128)");
-    // Each constant is used before it is declared, so naga recurses through all of them.
-    let last = limits::DECLARATIONS - 6;
-    let constants =
-        repeat(last, |this, next| format!("const c{this} = c{next};")) + &format!("const c{last} = 1;");
-    accepted(&module("out[0] = c0;", &constants));
-    refused(&module("", &(constants + "fn one_more() {}")), "declarations than the limit (4096)");
+    // Each constant is used before it is declared, so the check recurses through all of them.
+    let constants = |last: usize| {
+        let all = repeat(last, |this, next| format!("const c{this} = c{next};"));
+        module("out[0] = c0;", &format!("{all} const c{last} = 1;"))
+    };
+    accepted(&constants(limits::RECURSION / 2 - 4));
+    refused(&constants(limits::RECURSION / 2), "deeper than the limit (8192)");
+    let declarations = |count: usize| module("", &repeat(count - 5, |this, _| format!("const c{this} = 1;")));
+    accepted(&declarations(limits::DECLARATIONS));
+    refused(&declarations(limits::DECLARATIONS + 1), "declarations than the limit (16384)");
+    // Every call stands at the bottom of a long chain of operators.
+    let terms = " + n".repeat(limits::CHAIN - 2);
+    let calls = repeat(4, |this, next| format!("fn f{this}() -> u32 {{ return f{next}(){terms}; }}"));
+    refused(
+        &module("out[0] = f0();", &format!("fn f4() -> u32 {{ return n; }} {calls}")),
+        "deeper than the limit (8192)",
+    );
 }
 
 #[test]
 fn brackets_do_not_hide_the_depth_of_a_chain() {
-    let sum = format!("{}n{}", "(".repeat(4), format!("{})", " + n".repeat(500)).repeat(4));
+    let sum = format!("{}n{}", "(".repeat(4), format!("{})", " + n".repeat(limits::CHAIN / 2)).repeat(4));
     refused(&module(&format!("out[0] = {sum};"), ""), "longer than the limit");
 }
 
 #[test]
-fn a_comment_ends_where_naga_ends_it() {
+fn a_comment_ends_where_wgsl_ends_it() {
     let deep = format!("out[0] = {}n;", "~".repeat(2 * limits::CHAIN));
     accepted(&module(&format!("/* /* */ {deep} */ // {deep}"), ""));
-    for comment in ["// \u{2028}", "// \u{b}", "/*/ */", "// /*\n", "/* // */", "\"/*\""] {
+    for comment in ["// \u{2028}", "// \u{b}", "/*/ */", "// /*\n", "/* // */"] {
         refused(&module(&format!("{comment} {deep}"), ""), "longer than the limit");
     }
 }
@@ -58,18 +69,15 @@ fn a_comment_ends_where_naga_ends_it() {
 fn what_doubles_with_each_line_is_refused() {
     let arrays = "const a0 = array(1, 2);".to_owned()
         + &repeat(27, |last, this| format!("const a{this} = array(a{last}, a{last});"));
-    refused(&module("var a = a27;", &arrays), "more parts than the limit");
-    refused(&module(&arrays, ""), "more parts than the limit");
+    refused(&module("var a = a27;", &arrays), "exceeds the limit (262144)");
+    refused(&module(&arrays, ""), "exceeds the limit (262144)");
     let structs = "struct S0 { a: u32 }".to_owned()
         + &repeat(27, |last, this| format!("struct S{this} {{ a: S{last}, b: S{last} }}"));
-    refused(&module("var s: S27;", &structs), "more parts than the limit");
+    refused(&module("var s: S27;", &structs), "exceeds the limit (262144)");
     refused(
         &module(&arrays.replace("const", "let").replace("1, 2", "n, n"), ""),
-        "bytes exceeds the limit (65536)",
+        "bytes exceeds the limit (262144)",
     );
-
-    let vectors = format!("out[0] = {}1{};", "vec3(1, vec2u() + ".repeat(30), ").z".repeat(30));
-    refused(&module(&vectors, ""), "written out, the source exceeds the limit");
 
     let twice = repeat(40, |this, next| format!("fn f{this}() {{ f{next}(); f{next}(); }}")) + "fn f40() {}";
     refused(&module("f0();", &twice), "operations than the limit");
@@ -83,48 +91,35 @@ fn numbers_that_are_made_from_each_other_do_not_count_as_doubling() {
 }
 
 #[test]
-fn private_memory_is_counted_once_for_a_function_and_again_for_its_calls() {
-    let kernel = |words: u64, calls: usize| {
-        module(
-            &"work();".repeat(calls),
-            &format!("fn work() {{ var a: array<u32, {words}>; a[n] = 1; out[0] = a[input[0]]; }}"),
-        )
+fn private_memory_is_counted_once_for_all_calls_of_a_function() {
+    let kernel = |words: u64| {
+        let work = format!("fn work() {{ var a: array<u32, {words}>; a[n] = 1; out[0] = a[input[0]]; }}");
+        module(&"work();".repeat(20), &work)
     };
-    accepted(&kernel(limits::PRIVATE / 4, 8));
-    refused(&kernel(limits::PRIVATE / 4 + 1, 1), "32772 bytes, which exceeds the limit (32768)");
-    refused(&kernel(limits::PRIVATE / 4, 9), "exceeds the limit (262144)");
+    accepted(&kernel(limits::PRIVATE / 4));
+    refused(&kernel(limits::PRIVATE / 4 + 1), "32772 bytes, which exceeds the limit (32768)");
 }
 
 #[test]
-fn a_zero_value_is_measured_before_it_is_written_out() {
-    const DECLARED: &str = "const N = 1 << 30; alias A = array<bool, N>; struct S { a: array<u32, N / 4> }
-        struct Small { n: u32 } const z = S();";
-    for operand in [
-        "array<bool, 2000000000>()",
-        "array<bool, 1 << 30> ( /* */ )",
-        "array<array<u32, (N >> 16)>, select(1, N >> 16, N > 1)>()",
-        "array<u32, Small().n + N / 4,>()",
-        "A()",
-        "z.a",
+fn a_long_table_takes_no_private_memory_unless_it_is_written() {
+    let values = repeat(20_000, |value, _| format!("{value},"));
+    for (body, more) in [
+        ("out[0] = table[n];", format!("const table = array<u32, 20000>({values});")),
+        ("out[0] = table[n];", format!("var<private> table = array<u32, 20000>({values});")),
+        (&format!("var table = array({values}); out[0] = u32(table[n]);"), String::new()),
     ] {
-        let declared = if operand == "z.a" { DECLARED } else { DECLARED.trim_end_matches("const z = S();") };
-        refused(
-            &module(&format!("let x = {operand} == {operand};"), declared),
-            "exceeds its share of the limit",
-        );
+        accepted(&module(body, &more));
     }
-
-    let uses = |count| module(&"out[0] = z[1];".repeat(count), "const z = array<u32, 4096>();");
-    accepted(&uses(1000));
-    refused(&uses(1100), "(15224 bytes for each of 1102 uses)");
+    refused(
+        &module("table[n] = 1;", &format!("var<private> table = array({values});")),
+        "exceeds the limit (32768)",
+    );
 }
 
 #[test]
-fn an_error_beside_a_zero_value_is_shown_where_it_is() {
-    let more = "struct S { a: array<u32, 2> }";
-    accepted(&module("out[0] = S().a[1] + array<u32, 3>()[n] + vec2<u32>().x;", more));
-    let error =
-        refused(&module("out[0] = S().a[1] + array<u32, 3>()[n] + lost + S().a[0];", more), "wgsl:5:42");
-    assert!(error.to_string().contains(&format!("| {}^^^^ ", " ".repeat(41))), "{error}");
-    refused(&module("out[0] = (n > ());", more), "wgsl:5:15: expected an expression");
+fn a_huge_zero_value_is_never_written_out() {
+    const DECLARED: &str = "const N = 1 << 28; struct S { a: array<u32, N> } const z = S();";
+    accepted(&module("out[0] = z.a[N - 1] + array<u32, N>()[7]; const_assert z.a[5] == 0;", DECLARED));
+    refused(&module("out[0] = z.a[n];", DECLARED), "exceeds the limit");
+    refused(&module("", "alias A = array<array<u32, 1 << 20>, 1 << 20>;"), "too large");
 }

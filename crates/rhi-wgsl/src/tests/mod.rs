@@ -1,15 +1,20 @@
 //! What can be seen in a translation without running it. The conformance suite runs kernels.
 
 mod c;
+mod constants;
+mod damage;
 mod limits;
+mod refusals;
 mod shaders;
 mod source;
+mod spirv;
 mod uniformity;
 
+use ::spirv::Op;
 use rhi_core::backend::Language;
 use rhi_core::{Error, ErrorKind, KernelLayout, Result};
 
-use crate::front::Wanted;
+use crate::entry::Wanted;
 use crate::translate::translate;
 use crate::{CompileDesc, Compiled, EntryLayout};
 
@@ -27,6 +32,18 @@ var<immediate> n: u32; var<workgroup> near: array<u32, 64>;
 
 fn code(wgsl: &str, language: Language) -> Result<Vec<u8>> {
     Ok(translate(&CompileDesc::new(wgsl), Wanted::Kernel, language.into(), None)?.code)
+}
+
+/// Each instruction of a SPIR-V module, with its operands.
+fn instructions(code: &[u8]) -> Vec<(Op, Vec<u32>)> {
+    let words = Vec::from_iter(code.as_chunks().0.iter().copied().map(u32::from_le_bytes));
+    let (mut instructions, mut rest) = (Vec::new(), &words[5..]);
+    while let Some(&first) = rest.first() {
+        let instruction;
+        (instruction, rest) = rest.split_at((first >> 16) as usize);
+        instructions.push((Op::from_u32(first & 0xffff).unwrap(), instruction[1..].to_vec()));
+    }
+    instructions
 }
 
 #[track_caller]

@@ -1,8 +1,8 @@
+use ::spirv::{Capability, Decoration};
 use rhi_core::{
     Access, BindingLocation, Format, ResourceKind, Scalar, ShaderLayout, ShaderStage, Varying, ViewKind,
     ViewLayout,
 };
-use spirv::{Capability, Decoration, Op};
 
 use super::*;
 
@@ -136,10 +136,8 @@ fn only_an_index_that_may_differ_is_marked_so() {
                 out = textureSampleLevel(maps[{index}], through, vec2(0.5), 0);
             }}"
         );
-        let code = code(&wgsl, Language::Spirv).unwrap();
-        let words: Vec<_> = code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-        let instructions = crate::spirv::instructions(&words);
-        let has = |op, operands: &[u32]| instructions.contains(&(op, operands));
+        let instructions = instructions(&code(&wgsl, Language::Spirv).unwrap());
+        let has = |op, operands: &[u32]| instructions.contains(&(op, operands.to_vec()));
         let (_, sampled) = instructions.iter().find(|(op, _)| *op == Op::SampledImage).unwrap();
         assert!(has(Op::Capability, &[Capability::SampledImageArrayDynamicIndexing as u32]));
         let marks = [
@@ -159,14 +157,14 @@ fn what_vulkan_could_not_take_is_refused() {
     for (body, more, kind, words) in [
         ("_ = textureSample(flat, through, at.xy, vec2(8, 0));", String::new(), Kernel, "from -8 to 7"),
         ("_ = textureGather(0, flat, through, at.xy, vec2(0, -9));", String::new(), Kernel, "from -8 to 7"),
-        ("_ = textureLoad(flat, vec2<i64>(at.xy), 0);", String::new(), Kernel, "32 bits"),
+        ("_ = textureLoad(flat, vec2<i64>(at.xy), 0);", String::new(), Kernel, "vec2<i64>"),
         (
             "_ = textureSample(other, through, at.xyz, vec3(1));",
             declared("texture_cube<f32>"),
             Kernel,
             "cube",
         ),
-        (query, declared("texture_storage_2d<bgra8unorm, write>"), Unsupported, "Bgra8Unorm"),
+        (query, declared("texture_storage_2d<bgra8unorm, write>"), Unsupported, "bgra8unorm"),
         (
             "_ = textureDimensions(other[0]);",
             declared("binding_array<texture_2d<f32>>"),
@@ -181,12 +179,6 @@ fn what_vulkan_could_not_take_is_refused() {
         ),
         ("near = 1;", "var<workgroup> near: u32;".into(), Kernel, "workgroup"),
         ("_ = subgroupAdd(at.x);", String::new(), Unsupported, "only in kernels"),
-        (
-            "loop { continuing { if at.x > 1 { discard; } break if true; } }",
-            String::new(),
-            Unsupported,
-            "discard",
-        ),
         ("var big: array<f32, 9000>; big[u32(at.x)] = 1;", String::new(), Kernel, "exceeds the limit"),
     ] {
         let error = either(&CompileDesc::new(&textured(body, &more))).map(drop).expect_err(body);
@@ -230,6 +222,9 @@ fn a_derivative_needs_uniform_control_flow_unless_that_rule_is_relaxed() {
     ] {
         compile("", body, "").expect(body);
     }
+    compile("", "@diagnostic(off, derivative_uniformity) if at.x > 1 { _ = dpdx(1.0); }", "").unwrap();
+    compile("", "if at.x > 1 @diagnostic(off, derivative_uniformity) {} else { _ = dpdx(1.0); }", "")
+        .unwrap_err();
     let own =
         |severity| format!("@diagnostic({severity}, derivative_uniformity) fn own() {{ _ = dpdy(1.0); }}");
     compile("", "if at.x > 1 { own(); }", &own("off")).unwrap();
@@ -241,14 +236,15 @@ fn a_discard_is_deferred_only_if_a_derivative_may_follow() {
     for (body, is_deferred) in [
         ("_ = dpdx(at.x); if at.x > 1 { discard; }", false),
         ("_ = dpdx(at.x); loop { if at.x > 1 { discard; } break; }", false),
+        ("loop { continuing { if at.x > 1 { discard; } break if true; } }", false),
         ("if at.x > 1 { discard; } _ = dpdx(at.x);", true),
         ("for (var i = 0; i < 2; i++) { _ = dpdx(at.x); if at.x > 1 { discard; } }", true),
     ] {
-        let code = either(&CompileDesc::new(&textured(body, ""))).unwrap().code;
-        let words: Vec<_> = code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-        let counts_skips = crate::spirv::instructions(&words)
-            .iter()
-            .any(|&(op, operands)| op == Op::Variable && operands[2] == spirv::StorageClass::Private as u32);
+        let body = body.replace("_ =", "out =");
+        let more = "@group(1) @binding(0) var<storage, read_write> out: f32;";
+        let code = either(&CompileDesc::new(&textured(&body, more))).unwrap().code;
+        // A deferred one ends the fragment only if a count of them is above something.
+        let counts_skips = instructions(&code).iter().any(|it| it.0 == Op::UGreaterThan);
         assert_eq!(counts_skips, is_deferred, "{body}");
     }
 }

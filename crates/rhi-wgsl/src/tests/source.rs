@@ -1,5 +1,6 @@
 //! What the front end takes, and how it shows what it does not.
 
+use rhi_core::ErrorKind;
 use rhi_core::backend::Language;
 
 use super::{accepted, code, layout, module, refused};
@@ -14,7 +15,7 @@ fn an_error_marks_its_place_and_its_cause() {
         message.lines().skip(1).collect::<Vec<_>>(),
         [
             "    6 | workgroupBarrier(); }",
-            "      | ^^^^^^^^^^^^^^^^",
+            "      | ^^^^^^^^^^^^^^^^^^",
             "    5 |  if /* größe */ lane < n {",
             "      |                 ^^^^^^^^ this may differ between them"
         ]
@@ -30,26 +31,7 @@ fn a_long_line_is_shown_around_its_error() {
 }
 
 #[test]
-fn an_error_is_shown_where_it_is_in_a_text_that_naga_gets_with_insertions() {
-    const ALIGNED: &str = "struct A { @align(16) @size(8) v: u32 } struct B { n: u32, a: A }";
-    let before = "const k = 1u; out[k] = vec4(vec3(vec2u(), 7), 9).y + B().a.v; ";
-    for (body, marked, words) in [
-        ("out[0] = vec4(vec2u() + lost, 7, 9).y;", "lost", "no definition"),
-        ("out[0] = vec3(vec2u(), 7).x + lost;", "lost", "no definition"),
-        ("input[0] = 1;", "input[0]", "store"),
-        ("if lane == 0 { workgroupBarrier(); }", "workgroupBarrier", "uniform"),
-    ] {
-        let column = before.len() + body.find(marked).unwrap() + 1;
-        let error =
-            refused(&format!("{ALIGNED} {}", module(&format!("{before}{body}"), "")), words).to_string();
-        let marks = format!("{}{}", " ", "^".repeat(marked.len()));
-        assert!(error.starts_with(&format!("wgsl:5:{column}:")) && error.contains(&marks), "{error}");
-    }
-    refused(&module("", "struct S { @align(lost) a: u32 }"), "wgsl:6:21:");
-}
-
-#[test]
-fn only_vectors_are_taken_for_vectors() {
+fn a_declaration_can_hide_a_built_in_name() {
     for (body, more) in [
         ("out[0] = vec4(1, 2);", "fn vec4(a: u32, b: u32) -> u32 { return a + b; }"),
         ("out[0] = vec3(1, 2).b;", "struct vec3 { a: u32, b: u32 }"),
@@ -60,17 +42,6 @@ fn only_vectors_are_taken_for_vectors() {
     ] {
         accepted(&module(body, more));
     }
-}
-
-#[test]
-fn an_entry_point_or_an_override_can_be_called_select() {
-    let entry = "@compute @workgroup_size(vec3(vec2u(), 5).z) fn select() {}";
-    assert_eq!(layout(&CompileDesc::new(entry).entry("select"), Language::Spirv).workgroup_size[0], 5);
-    let set = "override select: u32; @compute @workgroup_size(vec3(vec2u(), select).z) fn main() {}";
-    assert_eq!(
-        layout(&CompileDesc::new(set).override_value("select", 6), Language::Spirv).workgroup_size[0],
-        6
-    );
 }
 
 #[test]
@@ -95,17 +66,7 @@ fn overrides_that_make_an_expression_invalid_are_refused() {
 }
 
 #[test]
-fn the_parser_refuses_what_it_cannot_take_and_does_not_panic() {
-    refused(&module("", "struct S { a: u32, @size(4294967295) b: u32 }"), "too large");
-    refused(&module("", "struct A { @align(16) v: u32 } struct S { @size(4) a: A }"), "at least 16");
-    refused(
-        &module("", "struct A { @align(16) v: u32 } struct S { @align(4) a: A }"),
-        "wgsl:6:55: this member's",
-    );
-}
-
-#[test]
-fn extensions_that_naga_does_not_know_can_be_asked_for() {
+fn directives_come_in_any_order() {
     let body = module("out[0] = 1;", "");
     for directives in [
         "enable subgroups;",
@@ -115,8 +76,81 @@ fn extensions_that_naga_does_not_know_can_be_asked_for() {
     ] {
         accepted(&format!("{directives} {body}"));
     }
-    refused(&format!("enable subgroups, nonsense; {body}"), "wgsl:1:19:");
-    refused(&format!("enable; {body}"), "wgsl:1:");
+    refused(&format!("enable; {body}"), "wgsl:1:7");
+    refused(&format!("const a = 1; enable f16; {body}"), "before every declaration");
+}
+
+#[test]
+fn what_is_not_supported_is_named_with_its_line() {
+    for (before, more, words) in [
+        ("enable subgroups, wgpu_ray_query;", "", "wgsl:1:19: the extension wgpu_ray_query"),
+        ("requires texel_buffers;", "", "wgsl:1:10: the language feature texel_buffers"),
+        (
+            "enable clip_distances;",
+            "struct S { @builtin(clip_distances) d: array<f32, 1> }",
+            "wgsl:6:23: clip_distances",
+        ),
+        ("enable subgroups;", "fn sum() -> u32 { return subgroupAdd(n); }", "wgsl:6:28: subgroup operations"),
+    ] {
+        let call = if more.starts_with("fn") { "out[0] = sum();" } else { "" };
+        let error = code(&format!("{before} {}", module(call, more)), Language::HostC).unwrap_err();
+        assert!(error.kind() == ErrorKind::Unsupported && error.to_string().starts_with(words), "{error}");
+    }
+}
+
+#[test]
+fn code_behind_a_false_override_needs_no_feature() {
+    let wgsl = module("if fast { out[0] = subgroupAdd(n); } else { out[0] = n; }", "override fast = false;");
+    code(&wgsl, Language::HostC).unwrap();
+    code(&wgsl.replace("= false", "= true"), Language::HostC).unwrap_err();
+}
+
+#[test]
+fn the_corners_of_the_grammar_are_accepted() {
+    for body in [
+        "let b = i32(n); out[0] = u32(b--b);",
+        "out[0] = bitcast<u32>(-2147483648) + bitcast<u32>(0xffffffff);",
+        "out[0] = u32(0x1.8p1h) + vec2<u32,>().x;",
+        "@diagnostic(off, derivative_uniformity) for (;;) @diagnostic(info, a.b) { break; }",
+        "var a: array<vec2<u32>,2>=array(vec2(n), vec2()); out[0] = a[n>>1].x>>1; a[0].y>>=1;",
+        "out[0] = array<u32, (8 >> 1)>()[select(0, 1, n < 1 || n > 2)];",
+        "switch n { case 1, 2, { } case 3, default: { } }",
+        "let größe = n; /* a /* nested */ comment */ out[0] = größe; ;; // \u{2028} out[1] = 1;",
+        "var x = 1; { let x = x + 1; { const x = 3; const_assert x == 3; } }",
+        "let p = &out; p[0] = 1; (*p)[1]++; (out[2])--; *&out[3] = 4;",
+    ] {
+        accepted(&format!("enable f16; {}", module(body, "")));
+    }
+}
+
+#[test]
+fn every_subgroup_and_quad_function_takes_each_of_its_types() {
+    let mut body = String::from(
+        "out[0] = u32(subgroupElect() && subgroupAll(n > 1) && subgroupAny(n > 1)) + subgroupBallot(n > 1).w;",
+    );
+    for ty in ["i32", "u32", "f32", "f16", "vec3u", "vec2h"] {
+        let plain = [
+            "Add",
+            "Mul",
+            "Min",
+            "Max",
+            "InclusiveAdd",
+            "InclusiveMul",
+            "ExclusiveAdd",
+            "ExclusiveMul",
+            "BroadcastFirst",
+        ];
+        let bitwise = if ty.contains(['f', 'h']) { &[][..] } else { &["And", "Or", "Xor"] };
+        let calls = (plain.iter().chain(bitwise).map(|name| format!("subgroup{name}(x)")))
+            .chain(["X", "Y", "Diagonal"].map(|way| format!("quadSwap{way}(x)")))
+            .chain(
+                ["Broadcast", "Shuffle"].map(|name| format!("subgroup{name}(x, 0) + subgroup{name}(x, 1i)")),
+            )
+            .chain(["Xor", "Up", "Down"].map(|name| format!("subgroupShuffle{name}(x, n)")))
+            .chain(["quadBroadcast(x, 3)".into()]);
+        body += &format!("{{ let x = {ty}(); let sum: {ty} = {}; }}", Vec::from_iter(calls).join(" + "));
+    }
+    code(&format!("enable f16, subgroups; {}", module(&body, "")), Language::Spirv).unwrap();
 }
 
 #[test]
@@ -138,26 +172,18 @@ fn a_function_takes_a_pointer_to_any_part_of_any_variable() {
 fn the_exponent_of_any_float_is_an_i32() {
     for (directive, float) in [("enable f16;", "f16"), ("enable wgpu_f64;", "f64")] {
         let body = format!(
-            "var parts = frexp(vec3({float}(n))); out[i32(frexp({float}(n)).exp)] = bitcast<u32>(i32(parts.exp.y));"
+            "var parts = frexp(vec3({float}(n))); out[frexp({float}(n)).exp] = bitcast<u32>(parts.exp.y);"
         );
         accepted(&format!("{directive} {}", module(&body, "")));
     }
 }
 
 #[test]
-fn what_naga_would_write_as_invalid_spirv_is_refused() {
-    refused(&module("out[u64(n)] = 1;", ""), "an index must be an i32 or a u32");
-    refused(
-        &module(
-            "loop { if n == 1 { continue; } let x = out[0]; continuing { out[1] = x; break if true; } }",
-            "",
-        ),
-        "skips",
-    );
-    accepted(&module(
-        "loop { let x = out[0]; if n == 1 { continue; } continuing { out[1] = x; break if true; } }",
-        "",
-    ));
+fn continuing_sees_what_no_continue_skips() {
+    let kernel =
+        |body: &str| module(&format!("loop {{ {body} continuing {{ out[1] = x; break if true; }} }}"), "");
+    accepted(&kernel("var x = out[0]; if n == 1 { continue; }"));
+    refused(&kernel("if n == 1 { continue; } let x = out[0];"), "skips the declaration of `x`");
 }
 
 #[test]

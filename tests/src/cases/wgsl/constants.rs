@@ -1,4 +1,4 @@
-//! Constant expressions that naga folds or writes wrongly by itself, in each place where one can stand.
+//! Constant expressions, in each place where one can stand.
 
 use std::fmt::Write;
 
@@ -61,6 +61,10 @@ const CONSTANT: &[Row] = &[
     ("vec4(vec3i((mat2x3(vec3(vec2f(), 1), vec3(2, vec2(3, 4))) * mat2x2(1, 1, 0, 0))[0]), 9)", [2, 3, 5, 9]),
     ("vec4(-1 >> 64, low >> far, 9 >> far, (low >> (far + 1)) >> near)", [-1, -1, 0, -1]),
     ("vec4(vec2(low, 9) >> vec2(far, 1), low >> near, (1 << 40) >> (far - 32))", [-1, 4, -3, 4]),
+    (
+        "vec4(i32(bitcast<f32>(0x40000000u)), i32(mix(2.0, 4.0, 0.5)), frexp(12.0).exp, extractBits(0xf0, 4, 4))",
+        [2, 3, 4, -1],
+    ),
     ("vec4(vec2i(low, 9) >> vec2(near), i32(~0u >> (near * 15)), holed.w >> near)", [-3, 2, 3, 2]),
 ];
 
@@ -98,15 +102,15 @@ const OVERRIDDEN: &[Row] = &[
     ("vec4(vec2i(), seven, 9).yzwx", [0, 7, 9, 0]),
     ("vec4(vec3(zero, seven), derived)", [0, 0, 7, 1]),
     ("vec4(vec2(seven), zero).yzwx", [7, 0, 0, 7]),
+    ("vec4(bitcast<i32>(u32(seven)), zero, 9)", [7, 0, 0, 9]),
+    ("vec4i(mix(vec4(f32(seven)), vec4(9), 0.5))", [8; 4]),
     ("vec4(many[seven], 9).ywww", [0, 9, 9, 9]),
     ("array(vec4(seven), vec4(zero, seven, 9))[derived]", [0, 0, 7, 9]),
     ("select(vec4(1, 2, 3, 4), vec4(vec2(5, seven), 7, 8), vec4(seven > 0, vec3<bool>()))", [5, 2, 3, 4]),
 ];
 
-/// The same, in functions only.
-const UNFOLDED: &[Row] = &[
-    ("vec4(bitcast<i32>(u32(seven)), zero, 9)", [7, 0, 0, 9]),
-    ("vec4i(mix(vec4(f32(seven)), vec4(9), 0.5))", [8; 4]),
+/// The same, with the variables of the entry point.
+const MIXED: &[Row] = &[
     ("vec4(array(vec2(seven, 1), pair)[0], array(zero, pair)[derived] + var_pair)", [7, 1, 4, 6]),
     ("vec4(-seven * 2 + 1, max(seven, 9), i32(f32(seven) / 2), seven << u32(derived))", [-13, 9, 3, 14]),
 ];
@@ -175,7 +179,7 @@ fn nested_constructors_take_overrides(target: &Target) -> Verdict {
         (CONSTANT, &[VARIABLE]),
         (LOCAL, &[VARIABLE]),
         (OVERRIDDEN, &[DIRECT, VARIABLE, PRIVATE]),
-        (UNFOLDED, &[DIRECT, VARIABLE]),
+        (MIXED, &[DIRECT, VARIABLE]),
     ];
     let declared = "override seven: i32; override derived = vec4(zero, seven, 9).y + 1;";
     runs(target, &kernel(declared, &tables).overriding("seven", 7))

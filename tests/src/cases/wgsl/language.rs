@@ -36,6 +36,42 @@ pub(super) fn loops() -> Sample {
     sample!("loops").writes(&out).dispatch(2)
 }
 
+pub(super) fn far_jumps() -> Sample {
+    fn search(n: u32) -> u32 {
+        let mut sum = 0;
+        for i in 0.. {
+            for j in 0..4 {
+                match (n + i + j) % 5 {
+                    0 if n.is_multiple_of(2) => continue,
+                    0 => sum += 100,
+                    1 if sum > n => return sum,
+                    2 if i % 2 == 1 => sum += 1,
+                    2 if j == 3 && n.is_multiple_of(3) => return 1000 + sum,
+                    _ => sum += 3,
+                }
+                sum += 1;
+            }
+        }
+        unreachable!("the sum grows")
+    }
+    let out = each(64, |n| {
+        let steps = (0..3).filter(|turn| (n + turn) % 4 != 0).map(|turn| search(n + turn));
+        [search(n), steps.sum(), if n % 7 == 3 { 0 } else { n.min(40) + 1 }]
+    });
+    sample!("far_jumps").writes(&out).dispatch(2)
+}
+
+pub(super) fn known_values() -> Sample {
+    let out = each(5, |n| {
+        let mut swizzled = [n, 20, 7, 33];
+        if let Some(&component) = [2, 1, 0].get(n as usize) {
+            swizzled[component] += 100;
+        }
+        [[n + 9, 0, 2 * n, 30], [1, 3, 1, 30 * u32::from(n > 2) + [10, 20, 30, 0, 0][n as usize]], swizzled]
+    });
+    sample!("known_values").writes(&out).dispatch(1)
+}
+
 pub(super) fn switches() -> Sample {
     let codes = [0, 1, 2, 3, 4, -1, i32::MIN, 99];
     let programs: Vec<_> = words(1, 12 * 64).iter().map(|word| codes[*word as usize % 8]).collect();

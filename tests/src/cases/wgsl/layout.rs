@@ -63,6 +63,16 @@ pub(super) fn uniform_layout() -> Sample {
     sample!("uniform_layout").reads(&numbered(0, 36)).reads(&numbered(100, 4)).writes(&out).dispatch(1)
 }
 
+pub(super) fn packed_constants() -> Sample {
+    let halves = Vec::from_iter((0..11).map(|half| f16::from_f32(half as f32 + 0.5)));
+    let out = each(12, |i| {
+        let numbers = [i.min(6), 6, 100 + 2 * i.min(4) + 1, 200 + i.min(2)].map(|n| n as f32);
+        [numbers, [i.min(10) as f32 + 0.5, 10.5, 1.5, 0.0]]
+    });
+    let sample = sample!("packed_constants").using([F16]).reads(&numbered(0, 7)).reads(&numbered(100, 10));
+    sample.reads(&halves).writes(&out).dispatch_with([1; 3], [200.0f32, 201.0, 202.0])
+}
+
 pub(super) fn immediates() -> Sample {
     let constants: [u32; 32] = numbered(1, 32).try_into().expect("32 words");
     let out = [4, 5, 6, 0, 10, 11, 9, 7, 12, 13, 14, 15, 31, 30, 29, 28].map(|word| constants[word]);

@@ -63,6 +63,8 @@ pub(crate) fn cases() -> Vec<Case> {
         invocation_ids: language::invocation_ids(),
         loops: language::loops(),
         switches: language::switches(),
+        far_jumps: language::far_jumps(),
+        known_values: language::known_values(),
         evaluation_order: language::evaluation_order(),
         pointers: language::pointers(),
         composites: language::composites(),
@@ -74,6 +76,7 @@ pub(crate) fn cases() -> Vec<Case> {
 
         storage_layout: layout::storage_layout(),
         uniform_layout: layout::uniform_layout(),
+        packed_constants: layout::packed_constants(),
         immediates: layout::immediates(),
         fresh_memory: layout::fresh_memory(),
         array_lengths: layout::array_lengths(),

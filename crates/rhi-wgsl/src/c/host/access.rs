@@ -6,7 +6,7 @@
 
 use super::gang::Gang;
 use crate::c::printer::{Printer, line, list, stored_type};
-use crate::ir::{Address, Index, Load, Op, Reg, Stmt, Type};
+use crate::ir::{Address, Index, Load, Op, Reg, Scalar, Stmt};
 
 /// Lanes whose indices lie further apart than this are left to a gather.
 const MAX_SPREAD: i64 = 1 << 16;
@@ -44,18 +44,18 @@ struct Scattered {
 }
 
 /// A register's vector, from a vector as it lies in memory.
-fn from_stored(ty: Type, value: &str) -> String {
+fn from_stored(ty: Scalar, value: &str) -> String {
     match ty {
-        Type::Bool => format!("-__builtin_convertvector({value}, vu32)"),
-        Type::F16 => format!("load_f16({value})"),
+        Scalar::Bool => format!("-__builtin_convertvector({value}, vu32)"),
+        Scalar::F16 => format!("load_f16({value})"),
         _ => value.into(),
     }
 }
 
-fn to_stored(ty: Type, value: &str) -> String {
+fn to_stored(ty: Scalar, value: &str) -> String {
     match ty {
-        Type::Bool => format!("__builtin_convertvector({value} & 1, vu8)"),
-        Type::F16 => format!("store_f16({value})"),
+        Scalar::Bool => format!("__builtin_convertvector({value} & 1, vu8)"),
+        Scalar::F16 => format!("store_f16({value})"),
         _ => value.into(),
     }
 }
@@ -233,7 +233,7 @@ impl Gang<'_, '_> {
 }
 
 /// The vector that a pattern reads, as it lies in memory. Nothing past its last element is read.
-fn load(pattern: &Pattern, of: Type) -> String {
+fn load(pattern: &Pattern, of: Scalar) -> String {
     let (Pattern { start, places, .. }, ty) = (pattern, stored_type(of));
     let (width, span) = (places.len() as u64, pattern.span());
     if !(width..=MAX_VECTORS * width).contains(&span) {

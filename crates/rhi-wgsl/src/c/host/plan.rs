@@ -5,9 +5,7 @@
 
 use std::collections::HashSet;
 
-use naga::Span;
-
-use crate::fault::{Result, require};
+use crate::fault::{Result, Span, require};
 use crate::ir::{Label, Program, Reg, Stmt, walk};
 use crate::limits;
 use crate::pass::uniformity::Uniformity;

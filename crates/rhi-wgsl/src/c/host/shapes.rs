@@ -6,7 +6,7 @@
 use std::array;
 
 use crate::c::printer::c_type;
-use crate::ir::{Func, Input, Label, Op, Program, Reg, Stmt, Type};
+use crate::ir::{Func, Input, Label, Op, Program, Reg, Scalar, Stmt};
 use crate::pass::uniformity::Uniformity;
 
 const MAX_WIDTH: usize = 16;
@@ -164,7 +164,7 @@ impl Search<'_> {
 
     /// `None` for a vector.
     fn shape(&self, reg: Reg, op: &Op) -> Option<Shape> {
-        let is_word = |reg: Reg| matches!(self.program.regs[reg].ty, Type::I32 | Type::U32);
+        let is_word = |reg: Reg| matches!(self.program.regs[reg].ty, Scalar::I32 | Scalar::U32);
         let linear = match *op {
             Op::Input(Input::Local(axis)) => return self.position(axis),
             Op::Atomic(..) => return None,
@@ -205,7 +205,7 @@ impl Search<'_> {
         };
         // The offsets then lie in bits of their own, below the sign, and nothing is carried.
         let is_apart = self.found.ascends(left);
-        let is_natural = self.program.regs[left].ty == Type::U32 || self.largest[left] <= i32::MAX as u32;
+        let is_natural = self.program.regs[left].ty == Scalar::U32 || self.largest[left] <= i32::MAX as u32;
         let divides = |number: u32| is_apart && is_natural && number.is_power_of_two() && number < 1 << 31;
         match (func, constant(right)) {
             (Func::Add, _) => each(&u32::wrapping_add, zeros.min(others)),

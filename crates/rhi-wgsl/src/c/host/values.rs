@@ -2,10 +2,10 @@
 
 use super::gang::Gang;
 use crate::c::printer::{c_name, c_type, line, list};
-use crate::ir::{Func, Input, Op, Reg, Type};
+use crate::ir::{Func, Input, Op, Reg, Scalar};
 
 /// Whether the prelude has the function for vectors of `ty`. The compiler vectorises a loop over the lanes for the others.
-fn has_vector_form(func: Func, ty: Type) -> bool {
+fn has_vector_form(func: Func, ty: Scalar) -> bool {
     use Func::*;
     match func {
         Select => true,
@@ -24,7 +24,7 @@ impl Gang<'_, '_> {
         let (ty, scalar) = (self.p.program.regs[reg].ty, self.p.reg(reg));
         match self.shapes.offsets(reg) {
             None => scalar,
-            Some(_) if ty == Type::Bool => format!("splat_u32(0 - {scalar})"),
+            Some(_) if ty == Scalar::Bool => format!("splat_u32(0 - {scalar})"),
             Some(_) if self.shapes.is_uniform(reg) => format!("splat_{}({scalar})", c_type(ty)),
             Some(offsets) => {
                 format!("(v{})(splat_u32({scalar}) + (vu32){{{}u}})", c_type(ty), list(offsets, "u, "))
@@ -56,7 +56,7 @@ impl Gang<'_, '_> {
             }
             Op::Convert(from) if of(from) == ty => return self.assign(reg, from, None),
             Op::Convert(from) => {
-                let bit = if of(from) == Type::Bool { " & 1" } else { "" };
+                let bit = if of(from) == Scalar::Bool { " & 1" } else { "" };
                 format!("__builtin_convertvector({}{bit}, v{})", self.vector(from), c_type(ty))
             }
             Op::Call(func, ref operands) if has_vector_form(func, of(operands[0])) => {
@@ -64,21 +64,21 @@ impl Gang<'_, '_> {
                 format!("v_{}_{}({vectors})", c_name(func), c_type(of(operands[0])))
             }
             Op::Call(func @ (Func::Div | Func::Rem), ref operands)
-                if matches!(ty, Type::I32 | Type::U32) && is_divisor(operands[1]) =>
+                if matches!(ty, Scalar::I32 | Scalar::U32) && is_divisor(operands[1]) =>
             {
                 let sign = if func == Func::Div { '/' } else { '%' };
                 format!("{} {sign} {}", self.vector(operands[0]), self.p.reg(operands[1]))
             }
             _ => {
-                let unrounded = if ty == Type::F16 { Type::F32 } else { ty };
+                let unrounded = if ty == Scalar::F16 { Scalar::F32 } else { ty };
                 self.by_lane("EACH_LANE", op.operands(), Some(reg), |gang| gang.p.op(unrounded, op));
-                if ty != Type::F16 {
+                if ty != Scalar::F16 {
                     return;
                 }
                 format!("r{reg}")
             }
         };
-        match ty == Type::F16 && !matches!(op, Op::Call(Func::F16From | Func::Select, _)) {
+        match ty == Scalar::F16 && !matches!(op, Op::Call(Func::F16From | Func::Select, _)) {
             true => line!(self.p, "r{reg} = v_quantize_f32({value});"),
             false => line!(self.p, "r{reg} = {value};"),
         }
@@ -115,7 +115,7 @@ impl Gang<'_, '_> {
         self.p.line("{");
         for &reg in &operands {
             line!(self.p, "const Lanes_{} lanes{reg} = {{{}}};", c_type(regs[reg].ty), self.vector(reg));
-            let bit = if regs[reg].ty == Type::Bool { " & 1" } else { "" };
+            let bit = if regs[reg].ty == Scalar::Bool { " & 1" } else { "" };
             self.p.register_homes.insert(reg, format!("(lanes{reg}.of[lane]{bit})"));
         }
         self.p.private_lane = "[lane]";
@@ -124,7 +124,7 @@ impl Gang<'_, '_> {
         self.p.register_homes.clear();
         match result {
             Some(reg) if self.shapes.is_vector(reg) => {
-                let sign = if regs[reg].ty == Type::Bool { "0u - " } else { "" };
+                let sign = if regs[reg].ty == Scalar::Bool { "0u - " } else { "" };
                 line!(self.p, "Lanes_{} result = {{{{0}}}};", c_type(regs[reg].ty));
                 line!(self.p, "{lanes} result.of[lane] = {sign}({code});");
                 line!(self.p, "r{reg} = result.all;");

@@ -89,10 +89,6 @@ FN f64 power_of_two(i32 exponent) { return as_float_u64((u64)(exponent + 1023) <
     FN T inverse_sqrt_##T(T a) { return INVERSE_SQRT(S, a); } \
     FN T mix_##T(T a, T b, T t) { return a * (1 - t) + b * t; } \
     FN T step_##T(T edge, T a) { return edge <= a ? 1 : 0; } \
-    FN T smoothstep_##T(T low, T high, T a) { \
-        T t = clamp_##T((a - low) / (high - low), 0, 1); \
-        return t * t * (3 - 2 * t); \
-    } \
     FN T ldexp_##T(T a, i32 exponent) { \
         exponent = clamp_i32(exponent, -3000, 3000); \
         f64 third = power_of_two(exponent / 3); \

@@ -1,0 +1,107 @@
+//! The entry point's inputs and outputs. An `f16` crosses between stages as an `f32`.
+
+use super::Lowerer;
+use super::memory::Value;
+use crate::fault::{Result, Span};
+use crate::ir::{Func, Input, Native, Op, Port, Reg};
+use crate::numeric::Arithmetic;
+use crate::types::{Builtin, Io, Scalar, Type};
+
+fn port(name: &str, ty: &Type, io: Io) -> Port {
+    let (scalar, width) = ty.components().expect("an input or output is a scalar or a vector");
+    Port { name: name.into(), io, scalar: if scalar == Scalar::F16 { Scalar::F32 } else { scalar }, width }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn input(&mut self, name: &str, ty: &Type, io: Option<Io>, span: Span) -> Result<Value> {
+        self.support.check_type(ty, span)?;
+        let io = match (ty, io) {
+            (_, Some(io)) => io,
+            (Type::Struct(structure), None) => {
+                let members = structure
+                    .members
+                    .iter()
+                    .map(|member| self.input(&member.name, &member.ty, member.io, span));
+                return Ok(Value::Parts(members.collect::<Result<_>>()?));
+            }
+            _ => unreachable!("each input has been checked"),
+        };
+        let builtin = if let Io::Builtin { builtin, .. } = io { Some(builtin) } else { None };
+        if let Some(regs) = builtin.and_then(|builtin| self.position(builtin)) {
+            return Ok(Value::from_scalars(ty, regs));
+        }
+        let is_shared = matches!(builtin, Some(Builtin::SubgroupSize | Builtin::NumSubgroups));
+        if is_shared || matches!(builtin, Some(Builtin::SubgroupId | Builtin::SubgroupInvocationId)) {
+            self.use_subgroups(span)?;
+        }
+        let (port, index) = (port(name, ty, io), self.b.program.inputs.len());
+        let tuple = self.b.native(Scalar::Tuple, Native::Input(index), Vec::new(), !is_shared);
+        let (regs, scalar) =
+            (self.b.parts(tuple, port.scalar, 0..port.width), ty.scalar().unwrap_or(port.scalar));
+        self.b.program.inputs.push(port);
+        Ok(Value::from_scalars(ty, regs.into_iter().map(|reg| self.b.convert(scalar, reg))))
+    }
+
+    pub(super) fn output(&mut self, name: &str, ty: &Type, io: Option<Io>, value: &Value) {
+        if let (Type::Struct(structure), Value::Parts(parts)) = (ty, value) {
+            structure
+                .members
+                .iter()
+                .zip(parts.iter())
+                .for_each(|(it, part)| self.output(&it.name, &it.ty, it.io, part));
+        } else if let Some(io) = io {
+            let (port, index) = (port(name, ty, io), self.b.program.outputs.len());
+            let regs = value.scalars().into_iter().map(|reg| self.b.convert(port.scalar, reg)).collect();
+            self.b.native(Scalar::Tuple, Native::Output(index), regs, false);
+            self.b.program.outputs.push(port);
+        }
+    }
+
+    /// The built-in values that follow from an invocation's place in the grid.
+    fn position(&mut self, builtin: Builtin) -> Option<Vec<Reg>> {
+        Some(match builtin {
+            Builtin::LocalInvocationId => self.axes(Input::Local),
+            Builtin::WorkgroupId => self.axes(Input::Group),
+            Builtin::NumWorkgroups => self.axes(Input::Groups),
+            Builtin::GlobalInvocationId => self.global_id(),
+            Builtin::LocalInvocationIndex => vec![self.local_index()],
+            Builtin::WorkgroupIndex => {
+                let (id, extent) = (self.axes(Input::Group), self.axes(Input::Groups));
+                vec![self.linear(&id, &extent)]
+            }
+            Builtin::GlobalInvocationIndex => {
+                let (id, groups, size) = (self.global_id(), self.axes(Input::Groups), self.size());
+                let extent = self.b.each(Func::Mul, &[&groups, &size]);
+                vec![self.linear(&id, &extent)]
+            }
+            _ => return None,
+        })
+    }
+
+    fn axes(&mut self, input: fn(usize) -> Input) -> Vec<Reg> {
+        (0..3).map(|axis| self.b.define(Scalar::U32, Op::Input(input(axis)))).collect()
+    }
+
+    fn size(&mut self) -> [Reg; 3] {
+        self.b.program.workgroup_size.map(|size| self.b.number(Scalar::U32, size))
+    }
+
+    fn global_id(&mut self) -> Vec<Reg> {
+        let (local, group, size) = (self.axes(Input::Local), self.axes(Input::Group), self.size());
+        let start = self.b.each(Func::Mul, &[&group, &size]);
+        self.b.each(Func::Add, &[&start, &local])
+    }
+
+    pub(super) fn local_index(&mut self) -> Reg {
+        let (id, size) = (self.axes(Input::Local), self.size());
+        self.linear(&id, &size)
+    }
+
+    /// The number of a place in a box, counted along x first.
+    fn linear(&mut self, id: &[Reg], extent: &[Reg]) -> Reg {
+        [1, 0].into_iter().fold(id[2], |outer, axis| {
+            let start = self.b.call(Func::Mul, &[outer, extent[axis]]);
+            self.b.call(Func::Add, &[start, id[axis]])
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! Whether the target has what an entry point uses. Code that an override rules out needs nothing.
+
+use rhi_core::AdapterInfo;
+use rhi_core::backend::Language;
+
+use super::Lowerer;
+use crate::fault::{Result, Span, require};
+use crate::tree::Stage;
+use crate::types::{Scalar, TextureClass, Type};
+
+/// What code is generated for.
+pub(crate) struct Support<'a> {
+    pub(crate) language: Language,
+    pub(crate) info: &'a AdapterInfo,
+    /// What messages call it.
+    pub(crate) name: &'a str,
+}
+
+impl Support<'_> {
+    fn need(&self, has: bool, feature: &str, span: Span) -> Result<()> {
+        require!(has, Unsupported, span, "this needs the feature {feature}, which {} lacks", self.name);
+        Ok(())
+    }
+
+    pub(super) fn check_type(&self, ty: &Type, span: Span) -> Result<()> {
+        let features = &self.info.features;
+        let traits = match ty {
+            Type::Pointer(pointer) | Type::Reference(pointer) => pointer.to.traits(),
+            _ => ty.traits(),
+        };
+        for scalar in traits.scalars.iter() {
+            match scalar {
+                Scalar::F16 => self.need(features.float16, "float16", span)?,
+                Scalar::F64 => self.need(features.float64, "float64", span)?,
+                Scalar::I64 | Scalar::U64 if traits.atomics.has(scalar) => {
+                    self.need(features.int64_atomics, "int64_atomics", span)?
+                }
+                Scalar::I64 | Scalar::U64 => self.need(features.int64, "int64", span)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_handle(&self, ty: &Type, span: Span) -> Result<()> {
+        let features = &self.info.features;
+        require!(
+            features.textures,
+            Unsupported,
+            span,
+            "a texture or a sampler needs the feature textures, which {} lacks; pass an image as a buffer, with its pitches",
+            self.name
+        );
+        match ty {
+            Type::BindingArray(element, _) => {
+                self.need(features.image_arrays, "image_arrays", span)?;
+                self.check_handle(element, span)
+            }
+            Type::Texture(texture) => {
+                if let TextureClass::Storage { format, .. } = texture.class {
+                    require!(
+                        format.format.is_some(),
+                        Unsupported,
+                        span,
+                        "a storage texture cannot be {format}"
+                    );
+                }
+                self.need(
+                    features.cube_arrays || !(texture.is_cube() && texture.has_layers()),
+                    "cube_arrays",
+                    span,
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_divergent_index(&self, span: Span) -> Result<()> {
+        require!(
+            self.info.features.nonuniform_image_arrays,
+            Unsupported,
+            span,
+            "this index may differ between invocations, which needs the feature nonuniform_image_arrays, and {} lacks it",
+            self.name
+        );
+        Ok(())
+    }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn use_subgroups(&self, span: Span) -> Result<()> {
+        require!(
+            self.support.language == Language::Spirv,
+            Unsupported,
+            span,
+            "subgroup operations run only on Vulkan"
+        );
+        require!(
+            self.entry.stage == Stage::Compute,
+            Unsupported,
+            span,
+            "subgroup operations run only in kernels"
+        );
+        self.support.need(self.support.info.features.subgroups, "subgroups", span)
+    }
+
+    /// `what` is the subject of the message.
+    pub(super) fn require_stage(&self, stage: Stage, what: &str, span: Span) -> Result<()> {
+        let wanted = if stage == Stage::Compute { "a kernel" } else { "a fragment shader" };
+        require!(self.entry.stage == stage, Kernel, span, "only {wanted} can use {what}");
+        Ok(())
+    }
+}
