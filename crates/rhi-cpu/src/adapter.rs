@@ -41,7 +41,7 @@ fn describe() -> AdapterInfo {
     info.name = format!("{} ({} threads)", brand.unwrap_or(std::env::consts::ARCH), cores());
     info.driver = concat!("rhi-cpu ", env!("CARGO_PKG_VERSION")).into();
     info.kind = AdapterKind::Cpu;
-    info.options = vec!["staged", "jitter", "simd128", "simd256"];
+    info.options = vec!["staged", "jitter", "simd128", "simd256", "threadsN"];
     (info.features.timestamps, info.features.buffer_addresses, info.features.pinning) = (true, true, true);
     (info.features.float16, info.features.float64) = (true, true);
     info.features.indirect_dispatch = true;
@@ -107,6 +107,6 @@ unsafe impl NativeAdapter for CpuAdapter {
     }
 
     fn open(&self, options: &Options) -> Result<Box<dyn NativeDevice>> {
-        Ok(Box::new(CpuDevice::new(options, self.info.limits.max_buffer_size)))
+        Ok(Box::new(CpuDevice::new(options, self.info.limits.max_buffer_size)?))
     }
 }

@@ -14,6 +14,9 @@ use crate::memory::{Allocator, CpuAllocation};
 use crate::stream::CpuQueue;
 use crate::workers::Workers;
 
+/// The most that `+threadsN` takes.
+const MAX_THREADS: usize = 4096;
+
 pub(crate) struct CpuDevice {
     pub(crate) executor: Arc<Executor>,
     workers: Arc<Workers>,
@@ -24,12 +27,13 @@ pub(crate) struct CpuDevice {
 }
 
 impl CpuDevice {
-    pub(crate) fn new(options: &Options, total_memory: u64) -> Self {
-        let executor = Arc::new(Executor::new(options.has("jitter")));
+    pub(crate) fn new(options: &Options, total_memory: u64) -> Result<Self> {
+        let threads = options.number("threadsN", 1..=MAX_THREADS)?.unwrap_or_else(rhi_core::backend::cores);
+        let executor = Arc::new(Executor::new(options.has("jitter"), threads));
         let workers = Arc::new(Workers::new(executor.clone()));
         let cap = [("simd128", 4), ("simd256", 8)].into_iter().find(|(name, _)| options.has(name));
         let (staged, max_lanes) = (options.has("staged"), cap.map_or(u32::MAX, |(_, lanes)| lanes));
-        Self { executor, workers, allocator: Allocator::new(total_memory), staged, max_lanes }
+        Ok(Self { executor, workers, allocator: Allocator::new(total_memory), staged, max_lanes })
     }
 }
 

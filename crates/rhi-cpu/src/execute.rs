@@ -25,10 +25,10 @@ pub(crate) struct Executor {
 }
 
 impl Executor {
-    pub(crate) fn new(jitter: bool) -> Self {
+    pub(crate) fn new(jitter: bool, threads: usize) -> Self {
         Self {
             copier: Copier::default(),
-            kernel_pools: KernelPools::default(),
+            kernel_pools: KernelPools::new(threads),
             opened: Instant::now(),
             jitter,
         }

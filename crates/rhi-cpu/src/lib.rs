@@ -10,7 +10,8 @@
 //!
 //! Two selector options serve tests. `+staged` keeps [`Memory::Device`](rhi_core::Memory) out of the
 //! host's reach, as on a discrete card. `+jitter` delays work at random, to shake out missing waits.
-//! `+simd128` and `+simd256` keep WGSL kernels to vectors of that many bits.
+//! `+simd128` and `+simd256` keep WGSL kernels to vectors of that many bits. `+threads4` runs each kernel on four
+//! threads, in place of one for each core that the process may use.
 
 mod adapter;
 mod binding;

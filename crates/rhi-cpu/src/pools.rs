@@ -1,25 +1,24 @@
 //! The thread pools that run kernels.
 //!
 //! A rayon pool finishes the work that it has before it starts more, so a short dispatch would wait for a long one.
-//! Each dispatch therefore has a pool to itself, and the operating system shares out the cores. Two dispatches get a
-//! thread for each core. Any others run on one thread each, until one of those pools is free.
+//! Each dispatch therefore has a pool to itself, and the operating system shares out the cores. Two dispatches get the
+//! device's full number of threads. Any others run on one thread each, until one of those pools is free.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use rhi_core::Result;
-use rhi_core::backend::{ThreadPool, cores};
+use rhi_core::backend::ThreadPool;
 
 /// How many times a dispatch on one thread looks for a free pool.
 const STEPS: u64 = 256;
 
-/// A device's pools that have a thread for each core.
-#[derive(Default)]
+/// A device's pools that have all of its threads.
 pub(crate) struct KernelPools([FullPool; 2]);
 
-#[derive(Default)]
 struct FullPool {
+    threads: usize,
     /// Started at its first use.
     pool: OnceLock<ThreadPool>,
     /// Held by the dispatch that has the pool.
@@ -41,12 +40,16 @@ impl FullPool {
     fn get(&self) -> Result<&ThreadPool> {
         match self.pool.get() {
             Some(pool) => Ok(pool),
-            None => new_pool(cores()).map(|pool| self.pool.get_or_init(|| pool)),
+            None => new_pool(self.threads).map(|pool| self.pool.get_or_init(|| pool)),
         }
     }
 }
 
 impl KernelPools {
+    pub(crate) fn new(threads: usize) -> Self {
+        Self([(); 2].map(|()| FullPool { threads, pool: OnceLock::new(), in_use: Mutex::new(()) }))
+    }
+
     /// Starts the first pool, so that a lack of threads is reported when a kernel is made and not when it runs.
     pub(crate) fn start(&self) -> Result<()> {
         self.0[0].get().map(drop)

@@ -12,7 +12,9 @@ use crate::Target;
 pub(crate) const TARGET: Target = Target { name: "selector", run, seeds };
 
 fn seeds() -> Vec<Vec<u8>> {
-    ["auto", " CPU\n", "cpu:0+staged+jitter", "vulkan:18446744073709551615+a-b_c"].map(Vec::from).into()
+    ["auto", " CPU\n", "cpu:0+staged+jitter+threads2", "vulkan:18446744073709551615+a-b_c"]
+        .map(Vec::from)
+        .into()
 }
 
 fn run(input: &[u8]) -> bool {
@@ -27,8 +29,14 @@ fn run(input: &[u8]) -> bool {
         Ok(Selector::Named { backend, index, options }) => {
             let written = format!("{backend}:{index}{options}");
             assert_eq!(Selector::parse(&written), parsed);
+            let is_threads = |option: &&str| {
+                let digits = option.strip_prefix("threads").and_then(|digits| digits.parse::<u32>().ok());
+                digits.is_some_and(|threads| (1..=4096).contains(&threads))
+            };
+            let plain =
+                options.iter().filter(|option| ["jitter", "simd128", "simd256", "staged"].contains(option));
             let known =
-                options.iter().all(|option| ["jitter", "simd128", "simd256", "staged"].contains(&option));
+                plain.count() + options.iter().filter(is_threads).take(1).count() == options.iter().count();
             assert_eq!(opened.ok(), (backend == "cpu" && *index == 0 && known).then_some(written));
         }
     }

@@ -23,6 +23,7 @@ pub(crate) fn cases() -> Vec<Case> {
         device(dropped_streams_with_parked_work_hold_no_threads).alone(),
         device(busy_streams_share_a_bounded_number_of_threads).alone(),
         device(groups_run_in_parallel),
+        device(a_kernel_runs_on_as_many_threads_as_the_selector_asks_for),
         device(a_panic_fails_the_work_and_what_depends_on_it),
         device(blocking_inside_a_kernel_is_refused),
         device(a_slice_that_splits_an_element_is_refused),
@@ -30,6 +31,28 @@ pub(crate) fn cases() -> Vec<Case> {
         device(small_buffers_share_pages_and_no_bytes).alone(),
     ];
     cases.into_iter().map(|case| case.only("cpu")).collect()
+}
+
+fn a_kernel_runs_on_as_many_threads_as_the_selector_asks_for(target: &Target) -> Verdict {
+    for threads in [1, 5] {
+        let device = target.with_option(&format!("threads{threads}")).open()?;
+        let seen = Arc::new(Mutex::new(std::collections::HashSet::new()));
+        let all = seen.clone();
+        // Each group stays until all threads have come, so none can take the others' share.
+        let kernel = cpu::kernel(&device, "meet", (), move |_: Group, (), &()| {
+            all.lock().insert(thread::current().id());
+            eventually("every thread has a group", || all.lock().len() >= threads);
+        })?;
+        let mut list = device.command_list();
+        list.dispatch(&kernel, &[], &[], [100_000, 1, 1])?;
+        device.stream()?.submit(&list)?.wait()?;
+        assert_eq!(seen.lock().len(), threads);
+    }
+    for options in ["threads0", "threads4097", "threads2+threads3", "threads99999999999999999999"] {
+        refused(crossrhi::open(&format!("cpu+{options}")), &["one number from 1 to 4096"]);
+    }
+    refused(crossrhi::open("cpu+threads"), &["no option +threads", "threadsN"]);
+    Ok(())
 }
 
 /// A kernel that counts its groups as they start, then stalls them until released.

@@ -175,14 +175,13 @@ impl fmt::Debug for Registry {
 impl Adapter {
     pub(crate) fn open(&self, options: &Options, desc: &DeviceDesc) -> Result<Device> {
         let known = &self.info().options;
-        for option in options.iter() {
-            ensure!(
-                known.contains(&option),
+        if let Some(option) = options.unknown(known) {
+            let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+            return Err(error!(
                 InvalidUsage,
-                "{} has no option +{option} (it has: {})",
-                self.selector(),
-                if known.is_empty() { "none".into() } else { known.join(", ") }
-            );
+                "{} has no option +{option} (it has: {known})",
+                self.selector()
+            ));
         }
         desc.check()?;
         let selector = format!("{}{options}", self.selector());

@@ -1,6 +1,7 @@
 //! The selector grammar: `auto`, or `BACKEND[:INDEX][+OPTION...]`.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use crate::base::Result;
 
@@ -20,9 +21,39 @@ impl Options {
         self.iter().any(|option| option == name)
     }
 
+    /// The number that was given for an option that the adapter lists with an `N` at its end, as `+threads4` for `threadsN`.
+    ///
+    /// # Errors
+    /// `InvalidUsage` if it was given twice, or the number lies outside `range`.
+    pub fn number(&self, listed: &str, range: RangeInclusive<usize>) -> Result<Option<usize>> {
+        let mut given = self.iter().filter_map(|option| digits(option, listed));
+        let Some(digits) = given.next() else { return Ok(None) };
+        let number = digits.parse().ok().filter(|number| range.contains(number) && given.next().is_none());
+        ensure!(
+            number.is_some(),
+            InvalidUsage,
+            "+{listed} takes one number from {} to {}",
+            range.start(),
+            range.end()
+        );
+        Ok(number)
+    }
+
+    /// The first that is none of the `listed`.
+    pub(crate) fn unknown(&self, listed: &[&str]) -> Option<&str> {
+        self.iter()
+            .find(|&option| !listed.iter().any(|&name| option == name || digits(option, name).is_some()))
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }
+}
+
+/// What stands for the `N` of a listed option.
+fn digits<'a>(option: &'a str, listed: &str) -> Option<&'a str> {
+    let rest = option.strip_prefix(listed.strip_suffix('N')?)?;
+    (!rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit())).then_some(rest)
 }
 
 impl fmt::Display for Options {

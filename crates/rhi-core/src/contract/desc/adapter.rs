@@ -27,7 +27,7 @@ pub struct AdapterInfo {
     pub pci_id: Option<[u32; 2]>,
     /// The PCI domain, bus, device and function.
     pub pci_address: Option<[u32; 4]>,
-    /// The options that may follow the selector, without their `+`.
+    /// The options that may follow the selector, without their `+`. An `N` at the end of one stands for a number.
     pub options: Vec<&'static str>,
     /// The largest values that the adapter takes.
     pub limits: Limits,
