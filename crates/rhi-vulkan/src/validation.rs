@@ -1,6 +1,7 @@
 //! The Khronos validation layer: turning it on, and passing its messages to `tracing`.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::io::{self, Write};
 use std::panic::catch_unwind;
 
 use ash::{ext, vk};
@@ -117,6 +118,11 @@ fn messenger_info() -> vk::DebugUtilsMessengerCreateInfoEXT<'static> {
         .pfn_user_callback(Some(forward))
 }
 
+/// Whether `tracing` would drop every message, since the application has no subscriber.
+fn is_unheard() -> bool {
+    tracing::dispatcher::get_default(|current| current.is::<tracing::subscriber::NoSubscriber>())
+}
+
 unsafe extern "system" fn forward(
     severity: vk::DebugUtilsMessageSeverityFlagsEXT,
     kind: vk::DebugUtilsMessageTypeFlagsEXT,
@@ -132,11 +138,24 @@ unsafe extern "system" fn forward(
     }
     // A subscriber's panic must not unwind into the driver. The panic hook has reported it by now.
     let _ = catch_unwind(|| {
-        if severity.contains(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR) {
+        if is_unheard() {
+            _ = writeln!(io::stderr(), "rhi_vulkan::validation: {id}: {message}");
+        } else if severity.contains(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR) {
             tracing::error!(target: "rhi_vulkan::validation", "{id}: {message}");
         } else {
             tracing::warn!(target: "rhi_vulkan::validation", "{id}: {message}");
         }
     });
     vk::FALSE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_go_to_standard_error_only_without_a_subscriber() {
+        assert!(is_unheard());
+        assert!(!tracing::subscriber::with_default(tracing_subscriber::registry(), is_unheard));
+    }
 }

@@ -74,7 +74,8 @@ impl HostImport {
         ensure!(
             start.is_multiple_of(self.alignment) && padded <= owned,
             Unsupported,
-            "its {size} bytes at {start:#x} do not start and end on a multiple of {}",
+            "its {size} bytes at {start:#x} do not start and end on a multiple of {}; pass whole pages, as a \
+             file's mapping has them even past the file's end, or upload the bytes",
             self.alignment
         );
         Ok(padded)

@@ -59,9 +59,15 @@ fn state_out_of_range_is_refused_and_the_pass_goes_on(target: &Target) -> Verdic
     canvas.render(canvas.cleared().label("sky"), |pass| {
         canvas.draw(pass, canvas.desc(), &ALL.triangles(0.0, RED))?;
         let curved = canvas.pipeline(canvas.untargeted().color(Format::Rgba8Srgb).label("curved"))?;
-        refused(pass.set_pipeline(&curved), &["\"sky\"", "\"curved\"", "Rgba8Srgb", "Rgba8Unorm"]);
-        refused(pass.set_pipeline(&canvas.pipeline(canvas.desc().samples(4))?), &["samples"]);
-        refused(pass.set_pipeline(&other.pipeline(other.desc())?), &["another device"]);
+        refused(
+            pass.set_pipeline(&curved),
+            &["\"sky\"", "\"curved\"", "target 0 is Rgba8Srgb, and that of the pass Rgba8Unorm"],
+        );
+        refused(
+            pass.set_pipeline(&canvas.pipeline(canvas.desc().samples(4))?),
+            &["4 samples, and the pass 1"],
+        );
+        refused(pass.set_pipeline(&other.pipeline(other.desc())?), &["another device", "each `open`"]);
         refused(pass.set_resources(u32::MAX, &set), &["max_sets"]);
         refused(
             pass.set_resources(0, &other.device.new_resource_set(&ResourceSetDesc::new())?),

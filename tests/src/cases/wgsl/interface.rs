@@ -72,6 +72,13 @@ fn a_binding_smaller_than_its_type_is_refused(target: &Target) -> Verdict {
     refused(dispatch([12, 16, 4]), &["binding 1", "16 bytes", "min_size (24)"]);
     refused(dispatch([12, 24, 0]), &["binding 2", "0 bytes", "min_size (4)"]);
     dispatch([12, 24, 4])?;
+    let constants = bytemuck::bytes_of(&[0u32, 5]);
+    refused(
+        list.dispatch(&kernel, &[source.slice(..)], constants, [1; 3]),
+        &["3 buffers (step, tailed, out), not 1"],
+    );
+    let shared = [source.slice(..), source.slice(..), source.slice(..4)];
+    refused(list.dispatch(&kernel, &shared, constants, [1; 3]), &["bindings 0 and 2 (step, out) overlap"]);
     device.stream()?.submit(&list)?;
     holds(&out, &7u32.to_ne_bytes(), "the least sizes")
 }

@@ -127,7 +127,12 @@ impl Device {
     #[cold]
     fn disown(&self, owner: &Device) -> Error {
         let (ours, theirs) = (self.selector(), owner.selector());
-        error!(InvalidUsage, "it belongs to another device ({theirs}) than this one ({ours})")
+        let cause = if ours == theirs {
+            "; each `open` makes a device of its own, so open one and clone it"
+        } else {
+            ""
+        };
+        error!(InvalidUsage, "it belongs to another device ({theirs}) than this one ({ours}){cause}")
     }
 }
 

@@ -144,20 +144,33 @@ impl RenderPass {
     }
 
     fn check_pipeline(&self, pipeline: &RenderPipeline) -> Result<()> {
-        type Targets = (SmallVec<[Format; 8]>, Option<Format>, u32);
         let (Pass { colors, depth, samples, .. }, state) = (&self.pass, &pipeline.code.state);
         self.device.check_owns(pipeline.device())?;
-        let ours: Targets =
-            (colors.iter().map(|it| it.format).collect(), depth.as_ref().map(|it| it.format), *samples);
-        let theirs: Targets = (
-            state.colors.iter().map(|it| it.format).collect(),
-            state.depth.map(|it| it.format),
-            state.samples,
-        );
+        let shown = |format: Option<Format>| format.map_or("none".into(), |format| format!("{format:?}"));
+        for index in 0..colors.len().max(state.colors.len()) {
+            let (ours, theirs) =
+                (colors.get(index).map(|it| it.format), state.colors.get(index).map(|it| it.format));
+            ensure!(
+                ours == theirs,
+                InvalidUsage,
+                "its colour target {index} is {}, and that of the pass {}",
+                shown(theirs),
+                shown(ours)
+            );
+        }
+        let (ours, theirs) = (depth.as_ref().map(|it| it.format), state.depth.map(|it| it.format));
         ensure!(
             ours == theirs,
             InvalidUsage,
-            "its colours, depth and samples are {theirs:?}, and those of the pass {ours:?}"
+            "its depth target is {}, and that of the pass {}",
+            shown(theirs),
+            shown(ours)
+        );
+        ensure!(
+            state.samples == *samples,
+            InvalidUsage,
+            "it has {} samples, and the pass {samples}",
+            state.samples
         );
         Ok(())
     }

@@ -85,7 +85,12 @@ impl<'a> Call<'a> {
     ) -> Result<()> {
         let layout = self.kernel.layout();
         let (given, wanted) = (bindings.len(), layout.bindings.len());
-        ensure!(given == wanted, InvalidUsage, "it takes {wanted} buffers, not {given}");
+        ensure!(
+            given == wanted,
+            InvalidUsage,
+            "it takes {wanted} buffers{}, not {given}",
+            names(layout, 0..wanted)
+        );
         for (index, (binding, wanted)) in bindings.clone().zip(&layout.bindings).enumerate() {
             let named = layout.resources.get(index).filter(|_| by_location);
             binding
@@ -97,7 +102,8 @@ impl<'a> Call<'a> {
                     ensure!(
                         !(writable && a.buffer().is_alias_of(b.buffer()) && overlap(&a.bytes(), &b.bytes())),
                         InvalidUsage,
-                        "bindings {earlier} and {index} overlap in {} (bytes {:?} and {:?}), and one is writable",
+                        "bindings {earlier} and {index}{} overlap in {} (bytes {:?} and {:?}), and one is writable",
+                        names(layout, [earlier, index]),
                         a.buffer().name(),
                         a.bytes(),
                         b.bytes()
@@ -107,6 +113,15 @@ impl<'a> Call<'a> {
         }
         Ok(())
     }
+}
+
+/// The variables of these bindings, in brackets. It is empty if the kernel does not name them.
+#[cold]
+fn names(layout: &KernelLayout, bindings: impl IntoIterator<Item = usize>) -> String {
+    let name =
+        |index: usize| layout.resources.get(index).map(|it| it.name.as_str()).filter(|name| !name.is_empty());
+    let names = bindings.into_iter().map(name).collect::<Option<Vec<_>>>().filter(|names| !names.is_empty());
+    names.map_or(String::new(), |names| format!(" ({})", names.join(", ")))
 }
 
 impl Lent<'_> {
