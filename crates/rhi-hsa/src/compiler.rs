@@ -67,6 +67,17 @@ impl Clang {
     }
 }
 
+/// The options that pass on the size from the source's first line, which C has no attribute for. Without them clang plans for
+/// 1,024 invocations, and spills registers that a smaller workgroup has room for.
+fn workgroup_size(source: &[u8]) -> Vec<String> {
+    let first_line = source.split(|&byte| byte == b'\n').next().and_then(|line| str::from_utf8(line).ok());
+    let size = first_line.and_then(|line| line.strip_prefix("#define INVOCATIONS ")?.parse::<u32>().ok());
+    size.map_or(Vec::new(), |size| {
+        let attribute = format!("amdgpu-flat-work-group-size=1,{size}");
+        ["-Xclang", "-default-function-attr", "-Xclang", &attribute].map(String::from).into()
+    })
+}
+
 impl Compiler for Clang {
     fn language(&self) -> Language {
         Language::AmdgcnC
@@ -77,7 +88,9 @@ impl Compiler for Clang {
     }
 
     fn build(&self, source: &[u8]) -> Result<Vec<u8>> {
-        self.tool.run(self.options(), source).map_err(|error| self.classify(error))
+        self.tool
+            .run([self.options(), workgroup_size(source)].concat(), source)
+            .map_err(|error| self.classify(error))
     }
 }
 

@@ -37,7 +37,7 @@ pub enum Language {
     /// CUDA C++ for NVRTC. The kernel's parameters are laid out as the argument block.
     CudaC,
     /// C for clang's `amdgcn-amd-amdhsa`, with no device library. The kernel's parameters are laid out as
-    /// the argument block.
+    /// the argument block. A first line such as `#define INVOCATIONS 64` gives the size of its workgroups.
     AmdgcnC,
 }
 

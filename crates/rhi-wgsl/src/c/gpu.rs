@@ -2,8 +2,8 @@
 
 use rhi_core::backend::ENTRY;
 
-use super::printer::{AXES, Printer, c_type, line, list};
-use crate::ir::{Space, walk};
+use super::printer::{AXES, Printer, c_type, line, list, stored_type};
+use crate::ir::{Op, Scalar, Space, Stmt, walk};
 
 pub(super) fn kernel(p: &mut Printer<'_>) {
     let program = p.program;
@@ -24,7 +24,7 @@ pub(super) fn kernel(p: &mut Printer<'_>) {
         .memories(|space| *space == Space::Constants)
         .into_iter()
         .map(|(index, _)| format!("const union Memory{index} m{index}"));
-    line!(p, "KERNEL({invocations}) {ENTRY}({}) {{", list(pointers.chain(constants), ", "));
+    line!(p, "KERNEL {ENTRY}({}) {{", list(pointers.chain(constants), ", "));
     for (index, memory) in buffers {
         if let Space::Buffer { alignment, .. } = memory.space {
             line!(p, "GLOBAL u8 *const m{index} = ASSUME_ALIGNED(start{index}, {alignment});");
@@ -59,4 +59,35 @@ pub(super) fn kernel(p: &mut Printer<'_>) {
     }
     p.body(&program.body, None);
     p.line("}");
+}
+
+/// Writes the loads from a read-only buffer that `body` starts with, as many as one vector holds. Returns their number.
+///
+/// NVRTC would find out either that the buffer is never written, or that its elements are aligned, but not both.
+pub(super) fn read_only(p: &mut Printer<'_>, body: &[Stmt]) -> usize {
+    let loads = body.iter().map_while(|stmt| match stmt {
+        Stmt::Let(reg, Op::Load(address, _)) => Some((*reg, address)),
+        _ => None,
+    });
+    let Some((_, first)) = loads.clone().next() else { return 0 };
+    let Space::Buffer { writable: false, alignment, .. } = p.program.memories[first.memory].space else {
+        return 0;
+    };
+    let size = first.ty.size();
+    let run = (0..16 / size).zip(loads).take_while(|&(index, (_, address))| {
+        address.has_indices_of(first)
+            && (address.ty, address.offset) == (first.ty, first.offset + index * size)
+    });
+    let regs = Vec::from_iter(run.map(|(_, (reg, _))| reg));
+    let steps = first.indices.iter().fold(alignment | first.offset, |steps, index| steps | index.stride);
+    let count = (1 << regs.len().ilog2()).min((1 << steps.trailing_zeros()) / size as usize);
+
+    p.line("{");
+    line!(p, "const ReadOnly<{}, {count}> loaded(&{});", stored_type(first.ty), p.access(first, false));
+    for (index, reg) in regs[..count].iter().enumerate() {
+        let cast = if first.ty == Scalar::F16 { "f16_from_u32" } else { "" };
+        line!(p, "r{reg} = {cast}(loaded.of[{index}]);");
+    }
+    p.line("}");
+    count
 }

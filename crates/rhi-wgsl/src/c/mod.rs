@@ -16,6 +16,7 @@ use crate::pass::{self, loops};
 const TYPES: &str = include_str!("prelude/types.h");
 const GNU: &str = include_str!("prelude/gnu.h");
 const SCALAR: &str = include_str!("prelude/scalar.h");
+const NATIVE: &str = include_str!("prelude/native.h");
 const TRANSCENDENTAL: &str = include_str!("prelude/transcendental.h");
 
 /// On the host, up to `lanes` invocations run side by side.
@@ -27,8 +28,8 @@ pub(crate) fn emit(
 ) -> Result<String> {
     let prelude: &[&str] = match language {
         Language::HostC => &[TYPES, GNU, include_str!("prelude/host.h"), SCALAR, TRANSCENDENTAL],
-        Language::AmdgcnC => &[TYPES, GNU, include_str!("prelude/amdgcn.h"), SCALAR, TRANSCENDENTAL],
-        Language::CudaC => &[TYPES, include_str!("prelude/cuda.h"), SCALAR],
+        Language::AmdgcnC => &[TYPES, GNU, include_str!("prelude/amdgcn.h"), SCALAR, NATIVE, TRANSCENDENTAL],
+        Language::CudaC => &[TYPES, include_str!("prelude/cuda.h"), SCALAR, NATIVE],
         other => return Err(fault!(Unsupported, Span::UNDEFINED, "WGSL cannot be translated to {other:?}")),
     };
     let largest = pass::finish(&mut program)?;
@@ -43,11 +44,13 @@ pub(crate) fn emit(
     if language == Language::HostC {
         return host::kernel(&program, uniformity, &largest, prelude, lanes);
     }
-    let mut printer = Printer::new(&program, prelude);
+    let mut printer =
+        Printer::new(&program, format!("#define INVOCATIONS {}\n{prelude}", program.invocations()));
     // C, unlike C++, may not assume that a loop with no condition ends.
     if language == Language::CudaC {
         let counted = loops::counted_loops(&program);
         printer.guarded.extend(all_loops.into_iter().filter(|label| !counted.contains_key(label)));
+        printer.has_read_only_cache = true;
         printer.hidden = exits::hidden_conditions(&program);
     }
     printer.types(false);

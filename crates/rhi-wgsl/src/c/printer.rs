@@ -31,6 +31,8 @@ pub(super) struct Printer<'a> {
     pub(super) private_lane: &'static str,
     /// Conditions that the compiler must not see into.
     pub(super) hidden: HashSet<Reg>,
+    /// Read-only buffers are loaded by [`read_only`](super::gpu::read_only).
+    pub(super) has_read_only_cache: bool,
     /// Tells apart the labels of statements that are printed more than once.
     pub(super) copy: usize,
     jumped_to: HashSet<(Label, usize)>,
@@ -96,6 +98,7 @@ impl<'a> Printer<'a> {
             guarded: HashSet::new(),
             hidden: HashSet::new(),
             private_lane: "",
+            has_read_only_cache: false,
             copy: 0,
             jumped_to: HashSet::new(),
         }
@@ -217,7 +220,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The scalar at an address. Unless it is `guarded`, each index is clamped.
-    fn access(&self, address: &Address, guarded: bool) -> String {
+    pub(super) fn access(&self, address: &Address, guarded: bool) -> String {
         let value =
             |index: &Index| self.clamped(address, &Index { is_inside: index.is_inside || guarded, ..*index });
         let lane = if self.program.is_private(address) { self.private_lane } else { "" };
@@ -302,8 +305,14 @@ impl<'a> Printer<'a> {
     }
 
     /// `next` is the label that control comes to by falling off the end.
-    pub(super) fn body(&mut self, body: &[Stmt], next: Option<Label>) {
-        body.iter().for_each(|stmt| self.stmt(stmt, next));
+    pub(super) fn body(&mut self, mut body: &[Stmt], next: Option<Label>) {
+        while let Some(stmt) = body.first() {
+            let loaded = if self.has_read_only_cache { super::gpu::read_only(self, body) } else { 0 };
+            if loaded == 0 {
+                self.stmt(stmt, next);
+            }
+            body = &body[loaded.max(1)..];
+        }
     }
 
     pub(super) fn stmt(&mut self, stmt: &Stmt, next: Option<Label>) {

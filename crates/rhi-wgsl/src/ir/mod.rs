@@ -207,6 +207,12 @@ impl Op {
 }
 
 impl Address {
+    /// Whether it lies at a fixed distance from another, and is in range whenever that is.
+    pub(crate) fn has_indices_of(&self, other: &Self) -> bool {
+        let key = |index: &Index| (index.value, index.count, index.stride);
+        self.memory == other.memory && self.indices.iter().map(key).eq(other.indices.iter().map(key))
+    }
+
     pub(crate) fn operands(&self) -> impl Iterator<Item = Reg> {
         self.indices.iter().map(|index| index.value).chain(self.token)
     }

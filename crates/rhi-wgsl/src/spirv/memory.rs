@@ -196,11 +196,6 @@ fn path<'a>(variable: &Type, address: &'a Address) -> Path<'a> {
     path
 }
 
-fn same_indices(a: &Address, b: &Address) -> bool {
-    let key = |index: &Index| (index.value, index.count, index.stride);
-    a.memory == b.memory && a.indices.iter().map(key).eq(b.indices.iter().map(key))
-}
-
 /// The address of a load or a store, and the register that it sets or reads.
 fn access(stmt: &Stmt) -> Option<(&Address, Reg)> {
     match stmt {
@@ -215,7 +210,7 @@ impl Emitter<'_> {
         let is_store = |stmt: &Stmt| matches!(stmt, Stmt::Store(..));
         let (stores, first) = (is_store(&body[0]), body[0].address().expect("it is an access"));
         let run = body.iter().take_while(|&stmt| is_store(stmt) == stores).map_while(access);
-        let run = Vec::from_iter(run.take_while(|(address, _)| same_indices(first, address)));
+        let run = Vec::from_iter(run.take_while(|(address, _)| address.has_indices_of(first)));
         let guard = if stores { self.guard(first) } else { None };
         self.only_if(guard, |this| {
             let mut rest = &run[..];

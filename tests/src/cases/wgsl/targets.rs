@@ -14,7 +14,11 @@ use crate::{Case, Stop, Verdict};
 const PTXAS: &str = "RHI_PTXAS";
 
 pub(super) fn cases() -> Vec<Case> {
-    crate::cases!["wgsl-built": once(loops_that_end_on_the_lowest_bit_of_a_sum_compile)]
+    crate::cases!["wgsl-built":
+        once(loops_that_end_on_the_lowest_bit_of_a_sum_compile),
+        once(a_register_tile_is_not_spilled_on_amd),
+        once(nvidia_gets_its_own_maths_and_read_only_vector_loads),
+    ]
 }
 
 #[track_caller]
@@ -70,6 +74,45 @@ fn loops_that_end_on_the_lowest_bit_of_a_sum_compile(_: &Registry) -> Verdict {
         let built = crossrhi::compile_for("ptx", &CompileDesc::new(&wgsl).cache(KernelCache::Off));
         assert!(contains(&given_compiler(built)??.code, ".entry rhi_main"), "{exit}");
     }
+    Ok(())
+}
+
+fn a_register_tile_is_not_spilled_on_amd(_: &Registry) -> Verdict {
+    const TILE: &str = "
+        @group(0) @binding(0) var<storage> factors: array<f32>;
+        @group(0) @binding(1) var<storage, read_write> out: array<array<f32, 144>>;
+        @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+            var sums: array<f32, 144>;
+            for (var k = 0u; k < arrayLength(&out); k++) {
+                for (var i = 0u; i < 12; i++) {
+                    for (var j = 0u; j < 12; j++) { sums[12 * i + j] += factors[id.x + k + i] * factors[id.x * k + j]; }
+                }
+            }
+            out[id.x] = sums;
+        }";
+    let code = given_compiler(crossrhi::compile_for("gfx90a", &CompileDesc::new(TILE)))??.code;
+    // In the metadata, a small number is the one byte after its key.
+    for entry in [".max_flat_workgroup_size\x40", ".vgpr_spill_count\0", ".private_segment_fixed_size\0"] {
+        assert!(contains(&code, entry), "the metadata lacks {entry:?}");
+    }
+    Ok(())
+}
+
+fn nvidia_gets_its_own_maths_and_read_only_vector_loads(_: &Registry) -> Verdict {
+    const WAVE: &str = "
+        @group(0) @binding(0) var<storage> input: array<vec4f>;
+        @group(0) @binding(1) var<storage, read_write> out: array<f32>;
+        @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+            let v = input[id.x];
+            out[id.x] = sin(v.x) * tanh(v.y) / pow(v.z, 1.5) + sqrt(v.w);
+        }";
+    let ptx = given_compiler(crossrhi::compile_for("compute_90", &CompileDesc::new(WAVE)))??.code;
+    let ptx = String::from_utf8_lossy(&ptx);
+    assert_eq!([ptx.matches("ld.global").count(), ptx.matches("ld.global.nc.v4").count()], [1, 1], "{ptx}");
+    assert!(
+        ["sin.approx", "sqrt.approx"].iter().all(|it| ptx.contains(it)) && !ptx.contains("div.rn"),
+        "{ptx}"
+    );
     Ok(())
 }
 

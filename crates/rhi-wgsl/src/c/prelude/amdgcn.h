@@ -2,7 +2,7 @@
 
 #pragma clang fp contract(fast)
 
-#define KERNEL(invocations) __attribute__((amdgpu_kernel, visibility("protected"))) void
+#define KERNEL __attribute__((amdgpu_kernel, visibility("protected"))) void
 #define GLOBAL __attribute__((address_space(1)))
 #define LDS __attribute__((address_space(3)))
 #define WORKGROUP static LDS __attribute__((loader_uninitialized))
@@ -12,7 +12,11 @@
 #define GROUPS(axis, size) (__builtin_amdgcn_grid_size_##axis() / size)
 #define FLOAT_MIN(S, a, b) __builtin_fmin##S(a, b)
 #define FLOAT_MAX(S, a, b) __builtin_fmax##S(a, b)
-#define NATIVE_EXP_AND_LOG
+// These are the hardware's own, each within 1 ulp.
+#define DIVIDE_f32(a, b) (a * __builtin_amdgcn_rcpf(b))
+#define SQRT_f32 __builtin_amdgcn_sqrtf
+#define INVERSE_SQRT_f32 __builtin_amdgcn_rsqf
+#define NATIVE(name) __builtin_##name##f
 // Makes the compiler forget what it knows of a value. clang 19 divides operands that it knows to fit in 24 bits
 // as floats, and is then off by one; it also miscompiles such 64-bit products, and arithmetic narrowed to f16.
 #define HIDE(a, unless_constant) if (!__builtin_constant_p(unless_constant)) __asm__("" : "+v"(a))

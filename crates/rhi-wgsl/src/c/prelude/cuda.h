@@ -3,7 +3,7 @@
 #define FN static __device__ __forceinline__
 #define ALIGNED(bytes) __align__(bytes)
 #define TABLE static __device__ const
-#define KERNEL(invocations) extern "C" __global__ void __launch_bounds__(invocations)
+#define KERNEL extern "C" __global__ void __launch_bounds__(INVOCATIONS)
 #define GLOBAL
 #define LDS
 #define WORKGROUP __shared__
@@ -12,7 +12,11 @@
 #define GROUP_ID(axis) blockIdx.axis
 #define GROUPS(axis, size) gridDim.axis
 #define LIBM(name) name
-#define INVERSE_SQRT(S, a) rsqrt##S(a)
+#define DIVIDE_f32 __fdividef
+#define SQRT_f32 approximate_sqrt
+#define INVERSE_SQRT_f32 rsqrtf
+#define INVERSE_SQRT_f64 rsqrt
+#define NATIVE(name) __##name##f
 #define FLOAT_MIN(S, a, b) fmin##S(a, b)
 #define FLOAT_MAX(S, a, b) fmax##S(a, b)
 #define ONES_32 __popc
@@ -32,12 +36,22 @@ FN f64 as_float_u64(u64 a) { return __longlong_as_double((i64)a); }
 FN u32 half_bits_f32(f32 a) { u16 half; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(a)); return half; }
 FN f32 as_half_u32(u32 half) { f32 a; asm("cvt.f32.f16 %0, %1;" : "=f"(a) : "h"((u16)half)); return a; }
 
+FN f32 approximate_sqrt(f32 a) { f32 root; asm("sqrt.approx.f32 %0, %1;" : "=f"(root) : "f"(a)); return root; }
+
 #define UNARY(name) FN f32 name##_f32(f32 a) { return name##f(a); }
-UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
-UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
-UNARY(exp) UNARY(exp2) UNARY(log) UNARY(log2)
+UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
 FN f32 atan2_f32(f32 y, f32 x) { return atan2f(y, x); }
-FN f32 pow_f32(f32 a, f32 b) { return powf(a, b); }
+
+// N scalars that nothing writes, loaded at once through the cache for such data. They are aligned to their whole size.
+template <int BYTES> struct Raw { typedef u16 Type; };
+template <> struct Raw<4> { typedef u32 Type; };
+template <> struct Raw<8> { typedef uint2 Type; };
+template <> struct Raw<16> { typedef uint4 Type; };
+template <class T, int N> union ReadOnly {
+    typename Raw<sizeof(T) * N>::Type raw;
+    T of[N];
+    __device__ ReadOnly(const T *at) : raw(__ldg((const typename Raw<sizeof(T) * N>::Type *)at)) {}
+};
 
 // P is the functions' prefix, and U the unsigned type of T's width.
 #define ATOMICS(P, T, U) \

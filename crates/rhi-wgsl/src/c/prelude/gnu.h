@@ -11,7 +11,7 @@
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define TABLE static const
 #define LIBM(name) __builtin_##name
-#define INVERSE_SQRT(S, a) (1 / __builtin_sqrt##S(a))
+#define INVERSE_SQRT_f64(a) (1 / __builtin_sqrt(a))
 #define ONES_32 __builtin_popcount
 #define ONES_64 __builtin_popcountll
 #define LEADING_ZEROS_32 __builtin_clz

@@ -2,6 +2,9 @@
 
 #define GLOBAL
 #define LDS
+#define DIVIDE_f32(a, b) (a / b)
+#define SQRT_f32 __builtin_sqrtf
+#define INVERSE_SQRT_f32(a) (1 / __builtin_sqrtf(a))
 #define FLOAT_MIN(S, a, b) ((b < a) | (a != a) ? b : a)
 #define FLOAT_MAX(S, a, b) ((b > a) | (a != a) ? b : a)
 // Unrolling the loops over gangs and lanes would take the compiler seconds, and keep it from vectorising them.

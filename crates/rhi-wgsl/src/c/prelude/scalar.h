@@ -67,12 +67,15 @@ FN f64 power_of_two(i32 exponent) { return as_float_u64((u64)(exponent + 1023) <
 #define TO_INTEGER(I, T) \
     FN I I##_from_##T(T a, T low, T high) { return (I)(a > high ? high : a >= low ? a : a < low ? low : 0); }
 
+#define DIVIDE_f64(a, b) (a / b)
+#define SQRT_f64 LIBM(sqrt)
+
 // S is the suffix of the C library's functions, M the bits of the mantissa and B the exponent's bias.
 #define FLOAT(T, U, S, M, B) \
     FN T add_##T(T a, T b) { return a + b; } \
     FN T sub_##T(T a, T b) { return a - b; } \
     FN T mul_##T(T a, T b) { return a * b; } \
-    FN T div_##T(T a, T b) { return a / b; } \
+    FN T div_##T(T a, T b) { return DIVIDE_##T(a, b); } \
     FN T neg_##T(T a) { return -a; } \
     FN T abs_##T(T a) { return LIBM(fabs##S)(a); } \
     FN T min_##T(T a, T b) { return FLOAT_MIN(S, a, b); } \
@@ -81,12 +84,12 @@ FN f64 power_of_two(i32 exponent) { return as_float_u64((u64)(exponent + 1023) <
     FN T ceil_##T(T a) { return LIBM(ceil##S)(a); } \
     FN T trunc_##T(T a) { return LIBM(trunc##S)(a); } \
     FN T round_##T(T a) { return LIBM(rint##S)(a); } \
-    FN T sqrt_##T(T a) { return LIBM(sqrt##S)(a); } \
+    FN T sqrt_##T(T a) { return SQRT_##T(a); } \
     FN T fma_##T(T a, T b, T c) { return LIBM(fma##S)(a, b, c); } \
     NUMBER(T) \
     FN T rem_##T(T a, T b) { return a - b * trunc_##T(a / b); } \
     FN T fract_##T(T a) { return a - floor_##T(a); } \
-    FN T inverse_sqrt_##T(T a) { return INVERSE_SQRT(S, a); } \
+    FN T inverse_sqrt_##T(T a) { return INVERSE_SQRT_##T(a); } \
     FN T mix_##T(T a, T b, T t) { return a * (1 - t) + b * t; } \
     FN T step_##T(T edge, T a) { return edge <= a ? 1 : 0; } \
     FN T ldexp_##T(T a, i32 exponent) { \
@@ -105,6 +108,12 @@ FN f64 power_of_two(i32 exponent) { return as_float_u64((u64)(exponent + 1023) <
 
 FLOAT(f32, u32, f, 23, 127)
 FLOAT(f64, u64, , 52, 1023)
+
+// a to the power of b, given that of a's size. Most of this is folded away for a constant b.
+FN f32 signed_power(f32 a, f32 b, f32 size) {
+    f32 of_negative = trunc_f32(b) != b ? as_float_u32(0x7fc00000) : trunc_f32(b / 2) != b / 2 ? -size : size;
+    return (b == 0) | (a == 1) ? 1 : a < 0 ? of_negative : size;
+}
 
 FN f32 quantize_f32(f32 a) { return as_half_u32(half_bits_f32(a)); }
 

@@ -53,12 +53,7 @@ FN f64 log_wide(f64 a) { return log2_wide(a) * LN_2; }
 // Near 0 the formulas of the odd functions cancel, and the functions equal their argument.
 FN f32 odd(f32 a, f64 of_size) { return abs_f32(a) < 0x1p-13f ? a : __builtin_copysignf((f32)of_size, a); }
 
-#ifdef NATIVE_EXP_AND_LOG
-FN f32 exp_f32(f32 a) { return __builtin_expf(a); }
-FN f32 exp2_f32(f32 a) { return __builtin_exp2f(a); }
-FN f32 log_f32(f32 a) { return __builtin_logf(a); }
-FN f32 log2_f32(f32 a) { return __builtin_log2f(a); }
-#else
+#ifndef NATIVE
 // The commonest of them stays in f32, where a vector has twice the lanes. The first product with ln 2 is exact.
 LONG f32 exp_f32(f32 a) {
     a = a < -104 ? -104 : a > 89 ? 89 : a;
@@ -72,24 +67,19 @@ LONG f32 exp_f32(f32 a) {
 FN f32 exp2_f32(f32 a) { return (f32)exp2_wide(a); }
 FN f32 log_f32(f32 a) { return (f32)log_wide(a); }
 FN f32 log2_f32(f32 a) { return (f32)log2_wide(a); }
-#endif
-
-FN f32 pow_f32(f32 a, f32 b) {
-    f32 size = (f32)exp2_wide(b * log2_wide(abs_f32(a)));
-    f32 of_negative = trunc_f32(b) != b ? (f32)UNDEFINED : trunc_f32(b / 2) != b / 2 ? -size : size;
-    return (b == 0) | (a == 1) ? 1 : a < 0 ? of_negative : size;
-}
-
+FN f32 pow_f32(f32 a, f32 b) { return signed_power(a, b, (f32)exp2_wide(b * log2_wide(abs_f32(a)))); }
 FN f32 sin_f32(f32 a) { return (f32)sin_wide(a, 0); }
 FN f32 cos_f32(f32 a) { return (f32)sin_wide(a, 0.5); }
 FN f32 tan_f32(f32 a) { return (f32)(sin_wide(a, 0) / sin_wide(a, 0.5)); }
+FN f32 tanh_f32(f32 a) { f64 e = exp_wide(2. * abs_f32(a)); return odd(a, (e - 1) / (e + 1)); }
+#endif
+
 FN f32 atan2_f32(f32 y, f32 x) { return (f32)atan2_wide(y, x); }
 FN f32 atan_f32(f32 a) { return (f32)atan2_wide(a, 1); }
 FN f32 asin_f32(f32 a) { return (f32)atan2_wide(a, sqrt_f64(1 - (f64)a * a)); }
 FN f32 acos_f32(f32 a) { return (f32)atan2_wide(sqrt_f64(1 - (f64)a * a), a); }
 FN f32 sinh_f32(f32 a) { f64 e = exp_wide(abs_f32(a)); return odd(a, (e - 1 / e) / 2); }
 FN f32 cosh_f32(f32 a) { f64 e = exp_wide(a); return (f32)((e + 1 / e) / 2); }
-FN f32 tanh_f32(f32 a) { f64 e = exp_wide(2. * abs_f32(a)); return odd(a, (e - 1) / (e + 1)); }
 FN f32 asinh_f32(f32 a) { return odd(a, log_wide(abs_f32(a) + sqrt_f64((f64)a * a + 1))); }
 FN f32 acosh_f32(f32 a) { return (f32)(a < 1 ? UNDEFINED : log_wide(a + sqrt_f64((f64)a * a - 1))); }
 FN f32 atanh_f32(f32 a) { return odd(a, log_wide((1. + abs_f32(a)) / (1. - abs_f32(a))) / 2); }
