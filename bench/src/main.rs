@@ -39,15 +39,21 @@ struct Arguments {
     /// Measure one input of the rows on growth, for the parent process
     #[arg(long, hide = true, num_args = 2, value_names = ["INPUT", "COUNT"])]
     measure: Vec<usize>,
+    /// Measure the CPU's kernels beside OpenCL's, for the parent process
+    #[arg(long, hide = true)]
+    measure_suite: bool,
     /// Run only the rows whose name contains this, or one of several texts with commas between them
     #[arg(default_value = "")]
     filter: String,
 }
 
 fn main() -> Result<()> {
-    let Arguments { backend, rhi, no_op, json, measure, filter } = Arguments::parse();
+    let Arguments { backend, rhi, no_op, json, measure, measure_suite, filter } = Arguments::parse();
     if let [input, count] = measure[..] {
         return growth::measure(input, count);
+    }
+    if measure_suite {
+        return kernels::measure_suite();
     }
     let all: &[_] = match &backend[..] {
         "cuda" => &cuda_rows::ALL,

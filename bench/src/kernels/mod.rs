@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use crossrhi::{Buffer, CommandList, Kernel, Memory, Stream, cpu};
 pub use overtaking::overtaking;
 use rayon::prelude::*;
-pub use suite::suite;
+pub use suite::{measure_suite, suite};
 
 use crate::race::{Contender, Race};
 use crate::rows::Context;

@@ -1,5 +1,7 @@
 //! Twelve kernels as GPU programmers write them, on the CPU backend and on OpenCL's runtimes for the CPU.
 
+use std::env;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -54,15 +56,33 @@ const WORKS: &[Work] = works! {
     n_body(4096, [64, 1]): "N-body, 4,096 bodies",
 };
 
+/// For each work, our time, the better peer's, and that peer's name. It is empty without both peers.
+type Times = Vec<(Duration, Duration, String)>;
+
+/// Prints the [`Times`] for [`suite`]. This needs a process of its own, since both peers crash beside lavapipe's LLVM.
+pub fn measure_suite() -> Result<()> {
+    let mut all = Times::new();
+    if let Ok(mut peers) = <[Runtime; 2]>::try_from(Runtime::all(include_str!("peers.cl"), 4 * FLOATS)?) {
+        let device = crossrhi::open("cpu")?;
+        for work in WORKS {
+            let [ours, first, second] = times(work, &device, &mut peers)?;
+            let (best, peer) = (first, &peers[0].name).min((second, &peers[1].name));
+            all.push((ours, best, peer.clone()));
+        }
+    }
+    Ok(serde_json::to_writer(std::io::stdout(), &all)?)
+}
+
 pub fn suite(_: &Context) -> Result<Vec<Line>> {
-    let Ok(mut peers) = <[Runtime; 2]>::try_from(Runtime::all(include_str!("peers.cl"), 4 * FLOATS)?) else {
+    let child = Command::new(env::current_exe()?).arg("--measure-suite").stderr(Stdio::inherit()).output()?;
+    ensure!(child.status.success(), "the kernels' process failed ({})", child.status);
+    let all: Times = serde_json::from_slice(&child.stdout)?;
+    if all.is_empty() {
         return Ok(vec![table::not_run("cpu-suite", "it needs both OpenCL runtimes; add `--setup`")]);
-    };
-    let (device, mut lines, mut logarithms) = (crossrhi::open("cpu")?, Vec::new(), [0.0; 2]);
-    for work in WORKS {
-        let [ours, first, second] = times(work, &device, &mut peers)?;
-        let (best, peer) = (first, &peers[0].name).min((second, &peers[1].name));
-        lines.push(Figure::time(work.title, ours).beside(PEER, best, Target::Time(1.2)).noting(peer));
+    }
+    let (mut lines, mut logarithms) = (Vec::new(), [0.0; 2]);
+    for (work, (ours, best, peer)) in WORKS.iter().zip(all) {
+        lines.push(Figure::time(work.title, ours).beside(PEER, best, Target::Time(1.2)).noting(&peer));
         logarithms.iter_mut().zip([ours, best]).for_each(|(sum, time)| *sum += time.as_secs_f64().ln());
     }
     let [ours, best] = logarithms.map(|sum| Duration::from_secs_f64((sum / WORKS.len() as f64).exp()));
