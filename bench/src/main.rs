@@ -30,7 +30,7 @@ struct Arguments {
     /// The `rhi` program, without which the relay row is not run
     #[arg(long, value_name = "FILE")]
     rhi: Option<PathBuf>,
-    /// The driver executes nothing, so check no bytes; only the row `drivers` can run there
+    /// The driver executes nothing, so check no bytes; only the rows `drivers` and `spirv-size` can run there
     #[arg(long)]
     no_op: bool,
     /// Also write the table to this file

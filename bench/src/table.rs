@@ -108,6 +108,14 @@ pub fn memory_beside(work: &str, bytes: u64, peer: &str, theirs: u64, most: f64)
     line([work, &spell(bytes), peer, &spell(theirs), &times, &goal, verdict(ratio <= most)])
 }
 
+/// A line for a number of instructions that may be `most` times another.
+pub fn count_beside(work: &str, count: u64, peer: &str, theirs: u64, most: f64) -> Line {
+    let ratio = count as f64 / theirs as f64;
+    let [count, theirs, times, goal] =
+        [count.to_string(), theirs.to_string(), format!("{ratio:.2}x"), format!("at most {most}x")];
+    line([work, &count, peer, &theirs, &times, &goal, verdict(ratio <= most)])
+}
+
 /// A line for work that was stopped after `limit`.
 pub fn timed_out(work: &str, peer: &str, limit: Duration) -> Line {
     line([work, &format!("over {limit:?}"), peer, "", "", "", verdict(false)])

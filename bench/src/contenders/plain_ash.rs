@@ -9,13 +9,13 @@ use ash::vk;
 use super::Scatter;
 use crate::race::Contender;
 
-struct Instance {
-    raw: ash::Instance,
+pub struct Instance {
+    pub raw: ash::Instance,
     _loader: ash::Entry,
 }
 
 impl Instance {
-    fn new() -> Result<Self> {
+    pub fn new() -> Result<Self> {
         // SAFETY: this loads the system's Vulkan loader, which is kept for as long as the instance.
         let loader = unsafe { ash::Entry::load() }?;
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
@@ -25,7 +25,7 @@ impl Instance {
     }
 
     /// The device called `name`, and its first queue family that computes.
-    fn find(&self, name: &str) -> Result<(vk::PhysicalDevice, u32)> {
+    pub fn find(&self, name: &str) -> Result<(vk::PhysicalDevice, u32)> {
         // SAFETY: the instance is live.
         let cards = unsafe { self.raw.enumerate_physical_devices() }?;
         let card = cards.into_iter().find(|&card| {
@@ -43,7 +43,7 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        // SAFETY: `Submit` destroys its device before it drops this field.
+        // SAFETY: each owner destroys its device before it drops this field.
         unsafe { self.raw.destroy_instance(None) };
     }
 }

@@ -2,6 +2,7 @@
 
 mod opencl;
 mod overtaking;
+mod spirv_size;
 mod suite;
 
 use std::time::Duration;
@@ -10,6 +11,7 @@ use anyhow::{Result, ensure};
 use crossrhi::{Buffer, CommandList, Kernel, Memory, Stream, cpu};
 pub use overtaking::overtaking;
 use rayon::prelude::*;
+pub use spirv_size::spirv_size;
 pub use suite::{measure_suite, suite};
 
 use crate::race::{Contender, Race};

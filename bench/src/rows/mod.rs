@@ -58,6 +58,7 @@ pub const ALL: &[(&str, Row)] = &[
     ("cpu-closure", kernels::closure),
     ("cpu-wgsl", kernels::cpu_kernels),
     ("cpu-suite", kernels::suite),
+    ("spirv-size", kernels::spirv_size),
     ("cpu-overtaking", kernels::overtaking),
     ("many-buffers", scale::many_buffers),
     ("many-commands", scale::many_commands),

@@ -24,9 +24,12 @@ pub(crate) struct Options {
     filter: Option<String>,
 }
 
-/// Whether the lane is there for the row `drivers` alone.
-fn is_for_host_time(lane: &Lane) -> bool {
-    lane.driver == Driver::NoOp || lane.name == "swiftshader"
+/// The only rows of a lane that is not there for its speed.
+fn only_rows(lane: &Lane) -> Option<&'static [&'static str]> {
+    match lane.name {
+        "radv" | "anv" | "nvk" => Some(&[page::DRIVERS, page::SPIRV_SIZE]),
+        name => (lane.driver == Driver::NoOp || name == "swiftshader").then_some(&[page::DRIVERS]),
+    }
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -49,7 +52,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             lane.driver != Driver::Emulated
                 && !matches!(lane.work, Work::Pairs(_))
                 && backend.is_none_or(|backend| backend == lane.backend)
-                && (!is_for_host_time(lane) || options.filter.as_ref().is_none_or(|it| it == page::DRIVERS))
+                && only_rows(lane)
+                    .zip(options.filter.as_deref())
+                    .is_none_or(|(rows, filter)| rows.contains(&filter))
         });
     }
     let mut ready = Vec::new();
@@ -72,10 +77,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         command.args(["--backend", lane.backend, "--json"]).arg(&results);
         command.args((lane.driver == Driver::NoOp).then_some("--no-op"));
         opencl::offer(&mut command, scratch.path())?;
-        let filter = options.filter.as_deref().or(is_for_host_time(lane).then_some(page::DRIVERS));
+        let filter = options.filter.clone().or(only_rows(lane).map(|rows| rows.join(",")));
         environment.apply(command.arg("--rhi").arg(&rhi).arg("--").args(filter));
         process::run(&mut command)?;
-        if is_for_host_time(lane) {
+        if only_rows(lane).is_some() {
             others.push(serde_json::from_slice(&fs::read(&results)?)?);
         } else if lane.backend == "vulkan" && lane.driver == Driver::Software {
             runs.push((environment, serde_json::from_slice(&fs::read(&results)?)?));

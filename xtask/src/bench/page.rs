@@ -12,6 +12,8 @@ const START: &str = "<!-- figures: ";
 const END: &str = "<!-- end -->";
 /// The row that runs on every driver. Its table has a line for each of them.
 pub(super) const DRIVERS: &str = "drivers";
+/// The row that runs on some hardware drivers, which are its table's columns.
+pub(super) const SPIRV_SIZE: &str = "spirv-size";
 
 /// The benchmark's results on one driver.
 #[derive(Deserialize)]
@@ -54,7 +56,7 @@ impl Line {
 }
 
 /// There is at least one run. Every row must have a place on the page, so that none that we lose is left out.
-/// The `others` have only the row [`DRIVERS`].
+/// The `others` have only the rows [`DRIVERS`] and [`SPIRV_SIZE`].
 pub(super) fn fill(page: &str, runs: &[Run], others: &[Run]) -> Result<String> {
     let (mut filled, mut rest, mut placed) = (String::new(), page, Vec::new());
     while let Some((before, after)) = rest.split_once(START) {
@@ -64,7 +66,11 @@ pub(super) fn fill(page: &str, runs: &[Run], others: &[Run]) -> Result<String> {
         let figures = match rows[..] {
             ["hardware"] => hardware(runs),
             [DRIVERS] => by_driver(runs, others),
-            _ => table(&rows, runs)?,
+            [SPIRV_SIZE] => {
+                let counted = others.iter().filter(|run| run.lines.iter().any(|line| line.row == SPIRV_SIZE));
+                table(&rows, &Vec::from_iter(counted), |run| run.driver.clone())?
+            }
+            _ => table(&rows, &Vec::from_iter(runs), Run::version)?,
         };
         write!(filled, "{before}{START}{names} -->\n{figures}{END}")?;
         placed.extend(rows);
@@ -92,9 +98,9 @@ fn by_driver(runs: &[Run], others: &[Run]) -> String {
     table
 }
 
-fn table(rows: &[&str], runs: &[Run]) -> Result<String> {
-    let versions: Vec<String> = runs.iter().map(Run::version).collect();
-    let mut table = format!("| Work | Beside | Target | {} |\n", versions.join(" | "));
+fn table(rows: &[&str], runs: &[&Run], title: fn(&Run) -> String) -> Result<String> {
+    let titles: Vec<String> = runs.iter().copied().map(title).collect();
+    let mut table = format!("| Work | Beside | Target | {} |\n", titles.join(" | "));
     writeln!(table, "| --- | --- | --- |{}", " ---: |".repeat(runs.len()))?;
     for row in rows {
         let lines: Vec<&Line> = runs
@@ -106,7 +112,7 @@ fn table(rows: &[&str], runs: &[Run]) -> Result<String> {
         for line in lines.into_iter().filter(|line| line.was_run()) {
             let same = |other: &&Line| (&other.work, &other.beside) == (&line.work, &line.beside);
             let cell = |run: &Run| run.lines.iter().find(same).map_or("not run".into(), Line::cell);
-            let cells: Vec<String> = runs.iter().map(cell).collect();
+            let cells: Vec<String> = runs.iter().copied().map(cell).collect();
             writeln!(table, "| {} | {} | {} | {} |", line.work, line.beside, line.target, cells.join(" | "))?;
         }
     }

@@ -21,10 +21,10 @@ const ROUNDS: usize = 11;
 const MOST_ERROR: f64 = 1e-3;
 
 /// A kernel of this folder. It reads two buffers and writes a third.
-struct Work {
+pub(super) struct Work {
     name: &'static str,
-    title: &'static str,
-    wgsl: &'static str,
+    pub(super) title: &'static str,
+    pub(super) wgsl: &'static str,
     n: u32,
     groups: [u32; 2],
 }
@@ -41,7 +41,7 @@ macro_rules! works {
     };
 }
 
-const WORKS: &[Work] = works! {
+pub(super) const WORKS: &[Work] = works! {
     tiled_matmul(512, [32, 32]): "A tiled matrix product, 512 x 512",
     register_matmul(512, [8, 8]): "The same with a register tile",
     half_matvec(2048, [4096, 1]): "An f16 matrix of 4,096 x 2,048 times a vector",
