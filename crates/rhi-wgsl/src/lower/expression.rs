@@ -13,6 +13,10 @@ impl<'a> Lowerer<'a> {
     pub(super) fn value(&mut self, frame: &mut Frame<'a>, expr: &'a Expr) -> Result<Value> {
         self.span = expr.span;
         self.support.check_type(&expr.ty, expr.span)?;
+        // An override expression is evaluated again in each inlined call.
+        if expr.phase == Phase::Override {
+            self.b.work += (expr.span.end - expr.span.start) as usize;
+        }
         self.deeper(|this| match &expr.kind {
             _ if expr.phase < Phase::Runtime => {
                 this.entry.evaluate(expr).and_then(|value| this.constant(&value, &expr.ty))

@@ -81,6 +81,8 @@ fn what_doubles_with_each_line_is_refused() {
 
     let twice = repeat(40, |this, next| format!("fn f{this}() {{ f{next}(); f{next}(); }}")) + "fn f40() {}";
     refused(&module("f0();", &twice), "operations than the limit");
+    let costly = format!("override k = 1; fn f40() {{ _ = k /*{}*/ + 1; }}", " ".repeat(100_000));
+    refused(&module("f0();", &twice.replace("fn f40() {}", &costly)), "more scalars than the limit");
 }
 
 #[test]

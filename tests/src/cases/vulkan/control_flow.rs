@@ -232,7 +232,7 @@ fn deep_branches_give_the_right_value_or_are_refused(target: &Target) -> Verdict
         let add = |x: u32| format!("if x == {x} {{ values[i] += {}; }} else", 6 * x);
         format!("fn add_{level}(i: u32, x: u32) {{ {} {} {{ add_{next}(i, x); }} }}", add(x), add(x + 1))
     }
-    let bodies: [(&str, Body); 7] = [
+    let bodies: [(&str, Body); 8] = [
         ("else", |n| each(n, |x| format!("if x == {x} {{ values[i] += {}; }} else ", 6 * x)) + "{}"),
         ("return", |n| each(n, |x| format!("if x <= {x} {{ values[i] += {}; return; }}", 6 * x))),
         ("break", |n| {
@@ -244,8 +244,8 @@ fn deep_branches_give_the_right_value_or_are_refused(target: &Target) -> Verdict
             format!("for (var turn = x; turn <= values[i] / 8 + x - values[i] / 8; turn++) {{ {skips} }}")
         }),
         ("case", |n| switch(n) + "values[i] = min(values[i], 999);"),
-        // The compiler ends each of these with a `return`.
         ("last case", switch),
+        ("returning case", |n| switch(n).replace("; }", "; return; }") + "values[i] = 0;"),
         ("call", |n| format!("add_0(i, x); }} {} fn add_{}(i: u32, x: u32) {{", each(n / 2, call), n / 2)),
     ];
     let device = target.open()?;
@@ -259,7 +259,7 @@ fn deep_branches_give_the_right_value_or_are_refused(target: &Target) -> Verdict
                 body(count)
             );
             let kernel = crossrhi::compile(&device, &source, "main");
-            if count > 80 && !["break", "case"].contains(&name) && lavapipe(&device).is_some() {
+            if count > 80 && !["break", "case", "last case"].contains(&name) && lavapipe(&device).is_some() {
                 fails(kernel, ErrorKind::Unsupported, &["nest", &device.info().driver, "another adapter"]);
                 continue;
             }
