@@ -64,7 +64,7 @@ pub(super) fn uniform_layout() -> Sample {
 }
 
 pub(super) fn packed_constants() -> Sample {
-    let halves = Vec::from_iter((0..11).map(|half| f16::from_f32(half as f32 + 0.5)));
+    let halves = Vec::from_iter((0..11).map(|half| f16::from_f32(half as f32 + 0.5).to_bits()));
     let out = each(12, |i| {
         let numbers = [i.min(6), 6, 100 + 2 * i.min(4) + 1, 200 + i.min(2)].map(|n| n as f32);
         [numbers, [i.min(10) as f32 + 0.5, 10.5, 1.5, 0.0]]
