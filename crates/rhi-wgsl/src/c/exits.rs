@@ -7,17 +7,17 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::ir::{Label, Program, Reg, Stmt};
-use crate::pass::loops::{Counted, counted_loops};
+use crate::pass::loops::Counted;
 
-pub(super) fn hidden_conditions(program: &Program) -> HashSet<Reg> {
-    let mut search = Search { program, tests: counted_loops(program), hidden: HashSet::new() };
+pub(super) fn hidden_conditions(program: &Program, tests: &HashMap<Label, Counted>) -> HashSet<Reg> {
+    let mut search = Search { program, tests, hidden: HashSet::new() };
     search.body(&program.body, Place { in_loop: false, leaks: false, test: None });
     search.hidden
 }
 
 struct Search<'a> {
     program: &'a Program,
-    tests: HashMap<Label, Counted>,
+    tests: &'a HashMap<Label, Counted>,
     hidden: HashSet<Reg>,
 }
 

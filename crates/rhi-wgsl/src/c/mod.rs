@@ -10,8 +10,8 @@ use rhi_core::backend::Language;
 use self::printer::Printer;
 use crate::fault::{Result, Span, fault};
 use crate::ir::{Func, Op, Program, Stmt, walk};
+use crate::pass;
 use crate::pass::uniformity::Uniformity;
-use crate::pass::{self, loops};
 
 const TYPES: &str = include_str!("prelude/types.h");
 const GNU: &str = include_str!("prelude/gnu.h");
@@ -32,7 +32,7 @@ pub(crate) fn emit(
         Language::CudaC => &[TYPES, include_str!("prelude/cuda.h"), SCALAR, NATIVE],
         other => return Err(fault!(Unsupported, Span::UNDEFINED, "WGSL cannot be translated to {other:?}")),
     };
-    let largest = pass::finish(&mut program)?;
+    let proofs = pass::finish(&mut program)?;
 
     let (mut casts_f16, mut all_loops) = (false, Vec::new());
     walk(&program.body, &mut |stmt| match *stmt {
@@ -42,16 +42,15 @@ pub(crate) fn emit(
     });
     let prelude = String::from(if casts_f16 { "#define KEEP_F16_NANS\n" } else { "" }) + &prelude.join("\n");
     if language == Language::HostC {
-        return host::kernel(&program, uniformity, &largest, prelude, lanes);
+        return host::kernel(&program, uniformity, &proofs, prelude, lanes);
     }
     let mut printer =
         Printer::new(&program, format!("#define INVOCATIONS {}\n{prelude}", program.invocations()));
     // C, unlike C++, may not assume that a loop with no condition ends.
     if language == Language::CudaC {
-        let counted = loops::counted_loops(&program);
-        printer.guarded.extend(all_loops.into_iter().filter(|label| !counted.contains_key(label)));
+        printer.guarded.extend(all_loops.into_iter().filter(|label| !proofs.loops.contains_key(label)));
         printer.has_read_only_cache = true;
-        printer.hidden = exits::hidden_conditions(&program);
+        printer.hidden = exits::hidden_conditions(&program, &proofs.loops);
     }
     printer.types(false);
     gpu::kernel(&mut printer);

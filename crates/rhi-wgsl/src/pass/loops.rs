@@ -21,7 +21,7 @@ pub(crate) struct Counted {
     pub(crate) turns: Option<u32>,
 }
 
-pub(crate) fn counted_loops(program: &Program) -> HashMap<Label, Counted> {
+pub(super) fn counted_loops(program: &Program) -> HashMap<Label, Counted> {
     let (mut prover, mut loops) = (Prover { program, ops: HashMap::new() }, Vec::new());
     walk(&program.body, &mut |stmt| match stmt {
         Stmt::Let(reg, op) => _ = prover.ops.insert(*reg, op),

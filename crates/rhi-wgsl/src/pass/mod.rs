@@ -6,14 +6,26 @@ pub(crate) mod loops;
 mod ranges;
 pub(crate) mod uniformity;
 
-use crate::fault::Result;
-use crate::ir::Program;
+use std::collections::HashMap;
 
-/// Makes a program ready for an emitter. Returns each register's largest value, read as a `u32`.
-pub(crate) fn finish(program: &mut Program) -> Result<Vec<u32>> {
+use self::loops::Counted;
+use crate::fault::Result;
+use crate::ir::{Label, Program};
+
+/// What the passes have proven of a program.
+pub(crate) struct Proofs {
+    /// The loops that are sure to end.
+    pub(crate) loops: HashMap<Label, Counted>,
+    /// Each register's largest value, read as a `u32`.
+    pub(crate) largest: Vec<u32>,
+}
+
+/// Makes a program ready for an emitter.
+pub(crate) fn finish(program: &mut Program) -> Result<Proofs> {
     flow::prune(program);
     flow::pin_racy_loads(program);
     flow::drop_tokens(program);
-    let largest = ranges::prove_indices(program);
-    bounds::verify(program).map(|()| largest)
+    let loops = loops::counted_loops(program);
+    let largest = ranges::prove_indices(program, &loops);
+    bounds::verify(program).map(|()| Proofs { loops, largest })
 }

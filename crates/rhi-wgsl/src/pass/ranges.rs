@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::mem;
 
-use super::loops::{Counted, counted_loops};
+use super::loops::Counted;
 use crate::ir::{Func, Input, Label, Op, Program, Reg, Scalar, Stmt};
 
 const ANY: u32 = u32::MAX;
@@ -16,10 +16,10 @@ const POSITIVE: u32 = i32::MAX as u32;
 const MAX_DEPTH: u32 = 4;
 
 /// Sets [`Index::is_inside`](crate::ir::Index::is_inside). Returns each register's largest value, wherever it is used.
-pub(crate) fn prove_indices(program: &mut Program) -> Vec<u32> {
+pub(crate) fn prove_indices(program: &mut Program, loops: &HashMap<Label, Counted>) -> Vec<u32> {
     let mut jumps = vec![0; program.labels.len()];
     program.edges.iter().for_each(|edge| jumps[edge.label] += 1);
-    let (loops, mut body) = (counted_loops(program), mem::take(&mut program.body));
+    let mut body = mem::take(&mut program.body);
     let largest = program.regs.iter().map(|reg| reg.constant.map_or(ANY, |bits| bits as u32)).collect();
     let (calls, facts, scopes) = Default::default();
     let mut ranges = Ranges { program, loops, jumps, largest, calls, facts, scopes };
@@ -31,7 +31,7 @@ pub(crate) fn prove_indices(program: &mut Program) -> Vec<u32> {
 
 struct Ranges<'a> {
     program: &'a Program,
-    loops: HashMap<Label, Counted>,
+    loops: &'a HashMap<Label, Counted>,
     /// How many lead to each label.
     jumps: Vec<usize>,
     largest: Vec<u32>,

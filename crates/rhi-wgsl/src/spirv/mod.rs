@@ -22,14 +22,13 @@ use self::structure::Structure;
 use self::writer::{Id, Writer};
 use crate::fault::Result;
 use crate::ir::{Derivative, Func, Input, Native, Op, Program, Reg, Scalar};
+use crate::pass;
 use crate::pass::uniformity::Uniformity;
-use crate::pass::{self, loops};
 use crate::tree::Stage;
 use crate::types::Number;
 
 pub(crate) fn emit(mut program: Program, uniformity: &Uniformity, stage: Stage) -> Result<Vec<u8>> {
-    pass::finish(&mut program)?;
-    let counted = loops::counted_loops(&program);
+    let counted = pass::finish(&mut program)?.loops;
     let (structure, mut w) = (Structure::prepare(&mut program), Writer::new());
     let program = &program;
     let (memories, interface) =

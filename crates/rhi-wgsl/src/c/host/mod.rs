@@ -20,7 +20,8 @@ use self::shapes::{Shapes, gang_width};
 use super::printer::{Printer, c_type, line};
 use crate::fault::Result;
 use crate::ir::{Label, Op, Program, Reg, Space, Stmt, walk};
-use crate::pass::loops::{Counted, counted_loops};
+use crate::pass::Proofs;
+use crate::pass::loops::Counted;
 use crate::pass::uniformity::Uniformity;
 
 /// About the most instructions that the compiler gets through in a second. Past that, long functions are not inlined.
@@ -33,11 +34,11 @@ const MAX_LOCAL_ARRAYS: u32 = 1024;
 /// The most operations that a region repeats to get a register again.
 const MAX_POSITION_COST: u32 = 16;
 
-/// `largest` has each register's largest value. The machine has vectors of `lanes` words.
+/// The machine has vectors of `lanes` words.
 pub(super) fn kernel(
     program: &Program,
     uniformity: &Uniformity,
-    largest: &[u32],
+    Proofs { loops, largest }: &Proofs,
     mut prelude: String,
     lanes: u32,
 ) -> Result<String> {
@@ -52,7 +53,7 @@ pub(super) fn kernel(
     }
     let (mut p, steps) = (Printer::new(program, prelude), plan(program, uniformity)?);
     p.types(shapes.width > 1);
-    let (loops, (kept, arrays)) = (counted_loops(program), Default::default());
+    let (kept, arrays) = Default::default();
     let positions = positions(program, uniformity, &shapes);
     let mut host =
         Host { p: &mut p, uniformity, shapes: &shapes, loops, positions, kept, arrays, regions: 0 };
@@ -154,7 +155,7 @@ struct Host<'h, 'p> {
     p: &'h mut Printer<'p>,
     uniformity: &'h Uniformity,
     shapes: &'h Shapes,
-    loops: HashMap<Label, Counted>,
+    loops: &'h HashMap<Label, Counted>,
     /// The registers that each gang keeps from one region to another.
     kept: BTreeSet<Reg>,
     /// The scalars that follow from a gang's position, and that each region works out again.
@@ -306,7 +307,7 @@ impl Host<'_, '_> {
             line!(p, "union Memory{memory} m{memory}{first};");
         }
 
-        Gang::write(p, shapes, &self.loops, region);
+        Gang::write(p, shapes, self.loops, region);
 
         for (memory, ..) in local().filter(|&(_, &stores, home)| stores && home.is_kept) {
             line!(p, "s->m{memory}[gang] = m{memory};");
