@@ -3,9 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{self, Write};
 
+use rhi_core::backend::Language;
+
+use super::gpu;
 use crate::ir::{
     Address, Atomic, Func, Index, Input, Label, Load, Memory, Op, Program, Reg, Scalar, Space, Stmt, walk,
 };
+use crate::pass::strides::Strided;
 
 pub(super) const AXES: [char; 3] = ['x', 'y', 'z'];
 
@@ -20,6 +24,7 @@ pub(super) use line;
 
 pub(super) struct Printer<'a> {
     pub(super) program: &'a Program,
+    pub(super) language: Language,
     text: String,
     indent: usize,
     /// The text that stands for a register or a memory, where that is not its name.
@@ -31,14 +36,18 @@ pub(super) struct Printer<'a> {
     pub(super) private_lane: &'static str,
     /// Conditions that the compiler must not see into.
     pub(super) hidden: HashSet<Reg>,
-    /// Read-only buffers are loaded by [`read_only`](super::gpu::read_only).
-    pub(super) has_read_only_cache: bool,
-    /// Tells apart the labels of statements that are printed more than once.
+    /// The loops whose first turns [run unchecked](gpu::unchecked).
+    pub(super) strided: HashMap<Label, Strided<'a>>,
+    /// In those turns: the condition that is known to hold, and the text of each index that is known to be in range.
+    pub(super) assumed: Option<Reg>,
+    pub(super) proven: HashMap<Reg, String>,
+    /// Tells apart the labels, from `first_copied` on, of statements that are printed more than once.
     pub(super) copy: usize,
+    pub(super) first_copied: Label,
     jumped_to: HashSet<(Label, usize)>,
 }
 
-/// The type that holds a register. An `f16` is held as an `f32`, and rounded after each operation.
+/// The type that holds a register on the host. An `f16` is held as an `f32`, and rounded after each operation.
 pub(super) fn c_type(ty: Scalar) -> &'static str {
     match ty {
         Scalar::I32 => "i32",
@@ -57,6 +66,14 @@ pub(super) fn stored_type(ty: Scalar) -> &'static str {
         Scalar::F16 => "u16",
         _ => c_type(ty),
     }
+}
+
+/// Whether a GPU's prelude has the function for `f16`. The others are done in `f32`.
+fn has_half_form(func: Func) -> bool {
+    matches!(
+        func,
+        Func::Add | Func::Sub | Func::Mul | Func::Fma | Func::Neg | Func::Abs | Func::Select | Func::F16Bits
+    )
 }
 
 fn literal(ty: Scalar, bits: u64) -> String {
@@ -88,9 +105,10 @@ pub(super) fn list(items: impl IntoIterator<Item = impl fmt::Display>, separator
 }
 
 impl<'a> Printer<'a> {
-    pub(super) fn new(program: &'a Program, prelude: String) -> Self {
+    pub(super) fn new(program: &'a Program, language: Language, prelude: String) -> Self {
         Self {
             program,
+            language,
             text: prelude,
             indent: 0,
             register_homes: HashMap::new(),
@@ -98,10 +116,22 @@ impl<'a> Printer<'a> {
             guarded: HashSet::new(),
             hidden: HashSet::new(),
             private_lane: "",
-            has_read_only_cache: false,
+            strided: HashMap::new(),
+            assumed: None,
+            proven: HashMap::new(),
             copy: 0,
+            first_copied: 0,
             jumped_to: HashSet::new(),
         }
+    }
+
+    /// Whether it is an `f16` that has a type of its own, as on a GPU.
+    fn is_half(&self, ty: Scalar) -> bool {
+        ty == Scalar::F16 && self.language != Language::HostC
+    }
+
+    pub(super) fn c_type(&self, ty: Scalar) -> &'static str {
+        if self.is_half(ty) { "f16" } else { c_type(ty) }
     }
 
     pub(super) fn finish(self) -> String {
@@ -167,6 +197,9 @@ impl<'a> Printer<'a> {
 
     pub(super) fn reg(&self, reg: Reg) -> String {
         match self.program.regs[reg].constant {
+            Some(bits) if self.is_half(self.program.regs[reg].ty) => {
+                format!("f16_from_u32({:#x})", half::f16::from_f32(f32::from_bits(bits as u32)).to_bits())
+            }
             Some(bits) => literal(self.program.regs[reg].ty, bits),
             None => self.register_homes.get(&reg).cloned().unwrap_or_else(|| format!("r{reg}")),
         }
@@ -201,19 +234,16 @@ impl<'a> Printer<'a> {
 
     /// An index, or the last one if it is out of range.
     pub(super) fn clamped(&self, address: &Address, index: &Index) -> String {
-        match index.is_inside {
-            true => format!("(u32){}", self.reg(index.value)),
-            false => format!("min_u32({}, {})", self.reg(index.value), Self::last(address, index)),
+        match (self.proven.get(&index.value), index.is_inside) {
+            (Some(text), _) => text.clone(),
+            (None, true) => format!("(u32){}", self.reg(index.value)),
+            (None, false) => format!("min_u32({}, {})", self.reg(index.value), Self::last(address, index)),
         }
     }
 
-    /// The condition that these indices of an address are in range, unless that has been proven.
-    pub(super) fn guard<'i>(
-        &self,
-        address: &Address,
-        indices: impl IntoIterator<Item = &'i Index>,
-    ) -> Option<String> {
-        let open = indices.into_iter().filter(|index| !index.is_inside);
+    /// The condition that an address is in range, unless that has been proven.
+    pub(super) fn guard(&self, address: &Address) -> Option<String> {
+        let open = address.indices.iter().filter(|it| !it.is_inside && !self.proven.contains_key(&it.value));
         let tests =
             open.map(|index| format!("(u32){} <= {}", self.reg(index.value), Self::last(address, index)));
         Some(list(tests, " && ")).filter(|guard| !guard.is_empty())
@@ -233,17 +263,25 @@ impl<'a> Printer<'a> {
 
     /// The value of an operation whose result is a `ty`.
     pub(super) fn op(&self, ty: Scalar, op: &Op) -> String {
-        let name = |reg: Reg| self.reg(reg);
+        let (name, of) = (|reg: Reg| self.reg(reg), |reg: Reg| self.program.regs[reg].ty);
+        let wide = |reg: Reg| if self.is_half(of(reg)) { format!("widen({})", name(reg)) } else { name(reg) };
         let value = match op {
             Op::Input(Input::Local(axis)) => AXES[*axis].to_string(),
             Op::Input(Input::Group(axis)) => format!("group_{}", AXES[*axis]),
             Op::Input(Input::Groups(axis)) => format!("groups_{}", AXES[*axis]),
             Op::Input(Input::Length(memory)) => format!("last{memory} + 1"),
-            Op::Convert(reg) if self.program.regs[*reg].ty == ty => return name(*reg),
-            Op::Convert(reg) => format!("({}){}", c_type(ty), name(*reg)),
-            Op::Call(function, operands) => {
-                let of = c_type(self.program.regs[operands[0]].ty);
-                format!("{}_{of}({})", c_name(function), list(operands.iter().map(|&reg| name(reg)), ", "))
+            Op::Convert(reg) if of(*reg) == ty => return name(*reg),
+            Op::Convert(reg) => format!("({}){}", c_type(ty), wide(*reg)),
+            Op::Call(func, operands) if self.is_half(of(operands[0])) && has_half_form(*func) => {
+                return format!(
+                    "{}_f16({})",
+                    c_name(func),
+                    list(operands.iter().map(|&reg| name(reg)), ", ")
+                );
+            }
+            Op::Call(func, operands) => {
+                let of = c_type(of(operands[0]));
+                format!("{}_{of}({})", c_name(func), list(operands.iter().map(|&reg| wide(reg)), ", "))
             }
             Op::Load(address, how) => {
                 let access = self.access(address, false);
@@ -266,7 +304,7 @@ impl<'a> Printer<'a> {
                     )
                 };
                 let read = call(Atomic::Load, false, &[]);
-                match (*function, self.guard(address, &address.indices)) {
+                match (*function, self.guard(address)) {
                     (Atomic::Load, _) => read,
                     (function, None) => call(function, true, operands),
                     (function, Some(guard)) => {
@@ -276,14 +314,19 @@ impl<'a> Printer<'a> {
             }
             Op::Native { .. } => unreachable!("tokens are dropped, and the others refused"),
         };
-        let is_exact = matches!(op, Op::Call(Func::F16From | Func::Select, _));
-        if ty == Scalar::F16 && !is_exact { format!("quantize_f32({value})") } else { value }
+        match op {
+            _ if ty != Scalar::F16 => value,
+            Op::Call(Func::F16From | Func::Select, _) => value,
+            _ => format!("{}({value})", if self.is_half(ty) { "narrow" } else { "quantize_f32" }),
+        }
     }
 
     pub(super) fn store(&self, address: &Address, value: Reg) -> String {
-        let guard =
-            self.guard(address, &address.indices).map_or(String::new(), |guard| format!("if ({guard}) "));
-        let cast = if address.ty == Scalar::F16 { "(u16)f16_bits_f32" } else { "" };
+        let guard = self.guard(address).map_or(String::new(), |guard| format!("if ({guard}) "));
+        let cast = match address.ty {
+            Scalar::F16 => format!("(u16)f16_bits_{}", self.c_type(address.ty)),
+            _ => String::new(),
+        };
         format!("{guard}{} = {cast}({});", self.access(address, true), self.reg(value))
     }
 
@@ -293,25 +336,29 @@ impl<'a> Printer<'a> {
         }
     }
 
+    fn copy_of(&self, label: Label) -> usize {
+        if label >= self.first_copied { self.copy } else { 0 }
+    }
+
     pub(super) fn goto(&mut self, label: Label) {
-        self.jumped_to.insert((label, self.copy));
-        line!(self, "goto l{label}_{};", self.copy);
+        self.jumped_to.insert((label, self.copy_of(label)));
+        line!(self, "goto l{label}_{};", self.copy_of(label));
     }
 
     pub(super) fn label(&mut self, label: Label) {
-        if self.jumped_to.remove(&(label, self.copy)) {
-            line!(self, "l{label}_{}:;", self.copy);
+        if self.jumped_to.remove(&(label, self.copy_of(label))) {
+            line!(self, "l{label}_{}:;", self.copy_of(label));
         }
     }
 
     /// `next` is the label that control comes to by falling off the end.
     pub(super) fn body(&mut self, mut body: &[Stmt], next: Option<Label>) {
         while let Some(stmt) = body.first() {
-            let loaded = if self.has_read_only_cache { super::gpu::read_only(self, body) } else { 0 };
-            if loaded == 0 {
+            let run = gpu::runs::write(self, body);
+            if run == 0 {
                 self.stmt(stmt, next);
             }
-            body = &body[loaded.max(1)..];
+            body = &body[run.max(1)..];
         }
     }
 
@@ -323,8 +370,9 @@ impl<'a> Printer<'a> {
             Stmt::Store(address, value) => line!(self, "{}", self.store(address, *value)),
             Stmt::Barrier(..) => self.line("barrier();"),
             Stmt::If(condition, _, body) => {
-                let value = self.reg(*condition);
-                let value = if self.hidden.contains(condition) { format!("opaque({value})") } else { value };
+                let value = if self.assumed == Some(*condition) { "1".into() } else { self.reg(*condition) };
+                let is_hidden = self.hidden.contains(condition) && self.assumed != Some(*condition);
+                let value = if is_hidden { format!("opaque({value})") } else { value };
                 line!(self, "if ({value}) {{");
                 self.body(body, None);
                 self.line("}");
@@ -334,6 +382,7 @@ impl<'a> Printer<'a> {
                 self.label(*label);
             }
             Stmt::Loop(entry, body) => {
+                gpu::unchecked::write(self, program.edges[*entry].label, body);
                 let is_guarded = self.guarded.contains(&program.edges[*entry].label);
                 self.line(if is_guarded {
                     "for (u64 turns = ~0ull; turns; turns--) {"

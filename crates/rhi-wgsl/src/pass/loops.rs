@@ -22,21 +22,27 @@ pub(crate) struct Counted {
 }
 
 pub(super) fn counted_loops(program: &Program) -> HashMap<Label, Counted> {
-    let (mut prover, mut loops) = (Prover { program, ops: HashMap::new() }, Vec::new());
-    walk(&program.body, &mut |stmt| match stmt {
-        Stmt::Let(reg, op) => _ = prover.ops.insert(*reg, op),
-        Stmt::Loop(entry, _) => loops.push((program.edges[*entry].label, stmt)),
-        _ => {}
-    });
+    let (prover, loops) = Prover::new(program);
     loops.into_iter().filter_map(|(label, whole)| Some((label, prover.count(label, whole)?))).collect()
 }
 
-struct Prover<'a> {
+pub(super) struct Prover<'a> {
     program: &'a Program,
-    ops: HashMap<Reg, &'a Op>,
+    pub(super) ops: HashMap<Reg, &'a Op>,
 }
 
-impl Prover<'_> {
+impl<'a> Prover<'a> {
+    /// With it comes each loop of the program.
+    pub(super) fn new(program: &'a Program) -> (Self, Vec<(Label, &'a Stmt)>) {
+        let (mut prover, mut loops) = (Prover { program, ops: HashMap::new() }, Vec::new());
+        walk(&program.body, &mut |stmt| match stmt {
+            Stmt::Let(reg, op) => _ = prover.ops.insert(*reg, op),
+            Stmt::Loop(entry, _) => loops.push((program.edges[*entry].label, stmt)),
+            _ => {}
+        });
+        (prover, loops)
+    }
+
     fn count(&self, label: Label, whole: &Stmt) -> Option<Counted> {
         let test = self.condition(label, whole.body())?;
         let (comparison @ (Func::Lt | Func::Le), low, high) = self.call(test)? else { return None };
@@ -75,7 +81,7 @@ impl Prover<'_> {
     }
 
     /// What must hold for the loop to go on, if each turn starts by testing that.
-    fn condition(&self, of: Label, body: &[Stmt]) -> Option<Reg> {
+    pub(super) fn condition(&self, of: Label, body: &[Stmt]) -> Option<Reg> {
         let Stmt::Scope(label, inside) = body.iter().find(|stmt| !matches!(stmt, Stmt::Let(..)))? else {
             return None;
         };
@@ -104,7 +110,7 @@ impl Prover<'_> {
         reg
     }
 
-    fn call(&self, reg: Reg) -> Option<(Func, Reg, Reg)> {
+    pub(super) fn call(&self, reg: Reg) -> Option<(Func, Reg, Reg)> {
         match self.ops.get(&self.original(reg))? {
             Op::Call(func, operands) if operands.len() == 2 => {
                 Some((*func, self.original(operands[0]), self.original(operands[1])))
@@ -119,7 +125,7 @@ impl Prover<'_> {
     }
 
     /// Whether a register has the same value in each turn of a loop that assigns `written`.
-    fn is_fixed(&self, reg: Reg, written: &HashSet<Reg>, depth: u32) -> bool {
+    pub(super) fn is_fixed(&self, reg: Reg, written: &HashSet<Reg>, depth: u32) -> bool {
         let is_pure = |op: &Op| match *op {
             Op::Native { varies, .. } => !varies,
             _ => op.address().is_none_or(|address| self.program.memories[address.memory].is_constant()),

@@ -4,6 +4,7 @@ mod bounds;
 mod flow;
 pub(crate) mod loops;
 mod ranges;
+pub(crate) mod strides;
 pub(crate) mod uniformity;
 
 use std::collections::HashMap;

@@ -116,6 +116,27 @@ fn only_an_index_that_may_be_out_of_range_is_checked() {
 }
 
 #[test]
+fn a_loop_whose_indices_step_evenly_gets_a_copy_with_no_checks() {
+    let is_copied = |head: &str, body: &str| {
+        kernel(&format!("for ({head}) {{ {body} }}"), Language::AmdgcnC).contains("turn < count")
+    };
+    assert!(is_copied("var i = id.x; i < n; i += 64 * n", "out[i] = input[2 * i + lane];"));
+    assert!(is_copied("var i = 0; i <= i32(n); i++", "out[u32(i) * n] = input[out[0]];"));
+    assert!(!is_copied("var i = 0u; i < n; i++", "out[i * i] = input[i / 2];"));
+    assert!(!is_copied("var i = 0u; i < out[0]; i++", "out[i] = 1;"));
+    assert!(!is_copied("var i = 0u; i < n; i++", "out[i] = 1; workgroupBarrier();"));
+}
+
+#[test]
+fn a_gpu_multiplies_and_adds_halves_in_pairs() {
+    let body = "let a = vec3h(f16(n), f16(lane), 2); out[0] = u32(length(a * a.zxy + a));";
+    let text = code(&format!("enable f16; {}", module(body, "")), Language::CudaC).unwrap();
+    let text = str::from_utf8(&text).unwrap().split_once(" rhi_main(").unwrap().1;
+    assert!(["mul_f16x2(", "add_f16x2(", "mul_f16("].iter().all(|name| text.contains(name)), "{text}");
+    assert!(!text.contains("mul_f32"), "{text}");
+}
+
+#[test]
 fn a_gang_gathers_only_where_its_indices_do_not_follow_from_its_lanes() {
     for (body, gathers) in [
         ("if id.x < n { out[id.x] += 3 * input[2 * id.x + 1]; }", 0),

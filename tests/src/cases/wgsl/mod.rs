@@ -97,6 +97,7 @@ pub(crate) fn cases() -> Vec<Case> {
         wild_results: wild::results(),
         wild_strides_64: wild::strides([64, 1]),
         wild_strides_4x7: wild::strides([4, 7]),
+        wild_loops: wild::loops(),
         racy_index: wild::racy_index(),
 
         arithmetic_i32: integers::arithmetic(I32),

@@ -116,6 +116,45 @@ pub(super) fn strides([width, height]: [u32; 2]) -> Sample {
     sample.reads(&input).writes(&spread).writes(&quads).writes(&back).dispatch(3)
 }
 
+/// A GPU checks such a loop's first and last index, and then none between.
+pub(super) fn loops() -> Sample {
+    const MAX: u32 = u32::MAX;
+    // The counter's start, end and step, and the factor and the offset of an index.
+    let walks = [
+        [0, 20, 1, 1, 0],
+        [0, 19, 1, 1, 0],
+        [0, 21, 1, 1, 0],
+        [1, 10, 4, 2, 1],
+        [1, 10, 4, 2, 2],
+        [0, 10, 1, MAX, 12],
+        [0, 3, 1, 1 << 31, 0],
+        [0, 5, 1, 1, MAX],
+        [5, 5, 1, 1, 0],
+        [9, 2, 1, 1, 0],
+        [2, 9, 0, 1, 0],
+        [2, 9, MAX, 1, 0],
+        [MAX - 3, 4, 1, 1, 4],
+        [MAX - 3, MAX, 2, 1, 4],
+        [MAX / 2 - 2, MAX / 2, 1, 1, MAX / 2 + 4],
+    ];
+    let (input, mut marks) = (words(1, 20), [0u32; 20]);
+    let sums = walks.map(|[first, end, step, factor, offset]: [u32; 5]| {
+        let counter = (0..50).map(|turn| first.wrapping_add(step.wrapping_mul(turn)));
+        let add =
+            |sum: u32, i: u32| sum.wrapping_mul(3).wrapping_add(input[within(i.wrapping_add(offset), 20)]);
+        let unsigned = counter.clone().take_while(|&i| i < end);
+        for i in unsigned.clone() {
+            marks.get_mut(i.wrapping_add(offset) as usize).into_iter().for_each(|mark| *mark += 1);
+        }
+        let signed = counter.take_while(|&i| i as i32 <= end as i32).filter(|&i| i as i32 % 3 != 0);
+        [unsigned.map(|i| i.wrapping_mul(factor)).fold(0, add), signed.fold(0, add)]
+    });
+    let sample = sample!("wild_loops").reads(&input).changes(&[0; 20], &marks).writes(&sums);
+    (0..).zip(walks).fold(sample, |sample, (number, [first, end, step, factor, offset])| {
+        sample.dispatch_with([1; 3], [number, first, end, step, factor, offset])
+    })
+}
+
 pub(super) fn racy_index() -> Sample {
     sample!("racy_index")
         .leaves(&[0u32; 2], |index| assert!(index.iter().all(|i| matches!(i, 0 | 8..=12)), "{index:?}"))

@@ -138,8 +138,7 @@ impl Gang<'_, '_> {
         if !self.is_full {
             value = format!("v_select_{}({element}, {value}, mask)", stored_type(address.ty));
         }
-        let guard =
-            self.p.guard(address, &address.indices).map_or(String::new(), |guard| format!("if ({guard}) "));
+        let guard = self.p.guard(address).map_or(String::new(), |guard| format!("if ({guard}) "));
         line!(self.p, "{guard}{element} = {value};");
     }
 

@@ -12,7 +12,7 @@ mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use rhi_core::backend::ENTRY;
+use rhi_core::backend::{ENTRY, Language};
 
 use self::gang::Gang;
 use self::plan::{Item, Step, plan};
@@ -51,7 +51,7 @@ pub(super) fn kernel(
     if shapes.width > 1 {
         prelude += &format!("\n#define LANES {}\n{}", shapes.width, include_str!("../prelude/gang.h"));
     }
-    let (mut p, steps) = (Printer::new(program, prelude), plan(program, uniformity)?);
+    let (mut p, steps) = (Printer::new(program, Language::HostC, prelude), plan(program, uniformity)?);
     p.types(shapes.width > 1);
     let (kept, arrays) = Default::default();
     let positions = positions(program, uniformity, &shapes);

@@ -30,6 +30,19 @@ FN void barrier(void) {
 FN u32 half_bits_f32(f32 a) { HIDE(a, a); return ((union { _Float16 from; u16 to; }){(_Float16)a}).to; }
 FN f32 as_half_u32(u32 half) { return ((union { u16 from; _Float16 to; }){(u16)half}).to; }
 
+typedef _Float16 f16;
+typedef f16 f16x2 __attribute__((ext_vector_type(2)));
+FN u32 f16_bits_f16(f16 a) { return ((union { f16 from; u16 to; }){a}).to; }
+FN f16 f16_from_u32(u32 half) { return ((union { u16 from; f16 to; }){(u16)half}).to; }
+FN f16x2 join(f16 low, f16 high) { return (f16x2){low, high}; }
+FN void split(f16x2 both, f16 *low, f16 *high) { *low = both.x, *high = both.y; }
+#define HALF(T) \
+    FN T add_##T(T a, T b) { return a + b; } \
+    FN T sub_##T(T a, T b) { return a - b; } \
+    FN T mul_##T(T a, T b) { return a * b; } \
+    FN T fma_##T(T a, T b, T c) { return a * b + c; }
+HALF(f16) HALF(f16x2)
+
 // A kernel with atomics on buffers gets this section, since the backend must keep those off fine-grained memory.
 #undef MARK
 #define MARK(P) MARK_##P

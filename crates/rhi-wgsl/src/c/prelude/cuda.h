@@ -36,6 +36,19 @@ FN f64 as_float_u64(u64 a) { return __longlong_as_double((i64)a); }
 FN u32 half_bits_f32(f32 a) { u16 half; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(a)); return half; }
 FN f32 as_half_u32(u32 half) { f32 a; asm("cvt.f32.f16 %0, %1;" : "=f"(a) : "h"((u16)half)); return a; }
 
+// These hold bits. R is their constraint in asm. With no rounding mode, ptxas may fuse a product with a sum.
+typedef u16 f16;
+typedef u32 f16x2;
+FN u32 f16_bits_f16(f16 a) { return a; }
+FN f16 f16_from_u32(u32 half) { return (u16)half; }
+FN f16x2 join(f16 low, f16 high) { f16x2 both; asm("mov.b32 %0, {%1, %2};" : "=r"(both) : "h"(low), "h"(high)); return both; }
+FN void split(f16x2 both, f16 *low, f16 *high) { asm("mov.b32 {%0, %1}, %2;" : "=h"(*low), "=h"(*high) : "r"(both)); }
+#define BINARY(T, R, op) FN T op##_##T(T a, T b) { asm(#op "." #T " %0, %1, %2;" : "=" R(a) : R(a), R(b)); return a; }
+#define HALF(T, R) \
+    BINARY(T, R, add) BINARY(T, R, sub) BINARY(T, R, mul) \
+    FN T fma_##T(T a, T b, T c) { asm("fma.rn." #T " %0, %1, %2, %3;" : "=" R(a) : R(a), R(b), R(c)); return a; }
+HALF(f16, "h") HALF(f16x2, "r")
+
 FN f32 approximate_sqrt(f32 a) { f32 root; asm("sqrt.approx.f32 %0, %1;" : "=f"(root) : "f"(a)); return root; }
 
 #define UNARY(name) FN f32 name##_f32(f32 a) { return name##f(a); }

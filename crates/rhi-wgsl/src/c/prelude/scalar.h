@@ -121,18 +121,3 @@ FN f32 quantize_f32(f32 a) { return as_half_u32(half_bits_f32(a)); }
 // instruction, where the same flag means negation.
 FN f32 f32_from_u32(u32 bits) { HIDE(bits, bits); return as_float_u32(bits); }
 FN f32 unpack_half_u32(u32 half) { HIDE(half, half); return as_half_u32(half); }
-
-// An f16 as it is loaded, stored and cast. The hardware's conversions change a NaN's bits, which a kernel that keeps packed
-// bytes in f16s needs.
-#ifdef KEEP_F16_NANS
-FN u32 f16_bits_f32(f32 a) {
-    return a == a ? half_bits_f32(a) : (bits_f32(a) >> 16 & 0x8000) | (bits_f32(a) >> 13 & 0x7fff);
-}
-FN f32 f16_from_u32(u32 half) {
-    u32 nan = (half & 0x8000) << 16 | 0x7f800000 | (half & 0x3ff) << 13;
-    return as_float_u32((half & 0x7fff) > 0x7c00 ? nan : bits_f32(unpack_half_u32(half)));
-}
-#else
-#define f16_bits_f32 half_bits_f32
-#define f16_from_u32 as_half_u32
-#endif

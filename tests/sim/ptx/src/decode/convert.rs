@@ -1,15 +1,10 @@
 //! `cvt`, between any two integer or float types.
 
-use half::f16;
-
 use super::rounding::{Format, Rounding};
 use super::{Decoded, Decoder, unknown};
 use crate::types::{Kind, Type};
 
 pub(super) fn convert(d: &mut Decoder<'_, '_, '_>) -> Decoded {
-    if d.modifiers.contains(&"f16") {
-        return half(d);
-    }
     let (from, to) = (d.ty()?, d.ty()?);
     if [from, to].iter().any(|ty| matches!(ty.kind, Kind::Bits | Kind::Predicate)) {
         return Err(unknown());
@@ -48,27 +43,6 @@ pub(super) fn convert(d: &mut Decoder<'_, '_, '_>) -> Decoded {
             })
         }
     }
-}
-
-/// Half precision only as a format to store in: to and from the wider floats, rounding to the nearest.
-fn half(d: &mut Decoder<'_, '_, '_>) -> Decoded {
-    const HALF: Type = Type { kind: Kind::Bits, bits: 16 };
-    let widens = d.modifiers.last() == Some(&"f16");
-    d.flag("f16");
-    let wide = d.ty().ok().filter(|ty| ty.is_float() && (widens || d.flag("rn"))).ok_or_else(unknown)?;
-    let format = Format::plain(wide);
-    if widens {
-        return d.compute(wide, &[HALF], move |a, _, _, _| format.write(f16::from_bits(a as u16).into()));
-    }
-    d.compute(HALF, &[wide], move |a, _, _, _| match format.read(a) {
-        value if value.is_nan() => 0x7fff,
-        value => {
-            // `from_f64` may round twice, so it only gets a value that it can hold, or one that overflows.
-            let power = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
-            let step = power.clamp(f16::MIN_POSITIVE.into(), 65_536.0) / 1024.0;
-            f16::from_f64((value / step).round_ties_even() * step).to_bits().into()
-        }
-    })
 }
 
 fn int_to_float(value: i128, single: bool, rounding: Rounding) -> f64 {

@@ -3,6 +3,7 @@
 mod compare;
 mod convert;
 mod float;
+mod half;
 mod integer;
 mod movement;
 mod rounding;
@@ -58,6 +59,7 @@ fn operation(d: &mut Decoder<'_, '_, '_>) -> Decoded {
         "st" => movement::store(d),
         "atom" | "red" => movement::atomic(d),
         "cvta" => movement::convert_address(d),
+        "cvt" if d.modifiers.contains(&"f16") => half::convert(d),
         "cvt" => convert::convert(d),
         "setp" | "set" => compare::compare(d),
         "dp4a" => integer::dot_of_bytes(d),
@@ -65,6 +67,7 @@ fn operation(d: &mut Decoder<'_, '_, '_>) -> Decoded {
         "bar" | "barrier" => sync::barrier(d),
         "vote" => sync::vote(d),
         "shfl" => sync::shuffle(d),
+        _ if matches!(d.modifiers.last(), Some(&("f16" | "f16x2"))) => half::arithmetic(d),
         _ => match d.ty().map_err(|_| unknown())? {
             ty if ty.is_float() => float::arithmetic(d, ty),
             ty => integer::arithmetic(d, ty),

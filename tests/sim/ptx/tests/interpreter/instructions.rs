@@ -42,6 +42,19 @@ fn integer_arithmetic() {
 }
 
 #[test]
+fn half_precision_arithmetic() {
+    // The first has 1 and 2, and the second 3 and 0.5.
+    let pairs = |code: &str| format!("mov.b32 %r1, 0x40003c00; mov.b32 %r2, 0x38004200; {code}");
+    check(&[
+        (&pairs("add.f16x2 %r0, %r1, %r2"), 0x4100_4400),
+        (&pairs("sub.f16x2 %r0, %r1, %r2"), 0x3e00_c000),
+        (&pairs("mul.f16x2 %r0, %r1, %r2"), 0x3c00_4200),
+        (&pairs("fma.rn.f16x2 %r0, %r1, %r2, %r1"), 0x4200_4400),
+        (".reg .b16 half; mov.b16 half, 0x7bff; add.f16 half, half, half; cvt.u32.u16 %r0, half", 0x7c00),
+    ]);
+}
+
+#[test]
 fn half_precision_conversions() {
     let narrow = |from: &str| format!(".reg .b16 half; cvt.rn.f16.{from}; cvt.u32.u16 %r0, half");
     check(&[

@@ -1,11 +1,35 @@
 //! The kernel for a GPU, where each invocation is a thread.
 
-use rhi_core::backend::ENTRY;
+mod exits;
+pub(super) mod runs;
+pub(super) mod unchecked;
 
-use super::printer::{AXES, Printer, c_type, line, list, stored_type};
-use crate::ir::{Op, Scalar, Space, Stmt, walk};
+use rhi_core::backend::{ENTRY, Language};
 
-pub(super) fn kernel(p: &mut Printer<'_>) {
+use super::printer::{AXES, Printer, line, list};
+use crate::ir::{Program, Space, Stmt, walk};
+use crate::pass::{Proofs, strides};
+
+pub(super) fn kernel(program: &Program, proofs: &Proofs, language: Language, prelude: &str) -> String {
+    let mut p =
+        Printer::new(program, language, format!("#define INVOCATIONS {}\n{prelude}", program.invocations()));
+    // C, unlike C++, may not assume that a loop with no condition ends.
+    if language == Language::CudaC {
+        walk(&program.body, &mut |stmt| {
+            if let Stmt::Loop(entry, _) = *stmt {
+                p.guarded
+                    .extend(Some(program.edges[entry].label).filter(|it| !proofs.loops.contains_key(it)));
+            }
+        });
+        p.hidden = exits::hidden_conditions(program, &proofs.loops);
+    }
+    p.strided = strides::strided_loops(program, &proofs.loops);
+    p.types(false);
+    function(&mut p);
+    p.finish()
+}
+
+fn function(p: &mut Printer<'_>) {
     let program = p.program;
     let (size, invocations) = (program.workgroup_size, program.invocations());
     let (buffers, workgroup) = (
@@ -53,41 +77,10 @@ pub(super) fn kernel(p: &mut Printer<'_>) {
     }
     let mut regs = Vec::new();
     walk(&program.body, &mut |stmt| regs.extend(program.writes(stmt).into_iter().chain(program.reads(stmt))));
-    p.declare(regs.into_iter().map(|reg| (c_type(program.regs[reg].ty).into(), reg)));
+    p.declare(Vec::from_iter(regs.into_iter().map(|reg| (p.c_type(program.regs[reg].ty).into(), reg))));
     for (index, _) in p.memories(|space| *space == Space::Private) {
         line!(p, "union Memory{index} m{index};");
     }
     p.body(&program.body, None);
     p.line("}");
-}
-
-/// Writes the loads from a read-only buffer that `body` starts with, as many as one vector holds. Returns their number.
-///
-/// NVRTC would find out either that the buffer is never written, or that its elements are aligned, but not both.
-pub(super) fn read_only(p: &mut Printer<'_>, body: &[Stmt]) -> usize {
-    let loads = body.iter().map_while(|stmt| match stmt {
-        Stmt::Let(reg, Op::Load(address, _)) => Some((*reg, address)),
-        _ => None,
-    });
-    let Some((_, first)) = loads.clone().next() else { return 0 };
-    let Space::Buffer { writable: false, alignment, .. } = p.program.memories[first.memory].space else {
-        return 0;
-    };
-    let size = first.ty.size();
-    let run = (0..16 / size).zip(loads).take_while(|&(index, (_, address))| {
-        address.has_indices_of(first)
-            && (address.ty, address.offset) == (first.ty, first.offset + index * size)
-    });
-    let regs = Vec::from_iter(run.map(|(_, (reg, _))| reg));
-    let steps = first.indices.iter().fold(alignment | first.offset, |steps, index| steps | index.stride);
-    let count = (1 << regs.len().ilog2()).min((1 << steps.trailing_zeros()) / size as usize);
-
-    p.line("{");
-    line!(p, "const ReadOnly<{}, {count}> loaded(&{});", stored_type(first.ty), p.access(first, false));
-    for (index, reg) in regs[..count].iter().enumerate() {
-        let cast = if first.ty == Scalar::F16 { "f16_from_u32" } else { "" };
-        line!(p, "r{reg} = {cast}(loaded.of[{index}]);");
-    }
-    p.line("}");
-    count
 }
