@@ -1,5 +1,7 @@
 //! Kernels on the CPU backend, beside the same kernels on a software Vulkan driver and beside rayon.
 
+mod building;
+mod inner_loops;
 mod opencl;
 mod overtaking;
 mod spirv_size;
@@ -8,7 +10,9 @@ mod suite;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+pub use building::building;
 use crossrhi::{Buffer, CommandList, Kernel, Memory, Stream, cpu};
+pub use inner_loops::inner_loops;
 pub use overtaking::overtaking;
 use rayon::prelude::*;
 pub use spirv_size::spirv_size;

@@ -59,6 +59,8 @@ pub const ALL: &[(&str, Row)] = &[
     ("cpu-wgsl", kernels::cpu_kernels),
     ("cpu-suite", kernels::suite),
     ("spirv-size", kernels::spirv_size),
+    ("inner-loops", kernels::inner_loops),
+    ("building", kernels::building),
     ("cpu-overtaking", kernels::overtaking),
     ("many-buffers", scale::many_buffers),
     ("many-commands", scale::many_commands),

@@ -142,7 +142,7 @@ fn features(info: &AdapterInfo) -> Vec<(&'static str, bool)> {
     named!(
         info.features, bool::from:
         timestamps, buffer_addresses, pinning, transfer_queue, managed_memory, priorities, float16, float64,
-        int64, int64_atomics, subgroups, indirect_dispatch, textures, image_arrays, nonuniform_image_arrays,
+        int64, int64_atomics, float32_atomics, subgroups, indirect_dispatch, textures, image_arrays, nonuniform_image_arrays,
         cube_arrays, rendering, polygon_modes, independent_blend, presentation, indirect_first_instance
     )
 }
@@ -152,7 +152,8 @@ fn limits(info: &AdapterInfo) -> Vec<(&'static str, Value)> {
         info.limits, Value::from:
         max_buffer_size, max_buffer_alignment, max_copy_rows, binding_alignment, max_binding_size,
         max_inline_binding_size, max_bindings, max_constants_size, max_groups, max_total_groups,
-        max_workgroup_size, max_workgroup_invocations, max_workgroup_memory, max_busy_ranges,
+        max_workgroup_size, max_workgroup_invocations, max_workgroup_memory, min_subgroup_size,
+        max_subgroup_size, max_busy_ranges,
         max_image_extent_1d, max_image_extent_2d, max_image_extent_3d, max_image_layers, max_sets,
         max_anisotropy, max_lod_bias, max_color_targets, max_target_extent, max_vertex_buffers,
         max_vertex_attributes, max_vertex_stride, max_line_width, max_indirect_draws

@@ -44,7 +44,7 @@ fn describe() -> AdapterInfo {
     info.options = vec!["staged", "jitter", "simd128", "simd256", "threadsN"];
     (info.features.timestamps, info.features.buffer_addresses, info.features.pinning) = (true, true, true);
     (info.features.float16, info.features.float64) = (true, true);
-    info.features.indirect_dispatch = true;
+    (info.features.indirect_dispatch, info.features.subgroups) = (true, true);
     (info.features.int64, info.features.int64_atomics) = (true, true);
 
     let (limits, addressable) = (&mut info.limits, isize::MAX as u64);
@@ -58,6 +58,7 @@ fn describe() -> AdapterInfo {
     limits.max_workgroup_size = [1024, 1024, 64];
     limits.max_workgroup_invocations = 1024;
     limits.max_workgroup_memory = 64 << 10;
+    (limits.min_subgroup_size, limits.max_subgroup_size) = (4, crate::compiler::extensions(u32::MAX).0);
     info
 }
 

@@ -35,7 +35,7 @@ struct SystemCompiler {
 
 /// The words in this processor's widest vector of at most `max_lanes`, and the options for the extensions that go with it.
 /// With `-march=native`, a cache that machines share could not tell those apart.
-fn extensions(max_lanes: u32) -> (u32, Vec<&'static str>) {
+pub(crate) fn extensions(max_lanes: u32) -> (u32, Vec<&'static str>) {
     let levels: &[(u32, &[Option<&'static str>])] = cfg_select! {
         target_arch = "x86_64" => {{
             macro_rules! detected {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use rhi_core::backend::{Backend, Compiler, NativeAdapter, NativeDevice, Options};
 use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, Result, ensure};
 
+use crate::compiler::WARP_SIZE;
 use crate::context::Context;
 use crate::device::CudaDevice;
 use crate::driver::{CUdevice, CUdevice_attribute as Attribute, CUuuid, Driver, call, dotted};
@@ -123,6 +124,9 @@ impl Card {
         (features.timestamps, features.buffer_addresses) = (true, true);
         (features.float16, features.float64, features.int64, features.int64_atomics) =
             (true, true, true, true);
+        // Before Volta, threads can only meet at one and the same instruction.
+        features.subgroups = get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 7;
+        features.float32_atomics = true;
         features.pinning = has(Attribute::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)?;
         features.transfer_queue = has(Attribute::CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT)?;
         features.priorities = has(Attribute::CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)?;
@@ -144,6 +148,7 @@ impl Card {
         (limits.max_bindings, limits.max_constants_size) = (MAX_BINDINGS, MAX_CONSTANTS);
         limits.max_workgroup_invocations = get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         limits.max_workgroup_memory = get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
+        (limits.min_subgroup_size, limits.max_subgroup_size) = (WARP_SIZE, WARP_SIZE);
         limits.max_groups = [
             get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
             get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,

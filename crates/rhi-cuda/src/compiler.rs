@@ -15,6 +15,8 @@ const OPTIONS: [&str; 1] = ["--disable-warnings"];
 /// The oldest architecture that every NVRTC from 12 to 13 knows. Any later card runs its PTX.
 const PORTABLE: u32 = 75;
 
+pub(crate) const WARP_SIZE: u32 = 32;
+
 struct CudaCompiler {
     nvrtc: &'static Nvrtc,
     target: Target,
@@ -34,6 +36,10 @@ pub(crate) fn named(name: &str) -> Option<Result<Arc<dyn Compiler>>> {
 impl Compiler for CudaCompiler {
     fn language(&self) -> Language {
         Language::CudaC
+    }
+
+    fn simd_lanes(&self) -> u32 {
+        WARP_SIZE
     }
 
     fn identity(&self) -> Result<String> {

@@ -6,6 +6,7 @@ use rhi_core::backend::{Backend, Costs, Release};
 use rhi_core::{AdapterInfo, AdapterKind, HandleKind, HandleKinds, HeapUsage, Result, ensure, error};
 
 use crate::Hsa;
+use crate::compiler::{adds_floats_atomically, wavefront_size};
 use crate::kernel::{BINDING_ALIGNMENT, MAX_BINDINGS, MAX_CONSTANTS};
 use crate::pool::{Link, Pool, PoolKind};
 use crate::runtime::{Runtime, call, list, query, text};
@@ -122,6 +123,8 @@ impl Agent<'_> {
         (features.float16, features.float64, features.int64, features.int64_atomics) =
             (true, true, true, true);
         (features.transfer_queue, features.priorities) = (true, true);
+        (features.subgroups, features.float32_atomics) = (true, adds_floats_atomically(target));
+        [limits.min_subgroup_size, limits.max_subgroup_size] = [wavefront_size(target); 2];
         features.imports = HandleKinds::NONE.with(HandleKind::DmaBuf).with(HandleKind::OpaqueFd);
         if !memory.on_host && self.runtime.export().is_some() {
             features.exports = HandleKinds::NONE.with(HandleKind::DmaBuf);

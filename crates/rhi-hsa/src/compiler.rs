@@ -16,14 +16,25 @@ const OVERRIDE: &str = "RHI_CLANG";
 /// The versions that distributions put in clang's name. The plain name is often an older one, which lacks recent GPUs.
 const VERSIONS: std::ops::RangeInclusive<u32> = 15..=23;
 const PACKAGES: &str = "ROCm's LLVM, or clang and lld (Debian: clang-19 and lld-19)";
-const OPTIONS: &str =
-    "-x c -std=gnu11 -target amdgcn-amd-amdhsa -nogpulib -O3 -fno-strict-aliasing -fno-math-errno -w -o - -";
+/// The hardware's float atomics are only unsafe on fine-grained memory, which a kernel with atomics never gets.
+const OPTIONS: &str = "-x c -std=gnu11 -target amdgcn-amd-amdhsa -nogpulib -O3 -fno-strict-aliasing -fno-math-errno \
+    -munsafe-fp-atomics -w -o - -";
 /// This pass folds a sign extension into a float instruction. In clang 19 that negates the operand instead.
 const NO_SDWA: [&str; 2] = ["-mllvm", "-amdgpu-sdwa-peephole=false"];
 
 struct Clang {
     tool: Tool,
     target: String,
+}
+
+/// What clang builds for: 32 from `gfx10` on, and 64 before.
+pub(crate) fn wavefront_size(target: &str) -> u32 {
+    if target.starts_with("gfx1") { 32 } else { 64 }
+}
+
+/// Whether the target has an instruction that adds to a float in global memory and returns the old value.
+pub(crate) fn adds_floats_atomically(target: &str) -> bool {
+    ["gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"].iter().any(|family| target.starts_with(family))
 }
 
 /// The compiler for a target such as `gfx90a` or `gfx90a:xnack-`.
@@ -81,6 +92,10 @@ fn workgroup_size(source: &[u8]) -> Vec<String> {
 impl Compiler for Clang {
     fn language(&self) -> Language {
         Language::AmdgcnC
+    }
+
+    fn simd_lanes(&self) -> u32 {
+        wavefront_size(&self.target)
     }
 
     fn identity(&self) -> Result<String> {

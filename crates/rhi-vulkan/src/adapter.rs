@@ -132,6 +132,7 @@ impl Adapter {
             ext::depth_range_unrestricted::NAME,
             ext::memory_budget::NAME,
             ext::robustness2::NAME,
+            ext::shader_atomic_float::NAME,
             khr::portability_subset::NAME,
         ];
         let swapchain = instance.surfaces.contains(&khr::surface::NAME).then_some(khr::swapchain::NAME);
@@ -188,7 +189,7 @@ impl Adapter {
         info.limits = limits(&properties.limits, largest, &quirks);
         info.features.timestamps = families.general.timestamp_bits > 0;
         info.features.buffer_addresses = features.buffer_addresses();
-        features.describe_kernels(&mut info.features);
+        features.describe_kernels(&mut info);
         features.describe_graphics(families.general.draws, &mut info);
         info.features.presentation = info.features.rendering && extensions.contains(&khr::swapchain::NAME);
         info.features.pinning = import_alignment.is_some();

@@ -45,6 +45,7 @@ mod raw;
 mod reflect;
 mod shader;
 mod sharing;
+mod specialize;
 mod stream;
 mod validation;
 
@@ -61,6 +62,7 @@ pub use embed::{
 pub use kernel::load_spirv;
 pub use pipeline_cache::{load_pipeline_cache, save_pipeline_cache};
 pub use shader::load_spirv_shader;
+pub use specialize::specialize;
 
 /// The backend, for a [`Registry`](rhi_core::Registry). It loads the driver when first asked for adapters.
 #[derive(Clone, Copy, Debug, Default)]

@@ -26,9 +26,15 @@ impl Target {
 }
 
 impl From<Language> for Target {
-    /// With no compiler to ask, the host is taken to have AVX2's width. The C is right on any processor.
+    /// With no compiler to ask, the host is taken to have AVX2's width, and its C is right on any processor. An AMD GPU is
+    /// taken to have wavefronts of 64.
     fn from(language: Language) -> Self {
-        Self { language, lanes: 8 }
+        let lanes = match language {
+            Language::CudaC => 32,
+            Language::AmdgcnC => 64,
+            _ => 8,
+        };
+        Self { language, lanes }
     }
 }
 
@@ -72,7 +78,8 @@ fn run(
     let module = check::check(&syntax::parse(text)?)?;
     let entry = Entry::new(&module, desc, wanted)?;
     let info = device.map_or_else(|| any_device(language), |device| device.info().clone());
-    let support = Support { language, info: &info, name: device.map_or("this target", Device::selector) };
+    let support =
+        Support { language, lanes, info: &info, name: device.map_or("this target", Device::selector) };
     check_workgroup_size(entry.workgroup_size()?, &info)?;
 
     let Lowered { program, handle_indices, derivatives } = lower(&entry, &support)?;

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: builds the benchmark, which is a workspace of its own, and runs it on each
 //! Vulkan, CUDA and HSA lane. A whole run writes its figures into the manual.
 
+mod disassemblers;
 mod opencl;
 mod page;
 
@@ -14,7 +15,7 @@ use crate::{cargo, process};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// First install the OpenCL runtimes that kernels on the CPU are timed beside, which take about 1 GB
+    /// First install two disassemblers, and the OpenCL runtimes that kernels on the CPU are timed beside: about 1 GB
     #[arg(long)]
     setup: bool,
     /// Run only on this lane
@@ -35,6 +36,7 @@ fn only_rows(lane: &Lane) -> Option<&'static [&'static str]> {
 pub(crate) fn run(options: &Options) -> Result<()> {
     if options.setup {
         opencl::install()?;
+        disassemblers::install()?;
     }
     let mut lanes: Vec<_> = LANES
         .iter()
@@ -77,6 +79,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         command.args(["--backend", lane.backend, "--json"]).arg(&results);
         command.args((lane.driver == Driver::NoOp).then_some("--no-op"));
         opencl::offer(&mut command, scratch.path())?;
+        disassemblers::offer(&mut command);
         let filter = options.filter.clone().or(only_rows(lane).map(|rows| rows.join(",")));
         environment.apply(command.arg("--rhi").arg(&rhi).arg("--").args(filter));
         process::run(&mut command)?;

@@ -22,7 +22,7 @@ const MOST_ERROR: f64 = 1e-3;
 
 /// A kernel of this folder. It reads two buffers and writes a third.
 pub(super) struct Work {
-    name: &'static str,
+    pub(super) name: &'static str,
     pub(super) title: &'static str,
     pub(super) wgsl: &'static str,
     n: u32,

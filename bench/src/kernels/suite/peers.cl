@@ -1,6 +1,8 @@
 // The kernels of this folder in OpenCL C, statement for statement. They check no index.
 // Indices are signed and vectors are taken apart, since the runtimes vectorise those forms better.
+// `gpu_peers.h` stands in for this first part on CUDA and AMD.
 
+#ifdef __OPENCL_VERSION__
 #ifdef cl_khr_fp16
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define LOAD_HALF(i, a) (float)a[i]
@@ -12,6 +14,9 @@
     kernel __attribute__((reqd_work_group_size(x, y, 1))) \
     void name(global const T *restrict a, global const U *restrict b, global U *restrict out, int n)
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define FLOAT4 (float4)
+#endif
+
 #define TREE(SIZE, combined) \
     BARRIER; \
     for (int step = SIZE / 2; step > 0; step >>= 1) { \
@@ -165,5 +170,5 @@ KERNEL(n_body, float4, float4, 64, 1) {
         float nearness = rsqrt(x * x + y * y + z * z + 0.01f), weight = a[other].w * nearness * nearness * nearness;
         pull_x += x * weight, pull_y += y * weight, pull_z += z * weight;
     }
-    out[own] = (float4)(pull_x, pull_y, pull_z, 0);
+    out[own] = FLOAT4(pull_x, pull_y, pull_z, 0);
 }

@@ -46,7 +46,7 @@ pub trait Compiler: Send + Sync {
     /// What it builds from.
     fn language(&self) -> Language;
 
-    /// For [`Language::HostC`], how many words of 32 bits a vector register of the target holds.
+    /// For a dialect of C, the invocations of a subgroup. On the host, a vector register holds so many words of 32 bits.
     fn simd_lanes(&self) -> u32 {
         4
     }

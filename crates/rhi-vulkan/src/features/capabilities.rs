@@ -1,7 +1,7 @@
 //! The SPIR-V that a device's features permit.
 
 use ash::vk;
-use rhi_core::{Result, ensure, error};
+use rhi_core::{AdapterInfo, Result, ensure, error};
 use spirv::Capability;
 
 use super::{Features, Subset};
@@ -44,7 +44,7 @@ pub(super) struct FloatControls {
 
 impl Features {
     /// Says which types and operations kernels can have.
-    pub(crate) fn describe_kernels(&self, features: &mut rhi_core::Features) {
+    pub(crate) fn describe_kernels(&self, AdapterInfo { features, limits, .. }: &mut AdapterInfo) {
         use Capability as C;
         let all =
             |capabilities: &[Capability]| capabilities.iter().all(|&capability| self.allows(capability));
@@ -54,6 +54,8 @@ impl Features {
         features.int64 = all(&[C::Int64]);
         features.int64_atomics = features.int64
             && self.v12.shader_buffer_int64_atomics & self.v12.shader_shared_int64_atomics == vk::TRUE;
+        features.float32_atomics = all(&[C::AtomicFloat32AddEXT]);
+        [limits.min_subgroup_size, limits.max_subgroup_size] = [self.subgroup_size; 2];
         features.subgroups = all(&[
             C::GroupNonUniform,
             C::GroupNonUniformVote,
@@ -83,7 +85,9 @@ impl Features {
             );
         }
         for name in &needs.extensions {
-            let known = EXTENSIONS_1_2.contains(&&**name) || has_1_3 && EXTENSIONS_1_3.contains(&&**name);
+            let known = EXTENSIONS_1_2.contains(&&**name)
+                || self.has_float_atomics() && name == "SPV_EXT_shader_atomic_float_add"
+                || has_1_3 && EXTENSIONS_1_3.contains(&&**name);
             ensure!(known, Unsupported, "it needs the extension {name}, which is off");
         }
         ensure!(
@@ -124,6 +128,13 @@ impl Features {
             C::Int16 => v10.shader_int16,
             C::Int8 => v12.shader_int8,
             C::Int64Atomics => v12.shader_buffer_int64_atomics | v12.shader_shared_int64_atomics,
+            C::AtomicFloat32AddEXT => {
+                let has = &self.atomic_float;
+                has.shader_buffer_float32_atomics
+                    & has.shader_buffer_float32_atomic_add
+                    & has.shader_shared_float32_atomics
+                    & has.shader_shared_float32_atomic_add
+            }
             C::StorageBuffer16BitAccess => v11.storage_buffer16_bit_access,
             C::UniformAndStorageBuffer16BitAccess => v11.uniform_and_storage_buffer16_bit_access,
             C::StoragePushConstant16 => v11.storage_push_constant16,

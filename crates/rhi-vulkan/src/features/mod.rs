@@ -18,10 +18,12 @@ pub(crate) struct Features {
     v12: vk::PhysicalDeviceVulkan12Features<'static>,
     v13: vk::PhysicalDeviceVulkan13Features<'static>,
     robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
+    atomic_float: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
     /// The device has only part of Vulkan, and `subset` says which.
     is_subset: bool,
     subset: vk::PhysicalDevicePortabilitySubsetFeaturesKHR<'static>,
     subgroups: vk::SubgroupFeatureFlags,
+    subgroup_size: u32,
     float_controls: FloatControls,
 }
 
@@ -83,6 +85,10 @@ of_use! {
     robustness as PhysicalDeviceRobustness2FeaturesEXT {
         robust_buffer_access2
     }
+    atomic_float as PhysicalDeviceShaderAtomicFloatFeaturesEXT {
+        shader_buffer_float32_atomics shader_buffer_float32_atomic_add
+        shader_shared_float32_atomics shader_shared_float32_atomic_add
+    }
     subset as PhysicalDevicePortabilitySubsetFeaturesKHR {
         mutable_comparison_samplers shader_sample_rate_interpolation_functions sampler_mip_lod_bias
         multisample_array_image point_polygons separate_stencil_mask_ref
@@ -119,6 +125,10 @@ impl Features {
         if offered.has(ext::robustness2::NAME) {
             all = all.push_next(&mut robustness);
         }
+        let mut atomic_float = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
+        if offered.has(ext::shader_atomic_float::NAME) {
+            all = all.push_next(&mut atomic_float);
+        }
         let mut subset = vk::PhysicalDevicePortabilitySubsetFeaturesKHR::default();
         let is_subset = offered.has(khr::portability_subset::NAME);
         if is_subset {
@@ -131,8 +141,21 @@ impl Features {
         v12.vulkan_memory_model &= v12.vulkan_memory_model_device_scope;
         let (subgroups, float_controls) =
             (properties_11.subgroup_supported_operations, FloatControls::new(properties_12));
-        Self { version, v10, v11, v12, v13, robustness, is_subset, subset, subgroups, float_controls }
-            .narrowed()
+        Self {
+            version,
+            v10,
+            v11,
+            v12,
+            v13,
+            robustness,
+            atomic_float,
+            is_subset,
+            subset,
+            subgroups,
+            subgroup_size: properties_11.subgroup_size,
+            float_controls,
+        }
+        .narrowed()
     }
 
     /// The names of those that are on.
@@ -146,14 +169,24 @@ impl Features {
 
     /// Chains the features to `info`, which leaves them fit for nothing else.
     pub(crate) fn enable<'a>(&'a mut self, info: vk::DeviceCreateInfo<'a>) -> vk::DeviceCreateInfo<'a> {
+        let has_float_atomics = self.has_float_atomics();
         let mut info = info.enabled_features(&self.v10).push_next(&mut self.v11).push_next(&mut self.v12);
         if self.robustness.robust_buffer_access2 == vk::TRUE {
             info = info.push_next(&mut self.robustness);
+        }
+        if has_float_atomics {
+            info = info.push_next(&mut self.atomic_float);
         }
         if self.is_subset {
             info = info.push_next(&mut self.subset);
         }
         if self.version >= vk::API_VERSION_1_3 { info.push_next(&mut self.v13) } else { info }
+    }
+
+    /// Whether any feature of `VK_EXT_shader_atomic_float` is on.
+    pub(crate) fn has_float_atomics(&self) -> bool {
+        self.atomic_float.shader_buffer_float32_atomics | self.atomic_float.shader_shared_float32_atomics
+            == vk::TRUE
     }
 
     pub(crate) fn timeline_semaphores(&self) -> bool {

@@ -4,10 +4,13 @@ mod gpu;
 mod host;
 mod printer;
 
+use std::collections::BTreeSet;
+
 use rhi_core::backend::Language;
 
+use self::printer::{c_name, c_type};
 use crate::fault::{Result, Span, fault};
-use crate::ir::{Func, Op, Program, Stmt, walk};
+use crate::ir::{Func, Native, Op, Program, Stmt, walk};
 use crate::pass;
 use crate::pass::uniformity::Uniformity;
 
@@ -18,7 +21,20 @@ const HALF: &str = include_str!("prelude/half.h");
 const NATIVE: &str = include_str!("prelude/native.h");
 const TRANSCENDENTAL: &str = include_str!("prelude/transcendental.h");
 
-/// On the host, up to `lanes` invocations run side by side.
+/// Defines the reductions and scans that a program has, with the macro of a prelude for subgroups.
+fn scans(program: &Program) -> String {
+    let mut lines = BTreeSet::new();
+    walk(&program.body, &mut |stmt| {
+        if let Stmt::Let(reg, Op::Native { function: Native::Subgroup(function), .. }) = stmt
+            && let Some((_, func)) = function.scan()
+        {
+            lines.insert(format!("SCANS({}, {})\n", c_name(func), c_type(program.regs[*reg].ty)));
+        }
+    });
+    lines.into_iter().collect()
+}
+
+/// A subgroup has `lanes` invocations. On the host, up to so many run side by side.
 pub(crate) fn emit(
     mut program: Program,
     uniformity: &Uniformity,
@@ -42,7 +58,7 @@ pub(crate) fn emit(
     };
     let proofs = pass::finish(&mut program)?;
     if language != Language::HostC {
-        return Ok(gpu::kernel(&program, &proofs, language, &prelude.join("\n")));
+        return Ok(gpu::kernel(&program, uniformity, &proofs, language, prelude.join("\n"), lanes));
     }
     let mut casts_f16 = false;
     walk(&program.body, &mut |stmt| {

@@ -5,9 +5,11 @@ use std::fmt::{self, Write};
 
 use rhi_core::backend::Language;
 
-use super::gpu;
+use super::gpu::masks::{self, Masks};
+use super::gpu::{runs, unchecked};
 use crate::ir::{
-    Address, Atomic, Func, Index, Input, Label, Load, Memory, Op, Program, Reg, Scalar, Space, Stmt, walk,
+    Address, Atomic, Func, Index, Input, Label, Load, Memory, Native, Op, Program, Reg, Scalar, Space, Stmt,
+    walk,
 };
 use crate::pass::strides::Strided;
 
@@ -36,11 +38,13 @@ pub(super) struct Printer<'a> {
     pub(super) private_lane: &'static str,
     /// Conditions that the compiler must not see into.
     pub(super) hidden: HashSet<Reg>,
-    /// The loops whose first turns [run unchecked](gpu::unchecked).
+    /// The loops whose first turns [run unchecked](unchecked).
     pub(super) strided: HashMap<Label, Strided<'a>>,
     /// In those turns: the condition that is known to hold, and the text of each index that is known to be in range.
     pub(super) assumed: Option<Reg>,
     pub(super) proven: HashMap<Reg, String>,
+    /// Set wherever a GPU must keep track of a subgroup's active invocations.
+    pub(super) masks: Option<Masks<'a>>,
     /// Tells apart the labels, from `first_copied` on, of statements that are printed more than once.
     pub(super) copy: usize,
     pub(super) first_copied: Label,
@@ -119,6 +123,7 @@ impl<'a> Printer<'a> {
             strided: HashMap::new(),
             assumed: None,
             proven: HashMap::new(),
+            masks: None,
             copy: 0,
             first_copied: 0,
             jumped_to: HashSet::new(),
@@ -312,7 +317,10 @@ impl<'a> Printer<'a> {
                     }
                 }
             }
-            Op::Native { .. } => unreachable!("tokens are dropped, and the others refused"),
+            Op::Native { function: Native::Subgroup(function), operands, .. } => {
+                masks::operation(self, *function, operands)
+            }
+            Op::Native { .. } => unreachable!("tokens are dropped, and the others are only for SPIR-V"),
         };
         match op {
             _ if ty != Scalar::F16 => value,
@@ -354,7 +362,7 @@ impl<'a> Printer<'a> {
     /// `next` is the label that control comes to by falling off the end.
     pub(super) fn body(&mut self, mut body: &[Stmt], next: Option<Label>) {
         while let Some(stmt) = body.first() {
-            let run = gpu::runs::write(self, body);
+            let run = runs::write(self, body);
             if run == 0 {
                 self.stmt(stmt, next);
             }
@@ -370,6 +378,7 @@ impl<'a> Printer<'a> {
             Stmt::Store(address, value) => line!(self, "{}", self.store(address, *value)),
             Stmt::Barrier(..) => self.line("barrier();"),
             Stmt::If(condition, _, body) => {
+                masks::branch(self, *condition);
                 let value = if self.assumed == Some(*condition) { "1".into() } else { self.reg(*condition) };
                 let is_hidden = self.hidden.contains(condition) && self.assumed != Some(*condition);
                 let value = if is_hidden { format!("opaque({value})") } else { value };
@@ -377,12 +386,12 @@ impl<'a> Printer<'a> {
                 self.body(body, None);
                 self.line("}");
             }
-            Stmt::Scope(label, body) => {
-                self.body(body, Some(*label));
-                self.label(*label);
-            }
+            Stmt::Scope(label, body) => masks::scope(self, *label, |p| {
+                p.body(body, Some(*label));
+                p.label(*label);
+            }),
             Stmt::Loop(entry, body) => {
-                gpu::unchecked::write(self, program.edges[*entry].label, body);
+                unchecked::write(self, program.edges[*entry].label, body);
                 let is_guarded = self.guarded.contains(&program.edges[*entry].label);
                 self.line(if is_guarded {
                     "for (u64 turns = ~0ull; turns; turns--) {"
@@ -393,7 +402,10 @@ impl<'a> Printer<'a> {
                 self.line("}");
             }
             Stmt::Jump(edge) if next == Some(program.edges[*edge].label) => {}
-            Stmt::Jump(edge) => self.goto(program.edges[*edge].label),
+            Stmt::Jump(edge) => {
+                masks::jump(self, program.edges[*edge].label);
+                self.goto(program.edges[*edge].label);
+            }
         }
     }
 }

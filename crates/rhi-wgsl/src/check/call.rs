@@ -107,12 +107,14 @@ impl<'a> Checker<'a> {
             }
             (Intrinsic::Atomic(function), &Type::Atomic(scalar)) => {
                 let value = Type::Scalar(scalar);
-                Some(match function {
-                    Atomic::Load => (vec![], value),
-                    Atomic::Store => (vec![value], Type::Void),
-                    Atomic::CompareExchange => (vec![value.clone(); 2], exchange_result(value)),
-                    _ => (vec![value.clone()], value),
-                })
+                match function {
+                    Atomic::Load => Some((vec![], value)),
+                    Atomic::Store => Some((vec![value], Type::Void)),
+                    Atomic::Exchange | Atomic::Add | Atomic::Sub => Some((vec![value.clone()], value)),
+                    _ if scalar.is_float() => None,
+                    Atomic::CompareExchange => Some((vec![value.clone(); 2], exchange_result(value))),
+                    _ => Some((vec![value.clone()], value)),
+                }
             }
             _ => None,
         };

@@ -93,7 +93,10 @@ impl<'a> Checker<'a> {
                 );
                 shape.with_scalar(scalar)
             }
-            ("atomic", [of]) => Type::Atomic(self.scalar_type(of, Scalar::is_integer, "an integer")?),
+            ("atomic", [of]) => {
+                let fits = |scalar: Scalar| scalar.is_integer() || scalar == Scalar::F32;
+                Type::Atomic(self.scalar_type(of, fits, "an integer or f32")?)
+            }
             ("array", [element, count @ ..]) if count.len() < 2 => {
                 let ty = self.ty(element)?;
                 let is_sized =

@@ -175,6 +175,10 @@ impl Memory {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Program {
     pub(crate) workgroup_size: [u32; 3],
+    /// It uses subgroups, if only their size.
+    pub(crate) has_subgroups: bool,
+    /// Otherwise an `atomic<f32>` is accessed as a `u32`.
+    pub(crate) has_float_atomics: bool,
     pub(crate) memories: Vec<Memory>,
     pub(crate) handles: Vec<Handle>,
     pub(crate) inputs: Vec<Port>,

@@ -59,14 +59,14 @@ pub(crate) struct Derivative {
     pub(crate) is_fine: Option<bool>,
 }
 
-/// The first operand is the value, and any second one chooses an invocation.
+/// The first operand is the value, and any second one chooses an invocation. In C, that of a reduction or a scan is its identity.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Subgroup {
     Barrier,
     Elect,
     All,
     Any,
-    /// Gives a `Tuple` of four words.
+    /// Gives a `Tuple` of four words, or in C a `U64`.
     Ballot,
     Reduce(Func),
     InclusiveScan(Func),
@@ -80,6 +80,18 @@ pub(crate) enum Subgroup {
     QuadBroadcast,
     /// Along x, along y or diagonally, numbered from 0.
     QuadSwap(u32),
+}
+
+impl Subgroup {
+    /// If it is a reduction or a scan, the preludes' name for its kind, and its function.
+    pub(crate) fn scan(self) -> Option<(&'static str, Func)> {
+        match self {
+            Self::Reduce(func) => Some(("reduce", func)),
+            Self::InclusiveScan(func) => Some(("inclusive", func)),
+            Self::ExclusiveScan(func) => Some(("exclusive", func)),
+            _ => None,
+        }
+    }
 }
 
 /// A texture, a sampler, or an array of either.

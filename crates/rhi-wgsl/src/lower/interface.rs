@@ -33,6 +33,9 @@ impl Lowerer<'_> {
         let is_shared = matches!(builtin, Some(Builtin::SubgroupSize | Builtin::NumSubgroups));
         if is_shared || matches!(builtin, Some(Builtin::SubgroupId | Builtin::SubgroupInvocationId)) {
             self.use_subgroups(span)?;
+            if let Some(reg) = builtin.and_then(|builtin| self.subgroup_input(builtin)) {
+                return Ok(Value::Scalar(reg));
+            }
         }
         let (port, index) = (port(name, ty, io), self.b.program.inputs.len());
         let tuple = self.b.native(Scalar::Tuple, Native::Input(index), Vec::new(), !is_shared);

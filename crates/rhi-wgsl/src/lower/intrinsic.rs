@@ -1,12 +1,12 @@
-//! Atomics, barriers, derivatives and subgroup operations.
+//! The built-in functions that are no arithmetic, and take no texture.
 
 use super::Lowerer;
 use super::memory::{Owner, Root, Value};
-use crate::fault::{Result, Span, require};
-use crate::ir::{Atomic, Barrier, Func, Input, Load, Native, Op, Reg, Stmt, Subgroup};
+use crate::fault::{Result, Span};
+use crate::ir::{Atomic, Barrier, Func, Input, Load, Native, Op, Reg, Stmt};
 use crate::numeric::Arithmetic;
 use crate::tree::{Expr, Intrinsic, Stage};
-use crate::types::{Scalar, Type};
+use crate::types::Scalar;
 
 impl Lowerer<'_> {
     /// `call` is the whole expression.
@@ -25,10 +25,7 @@ impl Lowerer<'_> {
                 vec![self.b.define(Scalar::U32, Op::Input(Input::Length(memory)))]
             }
             Intrinsic::Atomic(function) => {
-                let place = arguments[0].place();
-                let Type::Atomic(ty) = place.ty else { unreachable!("the argument has been checked") };
-                let address = self.address(place, ty).expect("an atomic lies in memory");
-                let mut regs = vec![self.b.define(ty, Op::Atomic(function, address, operands.clone()))];
+                let mut regs = vec![self.atomic(function, arguments[0].place(), operands.clone())];
                 if function == Atomic::CompareExchange {
                     regs.push(self.b.call(Func::Eq, &[regs[0], operands[0]]));
                 }
@@ -63,36 +60,5 @@ impl Lowerer<'_> {
             self.derivatives.push((self.b.native(Scalar::Token, Native::Token, Vec::new(), false), span));
         }
         Ok(())
-    }
-
-    fn subgroup(&mut self, mut function: Subgroup, arguments: &[Value], span: Span) -> Result<Vec<Reg>> {
-        self.use_subgroups(span)?;
-        let chosen = arguments.get(1).map(|index| self.b.convert(Scalar::U32, index.scalars()[0]));
-        // SPIR-V 1.4 broadcasts only from an invocation that is a constant.
-        if chosen.is_some_and(|index| self.b.known(index).is_none()) {
-            require!(function != Subgroup::QuadBroadcast, Kernel, span, "the invocation must be a constant");
-            function = if function == Subgroup::Broadcast { Subgroup::Shuffle } else { function };
-        }
-        let values = arguments.first().map_or_else(|| vec![self.b.number(Scalar::Bool, 1)], Value::scalars);
-        let native = Native::Subgroup(function);
-        Ok(match function {
-            Subgroup::Barrier | Subgroup::Elect => {
-                vec![self.b.native(Scalar::Bool, native, Vec::new(), true)]
-            }
-            Subgroup::Ballot => {
-                let tuple = self.b.native(Scalar::Tuple, native, values, true);
-                self.b.parts(tuple, Scalar::U32, 0..4)
-            }
-            _ => (values.into_iter())
-                .map(|value| {
-                    self.b.native(
-                        self.b.ty(value),
-                        native.clone(),
-                        [value].into_iter().chain(chosen).collect(),
-                        true,
-                    )
-                })
-                .collect(),
-        })
     }
 }

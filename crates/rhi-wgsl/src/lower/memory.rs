@@ -258,6 +258,10 @@ impl Lowerer<'_> {
     /// Loads a place's scalars, and leaves its arrays where they are.
     pub(super) fn read(&mut self, place: &Place, how: Load) -> Value {
         match place.ty {
+            _ if self.holds_float_bits(place) => {
+                let bits = self.read_scalar(place, Scalar::U32, how);
+                Value::Scalar(self.b.call_as(Scalar::F32, Func::F32From, &[bits]))
+            }
             Type::Scalar(ty) | Type::Atomic(ty) => Value::Scalar(self.read_scalar(place, ty, how)),
             Type::Array(_) => Value::Stored(place.clone()),
             _ => Value::Parts(
@@ -332,7 +336,7 @@ impl Lowerer<'_> {
             address.token = None;
         }
         match place.ty {
-            Type::Atomic(ty) => _ = self.b.define(ty, Op::Atomic(Atomic::Store, address, vec![value])),
+            Type::Atomic(_) => _ = self.atomic(Atomic::Store, place, vec![value]),
             _ => self.b.push(Stmt::Store(address, value)),
         }
     }

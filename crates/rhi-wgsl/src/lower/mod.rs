@@ -1,5 +1,6 @@
 //! From a checked entry point to a [`Program`], with every call inlined.
 
+mod atomic;
 mod builder;
 mod expression;
 mod globals;
@@ -7,6 +8,7 @@ mod interface;
 mod intrinsic;
 mod memory;
 mod statement;
+mod subgroup;
 mod support;
 mod texture;
 
@@ -38,7 +40,11 @@ pub(crate) fn lower(entry: &Entry<'_>, support: &Support<'_>) -> Result<Lowered>
     let mut lowerer = Lowerer {
         entry,
         support,
-        b: Builder::new(Program { workgroup_size: entry.workgroup_size()?, ..Program::default() }),
+        b: Builder::new(Program {
+            workgroup_size: entry.workgroup_size()?,
+            has_float_atomics: support.language != Language::Spirv || support.info.features.float32_atomics,
+            ..Program::default()
+        }),
         globals: HashMap::new(),
         tables: HashMap::new(),
         arrays: HashMap::new(),

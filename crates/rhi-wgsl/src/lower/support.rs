@@ -11,6 +11,8 @@ use crate::types::{Scalar, TextureClass, Type};
 /// What code is generated for.
 pub(crate) struct Support<'a> {
     pub(crate) language: Language,
+    /// In C, the invocations of a subgroup.
+    pub(crate) lanes: u32,
     pub(crate) info: &'a AdapterInfo,
     /// What messages call it.
     pub(crate) name: &'a str,
@@ -88,13 +90,8 @@ impl Support<'_> {
 }
 
 impl Lowerer<'_> {
-    pub(super) fn use_subgroups(&self, span: Span) -> Result<()> {
-        require!(
-            self.support.language == Language::Spirv,
-            Unsupported,
-            span,
-            "subgroup operations run only on Vulkan"
-        );
+    pub(super) fn use_subgroups(&mut self, span: Span) -> Result<()> {
+        self.b.program.has_subgroups = true;
         require!(
             self.entry.stage == Stage::Compute,
             Unsupported,

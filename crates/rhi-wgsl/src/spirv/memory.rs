@@ -53,8 +53,12 @@ impl Memories {
             Stmt::Let(_, Op::Input(Input::Length(memory))) => _ = used.insert(*memory),
             _ => used.extend(stmt.address().map(|address| address.memory)),
         });
-        let mut types =
-            Types { w, structures: HashMap::new(), is_coherent: has_barrier(program, Barrier::Storage) };
+        let mut types = Types {
+            w,
+            structures: HashMap::new(),
+            is_coherent: has_barrier(program, Barrier::Storage),
+            has_float_atomics: program.has_float_atomics,
+        };
         let declared = program.memories.iter().enumerate().map(|(index, memory)| match memory.space {
             // The backend counts a uniform buffer that is not declared as a storage buffer.
             Space::Buffer { is_uniform: true, .. } => {
@@ -80,6 +84,7 @@ struct Types<'w> {
     /// Each structure, with a layout or without.
     structures: HashMap<(*const Struct, bool), Id>,
     is_coherent: bool,
+    has_float_atomics: bool,
 }
 
 impl Types<'_> {
@@ -121,6 +126,7 @@ impl Types<'_> {
 
     fn of(&mut self, ty: &Type, has_layout: bool) -> Id {
         match ty {
+            Type::Atomic(Scalar::F32) if !self.has_float_atomics => self.w.scalar(Scalar::U32),
             Type::Scalar(scalar) | Type::Atomic(scalar) => self.w.scalar(*scalar),
             Type::Vector(scalar, width) => self.w.vector(*scalar, *width),
             Type::Struct(structure) => {
@@ -350,6 +356,10 @@ impl Emitter<'_> {
             }
             (Atomic::Load, _) => Code::AtomicLoad,
             (Atomic::Exchange, _) => Code::AtomicExchange,
+            (Atomic::Add, _) if address.ty.is_float() => {
+                self.w.need(Capability::AtomicFloat32AddEXT);
+                Code::AtomicFAddEXT
+            }
             (Atomic::Add, _) => Code::AtomicIAdd,
             (Atomic::Sub, _) => Code::AtomicISub,
             (Atomic::And, _) => Code::AtomicAnd,

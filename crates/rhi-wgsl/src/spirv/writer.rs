@@ -78,8 +78,13 @@ impl Writer {
         let signature = self.declare(Op::TypeFunction, &[void]);
         let mut all = Section(vec![spirv::MAGIC_NUMBER, VERSION, 0, self.bound, 0]);
         self.capabilities.iter().for_each(|&capability| all.write(Op::Capability, &[&[capability as u32]]));
-        if self.capabilities.contains(&Capability::ShaderNonUniform) {
-            all.write(Op::Extension, &[&string("SPV_EXT_descriptor_indexing")]);
+        for (capability, extension) in [
+            (Capability::ShaderNonUniform, "SPV_EXT_descriptor_indexing"),
+            (Capability::AtomicFloat32AddEXT, "SPV_EXT_shader_atomic_float_add"),
+        ] {
+            if self.capabilities.contains(&capability) {
+                all.write(Op::Extension, &[&string(extension)]);
+            }
         }
         all.write(Op::ExtInstImport, &[&[GLSL], &string("GLSL.std.450")]);
         all.write(Op::MemoryModel, &[&[AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32]]);

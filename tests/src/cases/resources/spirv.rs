@@ -1,17 +1,18 @@
 //! Sets whose layouts are read from SPIR-V, which `cargo xtask kernels` builds from GLSL.
 
 use crossrhi::reflect::ShaderStage;
-use crossrhi::vulkan::{load_spirv, load_spirv_shader};
+use crossrhi::vulkan::{load_spirv, load_spirv_shader, specialize};
 use crossrhi::{CompareOp, Dispatch, Filter, Format, ImageDesc, Memory, ResourceSetDesc, SamplerDesc};
 
 use super::probe::{RGBA, mapped};
 use super::shaders::{cover, open_rendering};
-use super::{open_textured, set};
+use super::{open_textured, run, set};
 use crate::check::refused;
-use crate::{Case, Target, Verdict, assert_computed_eq, cases};
+use crate::{Case, Target, Verdict, assert_computed_eq, cases, require};
 
 const SETS: &[u8] = include_bytes!("../../../kernels/sets.spv");
 const SPLIT: &[u8] = include_bytes!("../../../kernels/split.spv");
+const SPECIALIZED: &[u8] = include_bytes!("../../../kernels/specialized.spv");
 const CORNERS: &[u8] = include_bytes!("../../../kernels/corners.spv");
 const TEXTURED: &[u8] = include_bytes!("../../../kernels/textured.spv");
 
@@ -19,8 +20,26 @@ pub(super) fn cases() -> Vec<Case> {
     cases!["resources":
         device(glsl_binds_combined_samplers_in_several_sets).only("vulkan"),
         device(glsl_buffers_in_several_sets_keep_their_limits).only("vulkan"),
+        device(glsl_takes_specialisation_constants_and_adds_floats_atomically).only("vulkan"),
         device(glsl_shaders_draw_with_y_down).only("vulkan"),
     ]
+}
+
+fn glsl_takes_specialisation_constants_and_adds_floats_atomically(target: &Target) -> Verdict {
+    for (number, value) in [(3, 1e39), (4, 0.5), (4, 2147483648.0), (0, -1.0), (9, 2.0)] {
+        refused(specialize(SPECIALIZED, &[(number, value)]), &[&format!("constant {number} cannot hold")]);
+    }
+    refused(specialize(SPECIALIZED, &[(5, 1.0)]), &["no specialisation constant 5"]);
+    let device = target.open()?;
+    require(device.info().features.float32_atomics, "the device lacks the feature float32_atomics")?;
+    let spirv = specialize(SPECIALIZED, &[(0, 24.0), (3, 0.25), (4, -3.0), (9, 1.0)])?;
+    // SAFETY: the module is valid, and keeps to its one float.
+    let kernel = unsafe { load_spirv(&device, &spirv, "main", "specialized") }?;
+    assert_eq!(kernel.layout().workgroup_size, [24, 1, 1]);
+    let total = device.allocate(4, Memory::Device)?;
+    run(&device, Dispatch::new(&kernel, [2, 1, 1]).buffer(&total))?;
+    assert_computed_eq!(total.to_vec::<f32>()?, [36.0]);
+    Ok(())
 }
 
 fn glsl_binds_combined_samplers_in_several_sets(target: &Target) -> Verdict {

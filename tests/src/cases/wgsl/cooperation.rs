@@ -3,8 +3,9 @@
 use std::{array, iter};
 
 use super::language::each;
-use super::sample::{Sample, sample, words};
+use super::sample::{Sample, quarters, sample, words};
 use super::scalar::Scalar;
+use crate::assert_computed;
 
 pub(super) fn barrier_calls() -> Sample {
     const TURNS: u32 = 4;
@@ -62,6 +63,32 @@ pub(super) fn atomics(t: Scalar) -> Sample {
         .writes(&bytes(of_groups.as_flattened()))
         .writes(&bytes(&returned.collect::<Vec<_>>()))
         .dispatch(3)
+}
+
+pub(super) fn particles_to_grid() -> Sample {
+    let (places, velocities) = (words(1, 2 * 96), quarters(2, 2 * 96));
+    let place = |at: usize| 0.5 + (places[at] % 6000) as f32 / 1000.0;
+    let particles = Vec::from_iter(
+        (0..96).map(|id| [place(2 * id), place(2 * id + 1), velocities[2 * id], velocities[2 * id + 1]]),
+    );
+    let mut grid = vec![0.0; 3 * 64];
+    for [x, y, across, down] in particles.iter().map(|particle| particle.map(f64::from)) {
+        let weight = |distance: f64| match distance.abs() {
+            near @ ..0.5 => 0.75 - near * near,
+            far => 0.5 * (1.5 - far).max(0.0).powi(2),
+        };
+        for (node, sums) in (0..).zip(grid.chunks_mut(3)) {
+            let weight = weight(x - f64::from(node % 8)) * weight(y - f64::from(node / 8));
+            sums.iter_mut().zip([1.0, across, down]).for_each(|(sum, amount)| *sum += weight * amount);
+        }
+    }
+    let of_groups = particles.chunks(32).map(|group| [group.iter().map(|it| it[2]).sum(), 1.5, 4.0, 3.75]);
+    let near = move |got: &[f32]| {
+        let is_near = got.iter().zip(&grid).all(|(&got, exact)| (f64::from(got) - exact).abs() < 1e-4);
+        assert_computed!(is_near, "{got:?} is not {grid:?}");
+    };
+    let sample = sample!("particles_to_grid").reads(&particles).leaves(&[0f32; 3 * 64], near);
+    sample.writes(&Vec::<[f32; 4]>::from_iter(of_groups)).dispatch(3)
 }
 
 pub(super) fn compare_exchange() -> Sample {

@@ -5,7 +5,7 @@ use crossrhi::{Access, CompileDesc, Dispatch, ErrorKind, KernelCache, Memory};
 use super::sample::Sample;
 use super::try_compile;
 use crate::check::{fails, holds, refused};
-use crate::{Case, Stop, Target, Verdict, cases, require};
+use crate::{Case, Stop, Target, Verdict, assert_computed, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     const NO_COMPILERS: &[(&str, &str)] = &[
@@ -24,7 +24,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_byte_order_mark_and_crlf_change_nothing),
         device(a_kernel_from_the_cache_runs_alike),
         device(the_limits_can_be_reached),
-        device(subgroups_work_where_the_device_has_them),
+        device(a_subgroup_has_a_size_within_the_limits),
     ];
     everywhere.into_iter().chain(missing).collect()
 }
@@ -150,28 +150,14 @@ fn the_limits_can_be_reached(target: &Target) -> Verdict {
     super::runs(target, &Sample::new(source).writes(&(0..lanes).rev().collect::<Vec<_>>()).dispatch(1))
 }
 
-const SUBGROUPS: &str = "enable subgroups;
-@group(0) @binding(0) var<storage, read_write> total: atomic<u32>;
-@compute @workgroup_size(64)
-fn main(@builtin(local_invocation_index) lane: u32) {
-    let sum = subgroupAdd(lane);
-    if subgroupMin(lane) == lane { atomicAdd(&total, sum); }
-}";
-
-fn subgroups_work_where_the_device_has_them(target: &Target) -> Verdict {
-    let device = target.open()?;
-    if device.info().features.subgroups {
-        return super::runs(
-            target,
-            &Sample::new(SUBGROUPS).changes(&[0], &[(0..64).sum::<u32>()]).dispatch(1),
-        );
-    }
-    fails(
-        try_compile(&device, &CompileDesc::new(SUBGROUPS))?,
-        ErrorKind::Unsupported,
-        &["ubgroup", "Vulkan"],
-    );
-    Ok(())
+fn a_subgroup_has_a_size_within_the_limits(target: &Target) -> Verdict {
+    const SIZE: &str = "enable subgroups; @group(0) @binding(0) var<storage, read_write> out: u32;
+        @compute @workgroup_size(1) fn main(@builtin(subgroup_size) size: u32) { out = size; }";
+    let limits = target.open()?.info().limits.clone();
+    let sizes = limits.min_subgroup_size..=limits.max_subgroup_size;
+    let check =
+        move |size: &[u32]| assert_computed!(sizes.contains(&size[0]), "{size:?} is not in {sizes:?}");
+    super::runs(target, &Sample::new(SIZE).using_subgroups().leaves(&[0], check).dispatch(1))
 }
 
 fn a_missing_compiler_says_what_to_install(target: &Target) -> Verdict {

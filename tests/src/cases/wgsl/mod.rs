@@ -17,6 +17,7 @@ mod refusals;
 mod sample;
 mod sanitizers;
 mod scalar;
+mod subgroups;
 mod table;
 mod targets;
 mod wild;
@@ -89,6 +90,14 @@ pub(crate) fn cases() -> Vec<Case> {
         atomics_i64: cooperation::atomics(I64),
         atomics_u64: cooperation::atomics(U64),
         compare_exchange: cooperation::compare_exchange(),
+        particles_to_grid: cooperation::particles_to_grid(),
+
+        subgroup_prefix_sum: subgroups::prefix_sum(),
+        subgroup_divergence: subgroups::divergence(),
+        subgroups_u32: subgroups::operations(U32, 128),
+        subgroups_f32: subgroups::operations(F32, 76),
+        subgroups_f16: subgroups::operations(F16, 12),
+        subgroups_i64: subgroups::operations(I64, 64),
 
         wild_storage: wild::storage(),
         wild_constants: wild::constants(),

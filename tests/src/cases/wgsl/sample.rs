@@ -34,6 +34,7 @@ pub(super) struct Sample {
     pub(super) source: String,
     overrides: Vec<(&'static str, f64)>,
     scalars: Vec<Scalar>,
+    has_subgroups: bool,
     /// What each binding starts with.
     pub(super) bindings: Vec<Vec<u8>>,
     checks: Vec<Check>,
@@ -47,6 +48,7 @@ impl Sample {
             source: source.into(),
             overrides: Vec::new(),
             scalars: Vec::new(),
+            has_subgroups: false,
             bindings: Vec::new(),
             checks: Vec::new(),
             dispatches: Vec::new(),
@@ -57,6 +59,11 @@ impl Sample {
     pub(super) fn using(mut self, scalars: impl IntoIterator<Item = Scalar>) -> Self {
         self.scalars.extend(scalars);
         self
+    }
+
+    /// Excuses the devices that have no subgroups.
+    pub(super) fn using_subgroups(self) -> Self {
+        Self { has_subgroups: true, ..self }
     }
 
     /// Changes the source's `alias T = i32`.
@@ -134,6 +141,7 @@ impl Sample {
     /// What the bindings hold after the dispatches. Panics if a byte beside one has changed.
     pub(super) fn run(&self, device: &Device) -> Verdict<Vec<Vec<u8>>> {
         let features = &device.info().features;
+        require(!self.has_subgroups || features.subgroups, "the device has no subgroups")?;
         for scalar in &self.scalars {
             require(scalar.is_among(features), format_args!("the device has no {scalar}"))?;
             let wide_atomics = scalar.size() == 8 && self.source.contains("atomic<T>");

@@ -83,6 +83,10 @@ pub struct Limits {
     pub max_workgroup_invocations: u32,
     /// Bytes of workgroup memory that a kernel can declare.
     pub max_workgroup_memory: u32,
+    /// The fewest invocations of a subgroup, which is a power of two. A kernel finds its own number in `subgroup_size`.
+    pub min_subgroup_size: u32,
+    /// The most invocations of a subgroup.
+    pub max_subgroup_size: u32,
     /// Busy ranges and boxes that a buffer tells apart. Past this number neighbours merge, and work may wait for
     /// work on nearby bytes. A strided box counts once, however many rows it has.
     pub max_busy_ranges: u32,
@@ -138,6 +142,8 @@ impl Default for Limits {
             max_workgroup_size: [128, 128, 64],
             max_workgroup_invocations: 128,
             max_workgroup_memory: 16 << 10,
+            min_subgroup_size: 1,
+            max_subgroup_size: 1,
             max_busy_ranges: MAX_BUSY_RANGES as u32,
             max_image_extent_1d: 1 << 16,
             max_image_extent_2d: 1 << 16,
@@ -198,6 +204,8 @@ pub struct Features {
     pub int64: bool,
     /// Kernels can use 64-bit atomics, in buffers and in workgroup memory.
     pub int64_atomics: bool,
+    /// The device adds an `f32` atomically in one step. Elsewhere WGSL's `atomic<f32>` is a loop that compares and swaps.
+    pub float32_atomics: bool,
     /// WGSL kernels can use subgroup operations.
     pub subgroups: bool,
     /// A dispatch can take its count of workgroups from a buffer.

@@ -1,16 +1,34 @@
 //! The kernel for a GPU, where each invocation is a thread.
 
 mod exits;
+pub(super) mod masks;
 pub(super) mod runs;
 pub(super) mod unchecked;
 
 use rhi_core::backend::{ENTRY, Language};
 
+use self::masks::Masks;
 use super::printer::{AXES, Printer, line, list};
 use crate::ir::{Program, Space, Stmt, walk};
+use crate::pass::uniformity::Uniformity;
 use crate::pass::{Proofs, strides};
 
-pub(super) fn kernel(program: &Program, proofs: &Proofs, language: Language, prelude: &str) -> String {
+pub(super) fn kernel(
+    program: &Program,
+    uniformity: &Uniformity,
+    proofs: &Proofs,
+    language: Language,
+    mut prelude: String,
+    lanes: u32,
+) -> String {
+    let masks = Masks::new(program, uniformity);
+    if masks.is_some() {
+        prelude += &format!(
+            "\n#define LANES {lanes}\n{}{}",
+            include_str!("../prelude/subgroup.h"),
+            super::scans(program)
+        );
+    }
     let mut p =
         Printer::new(program, language, format!("#define INVOCATIONS {}\n{prelude}", program.invocations()));
     // C, unlike C++, may not assume that a loop with no condition ends.
@@ -24,6 +42,7 @@ pub(super) fn kernel(program: &Program, proofs: &Proofs, language: Language, pre
         p.hidden = exits::hidden_conditions(program, &proofs.loops);
     }
     p.strided = strides::strided_loops(program, &proofs.loops);
+    p.masks = masks;
     p.types(false);
     function(&mut p);
     p.finish()
@@ -81,6 +100,7 @@ fn function(p: &mut Printer<'_>) {
     for (index, _) in p.memories(|space| *space == Space::Private) {
         line!(p, "union Memory{index} m{index};");
     }
+    masks::declare(p);
     p.body(&program.body, None);
     p.line("}");
 }

@@ -9,9 +9,10 @@ use crate::c::printer::{Printer, c_type, line, list};
 use crate::ir::{Label, Stmt};
 use crate::pass::strides::Strided;
 
-/// Writes nothing for another kind of loop. The loop's parameters have their first values.
+/// Writes nothing for another kind of loop, or for one in which a subgroup takes ballots. The loop's parameters have their first values.
 pub(in crate::c) fn write(p: &mut Printer<'_>, label: Label, body: &[Stmt]) {
-    let Some(Strided { test, counter, step, bound, is_strict, indices, sources }) = p.strided.remove(&label)
+    let Some(Strided { test, counter, step, bound, is_strict, indices, sources }) =
+        p.strided.remove(&label).filter(|_| p.masks.is_none())
     else {
         return;
     };

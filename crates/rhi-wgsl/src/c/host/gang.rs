@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::plan::Item;
 use super::shapes::Shapes;
 use crate::c::printer::{Printer, line};
-use crate::ir::{Edge, Label, Reg, Stmt, walk};
+use crate::ir::{Edge, Label, Native, Op, Reg, Stmt, walk};
 use crate::pass::loops::Counted;
 
 /// The most statements that a loop is unrolled to, so that an array which it indexes can live in registers.
@@ -76,6 +76,9 @@ impl Gang<'_, '_> {
         let program = self.p.program;
         match *stmt {
             Stmt::Let(..) | Stmt::Store(..) if stmt.address().is_some() => self.access(stmt),
+            Stmt::Let(reg, Op::Native { function: Native::Subgroup(function), ref operands, .. }) => {
+                self.subgroup(reg, function, operands)
+            }
             Stmt::Let(reg, ref op) if self.shapes.is_vector(reg) => {
                 self.compute(reg, op);
                 if let Some(tests) = self.scalar_tests(op) {

@@ -43,13 +43,20 @@ pub(super) fn kernel(
     lanes: u32,
 ) -> Result<String> {
     let size = instructions(program);
-    let width = if size <= MAX_GANGED { gang_width(program, lanes) } else { 1 };
+    let width = match program.has_subgroups {
+        true => lanes,
+        false if size <= MAX_GANGED => gang_width(program, lanes),
+        false => 1,
+    };
     let shapes = Shapes::new(program, uniformity, largest, width);
     if size > MAX_INLINED {
         prelude.insert_str(0, "#define CALL_LONG_FUNCTIONS\n");
     }
     if shapes.width > 1 {
         prelude += &format!("\n#define LANES {}\n{}", shapes.width, include_str!("../prelude/gang.h"));
+    }
+    if program.has_subgroups {
+        prelude += &format!("\n{}{}", include_str!("../prelude/gang_subgroup.h"), super::scans(program));
     }
     let (mut p, steps) = (Printer::new(program, Language::HostC, prelude), plan(program, uniformity)?);
     p.types(shapes.width > 1);
@@ -83,7 +90,7 @@ fn positions<'p>(program: &'p Program, uniformity: &Uniformity, shapes: &Shapes)
     walk(&program.body, &mut |stmt| {
         if let Stmt::Let(reg, op) = stmt
             && uniformity.varies[*reg]
-            && op.address().is_none()
+            && !matches!(op, Op::Load(..) | Op::Atomic(..) | Op::Native { .. })
             && !shapes.is_vector(*reg)
             && let operands = op.operands().filter(|&operand| uniformity.varies[operand])
             && let Some(cost @ ..MAX_POSITION_COST) =

@@ -6,13 +6,14 @@
 use std::array;
 
 use crate::c::printer::c_type;
-use crate::ir::{Func, Input, Label, Op, Program, Reg, Scalar, Stmt};
+use crate::ir::{Func, Input, Label, Native, Op, Program, Reg, Scalar, Stmt, Subgroup};
 use crate::pass::uniformity::Uniformity;
 
 const MAX_WIDTH: usize = 16;
 /// Fewer lanes than this gain nothing, and a row of the workgroup is cut into gangs only if they have at least twice as many.
 const MIN_WIDTH: u32 = 4;
-/// Each round of the analysis takes a shape one step along a chain of loop variables. Past this, there are no gangs.
+/// Each round of the analysis takes a shape one step along a chain of loop variables. Past this, there are no gangs,
+/// unless they are subgroups.
 const MAX_ROUNDS: usize = 32;
 
 /// What each lane adds to lane 0's value, modulo 2^32. Lanes that the gang lacks have 0.
@@ -70,7 +71,7 @@ impl Shapes {
             open: Vec::new(),
             changed: width > 1,
         };
-        for _ in 0..MAX_ROUNDS {
+        for _ in (0..).take_while(|&round| round < MAX_ROUNDS || program.has_subgroups) {
             if !std::mem::take(&mut search.changed) {
                 return search.found;
             }
@@ -168,6 +169,13 @@ impl Search<'_> {
         let linear = match *op {
             Op::Input(Input::Local(axis)) => return self.position(axis),
             Op::Atomic(..) => return None,
+            Op::Native { function: Native::Subgroup(function), ref operands, .. } => {
+                return match function {
+                    Subgroup::Shuffle => self.found.is_uniform(operands[1]).then_some(UNIFORM),
+                    Subgroup::InclusiveScan(_) | Subgroup::ExclusiveScan(_) => None,
+                    _ => Some(UNIFORM),
+                };
+            }
             Op::Load(ref address, _) if self.program.is_private(address) => return None,
             Op::Convert(from) if is_word(reg) && is_word(from) => return Some(self.found.shapes[from]),
             Op::Call(func, ref operands) if is_word(reg) && operands.len() == 2 => {

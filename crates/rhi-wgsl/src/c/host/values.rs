@@ -2,7 +2,7 @@
 
 use super::gang::Gang;
 use crate::c::printer::{c_name, c_type, line, list};
-use crate::ir::{Func, Input, Op, Reg, Scalar};
+use crate::ir::{Func, Input, Op, Reg, Scalar, Subgroup};
 
 /// Whether the prelude has the function for vectors of `ty`. The compiler vectorises a loop over the lanes for the others.
 fn has_vector_form(func: Func, ty: Scalar) -> bool {
@@ -82,6 +82,24 @@ impl Gang<'_, '_> {
             true => line!(self.p, "r{reg} = v_quantize_f32({value});"),
             false => line!(self.p, "r{reg} = {value};"),
         }
+    }
+
+    /// The gang is the subgroup. Its lanes keep in step, so they need no barrier.
+    pub(super) fn subgroup(&mut self, reg: Reg, function: Subgroup, operands: &[Reg]) {
+        let Some(&value) = operands.first() else { return };
+        let (ty, value) = (c_type(self.p.program.regs[value].ty), self.vector(value));
+        let result = match function.scan() {
+            Some((kind, func)) => {
+                format!("{kind}_{}_{ty}({value}, {}, mask)", c_name(func), self.p.reg(operands[1]))
+            }
+            None if function == Subgroup::Ballot => format!("lane_bits(mask & {value})"),
+            None if self.shapes.is_uniform(operands[1]) => {
+                let chosen = format!("({value})[{} % LANES]", self.p.reg(operands[1]));
+                if self.shapes.is_vector(reg) { format!("splat_{ty}({chosen})") } else { chosen }
+            }
+            None => format!("shuffle_{ty}({value}, {})", self.vector(operands[1])),
+        };
+        line!(self.p, "r{reg} = {result};");
     }
 
     /// For a comparison such as `i < n`, whether it holds in some lane and in all, idle ones included. It seldom parts a

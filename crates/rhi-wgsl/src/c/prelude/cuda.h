@@ -79,6 +79,8 @@ template <class T, int N> union ReadOnly {
     FN T P##_xor_##T(T *at, T a) { return (T)atomicXor((U *)at, (U)a); } \
     FN T P##_min_##T(T *at, T a) { return atomicMin(at, a); } \
     FN T P##_max_##T(T *at, T a) { return atomicMax(at, a); }
-#define ALL_ATOMICS(P) ATOMICS(P, u32, u32) ATOMICS(P, i32, u32) ATOMICS(P, u64, u64) ATOMICS(P, i64, u64)
+#define ALL_ATOMICS(P) \
+    ATOMICS(P, u32, u32) ATOMICS(P, i32, u32) ATOMICS(P, u64, u64) ATOMICS(P, i64, u64) FLOAT_MOVES(P, GLOBAL) \
+    FN f32 P##_add_f32(f32 *at, f32 a) { return atomicAdd(at, a); }
 ALL_ATOMICS(buffer)
 ALL_ATOMICS(workgroup)

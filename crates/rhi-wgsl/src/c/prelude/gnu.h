@@ -47,4 +47,15 @@ SAME_BITS(f64, u64)
     } \
     FETCH(P, Q, T, add) FETCH(P, Q, T, sub) FETCH(P, Q, T, and) FETCH(P, Q, T, or) FETCH(P, Q, T, xor) \
     EXTREME(P, Q, T, min, <) EXTREME(P, Q, T, max, >)
-#define ALL_ATOMICS(P, Q) ATOMICS(P, Q, u32) ATOMICS(P, Q, i32) ATOMICS(P, Q, u64) ATOMICS(P, Q, i64)
+#ifdef __clang__
+#define FLOAT_ADD(P, Q) FETCH(P, Q, f32, add)
+#else
+#define FLOAT_ADD(P, Q) \
+    FN f32 P##_add_f32(Q f32 *at, f32 a) { \
+        u32 old = P##_load_u32((Q u32 *)at); \
+        while (!__atomic_compare_exchange_n((Q u32 *)at, &old, bits_f32(as_float_u32(old) + a), 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {} \
+        return as_float_u32(old); \
+    }
+#endif
+#define ALL_ATOMICS(P, Q) \
+    ATOMICS(P, Q, u32) ATOMICS(P, Q, i32) ATOMICS(P, Q, u64) ATOMICS(P, Q, i64) FLOAT_ADD(P, Q) FLOAT_MOVES(P, Q)

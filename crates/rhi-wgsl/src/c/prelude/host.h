@@ -59,3 +59,4 @@ ALL_ATOMICS(buffer, )
     UPDATE(T, and, old & a) UPDATE(T, or, old | a) UPDATE(T, xor, old ^ a) \
     UPDATE(T, min, a < old ? a : old) UPDATE(T, max, a > old ? a : old)
 UNSHARED(u32, u32) UNSHARED(i32, u32) UNSHARED(u64, u64) UNSHARED(i64, u64)
+UPDATE(f32, add, old + a) FLOAT_MOVES(workgroup, )

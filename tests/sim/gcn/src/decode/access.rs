@@ -10,6 +10,8 @@ use crate::memory::{Addresses, Space};
 use crate::wave::{LANES, Wave};
 use crate::{Fault, FaultKind};
 
+/// `ds_bpermute_b32`: each lane reads the lane that its address names, or 0 from an inactive one.
+const BPERMUTE: u32 = 0x3f;
 const ZERO: Scalar = Scalar::Constant(0);
 
 /// Adds `base` to a vector register, or to a pair if `wide`. An address in a segment wraps at 32 bits.
@@ -56,6 +58,17 @@ impl Decoder<'_> {
         self.refuse_if(bit(word, 16), "the global data share")?;
         let [address, data, more, result] = second.to_le_bytes().map(u32::from);
         let (opcode, address) = (bits(word, 17, 8), Some(self.vgprs(address, 1, false)?));
+        if opcode == BPERMUTE {
+            let (data, result) = (self.vgprs(data, 1, false)?, self.vgprs(result, 1, false)?);
+            return Ok(simple(move |wave| {
+                let from = offset(wave, Space::Group, address, false, bits(word, 0, 16).into()).lanes;
+                let (offered, exec) = (wave.vgprs[data], wave.exec());
+                wave.update(result, |lane, _| {
+                    let source = from[lane] as usize / 4 % LANES;
+                    offered[source] * (exec >> source & 1) as u32
+                });
+            }));
+        }
         let (access, stride) = Access::of_ds(opcode).ok_or_else(|| self.unknown_opcode("DS", opcode))?;
         let at = move |wave: &Wave, bytes: u32| offset(wave, Space::Group, address, false, bytes.into());
         // ds_cmpst has the number to compare with first.
