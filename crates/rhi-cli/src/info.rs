@@ -142,7 +142,8 @@ fn features(info: &AdapterInfo) -> Vec<(&'static str, bool)> {
     named!(
         info.features, bool::from:
         timestamps, buffer_addresses, pinning, transfer_queue, managed_memory, priorities, float16, float64,
-        int64, int64_atomics, float32_atomics, subgroups, indirect_dispatch, textures, image_arrays, nonuniform_image_arrays,
+        int64, int64_atomics, float32_atomics, subgroups, indirect_dispatch, textures, tiled_images,
+        image_arrays, nonuniform_image_arrays,
         cube_arrays, rendering, polygon_modes, independent_blend, presentation, indirect_first_instance
     )
 }

@@ -41,6 +41,7 @@ fn describe() -> AdapterInfo {
     info.name = format!("{} ({} threads)", brand.unwrap_or(std::env::consts::ARCH), cores());
     info.driver = concat!("rhi-cpu ", env!("CARGO_PKG_VERSION")).into();
     info.kind = AdapterKind::Cpu;
+    info.offer_pitched_textures();
     info.options = vec!["staged", "jitter", "simd128", "simd256", "threadsN"];
     (info.features.timestamps, info.features.buffer_addresses, info.features.pinning) = (true, true, true);
     (info.features.float16, info.features.float64) = (true, true);
@@ -53,7 +54,7 @@ fn describe() -> AdapterInfo {
     limits.max_buffer_alignment = HostBuffer::page_size();
     limits.max_binding_size = limits.max_buffer_size;
     limits.binding_alignment = 1;
-    limits.max_bindings = 32;
+    limits.max_bindings = 128;
     limits.max_groups = MAX_GROUPS;
     limits.max_workgroup_size = [1024, 1024, 64];
     limits.max_workgroup_invocations = 1024;

@@ -62,6 +62,7 @@ pub(crate) struct Card {
     pub(crate) info: AdapterInfo,
     /// As in `sm_90`.
     pub(crate) architecture: u32,
+    pub(crate) multiprocessors: u32,
     pub(crate) max_pitch: u64,
     /// Of one block, static and dynamic together, for a kernel that opts in.
     pub(crate) max_workgroup_memory: u32,
@@ -106,6 +107,7 @@ impl Card {
         let mut info = AdapterInfo::default();
         (info.backend, info.name, info.uuid) = (Cuda.name(), name, Some(bytemuck::cast(uuid.bytes)));
         info.options = vec![DMA];
+        info.offer_pitched_textures();
         info.driver = format!("CUDA {}", dotted(driver_version));
         info.kind = if has(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? {
             AdapterKind::Integrated
@@ -126,7 +128,7 @@ impl Card {
             (true, true, true, true);
         // Before Volta, threads can only meet at one and the same instruction.
         features.subgroups = get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 7;
-        features.float32_atomics = true;
+        (features.float32_atomics, features.indirect_dispatch) = (true, true);
         features.pinning = has(Attribute::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)?;
         features.transfer_queue = has(Attribute::CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT)?;
         features.priorities = has(Attribute::CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)?;
@@ -170,6 +172,7 @@ impl Card {
         Ok(Self {
             architecture: get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
                 + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             max_pitch: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)?.into(),
             max_workgroup_memory: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
                 .max(get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?),

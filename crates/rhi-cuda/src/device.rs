@@ -37,6 +37,7 @@ unsafe impl NativeDevice for CudaDevice {
     fn profile(&self) -> Profile {
         let (info, mut profile) = (&self.context.card.info, Profile::default());
         (profile.native_waits, profile.prefers_to_import) = (true, true);
+        profile.lacks_indirect_dispatch = true;
         profile.imports_semaphores = self.context.card.imports_semaphores;
         profile.host_import = info.features.pinning.then(|| HostImport::ordinary(HostBuffer::page_size()));
         profile.costs =

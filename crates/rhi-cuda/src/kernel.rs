@@ -22,10 +22,16 @@ pub(crate) const MAX_CONSTANTS: u32 = 2048;
 pub(crate) struct CudaKernel {
     function: Handle<CUfunction>,
     arguments: ArgumentLayout,
+    /// It is known only for a fixed workgroup size.
+    pub(crate) resident_groups: u32,
     _module: Arc<RawModule>,
 }
 
-impl NativeKernel for CudaKernel {}
+impl NativeKernel for CudaKernel {
+    fn resident_groups(&self) -> u32 {
+        self.resident_groups
+    }
+}
 
 pub(crate) struct Launch {
     pub(crate) function: CUfunction,
@@ -55,7 +61,7 @@ impl CudaKernel {
             InvalidUsage,
             "{size} bytes of parameters exceed CUDA's {MAX_PARAMETERS}"
         );
-        Ok(Self { function: Handle(function), arguments, _module: module.clone() })
+        Ok(Self { function: Handle(function), arguments, resident_groups: 1, _module: module.clone() })
     }
 
     /// `bindings` gives each buffer's address and length. Core has checked them and the constants.

@@ -181,7 +181,7 @@ impl RawModule {
             unsafe { call!(driver, cuFuncGetAttribute(&mut value, attribute, function)) }
                 .map(|()| value.cast_unsigned())
         };
-        let (mut layout, native) = (desc.layout.clone(), CudaKernel::new(self, function, desc)?);
+        let (mut layout, mut native) = (desc.layout.clone(), CudaKernel::new(self, function, desc)?);
         let most = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         if !desc.adjustable {
             let size = layout.workgroup_size;
@@ -190,6 +190,15 @@ impl RawModule {
                 InvalidUsage,
                 "the workgroup size {size:?} exceeds the {most} invocations that its registers allow"
             );
+            let (mut groups, invocations) = (0, size.iter().product::<u32>().cast_signed());
+            // SAFETY: as above.
+            unsafe {
+                call!(
+                    driver,
+                    cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut groups, function, invocations, 0)
+                )?
+            };
+            native.resident_groups = groups.cast_unsigned() * self.context.card.multiprocessors;
             return Ok((layout, native));
         }
         layout.max_invocations = Some(most);

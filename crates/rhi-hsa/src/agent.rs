@@ -115,6 +115,7 @@ impl Agent<'_> {
             limits.max_groups =
                 self.get::<[u32; 3]>(Standard::HSA_AGENT_INFO_GRID_MAX_DIM.0)?.map(|max| max.min(most));
         }
+        info.offer_pitched_textures();
         let (limits, features) = (&mut info.limits, &mut info.features);
         (limits.max_buffer_size, limits.max_binding_size) = (memory.size, memory.size);
         (limits.binding_alignment, limits.max_buffer_alignment) = (BINDING_ALIGNMENT, 4096);
@@ -122,7 +123,7 @@ impl Agent<'_> {
         (features.timestamps, features.buffer_addresses, features.pinning) = (true, true, true);
         (features.float16, features.float64, features.int64, features.int64_atomics) =
             (true, true, true, true);
-        (features.transfer_queue, features.priorities) = (true, true);
+        (features.transfer_queue, features.priorities, features.indirect_dispatch) = (true, true, true);
         (features.subgroups, features.float32_atomics) = (true, adds_floats_atomically(target));
         [limits.min_subgroup_size, limits.max_subgroup_size] = [wavefront_size(target); 2];
         features.imports = HandleKinds::NONE.with(HandleKind::DmaBuf).with(HandleKind::OpaqueFd);

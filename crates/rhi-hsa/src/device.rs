@@ -29,7 +29,7 @@ impl HsaDevice {
 unsafe impl NativeDevice for HsaDevice {
     fn profile(&self) -> Profile {
         let mut profile = Profile::default();
-        profile.native_waits = true;
+        (profile.native_waits, profile.lacks_indirect_dispatch) = (true, true);
         profile.host_import = Some(HostImport::ordinary(HostBuffer::page_size()));
         (profile.takes_opaque_fd_as_dma_buf, profile.prefers_to_import) = (true, true);
         profile.costs = self.context.gpu.costs;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rhi_core::backend::{ArgumentLayout, DispatchCommand, NativeKernel, Signature};
 use rhi_core::{KernelLayout, Result, ensure, error};
 
+use crate::agent::Gpu;
 use crate::code::{ArgumentKind, Hidden, KernelInfo};
 use crate::module::RawModule;
 use crate::packet::Launch;
@@ -35,10 +36,25 @@ pub(crate) struct HsaKernel {
     private_memory: u32,
     /// It is known to have atomics on its buffers, which only a kernel from WGSL can be.
     pub(crate) has_atomics: bool,
+    resident_groups: u32,
     _module: Arc<RawModule>,
 }
 
-impl NativeKernel for HsaKernel {}
+impl NativeKernel for HsaKernel {
+    fn resident_groups(&self) -> u32 {
+        self.resident_groups
+    }
+}
+
+/// The workgroups that a compute unit of any generation has room for. It has the registers of at least 4 SIMDs with 256 for each lane,
+/// which are given out in eights. Scalar registers allow each SIMD 7 wavefronts, and barriers allow 16 workgroups.
+fn groups_per_unit(info: &KernelInfo, gpu: &Gpu, size: [u32; 3]) -> u32 {
+    let wavefronts = 4 * (256 / info.vector_registers.clamp(1, 256).next_multiple_of(8)).min(7);
+    let of_group = size.into_iter().fold(1, u32::saturating_mul).div_ceil(gpu.wavefront_size.max(1)).max(1);
+    (wavefronts / of_group)
+        .min(gpu.info.limits.max_workgroup_memory / info.group_memory.max(1).next_multiple_of(1024))
+        .clamp(1, 16)
+}
 
 impl HsaKernel {
     pub(crate) fn new(
@@ -125,6 +141,8 @@ impl HsaKernel {
             group_memory,
             private_memory,
             has_atomics: info.has_atomics,
+            resident_groups: module.gpu.compute_units
+                * groups_per_unit(info, &module.gpu, layout.workgroup_size),
             _module: module.clone(),
         };
         Ok((layout, kernel))

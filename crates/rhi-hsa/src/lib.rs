@@ -46,8 +46,8 @@ mod transfer;
 
 pub use adapter::Hsa;
 pub use embed::{
-    AdoptDesc, DeviceHandles, Recording, ReleaseSignal, acquire, adopt, device_handles, record, release,
-    stream_handle, wrap,
+    AdoptDesc, DeviceHandles, Recording, ReleaseSignal, acquire, adopt, device_handles, record,
+    record_fallible, release, stream_handle, wrap,
 };
 pub use extension::{AgentInfo, PoolInfo, PoolOwner, agent_info, masked_stream};
 pub use module::Module;

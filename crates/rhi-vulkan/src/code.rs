@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use ash::vk;
 use rhi_core::{BindingLayout, Error, ErrorKind, ResourceKind, ResourceLayout, Result, ensure, error};
+use spirv::{BuiltIn, Decoration, Op};
 
 use crate::adapter::Adapter;
 use crate::error::Outcome;
+use crate::quirks::NEWER_LAVAPIPE;
 use crate::raw::{Owned, RawDevice};
 use crate::reflect;
 
@@ -43,6 +45,27 @@ pub(crate) fn check_nesting(adapter: &Adapter, words: &[u32], ours: u32) -> Resu
         "its branches nest over {MAX_LAVAPIPE_NESTING} deep, counting each `else if`, early `return` and `continue`, \
          and each `case` that ends its function, and the driver {} runs such code wrongly; use a table, or \
          another adapter",
+        adapter.info.driver
+    );
+    Ok(())
+}
+
+/// Workaround `row-subgroups`: refuses a kernel that the driver would give wrong numbers.
+pub(crate) fn check_subgroups(adapter: &Adapter, words: &[u32], size: [u32; 3]) -> Result<()> {
+    let numbers_subgroups = |it: reflect::Instruction<'_>| {
+        let is_one = |&built_in: &BuiltIn| {
+            it.operands.get(1..) == Some(&[Decoration::BuiltIn as u32, built_in as u32])
+        };
+        it.op == Some(Op::Decorate) && [BuiltIn::SubgroupId, BuiltIn::NumSubgroups].iter().any(is_one)
+    };
+    let lanes = adapter.info.limits.max_subgroup_size;
+    ensure!(
+        !adapter.quirks.row_subgroups
+            || size[1..] == [1, 1] && size[0].is_multiple_of(lanes)
+            || !reflect::instructions(words).any(numbers_subgroups),
+        Unsupported,
+        "the driver {} gives a wrong subgroup_id and num_subgroups unless a workgroup is one row of whole subgroups of \
+         {lanes}, and this one is {size:?}; {NEWER_LAVAPIPE}",
         adapter.info.driver
     );
     Ok(())

@@ -87,6 +87,7 @@ pub(crate) unsafe fn load(
     check(&layout)?;
     let entry = code::entry_name(entry)?;
     code::check_nesting(adapter, &words, 0)?;
+    code::check_subgroups(adapter, &words, workgroup.size)?;
 
     let (name, width) = (format!("kernel {label:?}").into(), Some(workgroup.size[0]));
     let resources = if layout.takes_sets() { &layout.resources } else { &interface.resources };

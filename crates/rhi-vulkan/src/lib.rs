@@ -57,7 +57,7 @@ use rhi_core::backend::{Backend, NativeAdapter};
 pub use embed::{
     AdoptDesc, BufferHandles, DeviceHandles, Handed, ImageHandles, InstanceHandles, Requirements,
     TimelinePoint, WrapDesc, WrapImageDesc, acquire, adopt, buffer_handles, device_handles, image_handles,
-    record, release, requirements, with_queue, wrap, wrap_image,
+    record, record_fallible, release, requirements, with_queue, wrap, wrap_image,
 };
 pub use kernel::load_spirv;
 pub use pipeline_cache::{load_pipeline_cache, save_pipeline_cache};

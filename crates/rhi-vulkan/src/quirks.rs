@@ -40,6 +40,8 @@ pub(crate) struct Quirks {
     pub(crate) limited_nesting: bool,
     /// `limited-loops`: all of an invocation's loops share 65,535 iterations.
     pub(crate) limited_loops: bool,
+    /// `row-subgroups`: subgroups are numbered and counted along x only, and a partial one is not counted.
+    pub(crate) row_subgroups: bool,
     /// `separate-resolves`: a pass resolves from and to layer 0, whichever layers its views have.
     pub(crate) separate_resolves: bool,
     /// `leaky-scissors`: with several samples, a scissor starts half a pixel early on both axes.
@@ -73,6 +75,7 @@ impl Quirks {
             single_aspect_copies: is_lavapipe,
             limited_nesting: is_lavapipe,
             limited_loops: is_old_lavapipe,
+            row_subgroups: is_old_lavapipe,
             separate_resolves: is_old_lavapipe,
             leaky_scissors: is_old_lavapipe,
             bounded_vertices: is_old_lavapipe,

@@ -1,5 +1,6 @@
 //! The entry point that the caller asks for: which it is, what it takes, and the values of the overrides.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
 use rhi_core::ErrorKind;
@@ -25,17 +26,20 @@ pub(crate) struct Entry<'a> {
     pub(crate) stage: Stage,
     /// The variables that it takes or uses. Those that are bound come first, in ascending order of group and binding.
     pub(crate) globals: Vec<usize>,
-    /// Those of them that it may change.
+    /// Those of them that it or a function which it calls names.
+    pub(crate) used: BTreeSet<usize>,
+    /// Those that it may change.
     pub(crate) written: BTreeSet<usize>,
     /// It is a kernel that binds only buffers, which a dispatch can pass as a list.
     pub(crate) is_flat: bool,
+    pub(crate) is_checked: bool,
     /// An error counts only where the value is needed.
     overrides: Vec<Result<Constant>>,
 }
 
 impl<'a> Entry<'a> {
     pub(crate) fn new(module: &'a Module, desc: &CompileDesc<'_>, wanted: Wanted) -> Result<Self> {
-        let (index, stage) = find(module, desc.entry, wanted)?;
+        let (index, stage) = find(module, desc.entry.as_deref(), wanted)?;
         let (mut used, mut written) = (BTreeSet::new(), BTreeSet::new());
         for Function { uses, .. } in module.reachable([index]) {
             used.extend(&uses.globals);
@@ -49,7 +53,9 @@ impl<'a> Entry<'a> {
             && used.iter().all(|&global: &usize| module.globals[global].space != AddressSpace::Handle);
         let globals = globals(module, &used, is_kernel, is_flat)?;
         let overrides = overrides(module, &desc.overrides)?;
-        Ok(Self { module, function: &module.functions[index], stage, globals, written, is_flat, overrides })
+        require!(is_kernel || !desc.is_checked, Unsupported, Span::UNDEFINED, "only a kernel can be checked");
+        let (function, is_checked) = (&module.functions[index], desc.is_checked);
+        Ok(Self { module, function, stage, globals, used, written, is_flat, is_checked, overrides })
     }
 
     /// The value of an expression that is made of constants and overrides.
@@ -159,9 +165,9 @@ fn globals(module: &Module, used: &BTreeSet<usize>, is_kernel: bool, is_flat: bo
     Ok(arguments.into_iter().map(|(.., index)| index).chain(others).collect())
 }
 
-fn overrides(module: &Module, given: &[(&str, f64)]) -> Result<Vec<Result<Constant>>> {
+fn overrides(module: &Module, given: &[(Cow<'_, str>, f64)]) -> Result<Vec<Result<Constant>>> {
     let mut numbers = HashMap::new();
-    for &(name, value) in given {
+    for (name, value) in given.iter().map(|(name, value)| (&**name, *value)) {
         let is_named = |it: &Override| {
             it.name.as_deref() == Some(name) || it.id.is_some_and(|id| id.to_string() == name)
         };

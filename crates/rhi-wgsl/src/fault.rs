@@ -102,6 +102,11 @@ impl Fault {
     }
 }
 
+/// The number of the line on which a span starts.
+pub(crate) fn line_of(text: &str, span: Span) -> usize {
+    text.bytes().take(span.start as usize).filter(|&byte| byte == b'\n').count() + 1
+}
+
 /// The line on which a span starts, cut to a readable length.
 struct Excerpt {
     line: usize,
@@ -122,7 +127,7 @@ impl Excerpt {
             part.chars().skip(skip).take(CONTEXT).map(|c| if c.is_control() { ' ' } else { c }).collect()
         };
         Some(Self {
-            line: head.matches('\n').count() + 1,
+            line: line_of(text, span),
             column: column + 1,
             before: show(before, column.saturating_sub(CONTEXT)),
             marked: show(marked, 0),

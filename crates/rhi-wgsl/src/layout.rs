@@ -7,12 +7,13 @@ use rhi_core::{
 
 use crate::EntryLayout;
 use crate::entry::Entry;
-use crate::ir::{Handle, Memory, Native, Op, Port, Program, Space, Stmt, walk};
+use crate::ir::{Handle, Memory, Port, Space};
+use crate::lower::Lowered;
 use crate::tree::Stage;
 use crate::types::{Io, Scalar, TextureClass, Type};
 
-pub(crate) fn layout(entry: &Entry<'_>, program: &Program) -> EntryLayout {
-    let resources = resources(entry, program);
+pub(crate) fn layout(entry: &Entry<'_>, lowered: &Lowered) -> EntryLayout {
+    let (program, resources) = (&lowered.program, resources(entry, lowered));
     let constants = program.memories.iter().find(|memory| memory.space == Space::Constants);
     let constants_size = constants.map_or(0, |memory| memory.size);
     if entry.stage == Stage::Compute {
@@ -29,36 +30,30 @@ pub(crate) fn layout(entry: &Entry<'_>, program: &Program) -> EntryLayout {
     EntryLayout::Shader(layout)
 }
 
-fn resources(entry: &Entry<'_>, program: &Program) -> Vec<ResourceLayout> {
-    // The first memories are the buffers, in the order of their variables.
-    let globals =
-        entry.globals.iter().map(|&index| &entry.module.globals[index]).filter(|it| !it.ty.is_handle());
-    let buffers = (globals.zip(&program.memories)).filter_map(|(global, memory)| {
-        Some(ResourceLayout::new(global.location?, &global.name, buffer(memory)?))
+fn resources(entry: &Entry<'_>, Lowered { program, buffers, sampled, .. }: &Lowered) -> Vec<ResourceLayout> {
+    let buffers = buffers.iter().filter_map(|(index, &memory)| {
+        let (global, kind) =
+            (&entry.module.globals[*index], buffer(&program.memories[memory], entry.used.contains(index))?);
+        Some(ResourceLayout::new(global.location?, &global.name, kind))
     });
     let mut resources = Vec::from_iter(program.handles.iter().map(handle));
-    walk(&program.body, &mut |stmt| {
-        if let Stmt::Let(_, Op::Native { function: Native::Texture(access), .. }) = stmt {
-            resources[access.texture]
-                .samplers
-                .extend(access.sampler.map(|sampler| program.handles[sampler].location));
-        }
-    });
-    for ResourceLayout { samplers, .. } in &mut resources {
-        samplers.sort_unstable();
-        samplers.dedup();
-    }
+    sampled
+        .iter()
+        .for_each(|&(texture, sampler)| resources[texture].samplers.push(program.handles[sampler].location));
     resources.extend(buffers);
     resources.sort_by_key(|resource| resource.location);
     resources
 }
 
 /// The clamps rely on these sizes: a runtime array has at least one element, and no more than a `u32` counts.
-fn buffer(memory: &Memory) -> Option<ResourceKind> {
+fn buffer(memory: &Memory, is_used: bool) -> Option<ResourceKind> {
     let Space::Buffer { is_uniform, writable, alignment, runtime, .. } = memory.space else { return None };
     let mut binding = BindingLayout::new(access(writable));
     (binding.min_size, binding.alignment) = (memory.size.into(), alignment.into());
+    binding.array_stride = matches!(memory.ty, Type::Array(_)).then(|| memory.ty.stride().into());
+    binding.is_used = is_used;
     if let Some((offset, stride)) = runtime {
+        binding.array_stride = Some(stride.into());
         binding.max_size = u64::from(offset) + u64::from(stride) * u64::from(u32::MAX);
     }
     Some(if is_uniform { ResourceKind::Uniform(binding) } else { ResourceKind::Storage(binding) })

@@ -23,6 +23,7 @@ mod limits;
 mod lower;
 mod numeric;
 mod pass;
+mod report;
 mod spirv;
 mod syntax;
 #[cfg(test)]
@@ -32,7 +33,7 @@ mod tree;
 mod types;
 
 pub use desc::{CompileDesc, KernelCache};
-use rhi_core::backend::{self, Compiler, Language};
+use rhi_core::backend::{self, Compiler, Extras, IndirectVariant, Language};
 use rhi_core::{Device, Kernel, KernelLayout, Registry, Result, Shader, ShaderLayout, ensure, error};
 
 use crate::entry::Wanted;
@@ -41,7 +42,7 @@ use crate::translate::{Target, translate};
 /// Compiles the compute entry point `entry` of a WGSL module for `device`.
 ///
 /// A dispatch passes one buffer for each storage and uniform variable that the module declares, in
-/// ascending order of group and binding. Its constants are the module's `var<immediate>`, in WGSL's layout.
+/// ascending order of group and binding, or only for those that the entry point uses. Its constants are the module's `var<immediate>`, in WGSL's layout.
 /// A kernel that uses a texture takes just the resources that it uses, in [sets](rhi_core::ResourceSet).
 ///
 /// ```
@@ -75,12 +76,22 @@ pub fn compile(device: &Device, wgsl: &str, entry: &str) -> Result<Kernel> {
 
 /// [`compile`], with a label, values for overrides, or another cache.
 pub fn compile_with(device: &Device, desc: &CompileDesc<'_>) -> Result<Kernel> {
+    compile_variant(device, desc, false)
+}
+
+fn compile_variant(device: &Device, desc: &CompileDesc<'_>, reads_grid: bool) -> Result<Kernel> {
     let compiler = backend::toolchain(device)?.compiler()?;
-    let source = translate(desc, Wanted::Kernel, Target::of(&*compiler), Some(device))?;
-    let Compiled { code, label, layout } = build(compiler.as_ref(), source, &desc.cache)?;
+    let target = Target { reads_grid, ..Target::of(&*compiler) };
+    let source = translate(desc, Wanted::Kernel, target, Some(device))?;
+    let Compiled { code, label, layout, extras } = build(compiler.as_ref(), source, &desc.cache)?;
     let EntryLayout::Kernel(layout) = layout else { unreachable!("a kernel was asked for") };
-    // SAFETY: this compiler built the image, now or for the cache, from a translation that keeps to the layout.
-    unsafe { backend::load_kernel(device, &code, &label, layout) }
+    let variant = (target.can_read_grid() && !reads_grid).then(|| {
+        let desc = desc.clone().into_owned();
+        Box::new(move |device: &Device| compile_variant(device, &desc, true)) as IndirectVariant
+    });
+    // SAFETY: this compiler built the image, now or for the cache, from a translation that keeps to the layout and the extras.
+    // The variant has the same source.
+    unsafe { backend::load_kernel_with(device, &code, &label, layout, extras, variant) }
 }
 
 /// Compiles the vertex or fragment entry point `entry` of a WGSL module for `device`.
@@ -101,7 +112,7 @@ pub fn compile_shader_with(device: &Device, desc: &CompileDesc<'_>) -> Result<Sh
     let compiler = backend::toolchain(device)?.compiler()?;
     ensure!(compiler.language() == Language::Spirv, Unsupported, "{target} takes no shaders in SPIR-V");
     let source = translate(desc, Wanted::Shader, Language::Spirv.into(), Some(device))?;
-    let Compiled { code, label, layout } = build(compiler.as_ref(), source, &desc.cache)?;
+    let Compiled { code, label, layout, .. } = build(compiler.as_ref(), source, &desc.cache)?;
     let EntryLayout::Shader(layout) = layout else { unreachable!("a shader was asked for") };
     // SAFETY: this compiler built the image from a translation that keeps to the layout.
     unsafe { backend::load_shader(device, &code, &label, layout) }
@@ -110,6 +121,7 @@ pub fn compile_shader_with(device: &Device, desc: &CompileDesc<'_>) -> Result<Sh
 /// Checks a kernel and builds it with no device: for `spirv`, `c`, `cuda-c` or `amdgcn-c`, or for a target
 /// that one of the registry's backends has a compiler for. `spirv` also takes vertex and fragment shaders.
 pub fn compile_for(registry: &Registry, target: &str, desc: &CompileDesc<'_>) -> Result<Compiled> {
+    ensure!(!desc.is_checked, InvalidUsage, "a checked kernel is compiled for a device");
     let name = target.trim().to_ascii_lowercase();
     let language = match name.as_str() {
         "spirv" => return translate(desc, Wanted::Either, Language::Spirv.into(), None),
@@ -154,6 +166,7 @@ pub struct Compiled {
     pub label: String,
     /// The arguments that it takes. The code keeps to its bindings only if they are as large as this asks.
     pub layout: EntryLayout,
+    pub(crate) extras: Extras,
 }
 
 /// What an entry point takes and gives.

@@ -34,6 +34,8 @@ pub(crate) const PRIVATE: u64 = 32 << 10;
 pub(crate) const WORKGROUP_MEMORY: u32 = 64 << 10;
 /// Invocations of a workgroup, likewise.
 pub(crate) const INVOCATIONS: u32 = 1024;
+/// Buffers and images of a kernel whose images are pitched memory. No device takes as many.
+pub(crate) const PITCHED_IMAGES: u64 = 1024;
 /// Bytes of stack for a translation. The limits above keep every recursion well within it.
 pub(crate) const STACK: usize = 256 << 20;
 

@@ -2,14 +2,14 @@
 
 use std::thread;
 
-use rhi_core::backend::{Compiler, Language};
+use rhi_core::backend::{Compiler, Extras, Language};
 use rhi_core::{AdapterInfo, Device, ensure, error};
 
 use crate::entry::{Entry, Wanted};
 use crate::fault::{Fault, Result, Span, require};
 use crate::lower::{Lowered, Support, lower};
 use crate::pass::uniformity;
-use crate::{CompileDesc, Compiled, EntryLayout, c, check, layout, limits, spirv, syntax};
+use crate::{CompileDesc, Compiled, EntryLayout, c, check, layout, limits, report, spirv, syntax};
 
 /// What a translation is for.
 #[derive(Clone, Copy)]
@@ -17,11 +17,18 @@ pub(crate) struct Target {
     pub(crate) language: Language,
     /// As [`Compiler::simd_lanes`].
     pub(crate) lanes: u32,
+    /// The kernel is the variant for [indirect dispatch](Extras::grid).
+    pub(crate) reads_grid: bool,
 }
 
 impl Target {
+    /// Whether a kernel has a variant that reads its own grid.
+    pub(crate) fn can_read_grid(self) -> bool {
+        matches!(self.language, Language::CudaC | Language::AmdgcnC)
+    }
+
     pub(crate) fn of(compiler: &dyn Compiler) -> Self {
-        Self { language: compiler.language(), lanes: compiler.simd_lanes() }
+        Self { language: compiler.language(), lanes: compiler.simd_lanes(), reads_grid: false }
     }
 }
 
@@ -34,7 +41,7 @@ impl From<Language> for Target {
             Language::AmdgcnC => 64,
             _ => 8,
         };
-        Self { language, lanes }
+        Self { language, lanes, reads_grid: false }
     }
 }
 
@@ -45,10 +52,10 @@ pub(crate) fn translate(
     target: Target,
     device: Option<&Device>,
 ) -> rhi_core::Result<Compiled> {
-    let (file, size, limit) = (desc.label.unwrap_or("wgsl"), desc.wgsl.len(), limits::SOURCE);
+    let (file, size, limit) = (desc.label.as_deref().unwrap_or("wgsl"), desc.wgsl.len(), limits::SOURCE);
     ensure!(size <= limit, Kernel, "{file}: {size} bytes of source exceed the limit ({limit})");
     let text =
-        desc.wgsl.strip_prefix('\u{feff}').unwrap_or(desc.wgsl).replace("\r\n", "\n").replace('\r', "\n");
+        desc.wgsl.strip_prefix('\u{feff}').unwrap_or(&desc.wgsl).replace("\r\n", "\n").replace('\r', "\n");
 
     // The caller's stack may be of any size. Only the pages that are touched of this one take memory.
     let worker = thread::Builder::new().name("rhi-wgsl".into()).stack_size(limits::STACK);
@@ -72,39 +79,44 @@ fn run(
     text: &str,
     desc: &CompileDesc<'_>,
     wanted: Wanted,
-    Target { language, lanes }: Target,
+    target @ Target { language, lanes, reads_grid }: Target,
     device: Option<&Device>,
 ) -> Result<Compiled> {
     let module = check::check(&syntax::parse(text)?)?;
     let entry = Entry::new(&module, desc, wanted)?;
-    let info = device.map_or_else(|| any_device(language), |device| device.info().clone());
+    let info = device.map_or_else(any_device, |device| device.info().clone());
     let support =
         Support { language, lanes, info: &info, name: device.map_or("this target", Device::selector) };
     check_workgroup_size(entry.workgroup_size()?, &info)?;
 
-    let Lowered { program, handle_indices, derivatives } = lower(&entry, &support)?;
+    let lowered = lower(&entry, &support)?;
+    let layout = layout::layout(&entry, &lowered);
+    let Lowered { program, sites, handle_indices, derivatives, .. } = lowered;
     let uniformity = uniformity::analyse(&program, &derivatives)?;
     if let Some((_, span)) = handle_indices.into_iter().find(|&(index, _)| uniformity.varies[index]) {
         support.check_divergent_index(span)?;
     }
-    let layout = layout::layout(&entry, &program);
     if let (EntryLayout::Kernel(layout), Some(device)) = (&layout, device) {
         rhi_core::backend::check_kernel(device, layout).map_err(|error| Fault::new(error.kind(), error))?;
     }
     let code = match language {
         Language::Spirv => spirv::emit(program, &uniformity, entry.stage)?,
-        _ => c::emit(program, &uniformity, language, lanes)?.into_bytes(),
+        _ => c::emit(program, &uniformity, target)?.into_bytes(),
     };
-    Ok(Compiled { code, label: desc.label.unwrap_or(&entry.function.name).into(), layout })
+    let mut extras = Extras::default();
+    extras.report = sites.map(|sites| {
+        report::reader(sites, desc.label.as_deref().unwrap_or("wgsl"), text.into(), desc.output.clone())
+    });
+    extras.grid = reads_grid;
+    Ok(Compiled { code, label: desc.label.as_deref().unwrap_or(&entry.function.name).into(), layout, extras })
 }
 
-fn any_device(language: Language) -> AdapterInfo {
+fn any_device() -> AdapterInfo {
     let mut info = AdapterInfo::default();
     let features = &mut info.features;
     (features.float16, features.float64, features.subgroups) = (true, true, true);
     (features.int64, features.int64_atomics) = (true, true);
-    (features.image_arrays, features.nonuniform_image_arrays) = (true, true);
-    (features.textures, features.cube_arrays) = (language == Language::Spirv, true);
+    info.offer_pitched_textures();
     info.limits.max_workgroup_size = [limits::INVOCATIONS; 3];
     info.limits.max_workgroup_invocations = limits::INVOCATIONS;
     info.limits.max_workgroup_memory = limits::WORKGROUP_MEMORY;

@@ -162,6 +162,7 @@ pub(crate) enum Intrinsic {
     Atomic(Atomic),
     Barrier(Barrier),
     UniformLoad,
+    Print,
     Subgroup(Subgroup),
     /// With whether it must stand in uniform control flow.
     Derivative(Derivative, bool),

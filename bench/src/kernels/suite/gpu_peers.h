@@ -2,7 +2,7 @@
 
 #ifdef __CUDACC_RTC__
 #define ENTRY extern "C" __global__ void __launch_bounds__(INVOCATIONS)
-#define global
+#define GLOBAL
 #define local __shared__
 #define OWN(axis) threadIdx.axis
 #define GROUP(axis) blockIdx.axis
@@ -18,7 +18,7 @@ __device__ float widen(half a) { float wide; asm("cvt.f32.f16 %0, %1;" : "=f"(wi
 #else
 #pragma clang fp contract(fast)
 #define ENTRY __attribute__((amdgpu_kernel, visibility("protected"))) void
-#define global __attribute__((address_space(1)))
+#define GLOBAL __attribute__((address_space(1)))
 #define local static __attribute__((address_space(3), loader_uninitialized))
 #define OWN(axis) __builtin_amdgcn_workitem_id_##axis()
 #define GROUP(axis) __builtin_amdgcn_workgroup_id_##axis()
@@ -37,7 +37,7 @@ typedef _Float16 half;
 #endif
 
 #define KERNEL(name, T, U, x, y) \
-    ENTRY rhi_main(global const T *__restrict a, global const U *__restrict b, global U *__restrict out, int n)
+    ENTRY rhi_main(GLOBAL const T *__restrict a, GLOBAL const U *__restrict b, GLOBAL U *__restrict out, int n)
 #define get_local_id(axis) (axis ? OWN(y) : OWN(x))
 #define get_group_id(axis) (axis ? GROUP(y) : GROUP(x))
 #define get_global_id(axis) (get_group_id(axis) * (axis ? INVOCATIONS / WIDTH : WIDTH) + get_local_id(axis))

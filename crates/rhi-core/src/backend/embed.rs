@@ -142,15 +142,23 @@ pub fn holding_queue<R>(device: &Device, place: &'static str, body: impl FnOnce(
 /// Runs the application's code during a submission. A blocking CrossRHI call in there is refused, and a
 /// panic becomes the error.
 pub fn call_application(body: impl FnOnce()) -> Result<()> {
+    call_fallible(|| {
+        body();
+        Ok(())
+    })
+}
+
+/// As [`call_application`], for code that may give a reason why it has failed. The error then has the kind `Driver`.
+pub fn call_fallible(body: impl FnOnce() -> std::result::Result<(), String>) -> Result<()> {
     assert_unlocked();
-    panic::catch_unwind(AssertUnwindSafe(|| without_blocking("the application's callback", body))).map_err(
-        |payload| {
+    panic::catch_unwind(AssertUnwindSafe(|| without_blocking("the application's callback", body)))
+        .map_err(|payload| {
             let text =
                 payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
             let error =
                 error!(Cancelled, "the application's callback panicked: {}", text.unwrap_or("no message"));
             catch_panic(|| drop(payload));
             error
-        },
-    )
+        })?
+        .map_err(|reason| error!(Driver, "the application's callback failed: {reason}"))
 }

@@ -31,23 +31,24 @@ pub use crate::base::{
     Copier, DriverCall, Region, Release, Thread, ThreadPool, cores, doubling_copies, driver_call,
     ensure_may_block,
 };
-use crate::contract::{Adapter, KernelLayout, ShaderLayout};
+use crate::contract::{Adapter, KernelCode, KernelLayout, ShaderLayout};
 pub use crate::contract::{
     AllocationRequest, Backend, Blit, BoundSet, Command, Compiler, Costs, Descriptor, DispatchCommand, ENTRY,
-    Edition, Graphics, HostImport, HostView, IndirectDraws, Language, NativeAdapter, NativeAllocation,
-    NativeCommand, NativeDevice, NativeFrame, NativeKernel, NativePipeline, NativeQueue, NativeSampler,
-    NativeSemaphore, NativeShader, NativeSurface, Options, Pass, PipelineRequest, Profile, Program,
-    QueueRequest, RasterState, SamplerState, SemaphoreHandle, Slot, Span, Step, Submission, Subresources,
-    SurfaceConfig, SurfaceSupport, SurfaceWindow, Target, TexelBox, Toolchain, downcast,
+    Edition, Extras, Graphics, HostImport, HostView, IndirectDraws, Language, NativeAdapter,
+    NativeAllocation, NativeCommand, NativeDevice, NativeFrame, NativeKernel, NativePipeline, NativeQueue,
+    NativeSampler, NativeSemaphore, NativeShader, NativeSurface, Options, Pass, PipelineRequest, Profile,
+    Program, QueueRequest, RasterState, ReadReport, Report, SamplerState, SemaphoreHandle, Slot, Span, Step,
+    Submission, Subresources, SurfaceConfig, SurfaceSupport, SurfaceWindow, Target, TexelBox, Toolchain,
+    downcast, pitched,
 };
 pub use arena::{Arena, Piece};
 pub use arguments::ArgumentLayout;
 pub use embed::{
-    acquire, adopt_device, adopt_stream, call_application, expose_buffer, expose_image, holding_queue,
-    image_bytes, record_native, release,
+    acquire, adopt_device, adopt_stream, call_application, call_fallible, expose_buffer, expose_image,
+    holding_queue, image_bytes, record_native, release,
 };
 pub use graphics::{image_info, image_label, native_image, new_shader, planes, texels, wrap_image};
-pub use load::{compiler, load_kernel, load_shader, toolchain};
+pub use load::{IndirectVariant, compiler, load_kernel, load_kernel_with, load_shader, toolchain};
 pub use pins::{PinRegistry, PinnedPages};
 pub use reports::Reports;
 pub use signature::{KernelDesc, Parameter, Signature};
@@ -100,7 +101,8 @@ pub fn stream_annex<T: Any + Default + Send + Sync>(stream: &Stream) -> Arc<T> {
 /// Checks `layout` against the limits of `device`, as [`new_kernel`] will, so that no driver builds a kernel that
 /// exceeds them.
 pub fn check_kernel(device: &Device, layout: &KernelLayout) -> Result<()> {
-    layout.check(device)
+    layout.check(device)?;
+    layout.with_extras(&Extras::default(), device.has_pitched_images()).check(device)
 }
 
 /// As [`check_kernel`], for [`new_shader`].
@@ -120,5 +122,9 @@ pub unsafe fn new_kernel(
 ) -> Result<Kernel> {
     device.check_alive()?;
     layout.check(device).map_err(|error| error.context(format_args!("kernel {label:?}")))?;
-    Ok(Kernel::new(device, label, layout, native))
+    Ok(Kernel::new(
+        device,
+        KernelCode::new(device, label, [layout.clone(), layout], Extras::default(), native),
+        None,
+    ))
 }

@@ -20,11 +20,13 @@ pub use desc::binding::{BindingLocation, ResourceKind, ResourceLayout, ViewKind,
 pub use desc::buffer::{Advice, BufferDesc, Memory, Side};
 pub(crate) use desc::buffer::{BASE_ALIGNMENT, MIN_ALIGNMENT};
 pub use desc::external::ExternalMemory;
+pub use desc::extras::{Extras, ReadReport, Report};
 pub use desc::format::{Aspect, Format, FormatSupport, Scalar};
 use desc::format::{Encoding, Packing};
 pub use desc::handle::{HandleKind, HandleKinds, HostPointer, MemoryHandle};
 pub use desc::image::{ImageInfo, ImageKind, MipLayout, Subresources, TexelBox};
 pub use desc::kernel::{Access, BindingLayout, KernelLayout, ShaderLayout, ShaderStage, Varying};
+pub use desc::pitched;
 pub use desc::raster::{
     Blend, BlendFactor, BlendOp, ColorState, CullMode, DepthBias, DepthState, IndexFormat, PolygonMode,
     RasterState, StencilOp, StencilState, Topology, VertexAttribute, VertexLayout, Winding,

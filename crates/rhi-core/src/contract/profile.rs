@@ -26,6 +26,9 @@ pub struct Profile {
     /// The driver, or a layer over it, has threads in this process that follow submitted work, and may crash if
     /// its static destructors run meanwhile. Exiting then waits for that work.
     pub work_must_end_before_exit: bool,
+    /// The driver cannot take a grid from a buffer, so no program has an indirect dispatch. Core runs one as a kernel that
+    /// [reads its own grid](super::Extras::grid), or else reads the counts on the host.
+    pub lacks_indirect_dispatch: bool,
     /// Estimates for the planner.
     pub costs: Costs,
 }

@@ -415,6 +415,12 @@ pub trait NativeKernel: Any + Send + Sync {
     fn can_fail(&self) -> bool {
         false
     }
+
+    /// How many of its workgroups an idle device runs at once, or fewer. It is asked only of a kernel that
+    /// [reads its own grid](super::Extras::grid).
+    fn resident_groups(&self) -> u32 {
+        1
+    }
 }
 
 /// The backend's own type behind one of its objects.

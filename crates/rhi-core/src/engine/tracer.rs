@@ -9,7 +9,6 @@ use std::time::Instant;
 use crate::base::sync::{Mutex, rank};
 use crate::base::{Error, Name, Result};
 use crate::contract::{Program, Timing};
-use crate::engine::Fence;
 
 #[derive(Default)]
 pub(crate) struct Tracer {
@@ -57,17 +56,17 @@ impl Tracer {
         self.now().map(|start| TracedTransfer { tracer: self.clone(), start, kind, bytes: bytes() })
     }
 
-    /// Records work that `queue` was given at `start`, and whose `fence` is about to end.
+    /// Records work that `queue` was given at `start`, and whose fence is about to end. `times` are those of its scopes.
     pub(crate) fn submission(
         &self,
         queue: &Name,
         start: Instant,
         program: &Program,
-        fence: &Fence,
+        times: &[u64],
         outcome: &Result<()>,
     ) {
         let (label, commands) = (program.label().map(Arc::from), program.commands().len());
-        let (error, scopes) = (outcome.clone().err(), fence.recorded_timings().into());
+        let (error, scopes) = (outcome.clone().err(), program.timings(times, true));
         self.add(queue.clone(), start, What::Submission { label, commands, error, scopes });
     }
 

@@ -1,10 +1,11 @@
 //! Ordering CrossRHI's work with the application's own, and running its calls inside a list.
 
+use std::convert::Infallible;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use rhi_core::backend::{self, call_application, native_device, native_queue, observe};
+use rhi_core::backend::{self, call_fallible, native_device, native_queue, observe};
 use rhi_core::{Access, Buffer, BufferSlice, CommandList, Fence, Priority, Released, Result, Stream, ensure};
 
 use super::handles::{from_handle, to_handle};
@@ -20,7 +21,7 @@ pub(crate) enum Native {
     /// Work that fails ends after all that it follows. So the event needs no record then: whatever it
     /// captured last, if anything, ends by itself.
     Signal(Arc<Event>),
-    Record(Box<dyn Fn(u64) + Send + Sync>),
+    Record(Box<dyn Fn(u64) -> std::result::Result<(), String> + Send + Sync>),
     /// Moves the managed memory at these addresses to a card.
     Prefetch(Range<CUdeviceptr>, CUdevice),
 }
@@ -41,7 +42,7 @@ impl Native {
             Self::Record(calls) => {
                 // The application may set another context, which replaces the top of the stack.
                 let _current = context.enter_to_enqueue()?;
-                call_application(|| calls(to_handle(stream)))
+                call_fallible(|| calls(to_handle(stream)))
             }
         }
     }
@@ -155,7 +156,25 @@ pub unsafe fn record(
     uses: &[(BufferSlice<'_>, Access)],
     calls: impl Fn(u64) + Send + Sync + 'static,
 ) -> Result<()> {
+    let calls = move |stream: u64| {
+        calls(stream);
+        Ok::<(), Infallible>(())
+    };
+    // SAFETY: the caller's promise is the same.
+    unsafe { record_fallible(list, uses, calls) }
+}
+
+/// As [`record`], for calls that can fail, as cuBLAS's do. An `Err` fails the submission with the kind `Driver` and that text.
+///
+/// # Safety
+/// As for [`record`].
+pub unsafe fn record_fallible<E: fmt::Display>(
+    list: &mut CommandList,
+    uses: &[(BufferSlice<'_>, Access)],
+    calls: impl Fn(u64) -> std::result::Result<(), E> + Send + Sync + 'static,
+) -> Result<()> {
     native_device::<CudaDevice>(list.device())?;
+    let calls = move |stream: u64| calls(stream).map_err(|reason| reason.to_string());
     // SAFETY: the list is this backend's, and the caller vouches for the uses.
     unsafe { backend::record_native(list, uses, Arc::new(Native::Record(Box::new(calls)))) }
 }

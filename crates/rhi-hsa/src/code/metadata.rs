@@ -21,6 +21,7 @@ pub(crate) struct KernelInfo {
     pub(crate) arguments_alignment: u32,
     pub(crate) group_memory: u32,
     pub(crate) private_memory: u32,
+    pub(crate) vector_registers: u32,
     /// It recurses or calls through pointers, so `private_memory` is not enough.
     pub(crate) dynamic_stack: bool,
     /// Its code object says that it has atomics on its buffers. The note does not tell.
@@ -87,6 +88,7 @@ fn kernel(entry: &Value, prints: bool) -> Result<KernelInfo> {
         arguments_alignment: number(entry, ".kernarg_segment_align")?,
         group_memory: number(entry, ".group_segment_fixed_size")?,
         private_memory: number(entry, ".private_segment_fixed_size")?,
+        vector_registers: as_u32(&entry[".vgpr_count"]).unwrap_or(u32::MAX),
         dynamic_stack: entry[".uses_dynamic_stack"].as_bool().unwrap_or(false),
         has_atomics: false,
         max_invocations: number(entry, ".max_flat_workgroup_size")?,

@@ -1,5 +1,6 @@
 //! Ordering the application's own work with CrossRHI's, by signals. The host waits for none of it.
 
+use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use crate::sys::hsa_signal_t;
 pub(crate) enum Native {
     Await(hsa_signal_t),
     Signal(SignalOnDrop),
-    Record(Box<dyn Fn(Recording) + Send + Sync>),
+    Record(Box<dyn Fn(Recording) -> std::result::Result<(), String> + Send + Sync>),
 }
 
 /// A release's completion signal. Dropping this sets it to 0, so the application never waits for cancelled work.
@@ -95,7 +96,25 @@ pub unsafe fn record(
     uses: &[(BufferSlice<'_>, Access)],
     submit: impl Fn(Recording) + Send + Sync + 'static,
 ) -> Result<()> {
+    let submit = move |recording: Recording| {
+        submit(recording);
+        Ok::<(), Infallible>(())
+    };
+    // SAFETY: the caller's promise is the same.
+    unsafe { record_fallible(list, uses, submit) }
+}
+
+/// As [`record`], for work that can fail to start. An `Err` fails the submission with the kind `Driver` and that text.
+///
+/// # Safety
+/// As for [`record`]. If `submit` gives an `Err`, it has started nothing.
+pub unsafe fn record_fallible<E: fmt::Display>(
+    list: &mut CommandList,
+    uses: &[(BufferSlice<'_>, Access)],
+    submit: impl Fn(Recording) -> std::result::Result<(), E> + Send + Sync + 'static,
+) -> Result<()> {
     native_device::<HsaDevice>(list.device())?;
+    let submit = move |recording: Recording| submit(recording).map_err(|reason| reason.to_string());
     // SAFETY: the list is this backend's, and the caller vouches for the uses.
     unsafe { record_native(list, uses, Arc::new(Native::Record(Box::new(submit)))) }
 }

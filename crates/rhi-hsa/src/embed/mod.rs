@@ -9,7 +9,7 @@ use rhi_core::backend::{Release, adopt_device, driver_call, native_device, nativ
 use rhi_core::{Device, DeviceDesc, Result, Stream, ensure};
 
 pub(crate) use self::command::Native;
-pub use self::command::{Recording, ReleaseSignal, acquire, record, release};
+pub use self::command::{Recording, ReleaseSignal, acquire, record, record_fallible, release};
 pub use self::wrap::wrap;
 use crate::adapter::HsaAdapter;
 use crate::agent::{Agents, Gpu};

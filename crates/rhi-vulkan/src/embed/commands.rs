@@ -1,5 +1,7 @@
 //! The engine's own commands and semaphores, in CrossRHI's order.
 
+use std::convert::Infallible;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -25,7 +27,7 @@ pub struct TimelinePoint {
 
 /// This backend's native commands.
 pub(crate) enum Native {
-    Record(Box<dyn Fn(u64) + Send + Sync>, Vec<Transition>),
+    Record(Box<dyn Fn(u64) -> std::result::Result<(), String> + Send + Sync>, Vec<Transition>),
     Acquire(TimelinePoint, Vec<Transition>),
     Release(ReleaseSignal, Vec<Transition>),
     Present(Present),
@@ -145,7 +147,25 @@ pub unsafe fn record<'a>(
     uses: &[(impl Into<Handed<'a>> + Copy, Access)],
     commands: impl Fn(u64) + Send + Sync + 'static,
 ) -> Result<()> {
+    let commands = move |buffer: u64| {
+        commands(buffer);
+        Ok::<(), Infallible>(())
+    };
+    // SAFETY: the caller's promise is the same.
+    unsafe { record_fallible(list, uses, commands) }
+}
+
+/// As [`record`], for commands that can fail to be recorded. An `Err` fails the submission with the kind `Driver` and that text.
+///
+/// # Safety
+/// As for [`record`].
+pub unsafe fn record_fallible<'a, E: Display>(
+    list: &mut CommandList,
+    uses: &[(impl Into<Handed<'a>> + Copy, Access)],
+    commands: impl Fn(u64) -> std::result::Result<(), E> + Send + Sync + 'static,
+) -> Result<()> {
     native_device::<Device>(list.device())?;
+    let commands = move |buffer: u64| commands(buffer).map_err(|reason| reason.to_string());
     let HandedResources { transitions, .. } =
         HandedResources::new(uses.iter().map(|&(one, _)| one.into()), false)?;
     let declare = |&(one, access): &(_, Access)| match Into::<Handed<'_>>::into(one) {

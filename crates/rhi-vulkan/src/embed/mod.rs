@@ -12,7 +12,7 @@ mod wrap_image;
 pub(crate) use adopt::Enabled;
 pub use adopt::{AdoptDesc, InstanceHandles, Requirements, adopt, requirements};
 pub(crate) use commands::Native;
-pub use commands::{TimelinePoint, acquire, record, release};
+pub use commands::{TimelinePoint, acquire, record, record_fallible, release};
 pub use handed::Handed;
 pub(crate) use handed::Transition;
 pub use handles::{

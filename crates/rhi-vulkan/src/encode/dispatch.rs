@@ -115,7 +115,8 @@ impl<'a> Encoder<'a> {
             let info = vk::DescriptorBufferInfo {
                 buffer: self.buffer(span.slot)?,
                 offset: span.offset,
-                range: span.len,
+                // That of a binding which the kernel does not use is empty, and starts where another does.
+                range: span.len.max(1),
             };
             self.recording.scratch.descriptors.push(info);
         }
@@ -153,8 +154,7 @@ impl<'a> Encoder<'a> {
         layout: &SetLayout,
     ) -> Result<()> {
         let (device, infos) = (&self.device, &self.recording.scratch.descriptors);
-        // SAFETY: see `Encoder`. The template reads one info for each binding, and none is empty, since
-        // reflection gives each a minimum size.
+        // SAFETY: see `Encoder`. The template reads one info for each binding, and none is empty.
         unsafe {
             let set = self.recording.descriptors.take(device, layout)?;
             device.update_descriptor_set_with_template(set, layout.template.raw(), infos.as_ptr().cast());

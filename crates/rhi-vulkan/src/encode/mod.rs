@@ -13,7 +13,7 @@ use std::mem;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
-use rhi_core::backend::{Command, Program, Slot, Span, Submission, call_application, downcast};
+use rhi_core::backend::{Command, Program, Slot, Span, Submission, call_fallible, downcast};
 use rhi_core::{AdapterKind, Result, error};
 
 pub(crate) use self::builtins::Builtins;
@@ -248,7 +248,7 @@ impl<'a> Encoder<'a> {
             Native::Record(record, images) => {
                 self.bound = None;
                 self.change_layouts(images.iter().map(Transition::outward));
-                call_application(|| record(self.commands.as_raw()))?;
+                call_fallible(|| record(self.commands.as_raw()))?;
                 self.dependency(everything, everything);
                 self.change_layouts(images.iter().map(Transition::inward));
             }

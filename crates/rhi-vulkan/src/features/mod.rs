@@ -267,7 +267,7 @@ impl Features {
         AdapterInfo { features, limits, .. }: &mut AdapterInfo,
     ) {
         let (Self { v10, v12, v13, .. }, on) = (self, |feature: vk::Bool32| feature == vk::TRUE);
-        (features.textures, features.indirect_dispatch) = (true, true);
+        (features.textures, features.tiled_images, features.indirect_dispatch) = (true, true, true);
         features.image_arrays =
             on(v10.shader_sampled_image_array_dynamic_indexing
                 & v10.shader_storage_image_array_dynamic_indexing);

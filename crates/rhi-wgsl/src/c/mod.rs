@@ -13,6 +13,7 @@ use crate::fault::{Result, Span, fault};
 use crate::ir::{Func, Native, Op, Program, Stmt, walk};
 use crate::pass;
 use crate::pass::uniformity::Uniformity;
+use crate::translate::Target;
 
 const TYPES: &str = include_str!("prelude/types.h");
 const GNU: &str = include_str!("prelude/gnu.h");
@@ -34,12 +35,10 @@ fn scans(program: &Program) -> String {
     lines.into_iter().collect()
 }
 
-/// A subgroup has `lanes` invocations. On the host, up to so many run side by side.
 pub(crate) fn emit(
     mut program: Program,
     uniformity: &Uniformity,
-    language: Language,
-    lanes: u32,
+    target @ Target { language, lanes, .. }: Target,
 ) -> Result<String> {
     let prelude: &[&str] = match language {
         Language::HostC => &[
@@ -58,7 +57,7 @@ pub(crate) fn emit(
     };
     let proofs = pass::finish(&mut program)?;
     if language != Language::HostC {
-        return Ok(gpu::kernel(&program, uniformity, &proofs, language, prelude.join("\n"), lanes));
+        return Ok(gpu::kernel(&program, uniformity, &proofs, target, prelude.join("\n")));
     }
     let mut casts_f16 = false;
     walk(&program.body, &mut |stmt| {

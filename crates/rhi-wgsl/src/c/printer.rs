@@ -66,8 +66,8 @@ pub(super) fn c_type(ty: Scalar) -> &'static str {
 /// The type that holds it in memory.
 pub(super) fn stored_type(ty: Scalar) -> &'static str {
     match ty {
-        Scalar::Bool => "u8",
-        Scalar::F16 => "u16",
+        Scalar::Bool | Scalar::U8 => "u8",
+        Scalar::F16 | Scalar::U16 => "u16",
         _ => c_type(ty),
     }
 }
@@ -292,7 +292,7 @@ impl<'a> Printer<'a> {
                 let access = self.access(address, false);
                 let space = if self.in_workgroup(address) { "LDS" } else { "GLOBAL" };
                 let stored = match how {
-                    Load::Once => format!("*(volatile {space} {} *)&{access}", stored_type(ty)),
+                    Load::Once => format!("*(volatile {space} {} *)&{access}", stored_type(address.ty)),
                     _ => access,
                 };
                 return if ty == Scalar::F16 { format!("f16_from_u32({stored})") } else { stored };

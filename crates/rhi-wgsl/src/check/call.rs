@@ -34,6 +34,7 @@ impl<'a> Checker<'a> {
             (None, []) if let Some(overloads) = builtins::function(text, self.body.checks_derivatives) => {
                 self.overloaded(text, overloads, arguments, span)
             }
+            (None, []) if text == "print" => self.print(arguments, span),
             (None, []) if let Some(intrinsic) = of_pointer(text) => {
                 self.call_with_pointer(text, intrinsic, arguments, span)
             }
@@ -70,6 +71,15 @@ impl<'a> Checker<'a> {
         }
         self.body.uses.effects.push(Effect::Call(index));
         Ok(runtime(Kind::Call(index, arguments), result, span))
+    }
+
+    fn print(&mut self, arguments: Vec<Expr>, span: Span) -> Result<Expr> {
+        let arguments =
+            arguments.into_iter().map(|argument| self.word(argument)).collect::<Result<Vec<_>>>()?;
+        if arguments.iter().any(|argument| argument.ty.components().is_none()) {
+            return Err(no_overload("print", &arguments, span));
+        }
+        Ok(runtime(Kind::Intrinsic(Intrinsic::Print, arguments), Type::Void, span))
     }
 
     fn bitcast(&mut self, to: Type, arguments: Vec<Expr>, span: Span) -> Result<Expr> {

@@ -9,7 +9,7 @@ use super::expression::{constant, runtime};
 use super::overloads::no_overload;
 use crate::constant::Constant;
 use crate::fault::{Result, Span, require};
-use crate::ir::{Role, TextureFunction};
+use crate::ir::{Atomic, Role, TextureFunction};
 use crate::tree::{Expr, Kind, TextureCall};
 use crate::types::{Scalar, Texture, TextureClass, Type};
 
@@ -24,6 +24,7 @@ pub(super) enum Function {
     NumSamples,
     Load,
     Store,
+    Atomic(Atomic),
     /// With the parameters after the coordinates.
     Sample(&'static [Role]),
     SampleCompareLevel,
@@ -40,6 +41,12 @@ pub(super) fn function(name: &str) -> Option<Function> {
         "NumSamples" => Function::NumSamples,
         "Load" => Function::Load,
         "Store" => Function::Store,
+        "AtomicAdd" => Function::Atomic(Atomic::Add),
+        "AtomicMin" => Function::Atomic(Atomic::Min),
+        "AtomicMax" => Function::Atomic(Atomic::Max),
+        "AtomicAnd" => Function::Atomic(Atomic::And),
+        "AtomicOr" => Function::Atomic(Atomic::Or),
+        "AtomicXor" => Function::Atomic(Atomic::Xor),
         "Sample" => Function::Sample(&[]),
         "SampleBias" => Function::Sample(&[Role::Bias]),
         "SampleLevel" => Function::Sample(&[Role::Level]),
@@ -100,6 +107,9 @@ fn signature(function: Function, texture: &Texture) -> Option<Signature> {
             access(T::Load, &[], &[Role::Level][..has_levels.into()], texel)
         }
         (F::Store, C::Storage { writes: true, .. }) => access(T::Store, &[], &[Role::Value], Type::Void),
+        (F::Atomic(atomic), C::Storage { is_atomic: true, .. }) => {
+            access(T::Atomic(atomic), &[], &[Role::Value], Type::Void)
+        }
         (F::SampleBaseClampToEdge, _)
             if texture.has_levels() && texture.kind == ViewKind::D2 && (is_color || is_external) =>
         {
@@ -136,7 +146,9 @@ impl Signature {
             Role::Level | Role::Layer | Role::Sample | Role::Component => Type::Scalar(whole),
             Role::Bias | Role::Reference => Type::Scalar(Scalar::F32),
             Role::Offset => Type::vector(Scalar::I32, width),
-            Role::Value => Type::Vector(texture.scalar(), 4),
+            Role::Value => {
+                Type::vector(texture.scalar(), if self.function == TextureFunction::Store { 4 } else { 1 })
+            }
         }
     }
 }

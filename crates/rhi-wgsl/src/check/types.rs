@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rhi_core::ViewKind;
+use rhi_core::{Format, ViewKind};
 
 use super::Checker;
 use super::scope::Item;
@@ -186,10 +186,24 @@ impl<'a> Checker<'a> {
             ("storage_", [format, access]) => {
                 let unknown = || fault!(Kernel, format.span, "expected a texel format, such as `rgba8unorm`");
                 let format = format.word().and_then(TexelFormat::named).ok_or_else(unknown)?;
-                let Some(access @ ("read" | "write" | "read_write")) = access.word() else {
-                    return Err(fault!(Kernel, access.span, "expected `read`, `write` or `read_write`"));
+                let is_word = matches!(format.format, Some(Format::R32Uint | Format::R32Sint));
+                let word = match access.word() {
+                    Some(word @ ("read" | "write" | "read_write")) => word,
+                    Some("atomic") if is_word => "atomic",
+                    _ => {
+                        return Err(fault!(
+                            Kernel,
+                            access.span,
+                            "expected `read`, `write` or `read_write`, or `atomic` for r32uint and r32sint"
+                        ));
+                    }
                 };
-                TextureClass::Storage { format, reads: access != "write", writes: access != "read" }
+                TextureClass::Storage {
+                    format,
+                    reads: word != "write",
+                    writes: word != "read",
+                    is_atomic: word == "atomic",
+                }
             }
             _ => return Err(wrong_template(name)),
         };

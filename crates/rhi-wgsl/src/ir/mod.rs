@@ -136,7 +136,7 @@ pub(crate) struct Switch {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Space {
-    /// A binding, with the offset and stride of its runtime array. Binding `i` is memory `i`.
+    /// A binding, with the offset and stride of its runtime array. C takes the bindings in the order of their memories.
     Buffer {
         location: BindingLocation,
         is_uniform: bool,

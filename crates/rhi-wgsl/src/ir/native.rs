@@ -2,7 +2,7 @@
 
 use rhi_core::BindingLocation;
 
-use super::Func;
+use super::{Atomic, Func};
 use crate::types::{Io, Scalar, Type};
 
 /// An operation of which the passes know only the operands.
@@ -27,7 +27,9 @@ impl Native {
     pub(crate) fn has_effect(&self) -> bool {
         match self {
             Self::Output(_) | Self::Discard | Self::Subgroup(Subgroup::Barrier) => true,
-            Self::Texture(access) => access.function == TextureFunction::Store,
+            Self::Texture(access) => {
+                matches!(access.function, TextureFunction::Store | TextureFunction::Atomic(_))
+            }
             _ => false,
         }
     }
@@ -124,6 +126,8 @@ pub(crate) enum TextureFunction {
     Samples,
     Load,
     Store,
+    /// It gives nothing.
+    Atomic(Atomic),
     Sample,
     Gather,
 }
@@ -151,6 +155,6 @@ pub(crate) enum Role {
     /// These two are constants.
     Offset,
     Component,
-    /// The texel to store.
+    /// The texel to store, or the operand of an atomic.
     Value,
 }

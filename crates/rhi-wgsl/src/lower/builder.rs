@@ -86,6 +86,26 @@ impl Builder {
         self.define(ty, Op::Native { function, operands, varies })
     }
 
+    pub(super) fn add(&mut self, left: Reg, right: Reg) -> Reg {
+        self.call(Func::Add, &[left, right])
+    }
+
+    pub(super) fn sub(&mut self, left: Reg, right: Reg) -> Reg {
+        self.call(Func::Sub, &[left, right])
+    }
+
+    pub(super) fn mul(&mut self, left: Reg, right: Reg) -> Reg {
+        self.call(Func::Mul, &[left, right])
+    }
+
+    pub(super) fn select(&mut self, condition: Reg, then: Reg, otherwise: Reg) -> Reg {
+        self.call(Func::Select, &[otherwise, then, condition])
+    }
+
+    pub(super) fn convert_each(&mut self, ty: Scalar, regs: &[Reg]) -> Vec<Reg> {
+        regs.iter().map(|&reg| self.convert(ty, reg)).collect()
+    }
+
     /// Some of the scalars of a `Tuple`.
     pub(super) fn parts(&mut self, tuple: Reg, ty: Scalar, parts: std::ops::Range<u32>) -> Vec<Reg> {
         parts.map(|part| self.native(ty, Native::Part(part), vec![tuple], false)).collect()

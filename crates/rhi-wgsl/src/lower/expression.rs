@@ -1,5 +1,6 @@
 //! Expressions.
 
+use super::checked::Bound;
 use super::memory::{Owner, Place, Value};
 use super::{Frame, Lowerer};
 use crate::constant::{check_index, check_operand};
@@ -28,6 +29,7 @@ impl<'a> Lowerer<'a> {
             }
             Kind::Load(reference) => {
                 let place = this.place(frame, reference)?;
+                this.span = expr.span;
                 this.load(&place, Load::Plain, Owner::of(expr))
             }
             Kind::Part(base, index) => Ok(match this.value(frame, base)? {
@@ -35,7 +37,7 @@ impl<'a> Lowerer<'a> {
                 Value::Parts(parts) => parts[*index as usize].clone(),
                 _ => unreachable!("only an array has another form"),
             }),
-            Kind::Index(operands) => this.indexed(frame, operands, Owner::of(expr)),
+            Kind::Index(operands) => this.indexed(frame, operands, expr),
             Kind::Swizzle(base, pattern) => {
                 let regs = this.value(frame, base)?.scalars();
                 Ok(Value::from_scalars(&expr.ty, pattern.iter().map(|&component| regs[component as usize])))
@@ -86,32 +88,38 @@ impl<'a> Lowerer<'a> {
         Ok(Value::from_scalars(ty, self.b.apply(operation, &operands, ty)))
     }
 
-    fn indexed(
-        &mut self,
-        frame: &mut Frame<'a>,
-        [base, index]: &'a [Expr; 2],
-        owner: Owner,
-    ) -> Result<Value> {
+    fn indexed(&mut self, frame: &mut Frame<'a>, [base, index]: &'a [Expr; 2], expr: &Expr) -> Result<Value> {
         let (whole, reg) = (self.value(frame, base)?, self.scalar(frame, index)?);
         // A variable's own type has the length that an override gives it.
         let ty = if let Value::Pointer(place) = &whole { &place.ty } else { &base.ty };
         if index.phase == Phase::Override {
             check_index(ty, &self.entry.evaluate(index)?, index.span).map_err(Fault::of_overrides)?;
         }
+        let bound = self.checks.is_some().then(|| Bound {
+            index: reg,
+            length: self.length_of(&whole, ty),
+            access: expr.span,
+            base: base.span,
+        });
+        if let Value::Pointer(place) = &whole {
+            let mut element = self.element(place, reg);
+            element.bounds.extend(bound);
+            return Ok(Value::Pointer(element));
+        }
+        self.check_bounds(bound.as_slice());
         if let Value::Handle(handle, _) = whole {
             let (unsigned, count) = (self.b.convert(Scalar::U32, reg), self.b.program.handles[handle].count);
             let clamped = self.b.call_with(Func::Min, unsigned, count.unwrap_or(1) - 1);
             self.handle_indices.push((clamped, index.span));
             return Ok(Value::Handle(handle, Some(clamped)));
         }
-        self.index(&whole, ty, reg, owner)
+        self.index(&whole, ty, reg, Owner::of(expr))
     }
 
     /// The element of `whole`, which has the type `ty`, that a register chooses.
     fn index(&mut self, whole: &Value, ty: &Type, index: Reg, owner: Owner) -> Result<Value> {
         let element = ty.part(0).0;
         Ok(match whole {
-            Value::Pointer(place) => Value::Pointer(self.element(place, index)),
             Value::Stored(place) => self.read(&self.element(place, index), Load::Plain),
             Value::Parts(parts) if let Some(known) = self.b.known(index) => {
                 parts[(known.bits as usize).min(parts.len() - 1)].clone()

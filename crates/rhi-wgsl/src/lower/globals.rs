@@ -1,6 +1,7 @@
 //! The variables outside functions.
 
 use rhi_core::BindingLocation;
+use rhi_core::backend::Language;
 
 use super::Lowerer;
 use super::memory::{Owner, Place, Root, Value};
@@ -8,13 +9,37 @@ use crate::fault::{Result, Span, fault, require};
 use crate::ir::{Barrier, Func, Handle, Memory, Reg, Space, Stmt};
 use crate::numeric::Arithmetic;
 use crate::tree::{Global, Stage};
-use crate::types::{AddressSpace, Count, Type};
+use crate::types::{AddressSpace, Count, Scalar, Type};
 
 /// No access is faster for more, whatever `@align` says.
 const MAX_ALIGNMENT: u32 = 16;
 
 impl Lowerer<'_> {
-    pub(super) fn declare_global(&mut self, index: usize) -> Result<()> {
+    /// The buffers that core adds come after the module's own.
+    pub(super) fn declare_globals(&mut self) -> Result<()> {
+        let (entry, is_bound) =
+            (self.entry, |index: &usize| self.entry.module.globals[*index].location.is_some());
+        let (bound, others) = entry.globals.split_at(entry.globals.partition_point(is_bound));
+        bound.iter().try_for_each(|&index| self.declare_global(index))?;
+        self.place_table();
+        if entry.is_checked {
+            self.declare_report(match bound.last().and_then(|&last| entry.module.globals[last].location) {
+                Some(last) if !entry.is_flat => {
+                    BindingLocation { set: last.set.saturating_add(1), binding: 0 }
+                }
+                _ => BindingLocation { set: 0, binding: bound.len() as u32 },
+            });
+        }
+        others.iter().try_for_each(|&index| self.declare_global(index))?;
+        for &index in
+            others.iter().filter(|&&index| entry.module.globals[index].space == AddressSpace::Workgroup)
+        {
+            self.watch(self.globals[&index].place().memory(), &entry.module.globals[index].name);
+        }
+        Ok(())
+    }
+
+    fn declare_global(&mut self, index: usize) -> Result<()> {
         let global = &self.entry.module.globals[index];
         self.span = global.span;
         let value = match global.space {
@@ -52,6 +77,9 @@ impl Lowerer<'_> {
             }
             _ => (ty.clone(), None),
         };
+        if self.support.language != Language::Spirv {
+            self.place_handle(&ty, count.unwrap_or(1))?;
+        }
         let handles = &mut self.b.program.handles;
         handles.push(Handle {
             name: name.clone(),
@@ -135,8 +163,8 @@ impl Lowerer<'_> {
             _ => {
                 let mut parts: u32 =
                     path.iter().map(|step| if let Step::Each(count) = step { *count } else { 1 }).product();
-                let invocations = self.b.program.invocations();
-                self.count(0..0, invocation, parts, invocations, |this, part| {
+                let (invocations, end) = (self.b.program.invocations(), self.b.number(Scalar::U32, parts));
+                self.count(0..0, invocation, end, invocations, |this, part| {
                     let place = path.iter().fold(variable.clone(), |place, &step| match step {
                         Step::Member(index) => place.part(index),
                         Step::Each(count) => {

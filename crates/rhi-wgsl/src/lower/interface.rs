@@ -89,7 +89,7 @@ impl Lowerer<'_> {
         self.b.program.workgroup_size.map(|size| self.b.number(Scalar::U32, size))
     }
 
-    fn global_id(&mut self) -> Vec<Reg> {
+    pub(super) fn global_id(&mut self) -> Vec<Reg> {
         let (local, group, size) = (self.axes(Input::Local), self.axes(Input::Group), self.size());
         let start = self.b.each(Func::Mul, &[&group, &size]);
         self.b.each(Func::Add, &[&start, &local])
@@ -101,8 +101,8 @@ impl Lowerer<'_> {
     }
 
     /// The number of a place in a box, counted along x first.
-    fn linear(&mut self, id: &[Reg], extent: &[Reg]) -> Reg {
-        [1, 0].into_iter().fold(id[2], |outer, axis| {
+    pub(super) fn linear(&mut self, id: &[Reg], extent: &[Reg]) -> Reg {
+        (0..id.len() - 1).rfold(id[id.len() - 1], |outer, axis| {
             let start = self.b.call(Func::Mul, &[outer, extent[axis]]);
             self.b.call(Func::Add, &[start, id[axis]])
         })

@@ -1,7 +1,7 @@
 //! The built-in functions that are no arithmetic, and take no texture.
 
 use super::Lowerer;
-use super::memory::{Owner, Root, Value};
+use super::memory::{Owner, Value};
 use crate::fault::{Result, Span};
 use crate::ir::{Atomic, Barrier, Func, Input, Load, Native, Op, Reg, Stmt};
 use crate::numeric::Arithmetic;
@@ -19,12 +19,10 @@ impl Lowerer<'_> {
         let (span, operands) = (call.span, Vec::from_iter(arguments.iter().flat_map(Value::scalars)));
         let regs = match intrinsic {
             Intrinsic::ArrayLength => {
-                let Root::Memory(memory, _) = arguments[0].place().root else {
-                    unreachable!("only a buffer has such an array")
-                };
-                vec![self.b.define(Scalar::U32, Op::Input(Input::Length(memory)))]
+                vec![self.b.define(Scalar::U32, Op::Input(Input::Length(arguments[0].place().memory())))]
             }
             Intrinsic::Atomic(function) => {
+                self.check_bounds(&arguments[0].place().bounds);
                 let mut regs = vec![self.atomic(function, arguments[0].place(), operands.clone())];
                 if function == Atomic::CompareExchange {
                     regs.push(self.b.call(Func::Eq, &[regs[0], operands[0]]));
@@ -33,15 +31,19 @@ impl Lowerer<'_> {
             }
             Intrinsic::Barrier(barrier) => {
                 self.require_stage(Stage::Compute, "a barrier", span)?;
-                self.b.push(Stmt::Barrier(barrier, span, Vec::new()));
+                self.barrier(barrier, span, Vec::new());
                 Vec::new()
             }
             Intrinsic::UniformLoad => {
                 let place = arguments[0].place();
-                self.b.push(Stmt::Barrier(Barrier::Workgroup, span, place.indices()));
+                self.barrier(Barrier::Workgroup, span, place.indices());
                 let value = self.load(place, Load::Uniform, Owner::of(call))?;
-                self.b.push(Stmt::Barrier(Barrier::Workgroup, span, Vec::new()));
+                self.barrier(Barrier::Workgroup, span, Vec::new());
                 return Ok(value);
+            }
+            Intrinsic::Print => {
+                self.print(arguments, span);
+                Vec::new()
             }
             Intrinsic::Subgroup(function) => self.subgroup(function, arguments, span)?,
             Intrinsic::Derivative(derivative, needs_uniformity) => {
@@ -52,6 +54,13 @@ impl Lowerer<'_> {
             }
         };
         Ok(Value::from_scalars(&call.ty, regs))
+    }
+
+    fn barrier(&mut self, barrier: Barrier, span: Span, agreed: Vec<Reg>) {
+        self.b.push(Stmt::Barrier(barrier, span, agreed));
+        if barrier == Barrier::Workgroup {
+            self.pass_barrier(false);
+        }
     }
 
     pub(super) fn take_derivative(&mut self, needs_uniformity: bool, span: Span) -> Result<()> {

@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use super::Lowerer;
 use super::builder::Slot;
+use super::checked::Bound;
 use crate::constant::Constant;
-use crate::fault::{Result, Span, check_limit, require};
+use crate::fault::{Result, check_limit, require};
 use crate::ir::{Address, Atomic, Func, Index, Load, Memory, Native, Op, Reg, Space, Stmt};
 use crate::limits;
 use crate::numeric::Arithmetic;
@@ -35,6 +36,8 @@ pub(super) struct Place {
     pub(super) ty: Type,
     offset: u32,
     indices: Vec<Index>,
+    /// In a checked kernel, the indices of the source that lead to it.
+    pub(super) bounds: Vec<Bound>,
 }
 
 /// What a place is a part of.
@@ -61,12 +64,12 @@ impl Owner {
 
 impl Place {
     pub(super) fn new(root: Root, ty: Type) -> Self {
-        Self { root, ty, offset: 0, indices: Vec::new() }
+        Self { root, ty, offset: 0, indices: Vec::new(), bounds: Vec::new() }
     }
 
     pub(super) fn part(&self, index: u32) -> Self {
         let (ty, offset) = self.ty.part(index);
-        Self { root: self.root.clone(), ty, offset: self.offset + offset, indices: self.indices.clone() }
+        Self { ty, offset: self.offset + offset, ..self.clone() }
     }
 
     /// The slots that writing to it may assign.
@@ -76,6 +79,12 @@ impl Place {
             Root::Private(_, token) => token..token + 1,
             Root::Memory(..) => 0..0,
         }
+    }
+
+    /// The buffer or the workgroup variable that it is a part of.
+    pub(super) fn memory(&self) -> usize {
+        let Root::Memory(memory, _) = self.root else { unreachable!("it is no variable of one invocation") };
+        memory
     }
 
     pub(super) fn indices(&self) -> Vec<Reg> {
@@ -149,25 +158,25 @@ impl Lowerer<'_> {
         }
         let owner = Owner::of(&**parts);
         if !self.arrays.contains_key(&owner) {
-            let table = Place::new(Root::Memory(self.table(constant, ty)?, None), ty.clone());
+            let table = Place::new(Root::Memory(self.table(constant, ty), None), ty.clone());
+            check_limit(self.table_size, limits::TABLES, self.span, "the constant arrays have more bytes")?;
             self.arrays.insert(owner, (constant.clone(), table));
         }
         Ok(Value::Stored(self.arrays[&owner].1.clone()))
     }
 
-    fn table(&mut self, constant: &Constant, ty: &Type) -> Result<usize> {
+    pub(super) fn table(&mut self, constant: &Constant, ty: &Type) -> usize {
         let mut bytes = vec![0; ty.size() as usize];
         constant.write(ty, &mut bytes);
         self.b.work += bytes.len();
         let (memories, alike) = (&mut self.b.program.memories, self.tables.entry(bytes.clone()).or_default());
         if let Some(&memory) = alike.iter().find(|&&memory| memories[memory].ty == *ty) {
-            return Ok(memory);
+            return memory;
         }
         self.table_size += bytes.len();
-        check_limit(self.table_size, limits::TABLES, self.span, "the constant arrays have more bytes")?;
         alike.push(memories.len());
         memories.push(Memory { size: bytes.len() as u32, space: Space::Table(bytes), ty: ty.clone() });
-        Ok(memories.len() - 1)
+        memories.len() - 1
     }
 
     /// A variable with its first value. One that starts as a constant array and is never written is that array's table.
@@ -242,6 +251,7 @@ impl Lowerer<'_> {
     /// What a place holds now. `owner` gets the memory for a copy, if one is needed.
     pub(super) fn load(&mut self, place: &Place, how: Load, owner: Owner) -> Result<Value> {
         limits::check_value(place.ty.size(), self.span)?;
+        self.check_bounds(&place.bounds);
         let value = self.read(place, how);
         let may_change = match place.root {
             Root::Memory(memory, _) => self.b.program.memories[memory].is_shared(),
@@ -281,10 +291,12 @@ impl Lowerer<'_> {
             let first = choices.next().expect("a place has a first element").0;
             return choices.fold(first, |other, (value, chosen)| self.select(other, value, chosen));
         };
+        self.mark(&address, false);
         self.b.define(ty, Op::Load(address, how))
     }
 
     pub(super) fn store(&mut self, place: &Place, value: &Value) {
+        self.check_bounds(&place.bounds);
         if let Root::Private(memory, token) = place.root
             && place.indices.is_empty()
             && place.ty.size() == u64::from(self.b.program.memories[memory].size)
@@ -316,7 +328,7 @@ impl Lowerer<'_> {
                 write_element(self, index);
             }),
             _ => {
-                let zero = self.b.number(Scalar::U32, 0);
+                let [zero, count] = [0, count].map(|number| self.b.number(Scalar::U32, number));
                 self.count(place.slots(), zero, count, 1, write_element);
             }
         }
@@ -337,38 +349,11 @@ impl Lowerer<'_> {
         }
         match place.ty {
             Type::Atomic(_) => _ = self.atomic(Atomic::Store, place, vec![value]),
-            _ => self.b.push(Stmt::Store(address, value)),
+            _ => {
+                self.mark(&address, true);
+                self.b.push(Stmt::Store(address, value));
+            }
         }
-    }
-
-    /// `for (var i = first; i < end; i += step) { body(i); }`, where the body assigns only the slots `written`.
-    pub(super) fn count(
-        &mut self,
-        written: Range<Slot>,
-        first: Reg,
-        end: u32,
-        step: u32,
-        body: impl FnOnce(&mut Self, Reg),
-    ) {
-        let (counter, done) = (self.b.slots.len(), self.b.open_scope());
-        if end <= step {
-            let is_inside = self.b.call_with(Func::Lt, first, end);
-            self.b.open_if();
-            body(self, first);
-            self.b.close_if(is_inside, Span::UNDEFINED, done);
-            return self.b.close_scope(done);
-        }
-        self.b.slots.push(first);
-        let repeated = self.b.open_loop(written.chain([counter]).collect());
-        let index = self.b.slots[counter];
-        let (more, turn) = (self.b.call_with(Func::Lt, index, end), self.b.open_scope());
-        self.b.jump_if(more, Span::UNDEFINED, turn);
-        self.b.jump(done);
-        self.b.close_scope(turn);
-        body(self, index);
-        self.b.slots[counter] = self.b.call_with(Func::Add, index, step);
-        self.b.close_loop(repeated);
-        self.b.close_scope(done);
     }
 
     /// `None` for a place in slots.

@@ -2,34 +2,46 @@
 
 mod atomic;
 mod builder;
+mod checked;
+mod control;
 mod expression;
 mod globals;
 mod interface;
 mod intrinsic;
 mod memory;
+mod pitched;
 mod statement;
 mod subgroup;
 mod support;
 mod texture;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use rhi_core::backend::Language;
 
 use self::builder::Builder;
+use self::checked::Checks;
 use self::memory::{Owner, Place, Value};
+use self::pitched::Pitched;
 pub(crate) use self::support::Support;
 use crate::constant::Constant;
 use crate::entry::Entry;
 use crate::fault::{Result, Span, check_limit};
 use crate::ir::{Label, Program, Reg};
 use crate::limits;
+use crate::report::Site;
 use crate::tree::Function;
-use crate::types::Type;
+use crate::types::{AddressSpace, Type};
 
 /// A program, with the registers of which the uniformity analysis has something to say.
 pub(crate) struct Lowered {
     pub(crate) program: Program,
+    /// The memory of each global variable that is a buffer.
+    pub(crate) buffers: HashMap<usize, usize>,
+    /// Each texture's handle, with that of a sampler which it is read through.
+    pub(crate) sampled: BTreeSet<(usize, usize)>,
+    /// The places that can report, if the kernel is checked.
+    pub(crate) sites: Option<Vec<Site>>,
     /// Each index into an array of textures or samplers.
     pub(crate) handle_indices: Vec<(Reg, Span)>,
     /// For each derivative that must stand in uniform control flow, a register with no operands that stands beside it.
@@ -54,10 +66,13 @@ pub(crate) fn lower(entry: &Entry<'_>, support: &Support<'_>) -> Result<Lowered>
         nesting: 0,
         depth: 0,
         span: Span::UNDEFINED,
+        pitched: Pitched::default(),
+        checks: None,
+        sampled: BTreeSet::new(),
         handle_indices: Vec::new(),
         derivatives: Vec::new(),
     };
-    entry.globals.iter().try_for_each(|&index| lowerer.declare_global(index))?;
+    lowerer.declare_globals()?;
     // C clears it as plain words, which SPIR-V has no way to do.
     if support.language == Language::Spirv {
         lowerer.clear_workgroup_memory()?;
@@ -68,8 +83,25 @@ pub(crate) fn lower(entry: &Entry<'_>, support: &Support<'_>) -> Result<Lowered>
     let result = lowerer.inline(function, arguments, Owner::of(function))?;
     lowerer.output("", &function.result.ty, function.result.io, &result);
     lowerer.check_budget()?;
-    let Lowerer { b, handle_indices, derivatives, .. } = lowerer;
-    Ok(Lowered { program: b.finish(), handle_indices, derivatives })
+    let Lowerer { b, globals, checks, sampled, handle_indices, derivatives, .. } = lowerer;
+    let is_buffer = |&index: &usize| {
+        matches!(entry.module.globals[index].space, AddressSpace::Uniform | AddressSpace::Storage)
+    };
+    let buffers = entry
+        .globals
+        .iter()
+        .copied()
+        .filter(is_buffer)
+        .map(|index| (index, globals[&index].place().memory()))
+        .collect();
+    Ok(Lowered {
+        program: b.finish(),
+        buffers,
+        sampled,
+        sites: checks.map(|it| it.sites),
+        handle_indices,
+        derivatives,
+    })
 }
 
 struct Lowerer<'a> {
@@ -89,6 +121,9 @@ struct Lowerer<'a> {
     depth: usize,
     /// What is being lowered.
     span: Span,
+    pitched: Pitched,
+    checks: Option<Checks>,
+    sampled: BTreeSet<(usize, usize)>,
     handle_indices: Vec<(Reg, Span)>,
     derivatives: Vec<(Reg, Span)>,
 }

@@ -55,6 +55,7 @@ impl<'a> Lowerer<'a> {
             }
             Stmt::Assign(target, value) => {
                 let (place, value) = (self.place(frame, target)?, self.value(frame, value)?);
+                self.span = target.span;
                 self.store(&place, &value);
             }
             Stmt::Evaluate(expr) => _ = self.value(frame, expr)?,

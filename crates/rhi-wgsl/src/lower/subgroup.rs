@@ -40,6 +40,9 @@ impl Lowerer<'_> {
             require!(function != Subgroup::QuadBroadcast, Kernel, span, "the invocation must be a constant");
             function = if function == Subgroup::Broadcast { Subgroup::Shuffle } else { function };
         }
+        if function == Subgroup::Barrier {
+            self.pass_barrier(true);
+        }
         let values = arguments.first().map_or_else(|| vec![self.b.number(Scalar::Bool, 1)], Value::scalars);
         Ok(match (function, self.support.language) {
             (Subgroup::Barrier, _) | (Subgroup::Elect, Language::Spirv) => {

@@ -46,13 +46,7 @@ impl Support<'_> {
 
     pub(super) fn check_handle(&self, ty: &Type, span: Span) -> Result<()> {
         let features = &self.info.features;
-        require!(
-            features.textures,
-            Unsupported,
-            span,
-            "a texture or a sampler needs the feature textures, which {} lacks; pass an image as a buffer, with its pitches",
-            self.name
-        );
+        self.need(features.textures, "textures", span)?;
         match ty {
             Type::BindingArray(element, _) => {
                 self.need(features.image_arrays, "image_arrays", span)?;

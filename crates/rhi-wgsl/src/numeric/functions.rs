@@ -5,7 +5,7 @@ use crate::ir::Func;
 use crate::types::{Number, Scalar};
 
 /// What a constructor such as `u32(x)` gives.
-pub(super) fn cast<A: Arithmetic>(a: &mut A, value: A::Value, to: Scalar) -> A::Value {
+pub(crate) fn cast<A: Arithmetic>(a: &mut A, value: A::Value, to: Scalar) -> A::Value {
     let from = a.ty(value);
     let func = match to {
         Scalar::Bool => return a.call_with(Func::Ne, value, 0),

@@ -8,6 +8,7 @@ mod evaluator;
 mod functions;
 
 pub(crate) use self::evaluator::{Evaluator, fold, scale};
+pub(crate) use self::functions::cast;
 use crate::ir::Func;
 use crate::types::{Number, Scalar, Type};
 

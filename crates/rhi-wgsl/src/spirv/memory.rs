@@ -342,34 +342,42 @@ impl Emitter<'_> {
         if address.ty.size() == 8 {
             self.w.need(Capability::Int64Atomics);
         }
-        let op = match (function, address.ty.is_signed()) {
-            (Atomic::Store, _) => {
+        let op = match function {
+            Atomic::Store => {
                 self.w.effect(Code::AtomicStore, &[&start, &operands[..]].concat());
                 return operands[0];
             }
-            (Atomic::CompareExchange, _) => {
+            Atomic::CompareExchange => {
                 return self.w.value(
                     Code::AtomicCompareExchange,
                     ty,
                     &[start, [start[2], operands[1], operands[0]]].concat(),
                 );
             }
-            (Atomic::Load, _) => Code::AtomicLoad,
-            (Atomic::Exchange, _) => Code::AtomicExchange,
-            (Atomic::Add, _) if address.ty.is_float() => {
+            Atomic::Add if address.ty.is_float() => {
                 self.w.need(Capability::AtomicFloat32AddEXT);
                 Code::AtomicFAddEXT
             }
-            (Atomic::Add, _) => Code::AtomicIAdd,
-            (Atomic::Sub, _) => Code::AtomicISub,
-            (Atomic::And, _) => Code::AtomicAnd,
-            (Atomic::Or, _) => Code::AtomicOr,
-            (Atomic::Xor, _) => Code::AtomicXor,
-            (Atomic::Min, true) => Code::AtomicSMin,
-            (Atomic::Min, false) => Code::AtomicUMin,
-            (Atomic::Max, true) => Code::AtomicSMax,
-            (Atomic::Max, false) => Code::AtomicUMax,
+            _ => atomic_code(function, address.ty),
         };
         self.w.value(op, ty, &[&start, &operands[..]].concat())
+    }
+}
+
+pub(super) fn atomic_code(function: Atomic, ty: Scalar) -> Code {
+    match (function, ty.is_signed()) {
+        (Atomic::Load, _) => Code::AtomicLoad,
+        (Atomic::Store, _) => Code::AtomicStore,
+        (Atomic::Exchange, _) => Code::AtomicExchange,
+        (Atomic::CompareExchange, _) => Code::AtomicCompareExchange,
+        (Atomic::Add, _) => Code::AtomicIAdd,
+        (Atomic::Sub, _) => Code::AtomicISub,
+        (Atomic::And, _) => Code::AtomicAnd,
+        (Atomic::Or, _) => Code::AtomicOr,
+        (Atomic::Xor, _) => Code::AtomicXor,
+        (Atomic::Min, true) => Code::AtomicSMin,
+        (Atomic::Min, false) => Code::AtomicUMin,
+        (Atomic::Max, true) => Code::AtomicSMax,
+        (Atomic::Max, false) => Code::AtomicUMax,
     }
 }

@@ -1,10 +1,10 @@
 //! Textures and samplers.
 
 use rhi_core::{Format, ViewKind};
-use spirv::{Capability, Decoration, Dim, ImageFormat, ImageOperands, Op, StorageClass};
+use spirv::{Capability, Decoration, Dim, ImageFormat, ImageOperands, Op, Scope, StorageClass};
 
 use super::Emitter;
-use super::memory::{bind, has_barrier};
+use super::memory::{atomic_code, bind, has_barrier};
 use super::writer::{Id, Writer};
 use crate::ir::{Barrier, Handle, Program, Reg, Role, TextureAccess, TextureFunction};
 use crate::types::{Scalar, Texture, TextureClass, Type};
@@ -89,9 +89,10 @@ impl Emitter<'_> {
             unreachable!("it has been checked")
         };
         let operands = Operands(&access.roles, operands);
-        let (mut image, mut differs) = self.handle(access.texture, &operands.of(&[Role::Texture]));
+        let is_loaded = !matches!(access.function, TextureFunction::Atomic(_));
+        let (mut image, mut differs) = self.handle(access.texture, &operands.of(&[Role::Texture]), is_loaded);
         if let Some(sampler) = access.sampler {
-            let (sampler, sampler_differs) = self.handle(sampler, &operands.of(&[Role::Sampler]));
+            let (sampler, sampler_differs) = self.handle(sampler, &operands.of(&[Role::Sampler]), true);
             let ty = self.w.declare(Op::TypeSampledImage, &[self.handles[access.texture][1]]);
             (image, differs) =
                 (self.w.value(Op::SampledImage, ty, &[image, sampler]), differs || sampler_differs);
@@ -125,6 +126,22 @@ impl Emitter<'_> {
                 let is_live = self.may_write();
                 return self.only_if(is_live, |this| this.w.effect(Op::ImageWrite, &all));
             }
+            TextureFunction::Atomic(atomic) => {
+                let (value, ty) = (self.get_all(&operands.of(&[Role::Value])), self.w.signed(texel, 1));
+                let (value, zero) = (self.join_signed(texel, &value), self.w.word(0));
+                let (pointer, scope) = (
+                    self.w.declare(Op::TypePointer, &[StorageClass::Image as u32, ty]),
+                    self.w.word(Scope::Device as u32),
+                );
+                let is_live = self.may_write();
+                return self.only_if(is_live, |this| {
+                    let texel_pointer = this.w.value(Op::ImageTexelPointer, pointer, &[image, all[1], zero]);
+                    if differs {
+                        this.w.decorate(texel_pointer, Decoration::NonUniform, &[]);
+                    }
+                    this.w.value(atomic_code(atomic, texel), ty, &[texel_pointer, scope, zero, value]);
+                });
+            }
             TextureFunction::Sample => match (compares, access.function.takes_derivative(&access.roles)) {
                 (false, true) => (Op::ImageSampleImplicitLod, texel, 4),
                 (false, false) => (Op::ImageSampleExplicitLod, texel, 4),
@@ -149,12 +166,12 @@ impl Emitter<'_> {
         self.set_tuple(reg, value, scalar, width);
     }
 
-    /// Loads a texture or a sampler. Returns it, and whether it may differ between invocations.
-    fn handle(&mut self, handle: usize, index: &[Reg]) -> (Id, bool) {
+    /// A texture or a sampler, or a pointer to it unless it `is_loaded`. With it comes whether it may differ between invocations.
+    fn handle(&mut self, handle: usize, index: &[Reg], is_loaded: bool) -> (Id, bool) {
         use Capability as C;
         let ([variable, ty], indices) = (self.handles[handle], self.get_all(index));
         let pointer = self.w.chain(StorageClass::UniformConstant, ty, variable, &indices);
-        let value = self.w.value(Op::Load, ty, &[pointer]);
+        let value = if is_loaded { self.w.value(Op::Load, ty, &[pointer]) } else { pointer };
         let Some(&index) = index.iter().find(|&&index| self.program.regs[index].constant.is_none()) else {
             return (value, false);
         };
@@ -168,7 +185,10 @@ impl Emitter<'_> {
         let differs = self.uniformity.varies[index];
         if differs {
             [divergent, C::ShaderNonUniform].into_iter().for_each(|capability| self.w.need(capability));
-            [pointer, value].into_iter().for_each(|id| self.w.decorate(id, Decoration::NonUniform, &[]));
+            [pointer, value]
+                .into_iter()
+                .take(1 + usize::from(is_loaded))
+                .for_each(|id| self.w.decorate(id, Decoration::NonUniform, &[]));
         }
         (value, differs)
     }

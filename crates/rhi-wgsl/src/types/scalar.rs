@@ -24,6 +24,9 @@ pub(crate) enum Scalar {
     Token,
     /// Only in the IR. It is all the results of one operation, such as a texel's components.
     Tuple,
+    /// Only in an address of the IR, whose register is a `U32`.
+    U8,
+    U16,
 }
 
 /// A set of scalar types.
@@ -59,8 +62,8 @@ impl Scalar {
     /// Bytes in memory.
     pub(crate) fn size(self) -> u32 {
         match self {
-            Self::Bool | Self::Token | Self::Tuple => 1,
-            Self::F16 => 2,
+            Self::Bool | Self::Token | Self::Tuple | Self::U8 => 1,
+            Self::F16 | Self::U16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
             Self::I64 | Self::U64 | Self::F64 | Self::AbstractInt | Self::AbstractFloat => 8,
         }

@@ -23,6 +23,8 @@ pub(crate) enum TextureClass {
         format: TexelFormat,
         reads: bool,
         writes: bool,
+        /// It also reads and writes.
+        is_atomic: bool,
     },
 }
 
@@ -110,8 +112,10 @@ impl fmt::Display for Texture {
             TextureClass::Sampled(scalar) => write!(f, "texture_{before}{shape}{after}<{scalar}>"),
             TextureClass::Depth => write!(f, "texture_depth_{before}{shape}{after}"),
             TextureClass::External => f.write_str("texture_external"),
-            TextureClass::Storage { format, reads, writes } => {
-                let access = if !writes {
+            TextureClass::Storage { format, reads, writes, is_atomic } => {
+                let access = if is_atomic {
+                    "atomic"
+                } else if !writes {
                     "read"
                 } else if reads {
                     "read_write"

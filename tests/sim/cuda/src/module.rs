@@ -194,6 +194,14 @@ export! {
         put(out, values.iter().find(|entry| entry.0 as u32 == attribute).map_or(0, |entry| entry.1 as i32))
     }
 
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(driver, out: *mut i32, handle: CUfunction, threads: i32, dynamic_shared: usize) {
+        let function = driver.own_function(handle)?;
+        require!(threads > 0, Argument, "a block has {threads} threads");
+        // The driver reserves a KiB of shared memory for each block.
+        let by_memory = (228 << 10) / (function.kernel.static_shared_size() + dynamic_shared + 1024);
+        put(out, (2048 / (threads as usize).next_multiple_of(32)).min(by_memory).min(32) as i32)
+    }
+
     fn cuFuncSetAttribute(driver, handle: CUfunction, attribute: CUfunction_attribute, value: i32) {
         use CUfunction_attribute::*;
         let function = driver.own_function(handle)?;

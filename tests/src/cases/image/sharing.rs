@@ -24,7 +24,7 @@ fn an_alias_has_the_same_texels_and_order_or_is_refused(pair: &Pair) -> Verdict 
     let _excuse = FalseReport::LostLayouts.excuse();
     let (a, b) = pair.open()?;
     let mut picture = Picture::noise(&a, &desc(), 1)?;
-    let are_tiled = [&a, &b].map(|device| device.info().features.textures);
+    let are_tiled = [&a, &b].map(|device| device.info().features.tiled_images);
     let alias = match (picture.image.share(&b), are_tiled) {
         (shared, [true, false] | [false, true]) => {
             fails(shared, ErrorKind::Unsupported, &["lent", "only be copied"]);
@@ -108,7 +108,7 @@ fn memory_that_is_not_the_image_is_refused(target: &Target) -> Verdict {
     a.wait_idle()?;
     // SAFETY: nothing else uses the image, and each description that is not true is one that is checked.
     unsafe {
-        let (export, is_tiled) = (|| picture.image.export(kind), a.info().features.textures);
+        let (export, is_tiled) = (|| picture.image.export(kind), a.info().features.tiled_images);
         assert_eq!(export()?.tiled, is_tiled);
         refused(
             b.import_image(export()?, &ImageDesc::d2(Format::Rgba8Uint, [999, 999])),

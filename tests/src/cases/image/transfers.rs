@@ -149,10 +149,10 @@ fn a_kernel_addresses_pitched_memory_by_its_layout(target: &Target) -> Verdict {
     let device = target.open()?;
     let image =
         device.new_image(&ImageDesc::d2(Format::R32Uint, [7, 5]).mips(2).layers(2).label("heights"))?;
-    if device.info().features.textures {
+    if device.info().features.tiled_images {
         fails(image.buffer(), ErrorKind::Unsupported, &["heights", "resource set"]);
     }
-    require(!device.info().features.textures, "its images are not pitched memory")?;
+    require(!device.info().features.tiled_images, "its images are not pitched memory")?;
     let kernel = try_compile(&device, &CompileDesc::new(STAMP))??;
     let layout = image.info().layout(1, Aspect::Color).unwrap();
     let pitch = [layout.row_pitch, layout.slice_pitch].map(|bytes| bytes as u32 / 4);

@@ -5,7 +5,7 @@ use crossrhi::{CompileDesc, Device, Memory};
 
 use super::scalar::Scalar;
 use crate::check::{noise, same_bytes};
-use crate::{Verdict, assert_computed, require};
+use crate::{Stop, Verdict, assert_computed, require};
 
 /// Each byte of an output, before the kernel runs.
 pub(super) const UNWRITTEN: u8 = 0xcd;
@@ -147,7 +147,12 @@ impl Sample {
             let wide_atomics = scalar.size() == 8 && self.source.contains("atomic<T>");
             require(!wide_atomics || features.int64_atomics, "the device has no 64-bit atomics")?;
         }
-        let kernel = super::try_compile(device, &self.desc())??;
+        let kernel = match super::try_compile(device, &self.desc())? {
+            Err(error) if error.to_string().contains("gives a wrong subgroup_id") => {
+                return Err(Stop::unsupported(error));
+            }
+            compiled => compiled?,
+        };
         let margin = noise(1, MARGIN as u64);
         let framed =
             |bytes: &Vec<u8>| device.buffer_from(&[&margin[..], bytes, &margin].concat(), Memory::Device);

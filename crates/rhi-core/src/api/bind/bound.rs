@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use crate::api::{Image, ResourceSet, Sampler};
 use crate::base::{Result, Use};
+use crate::contract::pitched::{PitchedSampler, describe_image};
 use crate::contract::{
     Access, AsResource, Aspect, BindingLocation, BoundElement, BoundSet, ImageInfo, ImageKind, ResourceKind,
     ResourceLayout, SamplerCode, Scalar, SetLayout, Subresources, ViewKind, ViewLayout, cannot_filter,
+    downcast,
 };
 
 impl BoundSet {
     pub(crate) fn new(set: &ResourceSet, layout: &SetLayout) -> Result<Self> {
-        let (native, elements, uses, unfilterable) = Default::default();
+        let (native, elements, uses, unfilterable, table) = Default::default();
         let number = layout[0].location.set;
         let mut bound = Self {
             native,
@@ -21,6 +23,7 @@ impl BoundSet {
             elements,
             uses,
             unfilterable,
+            table,
         };
         for (index, resource) in layout.iter().enumerate() {
             bound.add(set, index, resource).map_err(|error| error.context(resource))?;
@@ -61,7 +64,13 @@ impl BoundSet {
         for element in 0..count as usize {
             let sampler =
                 compares.map(|compares| check_sampler(&entry.samplers[element], compares)).transpose()?;
-            let mut image = None;
+            let (mut image, mut buffer) = (None, None);
+            self.table.extend(
+                sampler
+                    .iter()
+                    .filter_map(|it| downcast::<PitchedSampler>(it.native.as_ref()).ok())
+                    .flat_map(|it| it.0),
+            );
             if let Some(view) = kind.view() {
                 let (given, part) = &entry.images[element];
                 let usage =
@@ -76,8 +85,12 @@ impl BoundSet {
                 let bytes = given.bytes().resource();
                 self.uses.extend(given.info().ranges_of(part).map(|range| (bytes.to_ref(), range, usage)));
                 image = Some((bytes.to_ref(), part.clone()));
+                if !given.is_native() {
+                    let range = describe_image(given.info(), part, &mut self.table);
+                    buffer = Some((bytes.to_ref(), range.map_err(|error| error.context(given.name()))?));
+                }
             }
-            self.elements.push(BoundElement { buffer: None, image, sampler });
+            self.elements.push(BoundElement { buffer, image, sampler });
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::api::Device;
 use crate::base::{Name, Result};
+use crate::contract::pitched::PitchedSampler;
 use crate::contract::{AddressMode, BorderColor, CompareOp, Filter, SamplerCode, SamplerState};
 
 /// How to make a sampler.
@@ -102,13 +103,20 @@ pub struct Sampler {
 }
 
 impl Device {
+    pub(crate) fn check_textures(&self) -> Result<()> {
+        ensure!(self.info().features.textures, Unsupported, "{} lacks the feature textures", self.selector());
+        self.check_alive()
+    }
+
     /// Makes a sampler. It needs [`Features::textures`](crate::Features).
     pub fn new_sampler(&self, desc: &SamplerDesc<'_>) -> Result<Sampler> {
         let (state, name) = (&desc.state, Name::new("sampler", desc.label));
         let create = || {
-            let graphics = self.graphics()?;
-            state.check(self)?;
-            self.with_room(|| graphics.create_sampler(state, desc.label))
+            self.check_textures().and_then(|()| state.check(self))?;
+            match self.native().graphics() {
+                Some(graphics) => self.with_room(|| graphics.create_sampler(state, desc.label)),
+                None => Ok(Box::new(PitchedSampler::new(state)) as _),
+            }
         };
         let native = create().map_err(|error| error.context(format_args!("create {name}")))?;
         let (compares, all) = (state.compare.is_some(), [state.magnify, state.minify, state.mip_filter]);

@@ -129,7 +129,8 @@ fn entries(device: &Device, desc: &ResourceSetDesc<'_>) -> Result<Vec<(u32, SetE
         })?;
     }
     let view = |slice: &ImageSlice<'_>| {
-        let part = device.graphics().and(device.check_owns(slice.image().device())).and(slice.subresources());
+        let part =
+            device.check_textures().and(device.check_owns(slice.image().device())).and(slice.subresources());
         Ok((slice.image().clone(), part.map_err(|error| error.context(slice.image().name()))?))
     };
     for (binding, slices) in &desc.images {

@@ -15,7 +15,9 @@ use std::sync::{Arc, OnceLock};
 
 use crate::api::{Buffer, Device, ImageDesc};
 use crate::base::{Name, Result, in_driver, keep_headroom};
-use crate::contract::{BufferDesc, Draft, Format, FormatSupport, ImageInfo, Memory, NativeAllocation};
+use crate::contract::{
+    BufferDesc, Draft, Format, FormatSupport, ImageInfo, Memory, NativeAllocation, pitched,
+};
 use crate::engine::{Counted, Fence, Order, Owner, Resource, Storage, Tracker, View, set_label};
 
 /// Texels on a device, in one, two or three dimensions, with mips and layers. Clones are the same image.
@@ -51,11 +53,15 @@ impl Device {
         })
     }
 
+    pub(crate) fn has_pitched_images(&self) -> bool {
+        self.native().graphics().is_none()
+    }
+
     /// What the device can do with `format`.
     pub fn format_support(&self, format: Format) -> FormatSupport {
         let support = match self.native().graphics() {
             Some(graphics) => in_driver(|| Ok(graphics.format_support(format))).unwrap_or_default(),
-            None => FormatSupport { image: true, ..FormatSupport::default() },
+            None => pitched::format_support(format, self.info().features.textures),
         };
         // Transfers are cut into chunks of a power of two, which must not cut a texel.
         match format.block_size().is_power_of_two() {
@@ -179,8 +185,8 @@ impl Image {
     /// The image's memory, for kernels to bind and address as [`ImageInfo::layout`] says. Uses of the
     /// buffer and of the image are ordered as one.
     ///
-    /// It is `Unsupported` on a device with [`Features::textures`](crate::Features), whose driver arranges
-    /// the texels as it likes. Kernels there bind the image itself.
+    /// It is `Unsupported` on a device with [`Features::tiled_images`](crate::Features), whose driver arranges
+    /// the texels as it likes. A WGSL kernel can bind the image itself on every device.
     pub fn buffer(&self) -> Result<&Buffer> {
         ensure!(
             !self.is_native(),

@@ -254,6 +254,10 @@ impl CommandList {
         device.check_owns(&self.device)?;
         ensure!(self.open_scopes == 0, InvalidUsage, "{} of its scopes are still open", self.open_scopes);
         self.program.place_inline(|bytes| device.resource_holding(bytes))?;
+        let is_traced = device.tracer().now().is_some() && device.info().features.timestamps;
+        if let Some(named) = is_traced.then(|| self.program.with_dispatch_scopes()).flatten() {
+            return Ok(named);
+        }
         self.program.retained.count_submission();
         self.is_shared.store(true, Ordering::Relaxed);
         Ok(self.program.clone())

@@ -163,6 +163,16 @@ impl Default for Limits {
     }
 }
 
+impl AdapterInfo {
+    /// Sets the features and limits of a device whose kernels do [arithmetic on pitched images](crate::backend::pitched).
+    pub fn offer_pitched_textures(&mut self) {
+        let Features { textures, image_arrays, nonuniform_image_arrays, cube_arrays, .. } =
+            &mut self.features;
+        [*textures, *image_arrays, *nonuniform_image_arrays, *cube_arrays] = [true; 4];
+        self.limits.max_lod_bias = 16;
+    }
+}
+
 impl Limits {
     pub(crate) fn check_constants(&self, size: u32) -> Result<()> {
         let max = self.max_constants_size;
@@ -210,9 +220,10 @@ pub struct Features {
     pub subgroups: bool,
     /// A dispatch can take its count of workgroups from a buffer.
     pub indirect_dispatch: bool,
-    /// Kernels and shaders can bind images and samplers. Without this, an image is
-    /// [pitched memory](crate::Image::buffer).
+    /// Kernels and shaders can bind images and samplers.
     pub textures: bool,
+    /// The driver arranges an image's texels. Without this, an image is [pitched memory](crate::Image::buffer).
+    pub tiled_images: bool,
     /// Code can index an array of images with a value that all invocations share.
     pub image_arrays: bool,
     /// That value may differ between invocations.

@@ -207,6 +207,16 @@ impl Format {
         }
     }
 
+    /// Each channel of a format that is not compressed, from the lowest bits up, with its number of bits. Red is 0.
+    pub(crate) fn fields(self) -> impl Iterator<Item = (usize, u32)> {
+        (0..self.channels() as usize).map(move |place| match self.parts().0 {
+            Packing::Channels(_, bits) | Packing::Depth(bits, _) => (place, bits),
+            Packing::Rgb10a2 => (place, [10, 10, 10, 2][place]),
+            Packing::Rg11b10 => (place, [11, 11, 10][place]),
+            Packing::Bgra | Packing::Compressed(_) => ([2, 1, 0, 3][place], 8),
+        })
+    }
+
     pub(crate) const fn block_size_of(self, aspect: Aspect) -> u64 {
         if matches!(aspect, Aspect::Stencil) { 1 } else { self.block_size() as u64 }
     }

@@ -29,12 +29,24 @@ pub struct BindingLayout {
     pub element_size: u64,
     /// The bound offset is a multiple of this, and of the device's binding alignment.
     pub alignment: u64,
+    /// If it is an array, or a structure that ends with a runtime array, the bytes from one element to the next. Only WGSL tells this.
+    pub array_stride: Option<u64>,
+    /// Whether the kernel uses it. If not, it counts as neither read nor written, and may be left out.
+    pub is_used: bool,
 }
 
 impl BindingLayout {
     /// A binding that takes any slice.
     pub const fn new(access: Access) -> Self {
-        Self { access, min_size: 0, max_size: u64::MAX, element_size: 1, alignment: 1 }
+        Self {
+            access,
+            min_size: 0,
+            max_size: u64::MAX,
+            element_size: 1,
+            alignment: 1,
+            array_stride: None,
+            is_used: true,
+        }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -53,7 +65,7 @@ impl BindingLayout {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelLayout {
-    /// One entry for each buffer that a dispatch passes. Empty if the kernel binds more than single buffers,
+    /// One entry for each buffer of a dispatch, which passes either all or only those that are used. Empty if the kernel binds more than single buffers,
     /// and so takes only [resource sets](crate::Dispatch::resources).
     pub bindings: Vec<BindingLayout>,
     /// What its code binds, in ascending order of location: one entry for each of `bindings`, if there are any.

@@ -73,15 +73,8 @@ impl Texel {
 }
 
 fn color(format: Format, mut value: ClearValue) -> Option<(u128, ClearValue)> {
-    let ((packing, encoding), mut texel, mut shift) = (format.parts(), 0u128, 0);
-    for place in 0..format.channels() as usize {
-        let (channel, bits) = match packing {
-            Packing::Channels(_, bits) => (place, bits),
-            Packing::Bgra => ([2, 1, 0, 3][place], 8),
-            Packing::Rgb10a2 => (place, [10, 10, 10, 2][place]),
-            Packing::Rg11b10 => (place, [11, 11, 10][place]),
-            Packing::Compressed(_) | Packing::Depth(..) => return None,
-        };
+    let (encoding, mut texel, mut shift) = (format.parts().1, 0u128, 0);
+    for (channel, bits) in format.fields() {
         let (mask, half) = (u32::MAX >> (32 - bits), 1i64 << (bits - 1));
         let field = match (&mut value, encoding) {
             (ClearValue::Uint(color), Encoding::Uint) => {

@@ -276,6 +276,7 @@ fn order(
 fn binding_uses(spans: &[Span], code: &KernelCode) -> impl Iterator<Item = (Slot, Range<u64>, Use)> + Clone {
     spans
         .iter()
-        .zip(&code.layout.bindings)
+        .zip(&code.native_layout.bindings)
+        .skip(code.first_ordered)
         .map(|(span, layout)| (span.slot, span.range(), layout.access.into()))
 }

@@ -28,12 +28,15 @@ pub struct BoundSet {
     pub(crate) elements: Vec<BoundElement>,
     /// The images that no sampler may filter, each with its resource's index in the layout.
     pub(crate) unfilterable: Vec<(usize, Name)>,
+    /// The descriptions of its [pitched](crate::contract::pitched) images and samplers.
+    pub(crate) table: Vec<u32>,
 }
 
 type Usage = (ResourceRef, Range<u64>, Use);
 
 #[derive(Default)]
 pub(crate) struct BoundElement {
+    /// A pitched image has this too.
     pub(crate) buffer: Option<(ResourceRef, Range<u64>)>,
     pub(crate) image: Option<(ResourceRef, Subresources)>,
     pub(crate) sampler: Option<Arc<SamplerCode>>,

@@ -2,13 +2,26 @@
 
 use crate::base::{Name, QueuedDrop};
 use crate::contract::{
-    KernelLayout, NativeKernel, NativePipeline, NativeSampler, RasterState, ResourceLayout, SetLayouts,
+    Extras, KernelLayout, NativeKernel, NativePipeline, NativeSampler, RasterState, ResourceLayout,
+    SetLayout, SetLayouts,
 };
 
 /// The part of a kernel that submitted work keeps alive.
 pub(crate) struct KernelCode {
     pub(crate) name: Name,
+    /// What the application passes.
     pub(crate) layout: KernelLayout,
+    /// What the backend's code takes.
+    pub(crate) native_layout: KernelLayout,
+    pub(crate) extras: Extras,
+    /// A list of buffers goes to the backend as it is.
+    pub(crate) is_plain: bool,
+    /// The backend's bindings before this one come from sets, which say more exactly what they use.
+    pub(crate) first_ordered: usize,
+    /// The set of the report, where the backend's code takes sets.
+    pub(crate) report_set: Option<SetLayout>,
+    /// With [`Extras::grid`], the workgroups to start.
+    pub(crate) resident_groups: u32,
     pub(crate) native: QueuedDrop<Box<dyn NativeKernel>>,
     pub(crate) can_fail: bool,
     /// Empty unless the layout [takes sets](KernelLayout::takes_sets).

@@ -11,17 +11,19 @@ pub(super) mod resource;
 pub(super) mod retained;
 pub(super) mod set_layouts;
 pub(super) mod table;
+mod timings;
 
 use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 use std::{fmt, mem};
 
+pub use self::timings::Timing;
 use crate::base::{Region, Result};
 use crate::contract::{
     BoundSet, Command, DispatchCommand, DispatchExtras, Draft, Entry, KernelCode, KernelLayout,
-    NativeAllocation, NativeCommand, NativeKernel, Pass, ResourceRef, Retained, Slot, Span, Table,
+    NativeAllocation, NativeCommand, NativeKernel, Pass, ReadReport, ResourceRef, Retained, Slot, Span,
+    Table,
 };
 
 /// Commands and all that they use, as a queue gets them.
@@ -40,6 +42,12 @@ pub struct Program {
     pub(crate) bindings: Vec<Span>,
     pub(crate) constants: Vec<u8>,
     pub(crate) scopes: Vec<Arc<str>>,
+    /// How many of the last `scopes` a trace has put around dispatches.
+    pub(crate) dispatch_scopes: usize,
+    /// Where kernels report to the host, and what reads that.
+    pub(crate) reports: Vec<(Span, ReadReport)>,
+    /// The host reads the counts of its indirect dispatches.
+    pub(crate) has_host_grids: bool,
     pub(crate) natives: Vec<NativeCommand>,
     pub(crate) inline: Vec<u8>,
     /// `inline` in memory that the device reads. Made at the first submission.
@@ -102,13 +110,14 @@ impl Program {
         self.kernels[dispatch.kernel].native.as_ref()
     }
 
-    /// The layout of a dispatch's kernel.
+    /// The layout that a dispatch's kernel was loaded with.
     #[inline]
     pub fn layout(&self, dispatch: &DispatchCommand) -> &KernelLayout {
-        &self.kernels[dispatch.kernel].layout
+        &self.kernels[dispatch.kernel].native_layout
     }
 
-    /// A dispatch's buffers. They meet the layout, and none that is writable overlaps another.
+    /// A dispatch's buffers. They meet the layout, and none that is writable overlaps another, except in bytes that the
+    /// kernel does not touch. One that it [does not use](crate::BindingLayout::is_used) is empty.
     #[inline]
     pub fn bindings(&self, dispatch: &DispatchCommand) -> &[Span] {
         &self.bindings[dispatch.first_binding..][..self.layout(dispatch).bindings.len()]
@@ -179,26 +188,6 @@ impl Program {
         self.can_fail
     }
 
-    /// Pairs the scopes with the times that a queue reports for their starts and ends.
-    pub(crate) fn timings(&self, nanoseconds: &[u64]) -> Box<[Timing]> {
-        let marks = self.commands.iter().filter(|c| matches!(c, Command::BeginScope(_) | Command::EndScope));
-        let (mut timings, mut open): (Vec<Timing>, Vec<usize>) = (Vec::new(), Vec::new());
-        for (mark, time) in marks.zip(nanoseconds.iter().copied().map(Duration::from_nanos)) {
-            if let Command::BeginScope(scope) = mark {
-                timings.push(Timing {
-                    name: self.scopes[*scope].clone(),
-                    depth: open.len() as u32,
-                    start: time,
-                    end: time,
-                });
-                open.push(timings.len() - 1);
-            } else if let Some(index) = open.pop() {
-                timings[index].end = time;
-            }
-        }
-        timings.into()
-    }
-
     /// Has `place` put the inline bytes where the device can read them, unless that has been done.
     pub(crate) fn place_inline(&self, place: impl FnOnce(&[u8]) -> Result<ResourceRef>) -> Result<()> {
         if !self.inline.is_empty() && self.inline_resource.get().is_none() {
@@ -222,6 +211,7 @@ impl Program {
         self.bindings.clear();
         self.constants.clear();
         self.scopes.clear();
+        self.reports.clear();
         self.regions.clear();
         self.extras.clear();
         self.passes.clear();
@@ -229,7 +219,8 @@ impl Program {
         self.inline.clear();
         self.staged = None;
         self.inline_resource.take();
-        (self.can_fail, self.barrier_due) = (false, false);
+        (self.can_fail, self.barrier_due, self.has_host_grids, self.dispatch_scopes) =
+            (false, false, false, 0);
     }
 
     /// Leaves nothing but the capacity.
@@ -298,28 +289,5 @@ impl fmt::Debug for Program {
             .field("label", &self.label)
             .field("commands", &self.commands)
             .finish_non_exhaustive()
-    }
-}
-
-/// When a device ran one scope of a command list.
-///
-/// The times count from a moment that is arbitrary, and the same for all of a device's streams.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Timing {
-    /// The scope's name.
-    pub name: Arc<str>,
-    /// How many scopes enclose this one.
-    pub depth: u32,
-    /// When the scope's first command could start.
-    pub start: Duration,
-    /// When its last command had ended.
-    pub end: Duration,
-}
-
-impl Timing {
-    /// The time from the scope's start to its end.
-    pub fn duration(&self) -> Duration {
-        self.end.saturating_sub(self.start)
     }
 }

@@ -12,8 +12,8 @@ use crate::base::{
     ErrorKind, FreeQueue, Name, Recycle, Recycled, Region, Result, Shape, copy_bytes, is_forked, unique_id,
 };
 use crate::contract::{
-    AsResource, BASE_ALIGNMENT, ExternalMemory, HandleKind, HostView, NativeAllocation, ProgramResource,
-    ResourceRef,
+    AsResource, BASE_ALIGNMENT, ExternalMemory, HandleKind, HostView, NativeAllocation, Program,
+    ProgramResource, ResourceRef, Span,
 };
 use crate::engine::{Availability, Block, Counted, Fences, Poison, Scheduler, Tracker};
 
@@ -300,6 +300,19 @@ impl Resource {
         rows().try_for_each(|row| self.begin_host_access(row).map(drop))?;
         let result = access(self.begin_host_access(0..0)?);
         rows().filter(|_| writes).try_for_each(|row| self.end_host_write(row)).map(|()| result)
+    }
+
+    /// The `u32`s of a span of `program` that the host reaches.
+    ///
+    /// # Safety
+    /// The span has been written, and nothing writes it meanwhile.
+    pub(crate) unsafe fn read_words(program: &Program, span: Span) -> Result<Vec<u32>> {
+        let start = Self::of(&program.table.entry(span.slot).resource).begin_host_access(span.range())?;
+        // SAFETY: a span lies in its buffer, and the caller vouches for its bytes.
+        let bytes = unsafe {
+            std::slice::from_raw_parts(start.add(span.offset as usize).as_ptr(), span.len as usize)
+        };
+        Ok(bytes.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect())
     }
 
     /// Copies `bytes` to `offset`.

@@ -6,6 +6,7 @@
 
 pub(super) mod claim;
 pub(super) mod guards;
+mod host_grids;
 pub(super) mod place;
 pub(super) mod poison;
 pub(super) mod tracker;

@@ -5,6 +5,7 @@ use std::{iter, mem};
 
 use smallvec::SmallVec;
 
+use super::host_grids;
 use super::poison::check_and_heal_poison;
 use crate::base::{MAX_SLEEP, Result, catch_panic, is_in_queue};
 use crate::contract::{Draft, Program};
@@ -174,6 +175,16 @@ impl Work {
             }
             self.passed += 1;
         }
+        if let Some(program) = self.program.as_ref().filter(|program| program.has_host_grids).cloned() {
+            self.list(false);
+            return match self.start() {
+                Ok(()) => host_grids::run(self, program),
+                Err(error) => {
+                    drop(program);
+                    self.finish(Err(error))
+                }
+            };
+        }
         let issued = self.start().and_then(|()| {
             let (was_listed, Self { fence, program, destination, after, .. }) =
                 (self.fence.state().is_listed(), &self);
@@ -234,6 +245,17 @@ impl Work {
         Ok(fence)
     }
 
+    /// Issues one part of the started program to its queue. The work then depends on that part.
+    pub(super) fn issue_part(&mut self, part: Draft) -> Result<Fence> {
+        let (fence, part) = (Fence::new(State::Placed), part.finish());
+        self.destination.device().issue(self.destination.queue(), &fence, &part, None, &self.after)?;
+        part.release();
+        (self.clears, self.passed) = (0, 0);
+        self.after.retain(|dependency| !dependency.fence.has_ended() || dependency.fence.error().is_some());
+        self.after.push(Dependency::new(&fence, Reason::Hazard));
+        Ok(fence)
+    }
+
     /// Calls `resume`, which must not block, once `blocker` has advanced. The work cannot be cancelled meanwhile.
     pub(crate) fn park(mut self, blocker: (Fence, State), resume: impl FnOnce(Work) + Send + 'static) {
         self.list(false);
@@ -283,7 +305,7 @@ impl Work {
     }
 
     /// The first dependency that has not come far enough, and the state that it is in.
-    fn blocker(&mut self, until: Until) -> Option<(Fence, State)> {
+    pub(super) fn blocker(&mut self, until: Until) -> Option<(Fence, State)> {
         while let Some(dependency @ Dependency { fence, .. }) = self.after.get(self.passed) {
             let blocks = || {
                 let (seen, destination) = (fence.state(), &self.destination);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::base::sync::MutexGuard;
 use crate::base::{ErrorKind, MAX_SLEEP, Result, freeing, in_driver};
 use crate::contract::Program;
-use crate::engine::{Fence, Queue, deferring, spread_poison};
+use crate::engine::{Fence, Queue, Resource, deferring, spread_poison};
 
 impl Queue {
     /// Waits in the driver for `value`, and retires what has ended. Returns false on a timeout. If it
@@ -87,14 +87,15 @@ impl Queue {
             MutexGuard::unlocked(&mut state, || {
                 let sources =
                     || awaited.timelines.iter().try_for_each(|(timeline, _)| timeline.check_source());
-                let outcome = outcome
-                    .and_then(|()| sources())
-                    .and_then(|()| program.as_ref().map_or(Ok(()), |p| self.report(value, p, &fence)));
+                let outcome = outcome.and_then(|()| sources()).and_then(|()| {
+                    program.as_ref().map_or(Ok(Vec::new()), |p| self.report(value, p, &fence))
+                });
+                let (times, outcome) = (outcome.clone().unwrap_or_default(), outcome.map(drop));
                 if let (Err(error), Some(effects)) = (&outcome, &effects) {
                     spread_poison(effects, error);
                 }
                 if let (Some(start), Some(program)) = (traced, &program) {
-                    self.status.tracer.submission(&self.name, start, program, &fence, &outcome);
+                    self.status.tracer.submission(&self.name, start, program, &times, &outcome);
                 }
                 // Memory goes first, so that whoever sees the fence end also sees it returned.
                 effects.into_iter().chain(program).for_each(Program::release);
@@ -112,11 +113,17 @@ impl Queue {
         }
     }
 
-    fn report(&self, value: u64, program: &Program, fence: &Fence) -> Result<()> {
-        if program.can_fail() || program.scope_count() > 0 {
-            let times = self.status.call(|| self.native.report(value))?;
-            fence.record_timings(program.timings(&times));
+    /// Finds out how a program that has run went. Returns the times of its scopes' starts and ends.
+    fn report(&self, value: u64, program: &Program, fence: &Fence) -> Result<Vec<u64>> {
+        if !program.can_fail() && program.scope_count() == 0 {
+            return Ok(Vec::new());
         }
-        Ok(())
+        let times = self.status.call(|| self.native.report(value))?;
+        for (span, read) in &program.reports {
+            // SAFETY: the program has run, and its next submission is held back until this one's fence has ended.
+            read(&unsafe { Resource::read_words(program, *span) }?)?;
+        }
+        fence.record_timings(program.timings(&times, false));
+        Ok(times)
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use std::{mem, ptr};
 
 use rhi_core::backend::{
-    Command, DispatchCommand, Gathered, Piece, Program, Slot, Span, Submission, call_application, downcast,
+    Command, DispatchCommand, Gathered, Piece, Program, Slot, Span, Submission, call_fallible, downcast,
     gather_small_copies,
 };
 use rhi_core::{Result, error};
@@ -244,9 +244,7 @@ impl Encoder<'_> {
             Native::Record(submit) => {
                 let (after, done) = (self.seal()?, self.signal(Waiter::Host)?);
                 self.publish()?;
-                call_application(|| {
-                    submit(Recording { after: after.raw().handle, done: done.raw().handle })
-                })?;
+                call_fallible(|| submit(Recording { after: after.raw().handle, done: done.raw().handle }))?;
                 self.push(Point { signal: done, ring: None }, smallvec::smallvec![after], Scratch::new());
                 // We cannot tell which kind of timestamps its signal has, if any.
                 self.latest = None;

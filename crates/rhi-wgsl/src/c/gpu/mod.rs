@@ -12,14 +12,14 @@ use super::printer::{AXES, Printer, line, list};
 use crate::ir::{Program, Space, Stmt, walk};
 use crate::pass::uniformity::Uniformity;
 use crate::pass::{Proofs, strides};
+use crate::translate::Target;
 
 pub(super) fn kernel(
     program: &Program,
     uniformity: &Uniformity,
     proofs: &Proofs,
-    language: Language,
+    Target { language, lanes, reads_grid }: Target,
     mut prelude: String,
-    lanes: u32,
 ) -> String {
     let masks = Masks::new(program, uniformity);
     if masks.is_some() {
@@ -44,11 +44,12 @@ pub(super) fn kernel(
     p.strided = strides::strided_loops(program, &proofs.loops);
     p.masks = masks;
     p.types(false);
-    function(&mut p);
+    function(&mut p, reads_grid);
     p.finish()
 }
 
-fn function(p: &mut Printer<'_>) {
+/// If it `reads_grid`, it takes [one more buffer](rhi_core::backend::Extras::grid).
+fn function(p: &mut Printer<'_>, reads_grid: bool) {
     let program = p.program;
     let (size, invocations) = (program.workgroup_size, program.invocations());
     let (buffers, workgroup) = (
@@ -67,7 +68,16 @@ fn function(p: &mut Printer<'_>) {
         .memories(|space| *space == Space::Constants)
         .into_iter()
         .map(|(index, _)| format!("const union Memory{index} m{index}"));
-    line!(p, "KERNEL {ENTRY}({}) {{", list(pointers.chain(constants), ", "));
+    line!(
+        p,
+        "KERNEL {ENTRY}({}) {{",
+        list(
+            pointers
+                .chain(reads_grid.then(|| "GLOBAL const u32 *__restrict__ grid, u64 grid_size".into()))
+                .chain(constants),
+            ", "
+        )
+    );
     for (index, memory) in buffers {
         if let Space::Buffer { alignment, .. } = memory.space {
             line!(p, "GLOBAL u8 *const m{index} = ASSUME_ALIGNED(start{index}, {alignment});");
@@ -77,7 +87,22 @@ fn function(p: &mut Printer<'_>) {
     for (axis, size) in AXES.into_iter().zip(size) {
         // Indices that are made from it have been proven to be in range, so it must keep to the workgroup's size.
         line!(p, "const u32 {axis} = min_u32(LOCAL_ID({axis}), {}u);", size - 1);
-        line!(p, "const u32 group_{axis} = GROUP_ID({axis}), groups_{axis} = GROUPS({axis}, {size}u);");
+        if !reads_grid {
+            line!(p, "const u32 group_{axis} = GROUP_ID({axis}), groups_{axis} = GROUPS({axis}, {size}u);");
+        }
+    }
+    if reads_grid {
+        p.line("const u32 groups_x = grid[0], groups_y = grid[1], groups_z = grid[2];");
+        p.line("if (groups_x - 1 >= grid[3] || groups_y - 1 >= grid[4] || groups_z - 1 >= grid[5]) return;");
+        // No limit is above 2^31, so no sum wraps round.
+        line!(
+            p,
+            "for (u32 group_x = GROUP_ID(x), group_y = 0, group_z = 0;; group_x += GROUPS(x, {}u)) {{",
+            size[0]
+        );
+        p.line("if (group_x >= groups_x) group_y += group_x / groups_x, group_x %= groups_x;");
+        p.line("if (group_y >= groups_y) group_z += group_y / groups_y, group_y %= groups_y;");
+        p.line("if (group_z >= groups_z) return;");
     }
     for &(index, memory) in &workgroup {
         let (words, [width, height, _]) = (memory.size.div_ceil(4), size);
@@ -102,5 +127,9 @@ fn function(p: &mut Printer<'_>) {
     }
     masks::declare(p);
     p.body(&program.body, None);
+    if reads_grid {
+        p.line(if workgroup.is_empty() { "" } else { "barrier();" });
+        p.line("}");
+    }
     p.line("}");
 }

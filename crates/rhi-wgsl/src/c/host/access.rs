@@ -48,6 +48,7 @@ fn from_stored(ty: Scalar, value: &str) -> String {
     match ty {
         Scalar::Bool => format!("-__builtin_convertvector({value}, vu32)"),
         Scalar::F16 => format!("load_f16({value})"),
+        Scalar::U8 | Scalar::U16 => format!("__builtin_convertvector({value}, vu32)"),
         _ => value.into(),
     }
 }
@@ -56,6 +57,7 @@ fn to_stored(ty: Scalar, value: &str) -> String {
     match ty {
         Scalar::Bool => format!("__builtin_convertvector({value} & 1, vu8)"),
         Scalar::F16 => format!("store_f16({value})"),
+        Scalar::U8 | Scalar::U16 => format!("__builtin_convertvector({value}, v{ty})"),
         _ => value.into(),
     }
 }
@@ -100,7 +102,10 @@ impl Gang<'_, '_> {
                 let (ty, vector) = (stored_type(address.ty), to_stored(address.ty, &self.vector(value)));
                 let slow =
                     format!("store_lanes_{ty}({array}, {rows}, {stride}, {rest}, {vector}, {inside});");
-                match self.pattern(address, true).and_then(|it| Some((self.store(&it, value)?, it))) {
+                match self
+                    .pattern(address, true)
+                    .and_then(|it| Some((self.store(&it, address.ty, value)?, it)))
+                {
                     Some((lines, pattern)) => self.either(pattern.guard, &lines, &slow),
                     None => self.p.line(&slow),
                 }
@@ -207,8 +212,8 @@ impl Gang<'_, '_> {
     }
 
     /// The lines that store a register, if that can be done with whole vectors.
-    fn store(&self, pattern: &Pattern, value: Reg) -> Option<Vec<String>> {
-        let (Pattern { start, places, .. }, of) = (pattern, self.p.program.regs[value].ty);
+    fn store(&self, pattern: &Pattern, of: Scalar, value: Reg) -> Option<Vec<String>> {
+        let Pattern { start, places, .. } = pattern;
         let (ty, value, width) = (stored_type(of), to_stored(of, &self.vector(value)), places.len() as u64);
         if pattern.is_consecutive() {
             return Some(vec![match self.is_full {

@@ -225,11 +225,12 @@ impl Host<'_, '_> {
             "void {ENTRY}(const struct Buffer *args, const u32 groups[3], u64 first, u64 end, void *restrict scratch) {{"
         );
         p.line("struct Scratch *const s = scratch;");
-        let buffers = p.memories(|space| matches!(space, Space::Buffer { .. })).len();
-        for index in 0..buffers {
-            line!(p, "u8 *const m{index} = (u8 *)(__UINTPTR_TYPE__)args[{index}].start;");
-            line!(p, "const u64 size{index} = args[{index}].size;");
+        let buffers = p.memories(|space| matches!(space, Space::Buffer { .. }));
+        for (argument, (index, _)) in buffers.iter().enumerate() {
+            line!(p, "u8 *const m{index} = (u8 *)(__UINTPTR_TYPE__)args[{argument}].start;");
+            line!(p, "const u64 size{index} = args[{argument}].size;");
         }
+        let buffers = buffers.len();
         p.last_indices();
         for (index, _) in p.memories(|space| *space == Space::Constants) {
             line!(p, "const union Memory{index} m{index} = *(const union Memory{index} *)&args[{buffers}];");

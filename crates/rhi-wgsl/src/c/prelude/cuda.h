@@ -57,6 +57,7 @@ FN f32 atan2_f32(f32 y, f32 x) { return atan2f(y, x); }
 
 // N scalars that nothing writes, loaded at once through the cache for such data. They are aligned to their whole size.
 template <int BYTES> struct Raw { typedef u16 Type; };
+template <> struct Raw<1> { typedef u8 Type; };
 template <> struct Raw<4> { typedef u32 Type; };
 template <> struct Raw<8> { typedef uint2 Type; };
 template <> struct Raw<16> { typedef uint4 Type; };

@@ -1,7 +1,7 @@
 //! Checking a dispatch's grid, constants and buffers against its kernel.
 
 use crate::api::{BufferSlice, Device, Kernel};
-use crate::base::{Error, Result, overlap};
+use crate::base::{Error, InlineList, Result, overlap};
 use crate::contract::{Access, BindingLayout, KernelLayout, Launch, Limits, ResourceLayout};
 
 /// What every dispatch has.
@@ -15,6 +15,8 @@ pub(crate) struct Call<'a> {
 pub(crate) enum Binding<'a, Slice = BufferSlice<'a>> {
     Buffer(Slice),
     Bytes(&'a [u8]),
+    /// The place of a buffer that the kernel does not use.
+    Unused,
 }
 
 /// Slices are too wide to be copied from one check to the next.
@@ -25,6 +27,7 @@ impl<'a> Binding<'a> {
         match self {
             Self::Buffer(slice) => Binding::Buffer(slice),
             Self::Bytes(bytes) => Binding::Bytes(bytes),
+            Self::Unused => Binding::Unused,
         }
     }
 }
@@ -73,6 +76,41 @@ impl<'a> Call<'a> {
         let (given, wanted) = (self.launch.constants.len(), layout.constants_size as usize);
         ensure!(given == wanted, InvalidUsage, "it takes {wanted} bytes of constants, not {given}");
         Ok(())
+    }
+
+    /// The list with a place for each of the kernel's buffers, from one that has either all of them or only those that are used.
+    pub(crate) fn spread<'b>(
+        &self,
+        device: &Device,
+        given: &[Binding<'b>],
+    ) -> Result<InlineList<Binding<'b>, 4>> {
+        let layout = self.kernel.layout();
+        let (all, used) =
+            (0..layout.bindings.len(), (0..layout.bindings.len()).filter(|&it| layout.bindings[it].is_used));
+        let (count, mut given) = (given.len(), given.iter().copied());
+        ensure!(
+            count == all.len() || count == used.clone().count() || used.clone().count() == all.len(),
+            InvalidUsage,
+            "it takes {} buffers{} or the {} that it uses{}, not {count}",
+            all.len(),
+            names(layout, all.clone()),
+            used.clone().count(),
+            names(layout, used.clone())
+        );
+        let mut spread = InlineList::default();
+        for (index, wanted) in layout.bindings.iter().enumerate() {
+            match (wanted.is_used || count == all.len()).then(|| given.next()).flatten() {
+                binding if wanted.is_used => binding.into_iter().for_each(|binding| spread.push(binding)),
+                Some(binding @ Binding::Buffer(slice)) => {
+                    let checked = device.check_owns(slice.buffer().device()).and_then(|()| slice.range());
+                    checked.map_err(|error| binding.lend().blame(index, None, error))?;
+                    spread.push(Binding::Unused);
+                }
+                _ => spread.push(Binding::Unused),
+            }
+        }
+        given.for_each(|surplus| spread.push(surplus));
+        Ok(spread)
     }
 
     /// `by_location` says that the bindings came from sets, and so go by their names in a message.
@@ -143,6 +181,7 @@ impl Lent<'_> {
                 );
                 layout.check_len(limits, len, idle)
             }
+            Self::Unused => Ok(()),
             Self::Buffer(slice) => {
                 device.check_owns(slice.buffer().device())?;
                 layout.check_slice(limits, slice, idle).map(drop)
@@ -157,7 +196,7 @@ impl Lent<'_> {
             (Self::Buffer(slice), None) => {
                 error.context(format_args!("binding {index} ({})", slice.buffer().name()))
             }
-            (Self::Bytes(_), _) => error.context(format_args!("binding {index}")),
+            (Self::Bytes(_) | Self::Unused, _) => error.context(format_args!("binding {index}")),
         }
     }
 }

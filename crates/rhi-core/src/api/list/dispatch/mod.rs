@@ -2,12 +2,15 @@
 
 pub(crate) mod check;
 pub(crate) mod desc;
+mod extras;
 mod sets;
 
 use smallvec::SmallVec;
 
+use self::extras::Supplies;
 use crate::api::{Binding, BufferSlice, Call, CommandList, Dispatch, Kernel, Lent, Member};
 use crate::base::{InlineList, PushWith, Result};
+use crate::contract::{Launch, Limits};
 
 impl CommandList {
     /// Runs `kernel` on a grid of `groups` workgroups. `buffers` and `constants` must meet its
@@ -23,7 +26,7 @@ impl CommandList {
         groups: [u32; 3],
     ) -> Result<()> {
         let (call, bindings) = (Call::new(kernel, groups, constants), buffers.iter().map(Binding::Buffer));
-        if kernel.layout().takes_sets() {
+        if !kernel.code.is_plain {
             let bindings = buffers.iter().copied().map(Binding::Buffer).collect();
             return self.dispatch_with(&Dispatch { call, bindings, ..Dispatch::new(kernel, groups) });
         }
@@ -56,24 +59,36 @@ impl CommandList {
         let (mut from_sets, mut sets) = (InlineList::default(), SmallVec::new());
         if by_location {
             ensure!(bindings.is_empty(), InvalidUsage, "it takes resource sets here, and no list of buffers");
-            sets = dispatch.check_sets(&self.device, |slice| from_sets.push(Binding::Buffer(slice)))?;
+            sets = dispatch.check_sets(&self.device, |binding| from_sets.push(binding))?;
+        } else if !call.kernel.code.is_plain {
+            from_sets = call.spread(&self.device, bindings)?;
         }
-        let bindings = if by_location { &from_sets } else { bindings }.iter().map(Binding::lend);
+        let bindings = if by_location || !call.kernel.code.is_plain { &from_sets } else { bindings }
+            .iter()
+            .map(Binding::lend);
         call.check_bindings(&self.device, bindings.clone(), by_location)?;
         if call.is_empty() {
             return Ok(());
         }
 
+        let supplies = Supplies::new(call.kernel, indirect.is_some())?;
+        let indirect = self.prepare(&supplies, *indirect);
         let firsts = self.push_bindings(call, bindings);
+        self.push_extras(&supplies, &sets);
         if !sets.is_empty() {
-            self.sets.extend(dispatch.sets.iter().map(|&(_, set)| set.clone()));
-            self.program().sets.extend(sets);
+            let (own, bound) = supplies.report_set.unzip();
+            self.sets.extend(dispatch.sets.iter().map(|&(_, set)| set.clone()).chain(own));
+            self.program().sets.extend(sets.into_iter().chain(bound));
         }
-        if indirect.is_some() && self.device.info().limits.max_total_groups < u64::MAX {
-            self.program().can_fail = true;
-        }
-        let indirect = indirect.map(|slice| self.span(slice.buffer(), slice.bytes()));
-        self.program().dispatch(&call.kernel.code, &call.launch, firsts, indirect, !reached.is_empty());
+        let code = supplies.code;
+        let groups = if code.extras.grid { [code.resident_groups, 1, 1] } else { call.launch.groups };
+        self.program().dispatch(
+            code,
+            &Launch { groups, ..call.launch },
+            firsts,
+            indirect,
+            !reached.is_empty(),
+        );
         for &set in reached.iter() {
             if self.reached.insert(set.id(), set.clone()).is_none() {
                 for Member { buffer, range, access } in set.members() {
@@ -86,11 +101,24 @@ impl CommandList {
 
     /// Adds checked bindings to the program. Returns where they start there, and where the dispatch's sets will.
     #[inline(always)]
-    fn push_bindings<'a>(&mut self, call: &Call<'_>, bindings: impl Iterator<Item = Lent<'a>>) -> [usize; 2] {
+    fn push_bindings<'a>(
+        &mut self,
+        call: &Call<'_>,
+        bindings: impl Iterator<Item = Lent<'a>> + Clone,
+    ) -> [usize; 2] {
         let firsts = [self.program.bindings.len(), self.program.sets.len()];
-        for (binding, layout) in bindings.zip(&call.kernel.layout().bindings) {
+        for (binding, layout) in bindings.clone().zip(&call.kernel.layout().bindings) {
             let span = match binding {
                 Binding::Buffer(slice) => self.span(slice.buffer(), slice.bytes()),
+                Binding::Unused => {
+                    let other = bindings
+                        .clone()
+                        .find_map(|it| if let Binding::Buffer(slice) = it { Some(slice) } else { None });
+                    match other.map(|slice| (slice.buffer(), slice.bytes().start)) {
+                        Some((buffer, start)) => self.span(buffer, start..start),
+                        None => self.program().add_inline(&[], Limits::PORTABLE_BINDING_ALIGNMENT),
+                    }
+                }
                 Binding::Bytes(bytes) => {
                     let alignment = self.device.info().limits.binding_alignment.max(layout.alignment);
                     self.program().add_inline(bytes, alignment)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::api::{BufferSlice, Device, Dispatch, ResourceSet};
+use crate::api::{Binding, Device, Dispatch, ResourceSet};
 use crate::base::{Result, overlap};
 use crate::contract::{BindingLocation, BoundSet};
 
@@ -12,7 +12,7 @@ type Sets = SmallVec<[Arc<BoundSet>; 2]>;
 
 impl<'a> Dispatch<'a> {
     /// The checked sets. For a kernel that takes a list of buffers there are none, and `list` gets each of those.
-    pub(super) fn check_sets(&self, device: &Device, mut list: impl FnMut(BufferSlice<'a>)) -> Result<Sets> {
+    pub(super) fn check_sets(&self, device: &Device, mut list: impl FnMut(Binding<'a>)) -> Result<Sets> {
         for &(number, set) in self.sets.iter() {
             device.check_set(number, set).map_err(|error| error.context(set.name()))?;
         }
@@ -28,7 +28,9 @@ impl<'a> Dispatch<'a> {
                 },
             )
         };
-        (0..code.layout.bindings.len()).try_for_each(|index| buffer(index).map(&mut list))?;
+        for (index, layout) in code.layout.bindings.iter().enumerate() {
+            list(if layout.is_used { Binding::Buffer(buffer(index)?) } else { Binding::Unused });
+        }
         let sets: Sets = (code.sets.iter())
             .map(|(number, layout)| {
                 self.set(number as u32).map_err(|error| error.context(&layout[0]))?.bind(layout)
