@@ -10,7 +10,7 @@ use clap::builder::PossibleValuesParser;
 use crate::cargo;
 use crate::process::{self, Complaints};
 
-const TARGETS: [&str; 5] = ["selector", "code-object", "cache", "spirv", "api"];
+const TARGETS: [&str; 6] = ["selector", "code-object", "cache", "bundle", "spirv", "api"];
 /// MiB that a target may map for writing. Unlike a cap on resident memory, it stops a huge request at once.
 const MEMORY_CAP: u64 = 2048;
 /// LLVM's coverage hooks, which the stable compiler has too.

@@ -23,6 +23,7 @@ mod process;
 mod setup;
 mod soak;
 mod test;
+mod vello;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -53,6 +54,8 @@ enum Task {
     Emulate(emulate::Options),
     /// Run the heat solver on two Open MPI ranks of this machine
     Mpi(mpi::Options),
+    /// Draw a scene with Vello's shaders on all four backends, and compare the pictures
+    Vello,
     /// Make an archive that runs the suite and the benchmark on a GPU machine with no Rust
     Pack(pack::Options),
     /// Compile the test kernels for Vulkan, CUDA and HSA
@@ -90,6 +93,7 @@ fn run(task: Task) -> anyhow::Result<ExitCode> {
         Task::Miri => miri::run().map(|()| ExitCode::SUCCESS),
         Task::Emulate(options) => emulate::run(&options),
         Task::Mpi(options) => mpi::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Vello => vello::run().map(|()| ExitCode::SUCCESS),
         Task::Pack(options) => pack::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Bindgen(options) => bindgen::run(&options).map(|()| ExitCode::SUCCESS),

@@ -27,6 +27,7 @@
 //! | move it to and from the host | [`Buffer::upload`], [`Buffer::readback`], [`UploadBatch`], [`ReadbackBatch`], [`Ticket`] |
 //! | work on it | [`CommandList`], [`Kernel`], [`Stream`] |
 //! | write one kernel for every device | [`compile`], [`CompileDesc`] |
+//! | ship kernels with no compiler | [`bundle()`], [`load`], [`include_bundle!`] |
 //! | move it between devices | [`copy`], [`CopyBatch`], [`plan`], [`Route`] |
 //! | share it with no copy | [`Buffer::share`], [`Buffer::export`], [`Device::import`] |
 //! | keep one array on several of them | [`Mirror`] |
@@ -65,8 +66,12 @@
 //! cudarc takes one CUDA version for a whole build, and `cuda` chooses 12.0. An application that chooses
 //! another for its own use of cudarc turns on `cuda-any-version` instead.
 
+#[cfg(feature = "wgsl")]
+mod bundle;
 mod discovery;
 
+#[cfg(feature = "wgsl")]
+pub use bundle::{EmbeddedBundle, bundle, write_bundle};
 pub use discovery::{adapters, discover, open, open_with, registry};
 pub use rhi_core::{
     Access, Adapter, AdapterInfo, AdapterKind, AddressMode, Advice, Aspect, Attachment, Blend, BlendFactor,
@@ -100,7 +105,8 @@ pub use rhi_interop::{
 pub use rhi_vulkan as vulkan;
 #[cfg(feature = "wgsl")]
 pub use rhi_wgsl::{
-    CompileDesc, Compiled, KernelCache, compile, compile_shader, compile_shader_with, compile_with,
+    Bundle, CompileDesc, Compiled, KernelCache, compile, compile_shader, compile_shader_with, compile_with,
+    load,
 };
 
 /// What a kernel or shader says about itself: see [`Kernel::layout`] and [`Shader::layout`].

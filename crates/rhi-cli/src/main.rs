@@ -1,6 +1,7 @@
 //! The `rhi` program: lists devices, checks and times copies, checks kernels, relays files and compiles WGSL.
 
 mod bench;
+mod bundle;
 mod compile;
 mod console;
 mod ends;
@@ -10,6 +11,7 @@ mod kernel_check;
 mod matrix;
 mod noise;
 mod relay;
+mod source;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -59,6 +61,8 @@ enum Command {
     },
     /// Check a WGSL kernel, and write it as SPIR-V, C, PTX or a card's machine code
     Compile(compile::Arguments),
+    /// Build a WGSL module's kernels into one file, which loads with no compiler
+    Bundle(bundle::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -88,6 +92,7 @@ fn run(command: Option<Command>) -> Result<ExitCode> {
         Some(Command::Matrix(options)) => matrix::run(&options)?,
         Some(Command::Bench(options)) => return bench::run(&options),
         Some(Command::Relay { file, selectors, out }) => return relay::run(&file, &selectors, &out),
+        Some(Command::Bundle(arguments)) => return bundle::run(&arguments),
         Some(Command::Compile(arguments)) => return compile::run(&arguments),
     }
     Ok(ExitCode::SUCCESS)

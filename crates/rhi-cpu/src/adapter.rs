@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use rhi_core::backend::{Backend, NativeAdapter, NativeDevice, Options, cores};
+use rhi_core::backend::{Backend, Compiler, NativeAdapter, NativeDevice, Options, cores};
 use rhi_core::{AdapterInfo, AdapterKind, HeapUsage, HostBuffer, Result, ensure, error};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
+use crate::compiler::SystemCompiler;
 use crate::device::CpuDevice;
+use crate::target::Level;
 
 /// The product fits in 64 bits.
 pub(crate) const MAX_GROUPS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
@@ -22,6 +24,14 @@ impl Backend for Cpu {
 
     fn adapters(&self) -> Result<Vec<Result<Arc<dyn NativeAdapter>>>> {
         Ok(vec![Ok(Arc::new(CpuAdapter { info: describe() }))])
+    }
+
+    fn compiler(&self, target: &str) -> Option<Result<Arc<dyn Compiler>>> {
+        Level::named(target).map(SystemCompiler::find)
+    }
+
+    fn usual_targets(&self) -> Vec<String> {
+        Level::usual()
     }
 }
 
@@ -59,7 +69,7 @@ fn describe() -> AdapterInfo {
     limits.max_workgroup_size = [1024, 1024, 64];
     limits.max_workgroup_invocations = 1024;
     limits.max_workgroup_memory = 64 << 10;
-    (limits.min_subgroup_size, limits.max_subgroup_size) = (4, crate::compiler::extensions(u32::MAX).0);
+    (limits.min_subgroup_size, limits.max_subgroup_size) = (4, Level::best(u32::MAX).lanes);
     info
 }
 

@@ -2,22 +2,23 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{env, fs, io, iter};
+use std::{env, fs, iter};
 
 use libloading::Library;
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use rhi_core::backend::{
     ArgumentLayout, Compiler, ENTRY, Language, NativeKernel, Signature, Tool, Toolchain,
 };
-use rhi_core::{Error, HostBuffer, KernelLayout, Result, error};
+use rhi_core::{HostBuffer, KernelLayout, Result, error};
 use smallvec::SmallVec;
 
 use crate::binding::Bytes;
 use crate::device::CpuDevice;
 use crate::kernel::CpuKernel;
+use crate::library::{self, with_library_path};
+use crate::target::Level;
 
 /// The environment variable that names the compiler.
 const OVERRIDE: &str = "RHI_CC";
@@ -27,53 +28,21 @@ const OPTIONS: &str = "-x c -std=gnu11 -O3 -fno-strict-aliasing -fno-math-errno 
 /// Pieces of a grid for each thread, so that threads which finish early find more to do.
 const PIECES: u64 = 32;
 
-struct SystemCompiler {
+pub(crate) struct SystemCompiler {
     tool: Tool,
     options: Vec<&'static str>,
     lanes: u32,
 }
 
-/// The words in this processor's widest vector of at most `max_lanes`, and the options for the extensions that go with it.
-/// With `-march=native`, a cache that machines share could not tell those apart.
-pub(crate) fn extensions(max_lanes: u32) -> (u32, Vec<&'static str>) {
-    let levels: &[(u32, &[Option<&'static str>])] = cfg_select! {
-        target_arch = "x86_64" => {{
-            macro_rules! detected {
-                ($($name:tt)+) => { &[$(is_x86_feature_detected!($name).then_some(concat!("-m", $name))),+] };
-            }
-            &[
-                (4, detected!("sse4.2" "popcnt")),
-                (8, detected!("avx2" "fma" "f16c" "lzcnt" "bmi2")),
-                (16, detected!("avx512f" "avx512vl" "avx512dq" "avx512bw" "avx512cd")),
-            ]
-        }}
-        _ => &[],
-    };
-    let usable = levels
-        .iter()
-        .take_while(|(lanes, options)| *lanes <= max_lanes && options.iter().all(Option::is_some));
-    let options = usable.clone().flat_map(|(_, options)| options.iter().flatten().copied());
-    (usable.last().map_or(4, |(lanes, _)| *lanes), options.collect())
-}
-
-/// Calls `work` with a path in a folder that only this user can enter, and that is removed afterwards.
-fn with_library_path<T>(work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-    // The loader takes a path that it has seen before for the library that it loaded then.
-    static COUNT: AtomicU64 = AtomicU64::new(0);
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    let folder = builder.prefix("crossrhi-").tempdir().map_err(no_temporary_file)?;
-    let name = format!("kernel{}{}", COUNT.fetch_add(1, Ordering::Relaxed), env::consts::DLL_SUFFIX);
-    work(&folder.path().join(name))
-}
-
-fn no_temporary_file(cause: io::Error) -> Error {
-    error!(
-        Unavailable,
-        "a kernel needs a temporary file in {}; set TMPDIR to another folder: {cause}",
-        env::temp_dir().display()
-    )
+impl SystemCompiler {
+    pub(crate) fn find(level: &Level) -> Result<Arc<dyn Compiler>> {
+        let tool = Tool::find(OVERRIDE, ["cc", "gcc", "clang"], "gcc or clang (Debian: gcc and libc6-dev)")?;
+        Ok(Arc::new(Self {
+            tool,
+            options: OPTIONS.split_whitespace().chain(level.options()).collect(),
+            lanes: level.lanes,
+        }))
+    }
 }
 
 impl Compiler for SystemCompiler {
@@ -100,13 +69,11 @@ impl Compiler for SystemCompiler {
 
 impl Toolchain for CpuDevice {
     fn compiler(&self) -> Result<Arc<dyn Compiler>> {
-        let tool = Tool::find(OVERRIDE, ["cc", "gcc", "clang"], "gcc or clang (Debian: gcc and libc6-dev)")?;
-        let (lanes, extensions) = extensions(self.max_lanes);
-        Ok(Arc::new(SystemCompiler {
-            tool,
-            options: OPTIONS.split_whitespace().chain(extensions).collect(),
-            lanes,
-        }))
+        SystemCompiler::find(Level::best(self.max_lanes))
+    }
+
+    fn rank(&self, target: &str) -> Option<usize> {
+        Level::usable(self.max_lanes).position(|level| level.target() == target)
     }
 
     unsafe fn load(
@@ -153,26 +120,16 @@ impl Loaded {
     /// # Safety
     /// `image` is a library that was built from [`Language::HostC`].
     unsafe fn new(image: &[u8]) -> Result<Self> {
-        with_library_path(|path| {
-            fs::write(path, image).map_err(no_temporary_file)?;
-            // SAFETY: nobody else can have changed the file. The language fixes the symbols' types, and the
-            // library is kept with its function.
-            let open = || unsafe {
-                let library = Library::new(path)?;
-                let number = |name: &str| library.get::<*const u64>(name).map(|symbol| **symbol);
-                let (scratch_size, groups_communicate) =
-                    (number("rhi_scratch_size")?, number("rhi_groups_communicate")? != 0);
-                Ok(Self { entry: *library.get(ENTRY)?, scratch_size, groups_communicate, _library: library })
-            };
-            open().map_err(|cause: libloading::Error| {
-                let detail =
-                    std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string);
-                error!(
-                    Kernel,
-                    "it cannot be loaded (if the folder is mounted noexec, set TMPDIR to another): {detail}"
-                )
-            })
-        })
+        // SAFETY: the caller vouches for the image.
+        let library = unsafe { library::load(image) }?;
+        // SAFETY: the language fixes the symbols' types, and the library is kept with its function.
+        let find = || unsafe {
+            let number = |name: &str| library.get::<*const u64>(name).map(|symbol| **symbol);
+            Ok((*library.get(ENTRY)?, number("rhi_scratch_size")?, number("rhi_groups_communicate")? != 0))
+        };
+        let (entry, scratch_size, groups_communicate) =
+            find().map_err(|cause: libloading::Error| error!(Kernel, "it is no kernel: {cause}"))?;
+        Ok(Self { entry, scratch_size, groups_communicate, _library: library })
     }
 
     /// Runs the workgroups `part` of the grid on the current pool. Workgroup memory and large arrays are on the heap,

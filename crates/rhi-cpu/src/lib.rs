@@ -19,9 +19,11 @@ mod compiler;
 mod device;
 mod execute;
 mod kernel;
+mod library;
 mod memory;
 mod pools;
 mod stream;
+mod target;
 mod workers;
 
 pub use adapter::Cpu;

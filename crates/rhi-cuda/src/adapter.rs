@@ -40,6 +40,10 @@ impl Backend for Cuda {
     fn compiler(&self, target: &str) -> Option<Result<Arc<dyn Compiler>>> {
         crate::compiler::named(target)
     }
+
+    fn usual_targets(&self) -> Vec<String> {
+        vec!["ptx".into()]
+    }
 }
 
 pub(crate) fn all_cards(driver: &Driver) -> Result<Vec<CUdevice>> {

@@ -12,8 +12,6 @@ use crate::target::Target;
 
 /// Generated code has unused variables and labels, and warnings would bury an error in the log.
 const OPTIONS: [&str; 1] = ["--disable-warnings"];
-/// The oldest architecture that every NVRTC from 12 to 13 knows. Any later card runs its PTX.
-const PORTABLE: u32 = 75;
 
 pub(crate) const WARP_SIZE: u32 = 32;
 
@@ -24,13 +22,10 @@ struct CudaCompiler {
 
 /// The compiler for `ptx`, `compute_NN` or `sm_NN`.
 pub(crate) fn named(name: &str) -> Option<Result<Arc<dyn Compiler>>> {
-    let target = match name.split_once('_') {
-        Some(("sm", number)) => Target::Cubin(number.parse().ok()?),
-        Some(("compute", number)) => Target::Ptx(number.parse().ok()?),
-        None if name == "ptx" => Target::Ptx(PORTABLE),
-        _ => return None,
-    };
-    Some(Nvrtc::for_target(target).map(|(nvrtc, target)| Arc::new(CudaCompiler { nvrtc, target }) as _))
+    Some(
+        Nvrtc::for_target(Target::named(name)?)
+            .map(|(nvrtc, target)| Arc::new(CudaCompiler { nvrtc, target }) as _),
+    )
 }
 
 impl Compiler for CudaCompiler {
@@ -62,6 +57,10 @@ impl Toolchain for CudaDevice {
     fn compiler(&self) -> Result<Arc<dyn Compiler>> {
         let (nvrtc, target) = Nvrtc::for_card(&self.context.card)?;
         Ok(Arc::new(CudaCompiler { nvrtc, target }))
+    }
+
+    fn rank(&self, target: &str) -> Option<usize> {
+        Target::named(target)?.rank(self.context.card.architecture)
     }
 
     unsafe fn load(

@@ -15,6 +15,30 @@ pub(crate) enum Target {
     Cubin(u32),
 }
 
+/// The oldest architecture that every NVRTC from 12 to 13 knows. Any later card runs its PTX.
+const PORTABLE: u32 = 75;
+
+impl Target {
+    /// From `ptx`, `compute_NN` or `sm_NN`.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        match name.split_once('_') {
+            Some(("sm", number)) => number.parse().ok().map(Self::Cubin),
+            Some(("compute", number)) => number.parse().ok().map(Self::Ptx),
+            _ => (name == "ptx").then_some(Self::Ptx(PORTABLE)),
+        }
+    }
+
+    /// As [`Toolchain::rank`](rhi_core::backend::Toolchain::rank), for a card of the architecture `card`. Machine code runs on later
+    /// cards of its major version, and comes first since it needs no compiling.
+    pub(crate) fn rank(self, card: u32) -> Option<usize> {
+        match self {
+            Self::Cubin(built) => card.checked_sub(built).filter(|_| built / 10 == card / 10),
+            Self::Ptx(built) => card.checked_sub(built).map(|age| 10 + age),
+        }
+        .map(|rank| rank as usize)
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -63,6 +87,13 @@ impl Abilities {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_card_takes_its_own_machine_code_first_and_nothing_newer() {
+        let rank = |name| Target::named(name).and_then(|target| target.rank(86));
+        assert!(["sm_86", "sm_80", "compute_86", "ptx"].map(|name| rank(name).unwrap()).is_sorted());
+        assert_eq!(["sm_75", "sm_89", "compute_90", "gfx90a"].map(rank), [None; 4]);
+    }
 
     #[test]
     fn code_is_made_only_for_a_driver_and_a_card_that_take_it() {

@@ -39,6 +39,11 @@ impl Backend for Hsa {
     fn compiler(&self, target: &str) -> Option<Result<Arc<dyn Compiler>>> {
         crate::compiler::named(target)
     }
+
+    fn usual_targets(&self) -> Vec<String> {
+        // MI200 and MI300, and the largest Radeon of each generation from RX 6000 to RX 9000.
+        ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"].map(String::from).into()
+    }
 }
 
 pub(crate) struct HsaAdapter(pub(crate) Arc<Gpu>);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rhi_core::backend::{Compiler, ENTRY, Language, NativeKernel, Signature, Tool, Toolchain};
 use rhi_core::{Error, KernelLayout, Result, error};
 
-use crate::code::CodeObject;
+use crate::code::{CodeObject, rank};
 use crate::device::HsaDevice;
 use crate::module::RawModule;
 
@@ -112,6 +112,10 @@ impl Compiler for Clang {
 impl Toolchain for HsaDevice {
     fn compiler(&self) -> Result<Arc<dyn Compiler>> {
         Clang::find(&self.context.gpu.targets[0])
+    }
+
+    fn rank(&self, target: &str) -> Option<usize> {
+        rank(target, &self.context.gpu.targets).map(|(place, _)| place)
     }
 
     unsafe fn load(

@@ -8,6 +8,8 @@ use rhi_core::{KernelLayout, Result, ShaderLayout};
 use crate::device::Device;
 use crate::{kernel, shader};
 
+pub(crate) const TARGET: &str = "spirv";
+
 struct Spirv;
 
 impl Compiler for Spirv {
@@ -27,6 +29,10 @@ impl Compiler for Spirv {
 impl Toolchain for Device {
     fn compiler(&self) -> Result<Arc<dyn Compiler>> {
         Ok(Arc::new(Spirv))
+    }
+
+    fn rank(&self, target: &str) -> Option<usize> {
+        (target == TARGET).then_some(0)
     }
 
     unsafe fn load(

@@ -75,6 +75,10 @@ impl Backend for Vulkan {
         NAME
     }
 
+    fn usual_targets(&self) -> Vec<String> {
+        vec![compiler::TARGET.into()]
+    }
+
     fn adapters(&self) -> Result<Vec<Result<Arc<dyn NativeAdapter>>>> {
         let found = adapter::Adapter::enumerate(&instance::Instance::plain()?)?;
         Ok(found.into_iter().map(|adapter| Ok(Arc::new(adapter?) as _)).collect())

@@ -10,6 +10,7 @@
 //! - **No backend is named here.** A device's compiler is reached through
 //!   [`Toolchain`](rhi_core::backend::Toolchain).
 
+mod bundle;
 mod c;
 mod cache;
 mod check;
@@ -32,6 +33,10 @@ mod translate;
 mod tree;
 mod types;
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use bundle::{Bundle, bundle, load};
 pub use desc::{CompileDesc, KernelCache};
 use rhi_core::backend::{self, Compiler, Extras, IndirectVariant, Language};
 use rhi_core::{Device, Kernel, KernelLayout, Registry, Result, Shader, ShaderLayout, ensure, error};
@@ -83,7 +88,7 @@ fn compile_variant(device: &Device, desc: &CompileDesc<'_>, reads_grid: bool) ->
     let compiler = backend::toolchain(device)?.compiler()?;
     let target = Target { reads_grid, ..Target::of(&*compiler) };
     let source = translate(desc, Wanted::Kernel, target, Some(device))?;
-    let Compiled { code, label, layout, extras } = build(compiler.as_ref(), source, &desc.cache)?;
+    let Compiled { code, label, layout, extras, .. } = build(compiler.as_ref(), source, &desc.cache)?;
     let EntryLayout::Kernel(layout) = layout else { unreachable!("a kernel was asked for") };
     let variant = (target.can_read_grid() && !reads_grid).then(|| {
         let desc = desc.clone().into_owned();
@@ -129,18 +134,23 @@ pub fn compile_for(registry: &Registry, target: &str, desc: &CompileDesc<'_>) ->
         "cuda-c" => Language::CudaC,
         "amdgcn-c" => Language::AmdgcnC,
         _ => {
-            let compiler = backend::compiler(registry, &name).ok_or_else(|| {
-                error!(
-                    InvalidUsage,
-                    "no target is called {target:?} (there are: spirv, c, cuda-c, amdgcn-c; with CUDA, ptx and \
-                     such as sm_90; with HSA, such as gfx90a)"
-                )
-            })??;
+            let compiler = named_compiler(registry, &name)?;
             let source = translate(desc, Wanted::Kernel, Target::of(&*compiler), None)?;
             return build(compiler.as_ref(), source, &desc.cache);
         }
     };
     translate(desc, Wanted::Kernel, language.into(), None)
+}
+
+fn named_compiler(registry: &Registry, target: &str) -> Result<Arc<dyn Compiler>> {
+    backend::compiler(registry, target).ok_or_else(|| {
+        error!(
+            InvalidUsage,
+            "no target is called {target:?} (there are: {}, and other cards such as sm_90 and gfx1101; as text to compile, c, \
+             cuda-c and amdgcn-c)",
+            backend::usual_targets(registry, None).join(", ")
+        )
+    })?
 }
 
 /// Replaces a translation with the image that is built from it.
@@ -167,6 +177,8 @@ pub struct Compiled {
     /// The arguments that it takes. The code keeps to its bindings only if they are as large as this asks.
     pub layout: EntryLayout,
     pub(crate) extras: Extras,
+    /// The features that it needs of a device.
+    pub(crate) needs: BTreeSet<&'static str>,
 }
 
 /// What an entry point takes and gives.

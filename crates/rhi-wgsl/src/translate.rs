@@ -9,6 +9,7 @@ use crate::entry::{Entry, Wanted};
 use crate::fault::{Fault, Result, Span, require};
 use crate::lower::{Lowered, Support, lower};
 use crate::pass::uniformity;
+use crate::tree::Stage;
 use crate::{CompileDesc, Compiled, EntryLayout, c, check, layout, limits, report, spirv, syntax};
 
 /// What a translation is for.
@@ -52,6 +53,30 @@ pub(crate) fn translate(
     target: Target,
     device: Option<&Device>,
 ) -> rhi_core::Result<Compiled> {
+    with_text(desc, |text| run(text, desc, wanted, target, device))
+}
+
+/// The kernel that `desc` names, or else all of the module's, in the order of the source. There is at least one.
+pub(crate) fn kernel_names(desc: &CompileDesc<'_>) -> rhi_core::Result<Vec<String>> {
+    with_text(desc, |text| {
+        let module = check::check(&syntax::parse(text)?)?;
+        let is_wanted = |name: &str| desc.entry.as_ref().is_none_or(|wanted| wanted == name);
+        let mut kernels = Vec::from_iter(
+            module.functions.iter().filter(|it| it.stage == Some(Stage::Compute) && is_wanted(&it.name)),
+        );
+        kernels.sort_by_key(|kernel| kernel.span.start);
+        if kernels.is_empty() {
+            Entry::new(&module, desc, Wanted::Kernel)?;
+        }
+        Ok(kernels.into_iter().map(|kernel| kernel.name.clone()).collect())
+    })
+}
+
+/// Runs a part of the translator on the source, and shows a fault with its lines.
+fn with_text<T: Send>(
+    desc: &CompileDesc<'_>,
+    work: impl FnOnce(&str) -> Result<T> + Send,
+) -> rhi_core::Result<T> {
     let (file, size, limit) = (desc.label.as_deref().unwrap_or("wgsl"), desc.wgsl.len(), limits::SOURCE);
     ensure!(size <= limit, Kernel, "{file}: {size} bytes of source exceed the limit ({limit})");
     let text =
@@ -59,7 +84,7 @@ pub(crate) fn translate(
 
     // The caller's stack may be of any size. Only the pages that are touched of this one take memory.
     let worker = thread::Builder::new().name("rhi-wgsl".into()).stack_size(limits::STACK);
-    let work = || run(&text, desc, wanted, target, device);
+    let work = || work(&text);
     let outcome = thread::scope(|scope| worker.spawn_scoped(scope, work).map(|worker| worker.join()));
     match outcome.map_err(|cause| error!(OutOfMemory, "{file}: cannot start a thread: {cause}"))? {
         Ok(result) => result.map_err(|fault| fault.render(file, &text)),
@@ -85,8 +110,13 @@ fn run(
     let module = check::check(&syntax::parse(text)?)?;
     let entry = Entry::new(&module, desc, wanted)?;
     let info = device.map_or_else(any_device, |device| device.info().clone());
-    let support =
-        Support { language, lanes, info: &info, name: device.map_or("this target", Device::selector) };
+    let support = Support {
+        language,
+        lanes,
+        info: &info,
+        name: device.map_or("this target", Device::selector),
+        needs: Default::default(),
+    };
     check_workgroup_size(entry.workgroup_size()?, &info)?;
 
     let lowered = lower(&entry, &support)?;
@@ -108,7 +138,13 @@ fn run(
         report::reader(sites, desc.label.as_deref().unwrap_or("wgsl"), text.into(), desc.output.clone())
     });
     extras.grid = reads_grid;
-    Ok(Compiled { code, label: desc.label.as_deref().unwrap_or(&entry.function.name).into(), layout, extras })
+    Ok(Compiled {
+        code,
+        label: desc.label.as_deref().unwrap_or(&entry.function.name).into(),
+        layout,
+        extras,
+        needs: support.needs.take(),
+    })
 }
 
 fn any_device() -> AdapterInfo {

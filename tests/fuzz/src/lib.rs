@@ -1,11 +1,12 @@
 //! What `cargo xtask fuzz` runs. A target takes any bytes, and panics if the product misbehaves on them.
 //!
-//! The parsers are private to their crates, so their source files are compiled here a second time.
+//! Most parsers are private to their crates, so their source files are compiled here a second time.
 
 // The parsers' unit tests come with their files, and `cargo test --lib` would build them here too.
 #![cfg(not(test))]
 
 mod api;
+mod bundle;
 mod cache;
 mod code_object;
 mod selector;
@@ -35,7 +36,7 @@ pub struct Target {
 
 /// Every target.
 pub const TARGETS: &[Target] =
-    &[selector::TARGET, code_object::TARGET, cache::TARGET, spirv::TARGET, api::TARGET];
+    &[selector::TARGET, code_object::TARGET, cache::TARGET, bundle::TARGET, spirv::TARGET, api::TARGET];
 
 /// The files with one of these extensions in `folders`, which are relative to the workspace.
 fn files(folders: &[&str], extensions: &[&str]) -> Vec<Vec<u8>> {

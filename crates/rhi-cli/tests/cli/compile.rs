@@ -1,4 +1,4 @@
-//! `rhi compile`, and the kernel that plain `rhi` checks.
+//! `rhi compile` and `rhi bundle`, and the kernel that plain `rhi` checks.
 
 use std::fs::File;
 
@@ -46,6 +46,32 @@ fn it_writes_what_the_library_builds() {
     }
     let piped = sandbox.rhi("compile - -t c").stdin(File::open(sandbox.path("k.wgsl")).unwrap()).succeeds();
     assert!(piped.contains("void rhi_main("), "{piped}");
+}
+
+#[test]
+fn a_bundle_has_every_kernel_for_the_targets_whose_compilers_are_there() {
+    let sandbox =
+        with_kernel(format!("{KERNEL} @compute @workgroup_size(1) fn idle() {{}} @fragment fn paint() {{}}"));
+    let without_compilers = |arguments: &str| {
+        let mut rhi = sandbox.rhi(arguments);
+        rhi.envs(["RHI_CC", "RHI_NVRTC", "RHI_CLANG"].map(|variable| (variable, "no-such-compiler")));
+        rhi
+    };
+    let output = without_compilers("bundle k.wgsl --out k.rhi").output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success()
+            && said.contains("left out ptx")
+            && said.contains("built count, idle for spirv"),
+        "{said}"
+    );
+    let bundle = crossrhi::Bundle::read(sandbox.read("k.rhi")).unwrap();
+    assert_eq!((bundle.entries.join(" "), bundle.targets.join(" ")), ("count idle".into(), "spirv".into()));
+
+    without_compilers("bundle k.wgsl --target vulkan,cpu --out k.rhi").fails(1, "no-such-compiler");
+    sandbox.rhi("bundle k.wgsl --target c --out k.rhi").fails(1, "no target is called");
+    sandbox.rhi("bundle k.wgsl --entry paint --out k.rhi").fails(1, "count, idle");
+    assert_eq!(sandbox.read("k.rhi"), bundle.bytes);
 }
 
 #[test]

@@ -18,6 +18,12 @@ pub fn compiler(registry: &Registry, target: &str) -> Option<Result<Arc<dyn Comp
     registry.backends.iter().find_map(|backend| backend.compiler(target))
 }
 
+/// The [usual targets](super::Backend::usual_targets) of the backend with this name, or of all.
+pub fn usual_targets(registry: &Registry, backend: Option<&str>) -> Vec<String> {
+    let chosen = registry.backends.iter().filter(|it| backend.is_none_or(|name| it.name() == name));
+    chosen.flat_map(|backend| backend.usual_targets()).collect()
+}
+
 /// Makes a kernel from an image that the compiler of `device` has built.
 ///
 /// # Safety

@@ -48,7 +48,9 @@ pub use embed::{
     holding_queue, image_bytes, record_native, release,
 };
 pub use graphics::{image_info, image_label, native_image, new_shader, planes, texels, wrap_image};
-pub use load::{IndirectVariant, compiler, load_kernel, load_kernel_with, load_shader, toolchain};
+pub use load::{
+    IndirectVariant, compiler, load_kernel, load_kernel_with, load_shader, toolchain, usual_targets,
+};
 pub use pins::{PinRegistry, PinnedPages};
 pub use reports::Reports;
 pub use signature::{KernelDesc, Parameter, Signature};

@@ -7,6 +7,9 @@
 //! struct Buffer { void *start; uint64_t size; };           // the bound slice, in bytes
 //! struct Args { struct Buffer buffers[N]; Constants c; };  // `c` starts at byte 16 * N
 //! ```
+//!
+//! A kernel in C that takes sets has its buffers and [images](super::pitched) in the order of their locations, and then their table.
+//! Any [`Extras`](super::Extras) are the last buffers.
 
 use std::sync::Arc;
 
@@ -68,11 +71,18 @@ pub trait Toolchain: Send + Sync {
     /// The compiler whose images the device loads.
     fn compiler(&self) -> Result<Arc<dyn Compiler>>;
 
+    /// How well the device runs what has been built for a [named target](super::Backend::compiler): the less, the better.
+    /// `None` if it cannot run that.
+    fn rank(&self, target: &str) -> Option<usize> {
+        let _ = target;
+        None
+    }
+
     /// Loads a kernel, whose workgroup size a dispatch cannot change. Returns it with `layout`, in which the sizes
     /// that a binding may have can be narrowed.
     ///
     /// # Safety
-    /// A compiler of this one's identity built `image`, from source that has no undefined behaviour and
+    /// The device's compiler, or that of a target which it [ranks](Self::rank), built `image`, from source that has no undefined behaviour and
     /// touches only what `layout` declares, in every dispatch that meets `layout`.
     unsafe fn load(
         &self,

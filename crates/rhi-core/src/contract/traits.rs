@@ -31,6 +31,11 @@ pub trait Backend: Send + Sync + 'static {
         let _ = target;
         None
     }
+
+    /// The targets that a kernel bundle has for this backend, unless others are chosen.
+    fn usual_targets(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// A processor that devices can be opened on.

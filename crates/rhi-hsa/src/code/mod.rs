@@ -13,7 +13,7 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use rhi_core::{Error, Result, ensure, error};
 
 pub(crate) use self::metadata::{Argument, ArgumentKind, Hidden, KernelInfo};
-pub(crate) use self::target::without_triple;
+pub(crate) use self::target::{rank, without_triple};
 
 const OS_ABI_HSA: u8 = 64;
 const METADATA_NOTE: u32 = 32;

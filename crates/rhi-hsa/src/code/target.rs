@@ -9,7 +9,7 @@ pub(crate) fn without_triple(name: &str) -> &str {
 
 /// How well code for `target` suits a GPU that runs `offered`: the less, the better. `None` if it cannot
 /// run there. Code that does not name a feature runs with it on or off.
-pub(super) fn rank(target: &str, offered: &[String]) -> Option<(usize, Reverse<usize>)> {
+pub(crate) fn rank(target: &str, offered: &[String]) -> Option<(usize, Reverse<usize>)> {
     let fits = |offer: &String| {
         let (mut wanted, mut present) = (target.split(':'), offer.split(':'));
         wanted.next() == present.next() && wanted.all(|feature| present.clone().any(|other| other == feature))

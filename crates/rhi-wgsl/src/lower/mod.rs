@@ -23,7 +23,7 @@ use self::builder::Builder;
 use self::checked::Checks;
 use self::memory::{Owner, Place, Value};
 use self::pitched::Pitched;
-pub(crate) use self::support::Support;
+pub(crate) use self::support::{Support, has_feature};
 use crate::constant::Constant;
 use crate::entry::Entry;
 use crate::fault::{Result, Span, check_limit};

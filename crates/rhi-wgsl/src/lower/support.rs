@@ -1,7 +1,10 @@
 //! Whether the target has what an entry point uses. Code that an override rules out needs nothing.
 
-use rhi_core::AdapterInfo;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use rhi_core::backend::Language;
+use rhi_core::{AdapterInfo, Features};
 
 use super::Lowerer;
 use crate::fault::{Result, Span, require};
@@ -16,28 +19,39 @@ pub(crate) struct Support<'a> {
     pub(crate) info: &'a AdapterInfo,
     /// What messages call it.
     pub(crate) name: &'a str,
+    /// The features that have been asked for.
+    pub(crate) needs: RefCell<BTreeSet<&'static str>>,
+}
+
+/// `false` for a name that is no feature of kernels.
+pub(crate) fn has_feature(features: &Features, name: &str) -> bool {
+    macro_rules! among {
+        ($($feature:ident)+) => { match name { $(stringify!($feature) => features.$feature,)+ _ => false } };
+    }
+    among!(float16 float64 int64 int64_atomics subgroups textures image_arrays nonuniform_image_arrays cube_arrays)
 }
 
 impl Support<'_> {
-    fn need(&self, has: bool, feature: &str, span: Span) -> Result<()> {
+    fn need(&self, feature: &'static str, span: Span) -> Result<()> {
+        self.needs.borrow_mut().insert(feature);
+        let has = has_feature(&self.info.features, feature);
         require!(has, Unsupported, span, "this needs the feature {feature}, which {} lacks", self.name);
         Ok(())
     }
 
     pub(super) fn check_type(&self, ty: &Type, span: Span) -> Result<()> {
-        let features = &self.info.features;
         let traits = match ty {
             Type::Pointer(pointer) | Type::Reference(pointer) => pointer.to.traits(),
             _ => ty.traits(),
         };
         for scalar in traits.scalars.iter() {
             match scalar {
-                Scalar::F16 => self.need(features.float16, "float16", span)?,
-                Scalar::F64 => self.need(features.float64, "float64", span)?,
+                Scalar::F16 => self.need("float16", span)?,
+                Scalar::F64 => self.need("float64", span)?,
                 Scalar::I64 | Scalar::U64 if traits.atomics.has(scalar) => {
-                    self.need(features.int64_atomics, "int64_atomics", span)?
+                    self.need("int64_atomics", span)?
                 }
-                Scalar::I64 | Scalar::U64 => self.need(features.int64, "int64", span)?,
+                Scalar::I64 | Scalar::U64 => self.need("int64", span)?,
                 _ => {}
             }
         }
@@ -45,11 +59,10 @@ impl Support<'_> {
     }
 
     pub(super) fn check_handle(&self, ty: &Type, span: Span) -> Result<()> {
-        let features = &self.info.features;
-        self.need(features.textures, "textures", span)?;
+        self.need("textures", span)?;
         match ty {
             Type::BindingArray(element, _) => {
-                self.need(features.image_arrays, "image_arrays", span)?;
+                self.need("image_arrays", span)?;
                 self.check_handle(element, span)
             }
             Type::Texture(texture) => {
@@ -61,17 +74,18 @@ impl Support<'_> {
                         "a storage texture cannot be {format}"
                     );
                 }
-                self.need(
-                    features.cube_arrays || !(texture.is_cube() && texture.has_layers()),
-                    "cube_arrays",
-                    span,
-                )
+                if texture.is_cube() && texture.has_layers() {
+                    self.need("cube_arrays", span)
+                } else {
+                    Ok(())
+                }
             }
             _ => Ok(()),
         }
     }
 
     pub(crate) fn check_divergent_index(&self, span: Span) -> Result<()> {
+        self.needs.borrow_mut().insert("nonuniform_image_arrays");
         require!(
             self.info.features.nonuniform_image_arrays,
             Unsupported,
@@ -92,7 +106,7 @@ impl Lowerer<'_> {
             span,
             "subgroup operations run only in kernels"
         );
-        self.support.need(self.support.info.features.subgroups, "subgroups", span)
+        self.support.need("subgroups", span)
     }
 
     /// `what` is the subject of the message.

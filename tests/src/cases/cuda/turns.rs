@@ -186,6 +186,11 @@ fn native_calls_that_panic_fail_their_work_only(target: &Target) -> Verdict {
     })?;
     fails(fence.wait(), ErrorKind::Cancelled, &["on purpose"]);
     fails(buffer.to_vec::<u8>(), ErrorKind::Cancelled, &["on purpose"]);
+    // SAFETY: as above.
+    let fence = submit(&device, |list| unsafe {
+        cuda::record_fallible(list, &[], |_| Err("CUBLAS_STATUS_NOT_SUPPORTED"))
+    })?;
+    fails(fence.wait(), ErrorKind::Driver, &["CUBLAS_STATUS_NOT_SUPPORTED"]);
     assert_eq!(raw::current(), 0);
     holds(buffer.slice(16..), &[1; 16], "the other bytes")
 }

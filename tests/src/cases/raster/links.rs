@@ -2,7 +2,7 @@
 
 use crossrhi::{
     Blend, ColorState, CompareOp, DepthState, ErrorKind, Filter, Format, ImageDesc, RenderPassDesc,
-    RenderPipelineDesc, SamplerDesc, StencilOp, StencilState, VertexLayout,
+    RenderPipelineDesc, StencilOp, StencilState, VertexLayout,
 };
 
 use super::canvas::{Canvas, PRELUDE, RGBA, vertex_layout};
@@ -20,13 +20,11 @@ pub(super) fn cases() -> Vec<Case> {
 
 fn a_device_that_does_not_render_says_so(target: &Target) -> Verdict {
     let device = target.open()?;
-    require(!device.info().features.textures, "the device has images of its own")?;
+    require(!device.info().features.tiled_images, "the device has images of its own")?;
     assert!(!device.info().features.rendering && !device.format_support(RGBA).target);
     let (desc, unsupported) = (ImageDesc::d2(RGBA, [4, 4]).mips(2), ErrorKind::Unsupported);
     let (image, mut list) = (device.new_image(&desc)?, device.command_list());
-    fails(device.new_image(&desc.clone().target()), unsupported, &["draw"]);
-    fails(device.new_image(&desc.storage()), unsupported, &["storage"]);
-    fails(device.new_sampler(&SamplerDesc::new(Filter::Linear)), unsupported, &["textures"]);
+    fails(device.new_image(&desc.target()), unsupported, &["draw"]);
     fails(device.render_pass(&RenderPassDesc::new().color(&image)), unsupported, &["rendering"]);
     fails(list.blit(image.mip(0), image.mip(1), Filter::Nearest), unsupported, &["rendering"]);
     fails(list.generate_mips(&image), unsupported, &["rendering"]);

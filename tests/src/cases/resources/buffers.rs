@@ -13,7 +13,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(several_sets_give_what_a_list_of_buffers_gives).per_model(),
         device(a_buffer_that_is_missing_or_does_not_fit_is_named).per_model(),
         device(a_set_that_cannot_be_is_refused),
-        device(without_textures_an_image_is_bound_as_a_buffer).per_model(),
+        device(a_pitched_image_is_bound_as_a_buffer).per_model(),
     ]
 }
 
@@ -129,16 +129,18 @@ fn a_set_that_cannot_be_is_refused(target: &Target) -> Verdict {
     Ok(())
 }
 
-fn without_textures_an_image_is_bound_as_a_buffer(target: &Target) -> Verdict {
+fn a_pitched_image_is_bound_as_a_buffer(target: &Target) -> Verdict {
     let device = target.open()?;
-    require(!device.info().features.textures, "the device has textures")?;
+    require(!device.info().features.tiled_images, "its images are not pitched memory")?;
     let image = device.new_image(&ImageDesc::d1(Format::R32Uint, 4))?;
-    fails(device.new_sampler(&SamplerDesc::new(Filter::Nearest)), ErrorKind::Unsupported, &["textures"]);
-    fails(
-        device.new_resource_set(&ResourceSetDesc::new().image(0, &image)),
-        ErrorKind::Unsupported,
-        &["textures"],
-    );
+    if !device.info().features.textures {
+        fails(device.new_sampler(&SamplerDesc::new(Filter::Nearest)), ErrorKind::Unsupported, &["textures"]);
+        fails(
+            device.new_resource_set(&ResourceSetDesc::new().image(0, &image)),
+            ErrorKind::Unsupported,
+            &["textures"],
+        );
+    }
 
     let src = device.buffer_from(&[1u32, 2, 3, 4], Memory::Device)?;
     let bound = set(&device, ResourceSetDesc::new().buffer(0, &src).buffer(1, image.buffer()?))?;

@@ -4,7 +4,7 @@ use crossrhi::{Buffer, Device, Dispatch, ErrorKind, Format, ImageDesc, Memory, R
 
 use super::{compile, open_textured, run, set};
 use crate::cases::gate::{poison, submit};
-use crate::check::{fails, refused};
+use crate::check::{fails, gives_times, refused};
 use crate::{Case, Target, TestKernel, Verdict, assert_computed_eq, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -13,6 +13,8 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_kernel_in_the_same_list_writes_the_grid),
         device(an_indirect_grid_that_is_empty_or_too_large_runs_nothing),
         device(an_indirect_dispatch_keeps_its_sets_and_constants).per_model(),
+        device(wgsl_runs_each_group_of_a_large_indirect_grid_once).per_model(),
+        device(scopes_around_an_indirect_dispatch_have_their_times),
         device(indirect_counts_that_cannot_be_read_are_refused),
     ]
 }
@@ -108,6 +110,52 @@ fn an_indirect_dispatch_keeps_its_sets_and_constants(target: &Target) -> Verdict
     })?;
     run(&device, indirect)?;
     assert_computed_eq!(row.to_vec::<u32>()?, [812, 606, 606, 0]);
+    Ok(())
+}
+
+/// There are more groups than a simulated card runs at once, and they overwrite their own counts.
+fn wgsl_runs_each_group_of_a_large_indirect_grid_once(target: &Target) -> Verdict {
+    const MARK: &str = "
+        @group(0) @binding(0) var<storage, read_write> counts: array<u32>;
+        @group(0) @binding(1) var<storage, read_write> out: array<u32>;
+        var<workgroup> arrived: atomic<u32>;
+        @compute @workgroup_size(96) fn main(
+            @builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u, @builtin(local_invocation_index) own: u32,
+        ) {
+            atomicAdd(&arrived, 1);
+            workgroupBarrier();
+            if own == 95 { out[(id.z * grid.y + id.y) * grid.x + id.x] += atomicLoad(&arrived) + 100 * id.z; }
+            if own == 0 && all(id == vec3(0)) { counts[0] = 0; }
+        }";
+    let (device, _) = open(target)?;
+    let (kernel, too_many) = (compile(&device, MARK)?, device.info().limits.max_groups[1].wrapping_add(1));
+    for (grid, runs) in [([5, 3, 40], 600), ([590, 1, 1], 590), ([4, 0, 1], 0), ([1, too_many, 1], 0)] {
+        let (counts, out) =
+            (device.buffer_from(&grid, Memory::Device)?, device.allocate(4 * 601, Memory::Device)?);
+        run(&device, Dispatch::indirect(&kernel, &counts).buffer(&counts).buffer(&out))?;
+        let mark = |at: u32| if at < runs { 96 + 100 * (at / grid[0] / grid[1]) } else { 0 };
+        assert_computed_eq!(out.to_vec::<u32>()?, Vec::from_iter((0..601).map(mark)), "{grid:?}");
+    }
+    Ok(())
+}
+
+fn scopes_around_an_indirect_dispatch_have_their_times(target: &Target) -> Verdict {
+    let (device, out) = open(target)?;
+    require(gives_times(&device), "the device gives no times")?;
+    let (grid, counts) =
+        (target.kernel(&device, TestKernel::Grid)?, device.buffer_from(&[2u32; 3], Memory::Device)?);
+    let fence = submit(&device, |list| {
+        ["outer", "inner"].into_iter().for_each(|name| list.begin_scope(name));
+        (0..2).try_for_each(|_| {
+            list.dispatch_with(&Dispatch::indirect(&grid, &counts).buffer(&out))
+                .and_then(|()| list.end_scope())
+        })
+    })?;
+    fence.wait()?;
+    let Some([outer, inner]) = fence.timings() else { panic!("{:?}", fence.timings()) };
+    assert_eq!([&*outer.name, &*inner.name], ["outer", "inner"]);
+    assert!([outer.start, inner.start, inner.end, outer.end].is_sorted(), "{outer:?} {inner:?}");
+    assert_computed_eq!(out.to_vec::<u32>()?, marks(&[[2; 3]; 2]));
     Ok(())
 }
 

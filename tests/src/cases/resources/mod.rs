@@ -1,6 +1,7 @@
 //! Resource sets, the images and samplers that code reads through them, and indirect dispatch.
 
 mod buffers;
+mod formats;
 mod indirect;
 mod order;
 mod probe;
@@ -20,6 +21,7 @@ use crate::{Case, Target, Verdict, require};
 pub(crate) fn cases() -> Vec<Case> {
     let once = [
         views::cases(),
+        formats::cases(),
         storage::cases(),
         samplers::cases(),
         refusals::cases(),

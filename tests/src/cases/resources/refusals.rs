@@ -143,18 +143,21 @@ fn an_image_is_not_written_beside_another_view_of_it(target: &Target) -> Verdict
 fn a_layout_past_the_devices_limits_is_refused(target: &Target) -> Verdict {
     let device = open_textured(target)?;
     let (most, plain) = (device.info().limits.max_sets, "texture_2d<f32>");
+    let is_tiled = device.info().features.tiled_images;
     let many = (
         "@group(0) @binding(0)".into(),
         "binding_array<texture_2d<f32>, 2000000000>",
         "odd[0]",
-        "sampled images",
+        if is_tiled { "sampled images" } else { "buffers and images" },
     );
     let layouts = [
         (format!("@group({most}) @binding(0)"), plain, "odd", "max_sets"),
         ("@group(0) @binding(2000000000)".into(), plain, "odd", "highest binding"),
     ];
-    for (place, ty, image, words) in
-        layouts.into_iter().chain(device.info().features.image_arrays.then_some(many))
+    for (place, ty, image, words) in layouts
+        .into_iter()
+        .take(1 + usize::from(is_tiled))
+        .chain(device.info().features.image_arrays.then_some(many))
     {
         let wgsl = format!(
             "enable wgpu_binding_array; {place} var odd: {ty};

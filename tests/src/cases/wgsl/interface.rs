@@ -1,9 +1,10 @@
 //! What a compiled kernel takes, and the forms that its source may come in.
 
-use crossrhi::{Access, CompileDesc, Dispatch, ErrorKind, KernelCache, Memory};
+use crossrhi::{Access, CompileDesc, Dispatch, ErrorKind, KernelCache, Memory, ResourceSetDesc};
 
 use super::sample::Sample;
 use super::try_compile;
+use crate::cases::gate::{poison, submit};
 use crate::check::{fails, holds, refused};
 use crate::{Case, Stop, Target, Verdict, assert_computed, cases, require};
 
@@ -20,6 +21,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_kernel_describes_its_arguments),
         device(a_binding_smaller_than_its_type_is_refused),
         device(each_entry_point_takes_all_buffers),
+        device(an_unused_buffer_may_be_left_out_and_is_neither_read_nor_written),
         device(a_kernel_needs_no_arguments),
         device(a_byte_order_mark_and_crlf_change_nothing),
         device(a_kernel_from_the_cache_runs_alike),
@@ -49,6 +51,7 @@ fn a_kernel_describes_its_arguments(target: &Target) -> Verdict {
     let layout = kernel.layout();
     let bindings: Vec<_> = layout.bindings.iter().map(|binding| (binding.access, binding.min_size)).collect();
     assert_eq!(bindings, [(Access::Read, 12), (Access::Read, 24), (Access::ReadWrite, 4)]);
+    assert_eq!(Vec::from_iter(layout.bindings.iter().map(|it| it.array_stride)), [None, Some(8), Some(4)]);
     assert_eq!((kernel.label(), layout.constants_size, layout.workgroup_size), ("both", 8, [2, 3, 1]));
     // The code's bounds rest on its own workgroup size.
     refused(
@@ -95,6 +98,37 @@ fn each_entry_point_takes_all_buffers(target: &Target) -> Verdict {
     )?;
     device.stream()?.submit(&list)?;
     holds(&out, bytemuck::bytes_of(&[0u32, 9]), "the second entry point")
+}
+
+fn an_unused_buffer_may_be_left_out_and_is_neither_read_nor_written(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let kernel = try_compile(&device, &CompileDesc::new(TWO_ENTRIES).entry("plain"))??;
+    assert_eq!(Vec::from_iter(kernel.layout().bindings.iter().map(|it| it.is_used)), [false, false, true]);
+    let (out, spare) = (device.allocate(8, Memory::Device)?, device.allocate(4, Memory::Device)?);
+    let (error, set) =
+        (poison(spare.slice(..))?, device.new_resource_set(&ResourceSetDesc::new().buffer(0, &out))?);
+    let plain = || Dispatch::new(&kernel, [1; 3]).constants(&0u64);
+    for dispatch in
+        [plain().buffer(&out), plain().buffer(&spare).buffer(&out).buffer(&out), plain().resources(2, &set)]
+    {
+        out.upload(0, &[0u32; 2])?;
+        submit(&device, |list| list.dispatch_with(&dispatch))?.wait()?;
+        holds(&out, bytemuck::bytes_of(&[0u32, 9]), format_args!("{dispatch:?}"))?;
+    }
+    assert_eq!(spare.to_vec::<u8>(), Err(error));
+    let (mut list, foreign) = (device.command_list(), target.open()?.allocate(4, Memory::Device)?);
+    refused(
+        list.dispatch_with(&plain().buffer(&out).buffer(&out)),
+        &["3 buffers (step, tailed, out) or the 1 that it uses (out), not 2"],
+    );
+    refused(list.dispatch_with(&plain().buffer(&foreign).buffer(&spare).buffer(&out)), &["binding 0"]);
+
+    let idle = crossrhi::compile(
+        &device,
+        &format!("{INCREMENT} @compute @workgroup_size(1) fn idle() {{}}"),
+        "idle",
+    )?;
+    Ok(submit(&device, |list| list.dispatch(&idle, &[], &[], [1; 3]))?.wait()?)
 }
 
 fn a_kernel_needs_no_arguments(target: &Target) -> Verdict {

@@ -2,6 +2,8 @@
 //! cards that need not be here.
 
 mod algorithms;
+mod bundles;
+mod checked;
 mod constants;
 mod control_flow;
 mod conversions;
@@ -142,6 +144,8 @@ pub(crate) fn cases() -> Vec<Case> {
         pack_integers: conversions::pack_integers(),
     };
     let on_devices = [
+        bundles::cases(),
+        checked::cases(),
         constants::cases(),
         conversions::cases(),
         floats::cases(),

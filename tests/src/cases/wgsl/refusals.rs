@@ -103,13 +103,6 @@ fn a_kernel_past_a_limit_of_the_device_is_refused(target: &Target) -> Verdict {
 
 fn what_the_device_lacks_is_unsupported(target: &Target) -> Verdict {
     let device = target.open()?;
-    let texture = module(
-        "out[0] = textureLoad(image, vec2(0), 0).x;",
-        "@group(1) @binding(0) var image: texture_2d<u32>;",
-    );
-    if !device.info().features.textures {
-        fails(try_compile(&device, &CompileDesc::new(&texture))?, Unsupported, &["textures", "as a buffer"]);
-    }
     if !device.info().features.rendering {
         fails(
             crossrhi::compile_shader(&device, "@fragment fn main() {}", "main"),

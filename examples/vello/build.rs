@@ -1,0 +1,27 @@
+//! Builds each of the renderer's shaders into a bundle.
+
+#[cfg(feature = "bundles")]
+include!("src/stages.rs");
+
+#[cfg(feature = "bundles")]
+fn main() -> crossrhi::Result<()> {
+    use crossrhi::CompileDesc;
+
+    for variable in ["RHI_CC", "RHI_NVRTC", "RHI_CLANG"] {
+        println!("cargo::rerun-if-env-changed={variable}");
+    }
+    // An application names the targets that it ships for. This example takes those that the machine can build.
+    let empty = CompileDesc::new("@compute @workgroup_size(1) fn main() {}");
+    let mut targets = vec!["vulkan", "cpu", "cuda", "gfx90a"];
+    targets.retain(|target| crossrhi::bundle(&empty, &[target]).is_ok());
+    macro_rules! write_each {
+        ($($stage:ident $name:literal)+) => {
+            $(crossrhi::write_bundle($name, &CompileDesc::new(&vello_shaders::SHADERS.$stage.wgsl.code).label($name), &targets)?;)+
+        };
+    }
+    with_stages!(write_each);
+    Ok(())
+}
+
+#[cfg(not(feature = "bundles"))]
+fn main() {}
