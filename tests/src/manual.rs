@@ -17,6 +17,7 @@ macro_rules! pages {
 pages! {
     Readme: "README.md",
     AddingACase: "docs/contributing/adding-a-case.md",
+    Bundles: "docs/bundles.md",
     Cuda: "docs/cuda.md",
     Embedding: "docs/embedding.md",
     Graphics: "docs/graphics.md",
@@ -25,6 +26,7 @@ pages! {
     Interop: "docs/interop.md",
     Kernels: "docs/kernels.md",
     Vulkan: "docs/vulkan.md",
+    Wgsl: "docs/wgsl.md",
 }
 
 #[test]

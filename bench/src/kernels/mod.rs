@@ -6,6 +6,7 @@ mod opencl;
 mod overtaking;
 mod spirv_size;
 mod suite;
+mod vello;
 
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ pub use overtaking::overtaking;
 use rayon::prelude::*;
 pub use spirv_size::spirv_size;
 pub use suite::{measure_suite, suite};
+pub use vello::vello;
 
 use crate::race::{Contender, Race};
 use crate::rows::Context;

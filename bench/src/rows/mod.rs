@@ -61,6 +61,7 @@ pub const ALL: &[(&str, Row)] = &[
     ("spirv-size", kernels::spirv_size),
     ("inner-loops", kernels::inner_loops),
     ("building", kernels::building),
+    ("vello", kernels::vello),
     ("cpu-overtaking", kernels::overtaking),
     ("many-buffers", scale::many_buffers),
     ("many-commands", scale::many_commands),

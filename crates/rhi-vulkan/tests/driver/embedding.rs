@@ -6,7 +6,7 @@ use std::time::Duration;
 use ash::vk::{self, Handle};
 use rhi_core::{Access, ErrorKind, Event, HandleKind, HandleKinds, Memory, Result, SubmitDesc};
 use rhi_vulkan::{
-    WrapDesc, acquire, adopt, buffer_handles, device_handles, record, release, requirements, with_queue, wrap,
+    WrapDesc, acquire, adopt, buffer_handles, device_handles, record, record_fallible, release, requirements, with_queue, wrap,
 };
 
 use crate::engine::{Engine, OFFSET, SIZE};
@@ -222,6 +222,12 @@ pub(crate) fn native_commands_take_their_place_in_a_list() -> Result<()> {
     let error = device.stream()?.submit(&list)?.wait().unwrap_err();
     assert!(error.to_string().contains("planted"), "{error}");
     assert_eq!((b.to_vec::<u8>(), a.to_vec::<u8>()), (Err(error), Ok(vec![7; 64])));
+
+    list.clear();
+    // SAFETY: as above.
+    unsafe { record_fallible(&mut list, &[(a.slice(..), Access::Read)], |_| Err("no pipeline")) }?;
+    let error = device.stream()?.submit(&list)?.wait().unwrap_err();
+    assert!(error.kind() == ErrorKind::Driver && error.to_string().contains("no pipeline"), "{error}");
     messages::excuse_failed_work();
     Ok(())
 }

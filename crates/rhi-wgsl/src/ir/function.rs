@@ -1,4 +1,4 @@
-//! The operations on scalars. Each is defined for all operands, as `docs/kernels.md` says.
+//! The operations on scalars. Each is defined for all operands, as `docs/wgsl.md` says.
 
 /// A pure function. Its result has the type of its first operand, unless it compares or converts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

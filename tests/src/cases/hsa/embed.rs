@@ -278,6 +278,10 @@ fn a_panic_in_native_work_fails_only_that_list(target: &Target) -> Verdict {
     });
     let message = format!("{:?}", outcome.and_then(|fence| Ok(fence.wait()?)));
     assert!(message.contains("panicked: on purpose"), "{message}");
+    // SAFETY: as above.
+    let outcome = submit(&device, |list| unsafe { hsa::record_fallible(list, &[], |_| Err("no queue")) });
+    let message = format!("{:?}", outcome.and_then(|fence| Ok(fence.wait()?)));
+    assert!(message.contains("Driver") && message.contains("no queue"), "{message}");
     copy(&src, &dst)?;
     assert_eq!(dst.to_vec::<u8>()?, [5; 16]);
     Ok(())

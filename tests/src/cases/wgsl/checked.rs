@@ -128,7 +128,8 @@ fn a_checked_kernel_prints(target: &Target) -> Verdict {
 fn a_checked_kernel_fails_at_a_race(target: &Target) -> Verdict {
     let device = target.open()?;
     for (body, words) in [
-        ("near[own] = 1; out[id.x] = near[31 - own];", ["reads", "has written"]),
+        ("near[own] = 1; out[id.x] = near[31 - own];", ["[16, 0, 0] writes", "index 15 has read"]),
+        ("near[own] = 1; if own == 31 { out[0] = near[0]; }", ["[31, 0, 0] reads", "index 0 has written"]),
         ("out[id.x] = near[0]; if own == 31 { near[0] = 1; }", ["writes", "has read"]),
         ("near[own / 2] = own;", ["writes", "has written"]),
         ("near[own] = 1; storageBarrier(); out[id.x] = near[(own + 1) % 32];", ["reads", "has written"]),
