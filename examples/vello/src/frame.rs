@@ -2,7 +2,9 @@
 
 use anyhow::{Result, ensure};
 use crossrhi::bytemuck::bytes_of;
-use crossrhi::{Buffer, CommandList, Device, Dispatch, Format, Image, ImageDesc, Kernel, Memory, ResourceSetDesc};
+use crossrhi::{
+    Buffer, CommandList, Device, Dispatch, Format, Image, ImageDesc, Kernel, Memory, ResourceSetDesc,
+};
 use peniko::Color;
 use vello_encoding::{BumpAllocators, Encoding, RenderConfig, Resolver, WorkgroupSize};
 
@@ -32,13 +34,18 @@ fn upload(device: &Device, encoding: &Encoding, [width, height]: [u32; 2]) -> Re
     let (mut resolver, mut packed) = (Resolver::new(), Vec::new());
     let (layout, ramps, images) = resolver.resolve(encoding, &mut packed);
     let config = RenderConfig::new(&layout, width, height, &Color::BLACK);
-    let new_image = |width: u32, height: u32| device.new_image(&ImageDesc::d2(Format::Rgba8Unorm, [width.max(1), height.max(1)]));
+    let new_image = |width: u32, height: u32| {
+        device.new_image(&ImageDesc::d2(Format::Rgba8Unorm, [width.max(1), height.max(1)]))
+    };
     let (gradients, atlas) = (new_image(ramps.width, ramps.height)?, new_image(images.width, images.height)?);
     gradients.region([0; 3], [ramps.width, ramps.height, 1]).upload(ramps.data)?;
     for (image, x, y) in images.images {
         atlas.region([*x, *y, 0], [image.width, image.height, 1]).upload(image.data.data())?;
     }
-    let (uniform, scene) = (device.buffer_from(bytes_of(&config.gpu), Memory::Device)?, device.buffer_from(&packed, Memory::Device)?);
+    let (uniform, scene) = (
+        device.buffer_from(bytes_of(&config.gpu), Memory::Device)?,
+        device.buffer_from(&packed, Memory::Device)?,
+    );
     Ok((config, Inputs { config: uniform, scene, gradients, atlas }))
 }
 
@@ -46,8 +53,10 @@ impl Frame {
     /// Uploads the scene, and records its stages. CrossRHI puts the barriers between them.
     pub fn new(k: &Kernels, encoding: &Encoding, size: [u32; 2]) -> Result<Self> {
         let device = k.fine_area.device();
-        let (RenderConfig { workgroup_counts: counts, buffer_sizes: sizes, .. }, Inputs { config, scene, gradients, atlas }) =
-            upload(device, encoding, size)?;
+        let (
+            RenderConfig { workgroup_counts: counts, buffer_sizes: sizes, .. },
+            Inputs { config, scene, gradients, atlas },
+        ) = upload(device, encoding, size)?;
         ensure!(!counts.use_large_path_scan, "the scene has too many paths for a scan in two levels");
         macro_rules! allocate {
             ($($name:ident)+) => { $(let $name = device.allocate(sizes.$name.size_in_bytes().into(), Memory::Device)?;)+ };
@@ -62,17 +71,46 @@ impl Frame {
             (&k.pathtag_reduce, Some(counts.path_reduce), &[&config, &scene, &path_reduced]),
             (&k.pathtag_scan_small, Some(counts.path_scan), &[&config, &scene, &path_reduced, &path_monoids]),
             (&k.bbox_clear, Some(counts.bbox_clear), &[&config, &path_bboxes]),
-            (&k.flatten, Some(counts.flatten), &[&config, &scene, &path_monoids, &path_bboxes, &bump, &lines]),
+            (
+                &k.flatten,
+                Some(counts.flatten),
+                &[&config, &scene, &path_monoids, &path_bboxes, &bump, &lines],
+            ),
             (&k.draw_reduce, Some(counts.draw_reduce), &[&config, &scene, &draw_reduced]),
-            (&k.draw_leaf, Some(counts.draw_leaf), &[&config, &scene, &draw_reduced, &path_bboxes, &draw_monoids, &bin_data, &clip_inps]),
+            (
+                &k.draw_leaf,
+                Some(counts.draw_leaf),
+                &[&config, &scene, &draw_reduced, &path_bboxes, &draw_monoids, &bin_data, &clip_inps],
+            ),
             (&k.clip_reduce, Some(counts.clip_reduce), &[&clip_inps, &path_bboxes, &clip_bics, &clip_els]),
-            (&k.clip_leaf, Some(counts.clip_leaf), &[&config, &clip_inps, &path_bboxes, &clip_bics, &clip_els, &draw_monoids, &clip_bboxes]),
-            (&k.binning, Some(counts.binning), &[&config, &draw_monoids, &path_bboxes, &clip_bboxes, &draw_bboxes, &bump, &bin_data, &bin_headers]),
+            (
+                &k.clip_leaf,
+                Some(counts.clip_leaf),
+                &[&config, &clip_inps, &path_bboxes, &clip_bics, &clip_els, &draw_monoids, &clip_bboxes],
+            ),
+            (
+                &k.binning,
+                Some(counts.binning),
+                &[
+                    &config,
+                    &draw_monoids,
+                    &path_bboxes,
+                    &clip_bboxes,
+                    &draw_bboxes,
+                    &bump,
+                    &bin_data,
+                    &bin_headers,
+                ],
+            ),
             (&k.tile_alloc, Some(counts.tile_alloc), &[&config, &scene, &draw_bboxes, &bump, &paths, &tiles]),
             (&k.path_count_setup, Some(counts.path_count_setup), &[&bump, &indirect_count]),
             (&k.path_count, None, &[&config, &bump, &lines, &paths, &tiles, &seg_counts]),
             (&k.backdrop_dyn, Some(counts.backdrop), &[&config, &bump, &paths, &tiles]),
-            (&k.coarse, Some(counts.coarse), &[&config, &scene, &draw_monoids, &bin_headers, &bin_data, &paths, &tiles, &bump, &ptcl]),
+            (
+                &k.coarse,
+                Some(counts.coarse),
+                &[&config, &scene, &draw_monoids, &bin_headers, &bin_data, &paths, &tiles, &bump, &ptcl],
+            ),
             (&k.path_tiling_setup, Some(counts.path_tiling_setup), &[&bump, &indirect_count, &ptcl]),
             (&k.path_tiling, None, &[&bump, &seg_counts, &lines, &paths, &tiles, &segments]),
         ];
@@ -97,7 +135,10 @@ impl Frame {
 
     /// What was drawn, as rows of RGBA.
     pub fn pixels(&self) -> Result<Vec<u8>> {
-        ensure!(self.bump.to_vec::<BumpAllocators>()?[0].failed == 0, "the scene does not fit Vello's buffers");
+        ensure!(
+            self.bump.to_vec::<BumpAllocators>()?[0].failed == 0,
+            "the scene does not fit Vello's buffers"
+        );
         Ok(self.picture.to_vec()?)
     }
 }

@@ -11,18 +11,23 @@ use vello_on_crossrhi::{Frame, Kernels, scene};
 
 fn main() -> Result<()> {
     let arguments = Vec::from_iter(env::args().skip(1));
-    let (folder, selectors) = arguments.split_first().filter(|it| !it.1.is_empty()).context("usage: vello FOLDER SELECTOR...")?;
+    let (folder, selectors) =
+        arguments.split_first().filter(|it| !it.1.is_empty()).context("usage: vello FOLDER SELECTOR...")?;
     let (encoding, mut first) = (scene::bay(1), None);
     for selector in selectors {
         let device = crossrhi::open(selector)?;
-        for (origin, kernels) in [("WGSL", Kernels::compile(&device)?), ("bundles", Kernels::load(&device)?)] {
+        for (origin, kernels) in [("WGSL", Kernels::compile(&device)?), ("bundles", Kernels::load(&device)?)]
+        {
             let frame = Frame::new(&kernels, &encoding, scene::SIZE)?;
             frame.draw()?;
             let pixels = frame.pixels()?;
             save(&Path::new(folder).join(format!("{}.png", selector.replace(':', "-"))), &pixels)?;
             let first: &Vec<u8> = first.get_or_insert_with(|| pixels.clone());
             let most = first.iter().zip(&pixels).map(|(a, b)| a.abs_diff(*b)).max().unwrap_or_default();
-            println!("{selector} ({}), from {origin}: within {most}/255 of the first picture", device.info().name);
+            println!(
+                "{selector} ({}), from {origin}: within {most}/255 of the first picture",
+                device.info().name
+            );
             ensure!(most <= 1, "the pictures differ");
         }
     }

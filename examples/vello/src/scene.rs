@@ -30,7 +30,8 @@ impl Painter {
 
     fn stroke<'a>(&mut self, shape: &impl Shape, width: f64, brush: impl Into<BrushRef<'a>>) {
         self.encoding.encode_transform(Transform::from_kurbo(&self.transform));
-        if self.encoding.encode_stroke_style(&Stroke::new(width)) && self.encoding.encode_shape(shape, false) {
+        if self.encoding.encode_stroke_style(&Stroke::new(width)) && self.encoding.encode_shape(shape, false)
+        {
             self.encoding.encode_brush(brush, 1.0);
         }
     }
@@ -58,7 +59,10 @@ fn curve(points: impl IntoIterator<Item = Point>) -> BezPath {
 
 fn sky(painter: &mut Painter) {
     let stops = [0x141c4aff, 0x54358aff, 0xe0577aff, 0xffc266ff].map(color);
-    painter.fill(&Rect::new(0.0, 0.0, 640.0, SHORE), &Gradient::new_linear((0.0, 0.0), (0.0, SHORE)).with_stops(stops));
+    painter.fill(
+        &Rect::new(0.0, 0.0, 640.0, SHORE),
+        &Gradient::new_linear((0.0, 0.0), (0.0, SHORE)).with_stops(stops),
+    );
     for star in 0..90 {
         let centre = (640.0 * scatter(star, 1), 120.0 * scatter(star, 2).powi(2));
         painter.fill(&Circle::new(centre, 0.4 + scatter(star, 3)), color(0xffffffc0));
@@ -69,10 +73,15 @@ fn sky(painter: &mut Painter) {
 }
 
 fn hills(painter: &mut Painter) {
-    for (salt, height, reach, rgba) in [(4, 120.0, 400.0, 0x6b3a78ff), (5, 85.0, 320.0, 0x452a63ff), (6, 50.0, 230.0, 0x261c47ff)] {
+    for (salt, height, reach, rgba) in
+        [(4, 120.0, 400.0, 0x6b3a78ff), (5, 85.0, 320.0, 0x452a63ff), (6, 50.0, 230.0, 0x261c47ff)]
+    {
         let peak = |step: u32| {
             let along = f64::from(step) / 8.0;
-            Point::new(reach * along, SHORE - height * (1.0 - along * along) * (0.55 + 0.45 * scatter(step, salt)))
+            Point::new(
+                reach * along,
+                SHORE - height * (1.0 - along * along) * (0.55 + 0.45 * scatter(step, salt)),
+            )
         };
         let mut ridge = curve((0..=8).map(peak));
         ridge.line_to((0.0, SHORE));
@@ -81,13 +90,18 @@ fn hills(painter: &mut Painter) {
 }
 
 fn sea(painter: &mut Painter) {
-    let water = Gradient::new_linear((0.0, SHORE), (0.0, 360.0)).with_stops([0x8a4a86ff, 0x1a2a5cff, 0x0b1433ff].map(color));
+    let water = Gradient::new_linear((0.0, SHORE), (0.0, 360.0))
+        .with_stops([0x8a4a86ff, 0x1a2a5cff, 0x0b1433ff].map(color));
     painter.fill(&Rect::new(0.0, SHORE, 640.0, 360.0), &water);
     for wave in 0..70 {
         let depth = (f64::from(wave) / 70.0).powf(1.5);
-        let (length, middle) = (24.0 + 70.0 * depth, SUN.x + (scatter(wave, 7) - 0.5) * (50.0 + 240.0 * depth));
+        let (length, middle) =
+            (24.0 + 70.0 * depth, SUN.x + (scatter(wave, 7) - 0.5) * (50.0 + 240.0 * depth));
         let crest = |step: u32| {
-            Point::new(middle + length * (f64::from(step) / 5.0 - 0.5), SHORE + 3.0 + 118.0 * depth + 4.0 * depth * f64::from(step % 2))
+            Point::new(
+                middle + length * (f64::from(step) / 5.0 - 0.5),
+                SHORE + 3.0 + 118.0 * depth + 4.0 * depth * f64::from(step % 2),
+            )
         };
         painter.stroke(&curve((0..=5).map(crest)), 0.8 + 1.4 * depth, color(0xffd9a0b0));
     }
@@ -99,16 +113,28 @@ fn balloon(painter: &mut Painter) {
         let rope = [Vec2::new(26.0 * side, 21.0), Vec2::new(6.0 * side, 52.0)].map(|offset| centre + offset);
         painter.stroke(&curve(rope), 1.0, color(0x261c47ff));
     }
-    painter.fill(&Rect::from_center_size(centre + Vec2::new(0.0, 56.0), (14.0, 10.0)).to_rounded_rect(2.5), color(0x261c47ff));
+    painter.fill(
+        &Rect::from_center_size(centre + Vec2::new(0.0, 56.0), (14.0, 10.0)).to_rounded_rect(2.5),
+        color(0x261c47ff),
+    );
     painter.outline(&Circle::new(centre, radius));
     painter.encoding.encode_begin_clip(DrawBeginClip::clip());
-    let cloth = Gradient::new_sweep(centre, 0.0, std::f32::consts::TAU).with_stops([0xff7a59ff, 0xffd166ff, 0x4ecdc4ff, 0xff7a59ff].map(color));
+    let cloth = Gradient::new_sweep(centre, 0.0, std::f32::consts::TAU)
+        .with_stops([0xff7a59ff, 0xffd166ff, 0x4ecdc4ff, 0xff7a59ff].map(color));
     painter.fill(&Circle::new(centre, 2.0 * radius), &cloth);
 
     // An image lies at the origin, so the painter moves there.
-    let checks = (0..68 * 12).flat_map(|at: u32| if (at % 68 / 6 + at / 68 / 6).is_multiple_of(2) { [255; 4] } else { [38, 28, 71, 255] });
+    let checks = (0..68 * 12).flat_map(|at: u32| {
+        if (at % 68 / 6 + at / 68 / 6).is_multiple_of(2) { [255; 4] } else { [38, 28, 71, 255] }
+    });
     let data = Blob::new(Arc::new(Vec::from_iter(checks)));
-    let band = ImageData { data, format: ImageFormat::Rgba8, alpha_type: ImageAlphaType::Alpha, width: 68, height: 12 };
+    let band = ImageData {
+        data,
+        format: ImageFormat::Rgba8,
+        alpha_type: ImageAlphaType::Alpha,
+        width: 68,
+        height: 12,
+    };
     painter.transform *= Affine::translate(centre.to_vec2() - Vec2::new(radius, 6.0));
     painter.fill(&Rect::new(0.0, 0.0, 68.0, 12.0), &ImageBrush::new(band));
     painter.encoding.encode_end_clip();

@@ -21,10 +21,11 @@ fn a_racy_value_is_read_once_where_a_check_depends_on_it() {
         "out[0] = vec4(1u, 5, 7, n)[out[1]];",
         "switch out[0] { case 1 { out[1] = 1; } default {} }",
         "var a: array<u32, 4>; a[n] = out[0]; out[a[lane]] = 1;",
-        "var i = 0u; for (var k = 0u; k < n; k++) { out[i] = 1; i = near[k]; }",
     ] {
         assert_eq!(pinned(body), 1, "{body}");
     }
+    // A strided loop is written twice.
+    assert_eq!(pinned("var i = 0u; for (var k = 0u; k < n; k++) { out[i] = 1; i = near[k]; }"), 2);
     for body in ["out[lane] += near[lane];", "out[input[lane]] = 1;"] {
         assert_eq!(pinned(body), 0, "{body}");
     }
@@ -169,7 +170,8 @@ fn nvrtc_sees_no_way_out_of_a_loop_but_a_counters_test() {
     for (body, hidden) in [
         ("if n > 1 { return; } for (var i = 0u; i < n; i++) { if i > 2 { out[i] = 1; } }", 0),
         ("for (var i = 0u; i < n; i++) { for (var j = 0u; j < i; j++) { out[j] = i; } }", 0),
-        ("for (var i = 0u; i < n; i++) { if i > 2 { if i > lane { break; } } out[i] = 1; }", 2),
+        // There are two in each copy of this strided loop.
+        ("for (var i = 0u; i < n; i++) { if i > 2 { if i > lane { break; } } out[i] = 1; }", 4),
         (
             "for (var i = 0u; i < n; i++) { for (var j = 0u; j < i; j++) { if j > 2 { return; } } } out[0] = 1;",
             2,

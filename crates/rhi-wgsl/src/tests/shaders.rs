@@ -95,8 +95,7 @@ fn a_kernel_takes_a_list_of_all_buffers_unless_it_uses_a_texture() {
         [ResourceKind::StorageImage { view, format: Format::Rg32Sint, access: Access::ReadWrite }]
     );
     assert_eq!((textured.bindings.len(), textured.constants_size), (0, 12));
-    let error = translate(&desc, Wanted::Kernel, Language::CudaC.into(), None).unwrap_err();
-    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("textures"), "{error}");
+    assert_eq!(layout(&desc, Language::CudaC), textured);
 }
 
 #[test]

@@ -5,6 +5,8 @@ use rhi_core::backend::Language;
 
 use super::{accepted, code, layout, module, refused};
 use crate::CompileDesc;
+use crate::entry::Wanted;
+use crate::translate::translate;
 
 #[test]
 fn an_error_marks_its_place_and_its_cause() {
@@ -90,10 +92,8 @@ fn what_is_not_supported_is_named_with_its_line() {
             "struct S { @builtin(clip_distances) d: array<f32, 1> }",
             "wgsl:6:23: clip_distances",
         ),
-        ("enable subgroups;", "fn sum() -> u32 { return subgroupAdd(n); }", "wgsl:6:28: subgroup operations"),
     ] {
-        let call = if more.starts_with("fn") { "out[0] = sum();" } else { "" };
-        let error = code(&format!("{before} {}", module(call, more)), Language::HostC).unwrap_err();
+        let error = code(&format!("{before} {}", module("", more)), Language::HostC).unwrap_err();
         assert!(error.kind() == ErrorKind::Unsupported && error.to_string().starts_with(words), "{error}");
     }
 }
@@ -101,8 +101,11 @@ fn what_is_not_supported_is_named_with_its_line() {
 #[test]
 fn code_behind_a_false_override_needs_no_feature() {
     let wgsl = module("if fast { out[0] = subgroupAdd(n); } else { out[0] = n; }", "override fast = false;");
-    code(&wgsl, Language::HostC).unwrap();
-    code(&wgsl.replace("= false", "= true"), Language::HostC).unwrap_err();
+    for (fast, needs) in [(0, &[][..]), (1, &["subgroups"])] {
+        let desc = CompileDesc::new(&wgsl).override_value("fast", fast);
+        let compiled = translate(&desc, Wanted::Kernel, Language::HostC.into(), None).unwrap();
+        assert_eq!(Vec::from_iter(compiled.needs), needs);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A small PTX interpreter, in which the simulated CUDA driver runs what NVRTC compiles.
 //!
 //! [`Module::parse`] decodes every instruction up front and refuses, by line, what it does not know:
-//! function calls (so `printf` and `assert`), `f16` arithmetic, textures,
+//! function calls (so `printf` and `assert`), textures,
 //! carry arithmetic, directed rounding of `f64` arithmetic and the instructions added after `sm_75`.
 //! It is not a validator: `ptxas` refuses some PTX that runs here.
 //!

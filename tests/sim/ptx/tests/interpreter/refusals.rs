@@ -10,7 +10,7 @@ fn the_error_names_the_line_and_the_cause() {
         ("frobnicate.u32 %r0, %r1;", "`frobnicate.u32`: unknown instruction"),
         ("add.cc.u32 %r0, %r1, %r2;", "unknown modifier `.cc`"),
         ("add.rz.f64 %d0, %d1, %d2;", "unknown modifier `.rz`"),
-        ("add.f16 %r0, %r1, %r2;", "unknown instruction"),
+        ("add.bf16 %r0, %r1, %r2;", "unknown instruction"),
         ("cvt.s32.f32 %r0, %r1;", "rounding mode"),
         ("add.u32 %r0,\n%r1;", "expected 3 operands"),
         ("add.u32 %r8, %r1, 1;", "unknown name `%r8`"),
