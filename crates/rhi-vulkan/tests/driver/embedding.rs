@@ -6,7 +6,8 @@ use std::time::Duration;
 use ash::vk::{self, Handle};
 use rhi_core::{Access, ErrorKind, Event, HandleKind, HandleKinds, Memory, Result, SubmitDesc};
 use rhi_vulkan::{
-    WrapDesc, acquire, adopt, buffer_handles, device_handles, record, record_fallible, release, requirements, with_queue, wrap,
+    WrapDesc, acquire, adopt, buffer_handles, device_handles, record, record_fallible, release, requirements,
+    with_queue, wrap,
 };
 
 use crate::engine::{Engine, OFFSET, SIZE};
