@@ -1,9 +1,9 @@
 //! The handles can cross threads and outlive any scope. This file fails by not compiling.
 
 use crossrhi::{
-    Adapter, Buffer, BufferSet, BufferSlice, CommandList, Completion, Device, Error, Event, Fence,
-    HostBuffer, Kernel, Loan, Mapped, MappedMut, MappedWrite, Mirror, Pinned, Plan, ReadbackData, Registry,
-    Stream, Ticket,
+    Adapter, Buffer, BufferSet, BufferSlice, CommandList, Completion, Device, DrawList, Error, Event, Fence,
+    HostBuffer, ImageTable, Kernel, Loan, Mapped, MappedMut, MappedWrite, Mirror, Pinned, Plan, ReadbackData,
+    Registry, Stream, Ticket,
 };
 
 const fn handle<T: Clone + Send + Sync + 'static>() {}
@@ -19,8 +19,10 @@ const _: () = {
     handle::<BufferSet>();
     handle::<Completion>();
     handle::<Device>();
+    handle::<DrawList>();
     handle::<Error>();
     handle::<Fence>();
+    handle::<ImageTable>();
     handle::<Kernel>();
     handle::<Registry>();
     handle::<Stream>();

@@ -75,17 +75,18 @@ pub use bundle::{EmbeddedBundle, bundle, write_bundle};
 pub use discovery::{adapters, discover, open, open_with, registry};
 pub use rhi_core::{
     Access, Adapter, AdapterInfo, AdapterKind, AddressMode, Advice, Aspect, Attachment, Blend, BlendFactor,
-    BlendOp, BorderColor, BorrowedWindow, Buffer, BufferDesc, BufferSet, BufferSlice, ClearValue, ColorState,
-    CommandList, CompareOp, Completion, CopyLayout, Counters, CullMode, DepthBias, DepthState, Device,
-    DeviceDesc, Discovery, Dispatch, Error, ErrorKind, Event, ExternalMemory, Features, Fence, FenceHandle,
-    Filter, Format, FormatSupport, Frame, HandleKind, HandleKinds, HeapUsage, HostBuffer, HostPointer, Image,
-    ImageDesc, ImageInfo, ImageKind, ImageSlice, IndexFormat, Kernel, Limits, Mapped, MappedMut, MappedWrite,
-    Memory, MemoryGroup, MemoryHandle, MemoryReport, MemoryUsage, MipLayout, Missing, Pattern, Pinned,
-    PolygonMode, PresentMode, Priority, ReadbackBatch, ReadbackData, Refused, Registered, Registry, Released,
-    RenderPass, RenderPassDesc, RenderPipeline, RenderPipelineDesc, ResourceSet, ResourceSetDesc, Result,
-    Sampler, SamplerDesc, Scalar, Schedule, Shader, Side, StencilOp, StencilState, Stream, StreamDesc,
-    SubmitDesc, Surface, SurfaceDesc, Ticket, Timing, Topology, Trace, UploadBatch, VertexAttribute,
-    VertexLayout, Winding, bytemuck, raw_window_handle,
+    BlendOp, BorderColor, BorrowedWindow, Buffer, BufferDesc, BufferSet, BufferSlice, ClearValue, ColorSpace,
+    ColorState, CommandList, CompareOp, Completion, Constants, CopyLayout, Counters, CullMode, DepthBias,
+    DepthState, Device, DeviceDesc, Discovery, Dispatch, DrawList, DrawListDesc, Error, ErrorKind, Event,
+    ExternalMemory, Features, Fence, FenceHandle, Filter, Format, FormatSupport, Frame, HandleKind,
+    HandleKinds, HeapUsage, HostBuffer, HostPointer, Image, ImageDesc, ImageInfo, ImageKind, ImageSlice,
+    ImageTable, ImageTableDesc, IndexFormat, Kernel, Limits, Mapped, MappedMut, MappedWrite, Memory,
+    MemoryGroup, MemoryHandle, MemoryReport, MemoryUsage, MipLayout, Missing, Pattern, Pinned, PolygonMode,
+    PresentMode, Priority, ReadbackBatch, ReadbackData, Refused, Registered, Registry, Released, RenderPass,
+    RenderPassDesc, RenderPipeline, RenderPipelineDesc, ResourceSet, ResourceSetDesc, Result, Sampler,
+    SamplerDesc, Scalar, Schedule, Shader, Side, StencilOp, StencilState, Stream, StreamDesc, SubmitDesc,
+    Surface, SurfaceDesc, Ticket, Timing, Topology, Trace, UploadBatch, VertexAttribute, VertexLayout,
+    Winding, bytemuck, raw_window_handle,
 };
 #[cfg(feature = "cpu")]
 #[doc(inline)]

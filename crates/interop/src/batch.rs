@@ -1,6 +1,8 @@
 //! Many copies that take one place in the order.
 
-use rhi_core::interop::{CopyBox, Transfer, Way, check_copy, check_image_copy, check_process};
+use rhi_core::interop::{
+    CopyBox, Transfer, Way, check_copy, check_image_copy, check_process, check_texel_copy,
+};
 use rhi_core::{BufferSlice, CopyLayout, Error, Fence, ImageSlice, Result, Schedule};
 
 use crate::Route;
@@ -51,6 +53,28 @@ impl<'a> CopyBatch<'a> {
     pub fn copy_image(self, src: impl Into<ImageSlice<'a>>, dst: impl Into<ImageSlice<'a>>) -> Self {
         let pairs = check_image_copy(src.into(), dst.into());
         self.add(pairs.map(|pairs| pairs.into_iter().map(|[src, dst]| (src, vec![dst]))))
+    }
+
+    /// Copies bytes to texels, as [`CommandList::copy_to_image`](rhi_core::CommandList::copy_to_image) would.
+    pub fn copy_to_image(
+        self,
+        src: impl Into<BufferSlice<'a>>,
+        src_layout: CopyLayout,
+        dst: impl Into<ImageSlice<'a>>,
+    ) -> Self {
+        let pairs = check_texel_copy(src.into(), src_layout, dst.into(), true);
+        self.add(pairs.map(|pairs| pairs.into_iter().map(|[bytes, texels]| (bytes, vec![texels]))))
+    }
+
+    /// Copies texels to bytes, as [`CommandList::copy_from_image`](rhi_core::CommandList::copy_from_image) would.
+    pub fn copy_from_image(
+        self,
+        src: impl Into<ImageSlice<'a>>,
+        dst: impl Into<BufferSlice<'a>>,
+        dst_layout: CopyLayout,
+    ) -> Self {
+        let pairs = check_texel_copy(dst.into(), dst_layout, src.into(), false);
+        self.add(pairs.map(|pairs| pairs.into_iter().map(|[bytes, texels]| (texels, vec![bytes]))))
     }
 
     /// Copies `src` to each of `dsts`. However many of them are reached through the host, the source is

@@ -141,10 +141,12 @@ macro_rules! named {
 fn features(info: &AdapterInfo) -> Vec<(&'static str, bool)> {
     named!(
         info.features, bool::from:
-        timestamps, buffer_addresses, pinning, transfer_queue, managed_memory, priorities, float16, float64,
+        timestamps, buffer_addresses, pinning, transfer_queue, compute_queue, managed_memory, priorities, float16, float64,
         int64, int64_atomics, float32_atomics, subgroups, indirect_dispatch, textures, tiled_images,
-        image_arrays, nonuniform_image_arrays,
-        cube_arrays, rendering, polygon_modes, independent_blend, presentation, indirect_first_instance
+        image_arrays, nonuniform_image_arrays, image_tables,
+        cube_arrays, rendering, polygon_modes, independent_blend, presentation, indirect_first_instance,
+        depth_clamp, depth_resolve, clip_distances, draw_index, primitive_index, dual_source_blending,
+        precise_occlusion
     )
 }
 
@@ -157,6 +159,7 @@ fn limits(info: &AdapterInfo) -> Vec<(&'static str, Value)> {
         max_subgroup_size, max_busy_ranges,
         max_image_extent_1d, max_image_extent_2d, max_image_extent_3d, max_image_layers, max_sets,
         max_anisotropy, max_lod_bias, max_color_targets, max_target_extent, max_vertex_buffers,
-        max_vertex_attributes, max_vertex_stride, max_line_width, max_indirect_draws
+        max_vertex_attributes, max_vertex_stride, max_line_width, max_indirect_draws, max_occlusion_queries,
+        max_table_slots
     )
 }

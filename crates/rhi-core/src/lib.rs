@@ -31,22 +31,23 @@ pub mod interop;
 mod transfer;
 
 pub use api::{
-    Attachment, BorrowedWindow, Buffer, BufferSet, BufferSlice, CommandList, Counters, Device, DeviceDesc,
-    Discovery, Dispatch, FenceHandle, Frame, Image, ImageDesc, ImageSlice, Kernel, Mapped, MappedMut,
-    MappedWrite, MemoryGroup, MemoryReport, MemoryUsage, Missing, Pattern, Pinned, ReadbackBatch,
-    ReadbackData, Registered, Registry, Released, RenderPass, RenderPassDesc, RenderPipeline,
-    RenderPipelineDesc, ResourceSet, ResourceSetDesc, Sampler, SamplerDesc, Schedule, Shader, Stream,
-    StreamDesc, SubmitDesc, Surface, SurfaceDesc, Ticket, Trace, UploadBatch,
+    Attachment, BorrowedWindow, Buffer, BufferSet, BufferSlice, CommandList, Constants, Counters, Device,
+    DeviceDesc, Discovery, Dispatch, DrawList, DrawListDesc, FenceHandle, Frame, Image, ImageDesc,
+    ImageSlice, ImageTable, ImageTableDesc, Kernel, Mapped, MappedMut, MappedWrite, MemoryGroup,
+    MemoryReport, MemoryUsage, Missing, Pattern, Pinned, ReadbackBatch, ReadbackData, Registered, Registry,
+    Released, RenderPass, RenderPassDesc, RenderPipeline, RenderPipelineDesc, ResourceSet, ResourceSetDesc,
+    Sampler, SamplerDesc, Schedule, Shader, Stream, StreamDesc, SubmitDesc, Surface, SurfaceDesc, Ticket,
+    Trace, UploadBatch,
 };
 pub use base::{CopyLayout, Error, ErrorKind, HostBuffer, Refused, Result};
 pub use contract::{
     Access, Adapter, AdapterInfo, AdapterKind, AddressMode, Advice, Aspect, BindingLayout, BindingLocation,
-    Blend, BlendFactor, BlendOp, BorderColor, BufferDesc, ClearValue, ColorState, CompareOp, CullMode,
-    DepthBias, DepthState, ExternalMemory, Features, Filter, Format, FormatSupport, HandleKind, HandleKinds,
-    HeapUsage, HostPointer, ImageInfo, ImageKind, IndexFormat, KernelLayout, Limits, Memory, MemoryHandle,
-    MipLayout, PolygonMode, PresentMode, Priority, ResourceKind, ResourceLayout, Scalar, ShaderLayout,
-    ShaderStage, Side, StencilOp, StencilState, Timing, Topology, Varying, VertexAttribute, VertexLayout,
-    ViewKind, ViewLayout, Winding,
+    Blend, BlendFactor, BlendOp, BorderColor, BufferDesc, ClearValue, ColorSpace, ColorState, CompareOp,
+    CullMode, DepthBias, DepthState, ExternalMemory, Features, Filter, Format, FormatSupport, HandleKind,
+    HandleKinds, HeapUsage, HostPointer, ImageInfo, ImageKind, IndexFormat, KernelLayout, Limits, Memory,
+    MemoryHandle, MipLayout, PolygonMode, PresentMode, Priority, ResourceKind, ResourceLayout, Scalar,
+    ShaderLayout, ShaderStage, Side, StencilOp, StencilState, Timing, Topology, Varying, VertexAttribute,
+    VertexLayout, ViewKind, ViewLayout, Winding,
 };
 pub use engine::{Completion, Event, Fence};
 pub use {bytemuck, raw_window_handle};

@@ -24,8 +24,11 @@ const VALIDATE: &str = "validate";
 /// The most buffers of one kernel, whatever the driver allows, so that any set fits a descriptor pool.
 pub(crate) const MAX_BINDINGS: u32 = 64;
 
-/// One workgroup checks all of a command's draws, and Mesa 22.3 ends any loop after 65,535 turns.
-const MAX_INDIRECT_DRAWS: u32 = 1 << 19;
+/// Their arguments, which are copied to be checked, then take at most 80 MiB.
+const MAX_INDIRECT_DRAWS: u32 = 1 << 22;
+const MAX_OCCLUSION_QUERIES: u32 = 1 << 16;
+/// The most slots of an image table, whatever the driver allows.
+const MAX_TABLE_SLOTS: u32 = 1 << 20;
 
 /// A physical device that the backend can use.
 #[derive(Clone)]
@@ -135,7 +138,8 @@ impl Adapter {
             ext::shader_atomic_float::NAME,
             khr::portability_subset::NAME,
         ];
-        let swapchain = instance.surfaces.contains(&khr::surface::NAME).then_some(khr::swapchain::NAME);
+        let swapchain = [khr::swapchain::NAME, khr::swapchain_mutable_format::NAME];
+        let swapchain = swapchain.into_iter().filter(|_| instance.surfaces.contains(&khr::surface::NAME));
         let mut extensions = offered.select(sharing::EXTENSIONS.into_iter().chain(others).chain(swapchain));
         if let Some(enabled) = enabled {
             features.keep_only(&enabled.features);
@@ -151,7 +155,7 @@ impl Adapter {
         // cheaper barriers. Elsewhere it would only keep the validation layer from reporting what Vulkan 1.2 forbids.
         let kind = kind(properties.device_type);
         let shares_with_foreign =
-            families.transfer.is_some() && extensions.contains(&ext::queue_family_foreign::NAME);
+            families.are_several() && extensions.contains(&ext::queue_family_foreign::NAME);
         if !shares_with_foreign && kind != AdapterKind::Software {
             features.drop_synchronization2();
         }
@@ -187,14 +191,22 @@ impl Adapter {
         let largest =
             v11.max_memory_allocation_size.min(v13.max_buffer_size).min(memory_types.largest_heap());
         info.limits = limits(&properties.limits, largest, &quirks);
+        info.limits.max_table_slots = table_slots(&properties.limits, v11.max_per_set_descriptors);
+        if features.multi_draw_indirect() {
+            // A second command would start `draw_index` again.
+            info.limits.max_indirect_draws =
+                MAX_INDIRECT_DRAWS.min(properties.limits.max_draw_indirect_count);
+        }
         info.features.timestamps = families.general.timestamp_bits > 0;
         info.features.buffer_addresses = features.buffer_addresses();
         features.describe_kernels(&mut info);
         features.describe_graphics(families.general.draws, &mut info);
+        info.features.depth_resolve = info.features.rendering && !quirks.separate_resolves;
         info.features.presentation = info.features.rendering && extensions.contains(&khr::swapchain::NAME);
         info.features.pinning = import_alignment.is_some();
         (info.features.exports, info.features.imports) = (sharing.exports, sharing.imports);
         info.features.transfer_queue = families.transfer.is_some();
+        info.features.compute_queue = families.compute.is_some();
 
         let (instance, allocated) = (instance.clone(), AllocatedBytes::of(&info));
         Ok(Self {
@@ -212,15 +224,6 @@ impl Adapter {
             stride_alignment: is_subset.then_some(subset.min_vertex_input_binding_stride_alignment.max(1)),
             allocated,
         })
-    }
-
-    /// The most draws of one `vkCmdDrawIndirect`.
-    pub(crate) fn most_indirect_draws(&self) -> u32 {
-        if self.features.multi_draw_indirect() {
-            self.properties.limits.max_draw_indirect_count.max(1)
-        } else {
-            1
-        }
     }
 
     /// Refuses a call that `needs` a `feature` of the portability subset, unless the device has that.
@@ -279,6 +282,15 @@ fn kind(device_type: vk::PhysicalDeviceType) -> AdapterKind {
     }
 }
 
+/// A pipeline's layout counts each table at the most slots that one can have. This leaves room for three tables, and as many
+/// other images again as one holds.
+fn table_slots(driver: &vk::PhysicalDeviceLimits, per_set: u32) -> u32 {
+    let images = (driver.max_per_stage_descriptor_sampled_images)
+        .min(driver.max_descriptor_set_sampled_images)
+        .min(driver.max_per_stage_resources);
+    (images.min(per_set) / 4).min(MAX_TABLE_SLOTS)
+}
+
 fn limits(driver: &vk::PhysicalDeviceLimits, largest_allocation: u64, quirks: &Quirks) -> Limits {
     let mut limits = Limits::default();
     let addressable = if quirks.small_buffers { i32::MAX as u64 } else { isize::MAX as u64 };
@@ -318,5 +330,6 @@ fn limits(driver: &vk::PhysicalDeviceLimits, largest_allocation: u64, quirks: &Q
         .min(driver.max_vertex_input_attribute_offset.saturating_add(1));
     limits.max_line_width = driver.line_width_range[1] as u32;
     limits.max_indirect_draws = MAX_INDIRECT_DRAWS;
+    limits.max_occlusion_queries = MAX_OCCLUSION_QUERIES;
     limits
 }

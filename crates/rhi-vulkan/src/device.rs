@@ -16,6 +16,7 @@ use crate::adapter::{Adapter, NONCOHERENT, STAGED};
 use crate::encode::Builtins;
 use crate::memory::Allocator;
 use crate::pipeline_cache::PipelineCache;
+use crate::present::PresentQueue;
 use crate::queue::Queues;
 use crate::raw::RawDevice;
 use crate::sharing::Importer;
@@ -79,7 +80,10 @@ unsafe impl NativeDevice for Device {
     }
 
     fn create_queue(&self, request: &QueueRequest<'_>) -> Result<Box<dyn NativeQueue>> {
-        let queue = self.timelines.queues.least_used(request.transfer_only);
+        if request.presents {
+            return Ok(Box::new(PresentQueue::new(&self.timelines)));
+        }
+        let queue = self.timelines.queues.least_used(self.raw.adapter.families.suiting(request));
         let timeline = self.timelines.take_timeline(request.label.unwrap_or_default())?;
         Ok(Box::new(Stream::new(timeline, queue, self.builtins.clone())))
     }

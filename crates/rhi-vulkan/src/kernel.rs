@@ -24,7 +24,8 @@ const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 /// The kernel's [layout](rhi_core::Kernel::layout) is read from the module:
 ///
 /// - Its resources are the buffers, images and samplers of every set, with their names unless the module has
-///   been stripped. An array of images or samplers has a fixed length, and a storage image names its format.
+///   been stripped. An array of sampled images with no length is an [`ImageTable`](rhi_core::ImageTable). A storage
+///   image that names no format is `Bgra8Unorm`.
 /// - If they are all buffers of set 0, a dispatch can also pass them as a list, in ascending order of binding.
 /// - A buffer or storage image is read-only if it is uniform or `NonWritable` (`readonly` in GLSL). A buffer
 ///   takes at least its fixed members and one element of a runtime array, so it is never empty.
@@ -277,7 +278,7 @@ impl SetLayout {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (mut bindings, mut entries) = (Vec::new(), Vec::new());
         for (index, buffer) in buffers.iter().enumerate() {
-            let (kind, number) = (descriptor_type(&buffer.kind), buffer.location.binding);
+            let (kind, number) = (descriptor_type(buffer), buffer.location.binding);
             let binding = vk::DescriptorSetLayoutBinding::default().stage_flags(stages);
             bindings.push(binding.binding(number).descriptor_type(kind).descriptor_count(1));
             let stride = size_of::<vk::DescriptorBufferInfo>();

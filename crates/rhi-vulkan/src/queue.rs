@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 use parking_lot::Mutex;
 
-use rhi_core::backend::call_application;
+use rhi_core::backend::{QueueRequest, call_application};
 use rhi_core::{Result, ensure, error};
 
 use crate::raw::RawDevice;
@@ -39,6 +39,8 @@ pub(crate) struct Families {
     pub(crate) general: Family,
     /// A copy engine, which works beside kernels.
     pub(crate) transfer: Option<Family>,
+    /// One that runs kernels beside the drawing.
+    pub(crate) compute: Option<Family>,
 }
 
 impl Families {
@@ -61,7 +63,10 @@ impl Families {
             .or_else(|| first(&|flags| flags.contains(Flags::COMPUTE)))?;
         // Video and optical-flow families can copy too, but are not built for it.
         let transfer = first(&|flags| flags & !(Flags::SPARSE_BINDING | Flags::PROTECTED) == Flags::TRANSFER);
-        Some(Self { general, transfer })
+        let compute = first(&|flags| {
+            general.draws && flags.contains(Flags::COMPUTE) && !flags.contains(Flags::GRAPHICS)
+        });
+        Some(Self { general, transfer, compute: compute.map(|family| Family { queues: 1, ..family }) })
     }
 
     /// The one family that an application has given.
@@ -75,11 +80,25 @@ impl Families {
         });
         let general =
             general.ok_or_else(|| error!(InvalidUsage, "queue family {index} runs no compute work"))?;
-        Ok(Self { general, transfer: None })
+        Ok(Self { general, transfer: None, compute: None })
+    }
+
+    /// The family that suits a stream best.
+    pub(crate) fn suiting(&self, request: &QueueRequest<'_>) -> Family {
+        let special = self
+            .transfer
+            .filter(|_| request.transfer_only)
+            .or(self.compute.filter(|_| request.async_compute));
+        special.unwrap_or(self.general)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = Family> {
-        std::iter::once(self.general).chain(self.transfer)
+        std::iter::once(self.general).chain(self.transfer).chain(self.compute)
+    }
+
+    /// Whether buffers are concurrent among the families.
+    pub(crate) fn are_several(&self) -> bool {
+        self.iter().count() > 1
     }
 }
 
@@ -157,13 +176,15 @@ impl Queues {
         self.0.iter()
     }
 
-    /// The queue that the fewest streams use, on the copy engine if that is enough and there is one.
-    pub(crate) fn least_used(&self, transfer_only: bool) -> Arc<Queue> {
-        let rank = |queue: &Arc<Queue>| (queue.family.computes == transfer_only, Arc::strong_count(queue));
-        self.0
-            .iter()
-            .fold(&self.0[0], |best, queue| if rank(queue) < rank(best) { queue } else { best })
-            .clone()
+    /// The first queue of the general family. It takes all work that changes an image's layout, so barriers alone order that.
+    pub(crate) fn main(&self) -> &Arc<Queue> {
+        &self.0[0]
+    }
+
+    /// The queue of `family` that the fewest streams use.
+    pub(crate) fn least_used(&self, family: Family) -> Arc<Queue> {
+        let queues = self.0.iter().filter(|queue| queue.family == family);
+        queues.min_by_key(|queue| Arc::strong_count(queue)).unwrap_or(self.main()).clone()
     }
 }
 
@@ -196,7 +217,8 @@ mod tests {
 
     #[test]
     fn the_copy_engine_is_the_family_that_does_nothing_else() {
-        let Families { general, transfer } = discrete();
+        let Families { general, transfer, compute } = discrete();
+        assert_eq!(compute, Some(Family { index: 1, queues: 1, draws: false, ..general }));
         assert_eq!(general, Family { index: 2, queues: 4, computes: true, draws: true, timestamp_bits: 64 });
         assert_eq!(
             transfer,
@@ -208,17 +230,17 @@ mod tests {
     fn compute_is_needed_and_graphics_is_not() {
         assert_eq!(choose(&[(Flags::GRAPHICS, 1), (Flags::TRANSFER, 1)]), None);
         let families = choose(&[(Flags::GRAPHICS, 1), (Flags::COMPUTE, 1)]).unwrap();
-        assert_eq!((families.general.index, families.transfer), (1, None));
+        assert_eq!((families.general.index, families.transfer, families.compute), (1, None, None));
     }
 
     #[test]
     fn streams_spread_over_the_queues_of_the_family_that_suits_them() {
         let queue = |family| Queue::own(family, vk::Queue::null());
         let queues = Queues(discrete().iter().flat_map(|family| [queue(family), queue(family)]).collect());
-        let streams = [false, true, false, true, false].map(|transfer_only| queues.least_used(transfer_only));
+        let (general, transfer) = (discrete().general, discrete().transfer.unwrap());
+        let streams = [general, transfer, general, transfer, general].map(|family| queues.least_used(family));
         let chosen =
             streams.each_ref().map(|used| queues.0.iter().position(|queue| Arc::ptr_eq(queue, used)));
         assert_eq!(chosen, [0, 2, 1, 3, 0].map(Some));
-        assert!(Queues(vec![queue(discrete().general)]).least_used(true).family.computes);
     }
 }

@@ -48,6 +48,8 @@ pub(crate) struct Quirks {
     pub(crate) leaky_scissors: bool,
     /// `bounded-vertices`: the size that a vertex buffer is bound with is ignored.
     pub(crate) bounded_vertices: bool,
+    /// `mapped-sets`: each descriptor set takes one of the process's memory mappings, and the driver crashes when none is left.
+    pub(crate) mapped_sets: bool,
     /// `slow-stores`: the copy kernel takes about twice as long for each element as on later releases.
     pub(crate) slow_stores: bool,
     /// `uniform-queries`: an image's size is that of the first invocation's image.
@@ -79,6 +81,7 @@ impl Quirks {
             separate_resolves: is_old_lavapipe,
             leaky_scissors: is_old_lavapipe,
             bounded_vertices: is_old_lavapipe,
+            mapped_sets: is_lavapipe && driver.mesa().is_none_or(|[major, _]| major > 22),
             slow_stores: is_old_lavapipe,
             uniform_queries: is_swiftshader,
             shifted_levels: is_swiftshader,

@@ -72,6 +72,7 @@ pub(crate) unsafe fn load(
         (layout.resources, layout.constants_size) = (interface.resources, size);
         (layout.inputs, layout.outputs, layout.point_size) =
             (inputs.located, outputs.located, outputs.point_size);
+        layout.second_source = outputs.second_source;
         layout
     });
     code::fit(&mut layout.resources, limits);

@@ -10,7 +10,7 @@ use crate::entry::Entry;
 use crate::ir::{Handle, Memory, Port, Space};
 use crate::lower::Lowered;
 use crate::tree::Stage;
-use crate::types::{Io, Scalar, TextureClass, Type};
+use crate::types::{Interpolation, Io, Scalar, TextureClass, Type};
 
 pub(crate) fn layout(entry: &Entry<'_>, lowered: &Lowered) -> EntryLayout {
     let (program, resources) = (&lowered.program, resources(entry, lowered));
@@ -26,7 +26,8 @@ pub(crate) fn layout(entry: &Entry<'_>, lowered: &Lowered) -> EntryLayout {
     let is_vertex = entry.stage == Stage::Vertex;
     let mut layout = ShaderLayout::new(if is_vertex { ShaderStage::Vertex } else { ShaderStage::Fragment });
     (layout.resources, layout.constants_size, layout.point_size) = (resources, constants_size, is_vertex);
-    (layout.inputs, layout.outputs) = (varyings(&program.inputs), varyings(&program.outputs));
+    (layout.inputs, layout.outputs) = (varyings(&program.inputs, false), varyings(&program.outputs, false));
+    layout.second_source = varyings(&program.outputs, true).pop();
     EntryLayout::Shader(layout)
 }
 
@@ -70,8 +71,7 @@ fn handle(Handle { name, location, ty, count }: &Handle) -> ResourceLayout {
             (view.multisampled, view.depth) = (texture.is_multisampled, texture.class == TextureClass::Depth);
             match texture.class {
                 TextureClass::Storage { format, writes, .. } => {
-                    let format = format.format.expect("the lowering has refused the others");
-                    ResourceKind::StorageImage { view, format, access: access(writes) }
+                    ResourceKind::StorageImage { view, format: format.format, access: access(writes) }
                 }
                 _ => ResourceKind::Image(view),
             }
@@ -80,6 +80,7 @@ fn handle(Handle { name, location, ty, count }: &Handle) -> ResourceLayout {
     };
     let mut resource = ResourceLayout::new(*location, name, kind);
     resource.count = count.unwrap_or(1);
+    resource.is_checked_table = resource.is_table();
     resource
 }
 
@@ -91,12 +92,17 @@ fn kind_of(scalar: Scalar) -> rhi_core::Scalar {
     }
 }
 
-fn varyings(ports: &[Port]) -> Vec<Varying> {
+/// With `are_second`, only a second source for blending. Otherwise all that have a location but that.
+fn varyings(ports: &[Port], are_second: bool) -> Vec<Varying> {
     let mut varyings = Vec::from_iter(ports.iter().filter_map(|port| match port.io {
-        Io::Location { location, .. } => {
-            Some(Varying::new(location, &port.name, kind_of(port.scalar), port.width))
+        Io::Location { location, interpolation, blend_source, .. }
+            if (blend_source == Some(1)) == are_second =>
+        {
+            let mut varying = Varying::new(location, &port.name, kind_of(port.scalar), port.width);
+            varying.is_flat = interpolation == Interpolation::Flat;
+            Some(varying)
         }
-        Io::Builtin { .. } => None,
+        _ => None,
     }));
     varyings.sort_by_key(|varying| varying.location);
     varyings

@@ -109,7 +109,7 @@ fn run(
 ) -> Result<Compiled> {
     let module = check::check(&syntax::parse(text)?)?;
     let entry = Entry::new(&module, desc, wanted)?;
-    let info = device.map_or_else(any_device, |device| device.info().clone());
+    let info = device.map_or_else(|| any_device(language), |device| device.info().clone());
     let support = Support {
         language,
         lanes,
@@ -147,11 +147,15 @@ fn run(
     })
 }
 
-fn any_device() -> AdapterInfo {
+fn any_device(language: Language) -> AdapterInfo {
     let mut info = AdapterInfo::default();
     let features = &mut info.features;
     (features.float16, features.float64, features.subgroups) = (true, true, true);
     (features.int64, features.int64_atomics) = (true, true);
+    if language == Language::Spirv {
+        (features.image_tables, features.clip_distances, features.draw_index) = (true, true, true);
+        (features.primitive_index, features.dual_source_blending) = (true, true);
+    }
     info.offer_pitched_textures();
     info.limits.max_workgroup_size = [limits::INVOCATIONS; 3];
     info.limits.max_workgroup_invocations = limits::INVOCATIONS;

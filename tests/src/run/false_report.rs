@@ -13,6 +13,8 @@ pub(crate) enum FalseReport {
     RacingAtomics,
     /// With `synchronization2` on, version 1.3.239 takes an imported image's layout to stay undefined.
     LostLayouts,
+    /// Its best-practices checks advise against what validation itself needs, such as its own extensions.
+    Advice,
 }
 
 /// The layer knows an exported descriptor by its number, even once that is closed. The driver is always given a duplicate,
@@ -36,6 +38,7 @@ impl FalseReport {
         let has = |words: &[&str]| words.iter().all(|word| message.contains(word));
         match self {
             Self::WholeBindings => has(&["SYNC-HAZARD-WRITE-AFTER-WRITE", "vkCmdDispatch"]),
+            Self::Advice => has(&["BestPractices"]),
             Self::MisplacedBlocks => has(&["SYNC-HAZARD-", "vkCmdCopy", "Image"]),
             Self::LostLayouts => {
                 has(&["UNASSIGNED-CoreValidation-DrawState", "is VK_IMAGE_LAYOUT_UNDEFINED"])

@@ -45,7 +45,7 @@ impl KernelCode {
                 true => layout.with_extras(&Extras::default(), device.has_pitched_images()).bindings.len(),
                 false => 0,
             },
-            report_set: report.and_then(|resources| sets_of(resources).sets.pop().flatten()),
+            report_set: report.and_then(|resources| sets_of(resources).sets.last()?.clone()),
             resident_groups: if extras.grid { native.resident_groups().max(1) } else { 0 },
             can_fail: native.can_fail(),
             native: device.scheduler().frees().wrap(native),

@@ -44,7 +44,7 @@ pub fn expose_buffer(buffer: &Buffer) -> Result<()> {
 
 /// Does what must precede giving out one of `image`'s native handles: it waits until a new image has been zeroed.
 pub fn expose_image(image: &Image) -> Result<()> {
-    image.wait_for_reset()
+    image.prepare_for_others("taking a native handle")
 }
 
 /// All of `image`, as a use of [`record_native`]. The buffer is fit for nothing else.

@@ -1,8 +1,12 @@
 //! Helpers for a backend that has images of its own.
 
+use std::ops::Range;
+
 use crate::api::{Device, Image, ImageDesc, Shader};
 use crate::base::{Region, Result};
-use crate::contract::{ImageInfo, NativeAllocation, NativeShader, ShaderLayout, TexelBox, downcast};
+use crate::contract::{
+    ImageInfo, NativeAllocation, NativeShader, ShaderLayout, Subresources, TexelBox, downcast,
+};
 
 /// Wraps a backend's code as a shader of `device`.
 ///
@@ -60,7 +64,7 @@ pub fn texels(
     info.cut(ours, theirs, &mut visit)
 }
 
-/// The bytes of each aspect of each mip of an image.
-pub fn planes(info: &ImageInfo) -> impl Iterator<Item = Region> {
-    info.plane_bytes()
+/// The whole layers of one aspect of one mip that a fill of these bytes of an image sets.
+pub fn subresources(info: &ImageInfo, bytes: Range<u64>) -> Result<Subresources> {
+    info.subresources_at(&bytes).ok_or_else(|| error!(InvalidUsage, "bytes {bytes:?} are not whole layers"))
 }

@@ -38,8 +38,8 @@ pub use crate::contract::{
     NativeAllocation, NativeCommand, NativeDevice, NativeFrame, NativeKernel, NativePipeline, NativeQueue,
     NativeSampler, NativeSemaphore, NativeShader, NativeSurface, Options, Pass, PipelineRequest, Profile,
     Program, QueueRequest, RasterState, ReadReport, Report, SamplerState, SemaphoreHandle, Slot, Span, Step,
-    Submission, Subresources, SurfaceConfig, SurfaceSupport, SurfaceWindow, Target, TexelBox, Toolchain,
-    downcast, pitched,
+    Submission, Subresources, SurfaceConfig, SurfaceSupport, SurfaceWindow, TableContents, Target, TexelBox,
+    Toolchain, downcast, pitched,
 };
 pub use arena::{Arena, Piece};
 pub use arguments::ArgumentLayout;
@@ -47,7 +47,7 @@ pub use embed::{
     acquire, adopt_device, adopt_stream, call_application, call_fallible, expose_buffer, expose_image,
     holding_queue, image_bytes, record_native, release,
 };
-pub use graphics::{image_info, image_label, native_image, new_shader, planes, texels, wrap_image};
+pub use graphics::{image_info, image_label, native_image, new_shader, subresources, texels, wrap_image};
 pub use load::{
     IndirectVariant, compiler, load_kernel, load_kernel_with, load_shader, toolchain, usual_targets,
 };

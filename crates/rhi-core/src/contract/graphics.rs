@@ -14,7 +14,8 @@ use crate::contract::{
 /// A device's own images, samplers and pipelines.
 ///
 /// An image is a [`NativeAllocation`] that [says so](NativeAllocation::is_image), and is in a program's slots
-/// as a buffer is. A copy names its texels by their bytes, in whole blocks: see [`texels`](crate::backend::texels). No fill is of one.
+/// as a buffer is. A copy names its texels by their bytes, in whole blocks: see [`texels`](crate::backend::texels). A fill of one is
+/// zeros, over [whole layers](crate::backend::subresources) of one aspect of one mip.
 ///
 /// # Safety
 /// What [`format_support`](Self::format_support) says is true, since core checks calls against nothing else.
@@ -22,8 +23,8 @@ pub unsafe trait Graphics: Send + Sync {
     /// What the device can do with `format`.
     fn format_support(&self, format: Format) -> FormatSupport;
 
-    /// Makes an image, which is within the limits and its format's support. Its first use is a
-    /// [`Command::ResetImage`](super::Command::ResetImage).
+    /// Makes an image, which is within the limits and its format's support. Its texels may hold anything, since
+    /// core fills those that are read before they are written.
     fn create_image(&self, info: &ImageInfo) -> Result<Box<dyn NativeAllocation>>;
 
     /// The size of a buffer's whole allocation, if a read outside its binding can give any of those bytes. Core then

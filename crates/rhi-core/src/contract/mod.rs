@@ -36,22 +36,24 @@ pub use desc::texel::ClearValue;
 pub(crate) use desc::texel::Texel;
 pub use graphics::{Graphics, NativePipeline, NativeSampler, NativeShader, PipelineRequest};
 pub use presentation::{
-    NativeFrame, NativeSurface, PresentMode, SurfaceConfig, SurfaceSupport, SurfaceWindow,
+    ColorSpace, NativeFrame, NativeSurface, PresentMode, SurfaceConfig, SurfaceSupport, SurfaceWindow,
 };
 pub use profile::{Costs, HostImport, Profile};
 pub(crate) use program::append::Launch;
-pub(crate) use program::bound_set::{BoundElement, cannot_filter};
+pub(crate) use program::bound_set::{BoundElement, DynamicBuffer, cannot_filter};
 pub use program::bound_set::{BoundSet, Descriptor};
 pub(crate) use program::code::{KernelCode, PipelineCode, SamplerCode};
 use program::command::DispatchExtras;
 pub use program::command::{Blit, Command, DispatchCommand, NativeCommand, Slot, Span};
 pub(crate) use program::draft::Draft;
+pub use program::image_table::TableContents;
+pub(crate) use program::image_table::{TableImage, TableRef, TableUse};
 pub use program::pass::{IndirectDraws, Pass, Step, Target};
 pub(crate) use program::pass_lists::PassLists;
 pub(crate) use program::resource::{AsResource, ProgramResource, ResourceRef};
 pub use program::retained::Edition;
 use program::retained::Retained;
-pub(crate) use program::set_layouts::{MAX_SETS, SetLayout, SetLayouts};
+pub(crate) use program::set_layouts::{MAX_SETS, SetLayout, SetLayouts, SetResources};
 pub(crate) use program::table::{Entry, Table};
 pub use program::{Program, Timing};
 pub use selector::Options;

@@ -48,12 +48,16 @@ pub struct SurfaceWindow {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct SurfaceSupport {
-    /// Its formats, the best first.
-    pub formats: Vec<Format>,
+    /// Its formats in each of its colour spaces, the best first.
+    pub formats: Vec<(ColorSpace, Format)>,
     /// Its modes. `Vsync` goes without saying.
     pub present_modes: Vec<PresentMode>,
     /// Its images can be storage images, if their format can.
     pub storage: bool,
+    /// They can be seen both with and without sRGB's curve.
+    pub srgb_views: bool,
+    /// Their alpha can let the desktop show through.
+    pub transparent: bool,
 }
 
 /// What is asked of a surface's frames.
@@ -64,20 +68,27 @@ pub struct SurfaceConfig {
     pub extent: [u32; 2],
     /// Their format.
     pub format: Format,
+    /// What the display takes their values to mean.
+    pub color_space: ColorSpace,
     /// When they reach the screen.
     pub present_mode: PresentMode,
     /// They are storage images too.
     pub storage: bool,
+    /// They can be seen both with and without sRGB's curve.
+    pub srgb_views: bool,
+    /// Their colours are premultiplied by an alpha that lets the desktop show through.
+    pub transparent: bool,
 }
 
-/// One of a window's images, which the display has finished with.
+/// One of a window's images. The backend holds work on it back until the display has finished with it.
 #[non_exhaustive]
 pub struct NativeFrame {
-    /// The image. Its first use is a [`Command::ResetImage`](super::Command::ResetImage).
+    /// The image, whose texels may hold anything.
     pub image: Arc<dyn NativeAllocation>,
     /// What the image is.
     pub info: ImageInfo,
-    /// Shows it. This is submitted at most once, as the only command of a program that writes all of the image.
+    /// Shows it. This is submitted at most once, as the only command of a program that writes all of the image, to a
+    /// queue that [presents](super::QueueRequest::presents). Other work has used the image before.
     pub present: NativeCommand,
 }
 
@@ -100,7 +111,8 @@ impl fmt::Debug for NativeFrame {
     }
 }
 
-/// When a presented frame reaches the screen. A window that lacks a mode takes the nearest one above it.
+/// When a presented frame reaches the screen. A window that lacks `Immediate` takes `Latest`, and one that lacks
+/// any other mode takes `Vsync`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PresentMode {
@@ -111,4 +123,19 @@ pub enum PresentMode {
     Latest,
     /// At once, which may tear.
     Immediate,
+    /// As `Vsync`, but a frame that has missed its refresh is shown at once, which may tear.
+    AdaptiveVsync,
+}
+
+/// What a display takes a frame's values to mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ColorSpace {
+    /// sRGB's primaries and curve, whether or not the format applies that curve.
+    #[default]
+    Srgb,
+    /// scRGB, for HDR: sRGB's primaries and no curve, with values below 0 and above 1. Its format is floating-point.
+    ExtendedLinearSrgb,
+    /// HDR10: the primaries of BT.2020 and the PQ curve of ST 2084, which the shader applies.
+    Hdr10,
 }

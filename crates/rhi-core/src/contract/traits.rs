@@ -184,8 +184,25 @@ pub struct QueueRequest<'a> {
     pub label: Option<&'a str>,
     /// It gets only copies and fills, so a copy engine can serve it.
     pub transfer_only: bool,
+    /// It mostly gets kernels, which are to run beside drawing. This is a hint: it may get any command.
+    pub async_compute: bool,
+    /// It gets only the [commands that present](super::NativeFrame::present) a window's frames.
+    pub presents: bool,
     /// A hint.
     pub priority: Priority,
+}
+
+impl<'a> QueueRequest<'a> {
+    /// A queue of normal priority, for any work.
+    pub(crate) fn new(label: Option<&'a str>) -> Self {
+        Self {
+            label,
+            transfer_only: false,
+            async_compute: false,
+            presents: false,
+            priority: Priority::Normal,
+        }
+    }
 }
 
 /// A piece of memory. Core drops it once no submitted work uses it, on any thread.

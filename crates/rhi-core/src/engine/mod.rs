@@ -40,6 +40,7 @@ pub(crate) use order::claim::{SideWork, User};
 use order::guards::Guards;
 pub(crate) use order::place::{Order, Role};
 use order::poison::{Poison, spread_poison};
+pub(crate) use order::table::TableTracker;
 use order::tracker::Pieces;
 pub(crate) use order::tracker::Tracker;
 use order::work::fences_of;

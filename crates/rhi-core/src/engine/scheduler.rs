@@ -6,9 +6,7 @@ use std::sync::atomic::Ordering;
 use super::devices::register_device;
 use crate::base::sync::{AtomicU64, OnceLock};
 use crate::base::{FreeQueue, QueuedDrop, Result, check_process, driver_call, is_forked, unique_id};
-use crate::contract::{
-    AdapterInfo, Card, NativeDevice, NativeQueue, Priority, Profile, Program, QueueRequest,
-};
+use crate::contract::{AdapterInfo, Card, NativeDevice, NativeQueue, Profile, Program, QueueRequest};
 use crate::engine::{Bounds, Caches, Dependency, DeviceStatus, Fence, Heap, Queue, Reason, SharedTimelines};
 
 /// The part of a device that its unfinished work keeps alive.
@@ -140,7 +138,7 @@ impl Scheduler {
             Some(queue) => queue,
             None => self.transfer_queue(program.has_images(), after)?,
         };
-        queue.submissions.0.fetch_add(1, Ordering::Relaxed);
+        queue.submissions.0.fetch_add((!program.presents).into(), Ordering::Relaxed);
         queue.issue(fence, program, effects, after, None)
     }
 
@@ -154,8 +152,7 @@ impl Scheduler {
         if let Some(queue) = slot.get() {
             return Ok(queue);
         }
-        let request =
-            QueueRequest { label: Some("transfers"), priority: Priority::Normal, transfer_only: !has_images };
+        let request = QueueRequest { transfer_only: !has_images, ..QueueRequest::new(Some("transfers")) };
         let queue = self.create_queue(&request)?;
         Ok(slot.get_or_init(|| queue))
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 
 use crate::base::sync::{Mutex, rank};
 use crate::base::{Error, QueuedDrop, Result, in_driver, is_forked};
-use crate::contract::{Draft, NativeSemaphore, Priority, QueueRequest};
+use crate::contract::{Draft, NativeSemaphore, QueueRequest};
 use crate::engine::{Dependency, DeviceStatus, Fence, Queue, Reason, Scheduler, State, with_queue_locked};
 
 pub(crate) struct SharedTimeline {
@@ -91,8 +91,7 @@ impl SharedTimeline {
         // SAFETY: the handle is of a timeline semaphore that a device on the same card has just made.
         let imported = importer.status.call(|| unsafe { importer.native.import_semaphore(handle) })?;
         let (ours, theirs) = if made_by_source { (made, imported) } else { (imported, made) };
-        let request =
-            QueueRequest { label: Some("signals"), priority: Priority::Normal, transfer_only: true };
+        let request = QueueRequest { transfer_only: true, ..QueueRequest::new(Some("signals")) };
         Ok(Arc::new(Self {
             side_queue: source.create_queue(&request)?,
             signals: Mutex::default(),

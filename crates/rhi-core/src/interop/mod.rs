@@ -15,7 +15,7 @@ pub use crate::base::check_process;
 use crate::contract::{HandleKind, HostView, Profile};
 pub use crate::engine::Writes;
 pub use crate::transfer::{Reach, Way, chunk_size};
-pub use transfer::{CopyBox, Transfer, check_image_copy};
+pub use transfer::{CopyBox, Transfer, check_image_copy, check_texel_copy};
 
 /// How `device` reaches `buffer`, or `Unsupported` with the reason why it cannot. Calls no driver.
 pub fn reach(device: &Device, buffer: &Buffer) -> Result<Reach> {

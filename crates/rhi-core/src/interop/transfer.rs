@@ -63,6 +63,29 @@ pub fn check_image_copy<'a>(src: ImageSlice<'a>, dst: ImageSlice<'a>) -> Result<
     Ok(pairs.into_iter().map(|[from, to]| [end(src, from), end(dst, to)]).collect())
 }
 
+/// A copy between the bytes of a buffer and an image of any device, as pairs of a box of each in that order.
+pub fn check_texel_copy<'a>(
+    buffer: BufferSlice<'a>,
+    layout: CopyLayout,
+    image: ImageSlice<'a>,
+    to_image: bool,
+) -> Result<Vec<[CopyBox<'a>; 2]>> {
+    let doing = if to_image { ["copy into", "copy from"] } else { ["copy from", "copy into"] };
+    let pairs = image.pair_with_bytes(doing[0], layout, buffer.checked(doing[1])?)?;
+    if to_image {
+        image.check_takes_any_bytes()?;
+    }
+    let end = |buffer: &'a Buffer, region: Region| CopyBox {
+        buffer,
+        region,
+        unit: image.image().format().block_size().into(),
+    };
+    Ok(pairs
+        .into_iter()
+        .map(|[texels, bytes]| [end(buffer.buffer(), bytes), end(image.image().bytes(), texels)])
+        .collect())
+}
+
 impl Transfer {
     /// Adds the copy of `sources`, which are of one device, to each of `destinations`. Each of those has one box of
     /// the same extent for each source, all of one device, and the ways to try, best first.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use crate::base::sync::{Mutex, rank};
-use crate::base::{Footprint, Result};
+use crate::base::{Footprint, Region, Result};
 use crate::contract::Draft;
 use crate::engine::{
     Batcher, Dependencies, Dependency, Fence, Fences, Reason, Resource, Scheduler, SideWork, State, User,
@@ -53,13 +53,13 @@ impl UploadBatcher {
         Arc::new(Self { batches: Mutex::default(), scheduler: scheduler.clone() })
     }
 
-    /// Adds the upload of `bytes`, at most [`SMALL_TRANSFER`](crate::transfer::SMALL_TRANSFER), to `offset`, which
-    /// `footprint` describes. Returns false, with nothing changed, if it would have to be parked.
+    /// Adds the upload of `bytes`, at most [`SMALL_TRANSFER`](crate::transfer::SMALL_TRANSFER), to the box `dst`, which
+    /// `footprint` describes. They are staged at a multiple of `alignment`. Returns false, with nothing changed, if it would have to be parked.
     pub(super) fn add(
         self: &Arc<Self>,
         device: &OpenDevice,
         resource: &Arc<Resource>,
-        offset: u64,
+        (dst, alignment): (&Region, u64),
         bytes: &[u8],
         footprint: &Footprint,
     ) -> Result<bool> {
@@ -75,7 +75,9 @@ impl UploadBatcher {
                 // A thread that is short of staging memory gets this by flushing the batch.
                 device.staging.notify();
             }
-            let has_room = |batch: &&mut Batch| batch.used + len <= batch.lease.resource().storage.size;
+            let has_room = |batch: &&mut Batch| {
+                batch.used.next_multiple_of(alignment) + len <= batch.lease.resource().storage.size
+            };
             let Some(batch) = batches.open.as_mut().filter(has_room) else {
                 let full = batches.close_if(|_| true);
                 drop(batches);
@@ -103,14 +105,19 @@ impl UploadBatcher {
                 continue;
             }
 
-            // SAFETY: the bytes fit in the lease, in a part that the batch has not used.
-            unsafe { batch.lease.resource().write(batch.used, bytes)? };
+            let (staging, start) = (batch.lease.resource(), batch.used.next_multiple_of(alignment));
+            // SAFETY: the padding and the bytes fit in the lease, in a part that the batch has not used.
+            unsafe {
+                if start > batch.used {
+                    staging.write(batch.used, &vec![0; (start - batch.used) as usize])?;
+                }
+                staging.write(start, bytes)?;
+            }
             claim.commit(User::Batch(&batch.fence), &mut side);
-            let src = batch.program.span(batch.lease.resource(), batch.used..batch.used + len);
-            let dst = batch.program.span(resource, offset..offset + len);
+            let (src, slot) = (batch.program.span(staging, start..start + len), batch.program.slot(resource));
             // SAFETY: the batch fills its one lease from the start, and keeps it until its fence has ended.
-            unsafe { batch.program.copy_staged(src, dst) };
-            batch.used += len;
+            unsafe { batch.program.copy_staged(src, slot, dst) };
+            batch.used = start + len;
             return Ok(true);
         }
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 
 use crate::base::sync::{Mutex, local, rank};
 use crate::base::{Result, is_forked, is_ours};
-use crate::contract::{Priority, QueueRequest};
+use crate::contract::QueueRequest;
 use crate::engine::{Scheduler, StreamQueue, Timeline};
 use crate::transfer::{ChunkCache, OpenDevice, StagingBudget, UploadBatcher};
 
@@ -106,7 +106,7 @@ impl OpenDevice {
         if let Some(timeline) = self.with_entry(|entry| entry.stream.upgrade()) {
             return Ok(timeline);
         }
-        let request = QueueRequest { label: None, priority: Priority::Normal, transfer_only: false };
+        let request = QueueRequest::new(None);
         let open = || StreamQueue::open(&self.scheduler, &request);
         let Some(context) = self.with_entry(|entry| entry.context.upgrade()) else {
             return Ok(Timeline::new(open()?, None));

@@ -18,6 +18,9 @@ use crate::transfer::{Area, HostBox, HostData, OpenDevice, SMALL_TRANSFER, Stagi
 
 pub(crate) type HostBoxes<'a> = SmallVec<[HostBox<'a>; 1]>;
 
+/// A driver copies texels directly only from a multiple of their block's size.
+const LARGEST_BLOCK: u64 = 16;
+
 /// How an upload deals with the earlier work on its bytes.
 enum Strategy {
     /// It waits until that has come this far. If the device will wait for the rest, the host keeps out of the buffers.
@@ -38,11 +41,28 @@ impl OpenDevice {
             return Ok(false);
         }
         let traced = self.scheduler.status.tracer.transfer("upload", || bytes.len() as u64);
-        let (offset, footprint) = (range.start, Footprint::of(range.clone(), Use::Overwrite));
+        let (region, footprint) =
+            (Region::linear(range.clone()), Footprint::of(range.clone(), Use::Overwrite));
         // SAFETY: the range lies in the buffer and is idle. `bytes` is not in it, or a guard would conflict.
         let copy = |start: *mut u8| unsafe { copy_bytes(bytes.as_ptr(), start, bytes.len()) };
         let is_done = try_in_place(resource, &footprint, range, copy)?
-            || self.context().batcher.add(self, resource, offset, bytes, &footprint)?;
+            || self.context().batcher.add(self, resource, (&region, 1), bytes, &footprint)?;
+        traced.filter(|_| is_done).into_iter().for_each(TracedTransfer::end);
+        Ok(is_done)
+    }
+
+    /// As [`try_small_upload`](Self::try_small_upload), for a box of a backend's image.
+    pub(crate) fn try_small_image_upload(
+        &self,
+        resource: &Arc<Resource>,
+        texels: Region,
+        bytes: &[u8],
+    ) -> Result<bool> {
+        let (traced, mut footprint) =
+            (self.scheduler.status.tracer.transfer("upload", || bytes.len() as u64), Footprint::default());
+        footprint.add(&texels, Use::Overwrite);
+        let is_done =
+            self.context().batcher.add(self, resource, (&texels, LARGEST_BLOCK), bytes, &footprint)?;
         traced.filter(|_| is_done).into_iter().for_each(TracedTransfer::end);
         Ok(is_done)
     }

@@ -5,15 +5,13 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ash::vk::Handle;
+use ash::vk::{Handle, ImageLayout};
 use parking_lot::Mutex;
 use rhi_core::backend::{self, Command, Program, driver_call, native_device, stream_annex, with_room};
 use rhi_core::{Access, CommandList, Fence, Released, Result, ensure};
 
 use super::handed::{Handed, HandedResources, Transition};
 use crate::device::Device;
-use crate::graphics::LAYOUT;
-use crate::present::Present;
 use crate::stream::Timeline;
 
 /// A value of a timeline semaphore.
@@ -30,11 +28,10 @@ pub(crate) enum Native {
     Record(Box<dyn Fn(u64) -> std::result::Result<(), String> + Send + Sync>, Vec<Transition>),
     Acquire(TimelinePoint, Vec<Transition>),
     Release(ReleaseSignal, Vec<Transition>),
-    Present(Present),
 }
 
 impl Native {
-    /// The command of a program that acquires, releases or presents, which has no other.
+    /// The command of a program that acquires or releases, which has no other.
     pub(crate) fn handover(program: &Program) -> Option<&Self> {
         let [Command::Native(index)] = program.commands() else { return None };
         program.native(*index).downcast_ref().filter(|native| !matches!(native, Self::Record(..)))
@@ -170,7 +167,9 @@ pub unsafe fn record_fallible<'a, E: Display>(
         HandedResources::new(uses.iter().map(|&(one, _)| one.into()), false)?;
     let declare = |&(one, access): &(_, Access)| match Into::<Handed<'_>>::into(one) {
         Handed::Buffer(slice) => (slice, access),
-        Handed::Image(image, layout) if layout == LAYOUT.as_raw() => (backend::image_bytes(image), access),
+        Handed::Image(image, layout) if layout == ImageLayout::GENERAL.as_raw() => {
+            (backend::image_bytes(image), access)
+        }
         // A change of layout is a write.
         Handed::Image(image, _) => (backend::image_bytes(image), Access::ReadWrite),
     };

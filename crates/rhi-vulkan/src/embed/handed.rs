@@ -4,7 +4,7 @@ use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
 use rhi_core::backend::native_image;
 use rhi_core::{Buffer, BufferSlice, Result, ensure, error};
 
-use crate::graphics::{Image, LAYOUT, create_info};
+use crate::graphics::{Image, create_info};
 
 /// What [`acquire`](super::acquire), [`release`](super::release) and [`record`](super::record) take. A `&Buffer`,
 /// a `BufferSlice` and an `(&Image, i32)` each convert to it.
@@ -42,12 +42,13 @@ impl<'a> From<(&'a rhi_core::Image, i32)> for Handed<'a> {
 pub(crate) struct Transition {
     image: vk::Image,
     whole: vk::ImageSubresourceRange,
+    ours: Layout,
     theirs: Layout,
 }
 
 impl Transition {
     pub(crate) fn new(image: &Image, theirs: Layout) -> Self {
-        Self { image: image.raw, whole: image.whole(), theirs }
+        Self { image: image.raw, whole: image.whole(), ours: image.rest_layout(), theirs }
     }
 
     pub(crate) fn outward(&self) -> vk::ImageMemoryBarrier<'static> {
@@ -55,7 +56,7 @@ impl Transition {
         vk::ImageMemoryBarrier::default()
             .image(self.image)
             .subresource_range(self.whole)
-            .old_layout(LAYOUT)
+            .old_layout(self.ours)
             .new_layout(self.theirs)
             .src_access_mask(any)
             .dst_access_mask(any)
@@ -64,7 +65,7 @@ impl Transition {
     }
 
     pub(crate) fn inward(&self) -> vk::ImageMemoryBarrier<'static> {
-        self.outward().old_layout(self.theirs).new_layout(LAYOUT)
+        self.outward().old_layout(self.theirs).new_layout(self.ours)
     }
 }
 
@@ -100,6 +101,7 @@ impl<'a> HandedResources<'a> {
             InvalidUsage,
             "it is named twice"
         );
+        ensure!(!native.info.transient, InvalidUsage, "it is transient");
         let has_swapchains = native.device.adapter.extensions.contains(&ash::khr::swapchain::NAME);
         let needs = match layout {
             Layout::GENERAL | Layout::TRANSFER_SRC_OPTIMAL | Layout::TRANSFER_DST_OPTIMAL => Usage::empty(),

@@ -22,8 +22,10 @@ pub struct DeviceHandles {
     pub device: u64,
     /// The queue family of its streams.
     pub queue_family: u32,
-    /// The family of its copy engine, if it uses one. Its buffers are then concurrent between the two.
+    /// The family of its copy engine, if it uses one. Its buffers are concurrent among all of its families.
     pub transfer_family: Option<u32>,
+    /// The family of its compute streams, if it has one.
+    pub compute_family: Option<u32>,
 }
 
 /// A buffer's objects. They are valid while it lives.
@@ -43,7 +45,8 @@ pub struct BufferHandles {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ImageHandles {
-    /// The `VkImage`, which has optimal tiling and is exclusive to the device's queue family.
+    /// The `VkImage`, which has optimal tiling and is exclusive to the device's queue family. Only a storage image
+    /// that is not exportable is concurrent with the compute family, if there is one.
     pub image: u64,
     /// Its `VkFormat`.
     pub format: i32,
@@ -62,6 +65,7 @@ pub fn device_handles(device: &rhi_core::Device) -> Result<DeviceHandles> {
         device: raw.handle().as_raw(),
         queue_family: families.general.index,
         transfer_family: families.transfer.map(|family| family.index),
+        compute_family: families.compute.map(|family| family.index),
     })
 }
 

@@ -21,7 +21,7 @@ impl<'a> WrapImageDesc<'a> {
     /// A `VkImage` of optimal tiling that `desc` describes, made with the `VkImageUsageFlags` in `usage`.
     ///
     /// Those include both transfer bits, the sampled bit if the format can be sampled, and what `desc` asks for.
-    /// A cube was made `CUBE_COMPATIBLE`.
+    /// It was made with the flags that [`image_handles`](super::image_handles) gives for such an image, such as `CUBE_COMPATIBLE`.
     pub fn new(image: u64, desc: ImageDesc<'a>, usage: u32) -> Self {
         Self { image, desc, usage, release: Release::default() }
     }
@@ -53,6 +53,7 @@ pub unsafe fn wrap_image(device: &rhi_core::Device, desc: WrapImageDesc<'_>) -> 
         unsafe {
             let mut native = Image::around(raw, vk::Image::from_raw(image), info, Box::new(release));
             native.is_wrapped = true;
+            native.set_used_elsewhere();
             Ok(backend::wrap_image(device, Box::new(native), info, label))
         }
     };

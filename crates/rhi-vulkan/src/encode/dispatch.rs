@@ -38,13 +38,19 @@ impl<'a> Encoder<'a> {
             Arguments::Buffers { .. } if last.is_some_and(|last| last.1 == bindings) => {}
             Arguments::Buffers { .. } => self.bind(kernel, bindings)?,
             Arguments::Sets(layout) => {
+                let descriptors = self.program.sets(dispatch).iter().flat_map(|set| set.descriptors());
+                self.recording.scratch.layouts.next_command();
+                self.ready_for_shaders(descriptors.filter_map(|it| Some(it.image?.0)))?;
                 for set in self.program.sets(dispatch) {
                     if self.device.adapter.quirks.unprepared_images {
                         check_needs_no_draw(set, &self.device.adapter.info.driver)?;
                     }
                     // SAFETY: see `Encoder`. Core has checked the set against this kernel.
                     unsafe {
-                        let (point, sets) = (vk::PipelineBindPoint::COMPUTE, [layout.descriptor_set(set)?]);
+                        let (point, sets) = (
+                            vk::PipelineBindPoint::COMPUTE,
+                            [layout.descriptor_set(set, self.program, &self.builtins.allocator)?],
+                        );
                         self.device.cmd_bind_descriptor_sets(
                             self.commands,
                             point,
@@ -85,9 +91,16 @@ impl<'a> Encoder<'a> {
         let Limits { max_groups: limits, max_total_groups, .. } = self.device.adapter.info.limits;
         let max_total = u32::try_from(max_total_groups).ok();
         let (buffer, stride) = (self.buffer(arguments.slot)?, arguments.len);
-        let job =
-            IndirectJob { buffer, arguments, stride, limits, skipped: 0, max_total: max_total.unwrap_or(0) };
-        Ok(self.validate_indirect(&[job], max_total.map(|_| Cause::Grid(kernel.name.clone())))?[0])
+        let job = IndirectJob {
+            buffer,
+            arguments,
+            count: None,
+            stride,
+            limits,
+            skipped: 0,
+            max_total: max_total.unwrap_or(0),
+        };
+        Ok(self.validate_indirect(&[job], max_total.map(|_| Cause::Grid(kernel.name.clone())))?[0].arguments)
     }
 
     /// Runs one of the backend's own kernels on the `buffers` that it takes, with at most 65,535 `groups`.

@@ -1,12 +1,13 @@
 //! Copies, clears and blits of images.
 
-use ash::vk;
-use rhi_core::backend::{self, Blit, Region, Slot, Subresources, TexelBox, downcast};
+use ash::vk::{self, ImageLayout as Layout};
+use rhi_core::backend::{self, Blit, Region, Slot, Span, Subresources, TexelBox, downcast};
 use rhi_core::{ClearValue, ImageKind, Result};
 
 use super::copy::MAX_REGIONS;
+use super::layouts::{Part, State};
 use super::{Encoder, Scope};
-use crate::graphics::{Image, LAYOUT, raw_aspect, raw_filter};
+use crate::graphics::{Image, raw_aspect, raw_filter};
 
 /// The size of the bounce buffer, which a copy goes through where Vulkan cannot make it directly. It holds any row.
 const BOUNCE: u64 = 1 << 20;
@@ -16,6 +17,7 @@ const BOUNCE: u64 = 1 << 20;
 pub(super) struct ImagePair {
     buffer: vk::Buffer,
     image: vk::Image,
+    layout: Layout,
     to_image: bool,
 }
 
@@ -34,7 +36,8 @@ impl Endpoint<'_> {
                 (bytes.offset, bytes.height, bytes.depth) = (bytes.offset_of([0, y, z]), rows, 1)
             }
             Self::Image(image, TexelBox { origin, extent, .. }) => {
-                let [skipped, taken] = [y, rows].map(|rows| rows as u32 * image.info.format.block_width());
+                let [skipped, taken] =
+                    [y, rows].map(|rows| rows as u32 * image.info.format.block_extent()[1]);
                 *origin = [origin[0], origin[1] + skipped, origin[2] + z as u32];
                 *extent = [extent[0], taken.min(extent[1] - skipped), 1];
             }
@@ -60,10 +63,21 @@ fn place(image: &Image, texels: &TexelBox) -> (vk::ImageSubresourceLayers, vk::O
     )
 }
 
+/// The mip and the layers that a box lies in, and whether it is all of them.
+fn part_of(image: &Image, texels: &TexelBox) -> (Part, bool) {
+    let ((layers, _, vk::Extent3D { width, height, depth }), mip) = (place(image, texels), texels.mip);
+    let is_all =
+        image.info.mip_extent(mip) == [width, height, depth] && image.info.format.aspects().len() == 1;
+    (
+        Part::new(image, mip..mip + 1, layers.base_array_layer..layers.base_array_layer + layers.layer_count),
+        is_all,
+    )
+}
+
 /// The copy between `bytes` of a buffer and a box, unless Vulkan's rules of alignment forbid it.
 fn with_buffer(image: &Image, texels: &TexelBox, bytes: &Region) -> Option<vk::BufferImageCopy> {
     let (format, (image_subresource, image_offset, image_extent)) = (image.info.format, place(image, texels));
-    let block_width = format.block_width();
+    let [block_width, block_height] = format.block_extent();
     let size = bytes.width / u64::from(texels.extent[0].div_ceil(block_width));
     let row_pitch = match bytes {
         Region { height: 1, depth: 1, .. } => bytes.width,
@@ -71,14 +85,14 @@ fn with_buffer(image: &Image, texels: &TexelBox, bytes: &Region) -> Option<vk::B
         _ => bytes.row_pitch,
     };
     let slice_pitch = if bytes.depth == 1 { row_pitch * bytes.height } else { bytes.slice_pitch };
-    let in_texels = |pitch: u64, unit: u64| {
-        u32::try_from(pitch / unit).ok()?.checked_mul(block_width).filter(|_| pitch.is_multiple_of(unit))
+    let in_texels = |pitch: u64, unit: u64, block: u32| {
+        u32::try_from(pitch / unit).ok()?.checked_mul(block).filter(|_| pitch.is_multiple_of(unit))
     };
     let alignment = if format.is_depth() { 4 } else { size };
     (bytes.offset.is_multiple_of(alignment) && row_pitch <= i32::MAX as u64).then_some(vk::BufferImageCopy {
         buffer_offset: bytes.offset,
-        buffer_row_length: in_texels(row_pitch, size)?,
-        buffer_image_height: in_texels(slice_pitch, row_pitch)?,
+        buffer_row_length: in_texels(row_pitch, size, block_width)?,
+        buffer_image_height: in_texels(slice_pitch, row_pitch, block_height)?,
         image_subresource,
         image_offset,
         image_extent,
@@ -130,22 +144,55 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
+    /// Brings the images of a copy or a blit into their layouts, and returns those.
+    fn ready_for_transfer(&mut self, src: Endpoint<'_>, dst: Endpoint<'_>) -> [Layout; 2] {
+        let [from, to] = [src, dst].map(|side| match side {
+            Endpoint::Image(image, texels) => Some((image, part_of(image, &texels))),
+            Endpoint::Buffer(..) => None,
+        });
+        let mut layouts = [Layout::TRANSFER_SRC_OPTIMAL, Layout::TRANSFER_DST_OPTIMAL];
+        self.recording.scratch.layouts.next_command();
+        match (from, to) {
+            (Some((image, (from, _))), Some((_, (to, _)))) if from.overlaps(&to) => {
+                let both = State { layout: Layout::GENERAL, scope: Scope::TRANSFER };
+                layouts = [self.require(image, from.hull(&to), both, false); 2];
+            }
+            (from, to) => {
+                for ((side, layout), is_written) in
+                    [from, to].into_iter().zip(&mut layouts).zip([false, true])
+                {
+                    if let Some((image, (part, is_all))) = side {
+                        *layout = self.require(
+                            image,
+                            part,
+                            State::new(*layout, self.recording.family),
+                            is_written && is_all,
+                        );
+                    }
+                }
+            }
+        }
+        self.change_layouts();
+        layouts
+    }
+
     /// `bytes` has the extent of both sides.
     fn copy_endpoints(&mut self, src: Endpoint<'_>, dst: Endpoint<'_>, bytes: Region) -> Result<()> {
-        if self.gather(src, dst) || self.copy_directly(src, dst) {
+        let layouts = self.ready_for_transfer(src, dst);
+        if self.gather(src, dst, layouts) || self.copy_directly(src, dst, layouts) {
             return Ok(());
         }
         self.for_each_bounce(bytes, |encoder, bounce, at, rows| {
             for (src, dst) in [(src.rows(at, rows), bounce), (bounce, dst.rows(at, rows))] {
                 encoder.barrier(Scope::TRANSFER, Scope::TRANSFER);
-                encoder.copy_directly(src, dst);
+                encoder.copy_directly(src, dst, layouts);
             }
         })
     }
 
     /// Adds a copy between a buffer and an image to the pending regions. Returns false for any other copy, and for
     /// one that may need a bounce buffer or barriers of its own.
-    fn gather(&mut self, src: Endpoint<'_>, dst: Endpoint<'_>) -> bool {
+    fn gather(&mut self, src: Endpoint<'_>, dst: Endpoint<'_>, layouts: [Layout; 2]) -> bool {
         let ((Endpoint::Buffer(buffer, bytes), Endpoint::Image(image, texels))
         | (Endpoint::Image(image, texels), Endpoint::Buffer(buffer, bytes))) = (src, dst)
         else {
@@ -155,7 +202,9 @@ impl<'a> Encoder<'a> {
         else {
             return false;
         };
-        let pair = Some(ImagePair { buffer, image: image.raw, to_image: matches!(dst, Endpoint::Image(..)) });
+        let to_image = matches!(dst, Endpoint::Image(..));
+        let pair =
+            Some(ImagePair { buffer, image: image.raw, layout: layouts[usize::from(to_image)], to_image });
         if self.image_pair != pair || self.recording.scratch.image_regions.len() == MAX_REGIONS {
             self.flush_image_copies();
         }
@@ -166,14 +215,14 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     pub(super) fn flush_image_copies(&mut self) {
-        let Some(ImagePair { buffer, image, to_image }) = self.image_pair.take() else { return };
+        let Some(ImagePair { buffer, image, layout, to_image }) = self.image_pair.take() else { return };
         let (device, regions) = (&self.device, &mut self.recording.scratch.image_regions);
         // SAFETY: see `Encoder`. Each region keeps to the command's rules, and the queue is no copy engine. No barrier
         // lies between the copies, so none writes what another touches.
         unsafe {
             match to_image {
-                true => device.cmd_copy_buffer_to_image(self.commands, buffer, image, LAYOUT, regions),
-                false => device.cmd_copy_image_to_buffer(self.commands, image, LAYOUT, buffer, regions),
+                true => device.cmd_copy_buffer_to_image(self.commands, buffer, image, layout, regions),
+                false => device.cmd_copy_image_to_buffer(self.commands, image, layout, buffer, regions),
             }
         }
         regions.clear();
@@ -206,7 +255,7 @@ impl<'a> Encoder<'a> {
 
     /// Records the copy as one command, or returns false if Vulkan has none for it. It always has if one side is the
     /// bounce buffer.
-    fn copy_directly(&mut self, src: Endpoint<'_>, dst: Endpoint<'_>) -> bool {
+    fn copy_directly(&mut self, src: Endpoint<'_>, dst: Endpoint<'_>, layouts: [Layout; 2]) -> bool {
         let (device, commands) = (&self.device, self.commands);
         // SAFETY: see `Encoder`. Each region keeps to its command's rules, and the queue is no copy engine.
         unsafe {
@@ -227,11 +276,11 @@ impl<'a> Encoder<'a> {
                 }
                 (Endpoint::Buffer(buffer, bytes), Endpoint::Image(image, texels)) => {
                     let Some(region) = with_buffer(image, &texels, &bytes) else { return false };
-                    device.cmd_copy_buffer_to_image(commands, buffer, image.raw, LAYOUT, &[region]);
+                    device.cmd_copy_buffer_to_image(commands, buffer, image.raw, layouts[1], &[region]);
                 }
                 (Endpoint::Image(image, texels), Endpoint::Buffer(buffer, bytes)) => {
                     let Some(region) = with_buffer(image, &texels, &bytes) else { return false };
-                    device.cmd_copy_image_to_buffer(commands, image.raw, LAYOUT, buffer, &[region]);
+                    device.cmd_copy_image_to_buffer(commands, image.raw, layouts[0], buffer, &[region]);
                 }
                 (Endpoint::Image(src, from), Endpoint::Image(dst, to)) => {
                     let ((src_subresource, src_offset, a), (dst_subresource, dst_offset, b)) =
@@ -240,53 +289,40 @@ impl<'a> Encoder<'a> {
                     let is_mixed = (src.info.kind == ImageKind::D1) != (dst.info.kind == ImageKind::D1);
                     // Lavapipe copies depth and stencil together, whichever is named.
                     let spills = src.info.format.has_stencil() && device.adapter.quirks.single_aspect_copies;
-                    if is_mixed || spills {
+                    // Vulkan has one extent for both sides, which a partial block would take outside the other.
+                    let is_alike = src.info.format.block_extent() == dst.info.format.block_extent()
+                        && (a.width, a.height) == (b.width, b.height);
+                    if is_mixed || spills || !is_alike {
                         return false;
                     }
                     let extent = a.depth(a.depth.max(b.depth));
                     let region =
                         vk::ImageCopy { src_subresource, src_offset, dst_subresource, dst_offset, extent };
-                    device.cmd_copy_image(commands, src.raw, LAYOUT, dst.raw, LAYOUT, &[region]);
+                    device.cmd_copy_image(commands, src.raw, layouts[0], dst.raw, layouts[1], &[region]);
                 }
             }
         }
         true
     }
 
-    pub(super) fn reset_image(&mut self, slot: Slot) -> Result<()> {
-        let (image, stage) = (self.image(slot)?, vk::PipelineStageFlags::TRANSFER);
-        let barrier = vk::ImageMemoryBarrier::default()
-            .image(image.raw)
-            .subresource_range(image.whole())
-            .new_layout(LAYOUT)
-            .dst_access_mask(vk::AccessFlags::TRANSFER_WRITE)
-            .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
-            .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED);
-        // SAFETY: see `Encoder`. This is the image's first use, so its layout is undefined.
-        unsafe {
-            self.device.cmd_pipeline_barrier(
-                self.commands,
-                stage,
-                stage,
-                Default::default(),
-                &[],
-                &[],
-                &[barrier],
-            )
-        };
+    /// A fill of an image.
+    pub(super) fn zero_image(&mut self, dst: &Span) -> Result<()> {
+        let image = self.image(dst.slot)?;
+        let part = backend::subresources(&image.info, dst.range())?;
         if !image.info.format.is_compressed() {
-            self.clear(image, image.whole(), vk::ClearValue::default());
+            self.clear(image, &part, vk::ClearValue::default());
             return Ok(());
         }
-        let (buffer, offset) = self.bounce()?;
-        // SAFETY: see `Encoder`. The bounce buffer is aligned, and the program has no other command.
-        unsafe { self.device.cmd_fill_buffer(self.commands, buffer, offset, BOUNCE, 0) };
+        let ((buffer, offset), layers) = (self.bounce()?, Region::linear(dst.range()));
         self.barrier(Scope::TRANSFER, Scope::TRANSFER);
-        backend::planes(&image.info).try_for_each(|plane| {
-            backend::texels(&image.info, plane, plane, |texels, bytes, _| {
-                self.for_each_bounce(bytes, |encoder, zeros, at, rows| {
-                    encoder.copy_directly(zeros, Endpoint::Image(image, texels).rows(at, rows));
-                })
+        // SAFETY: see `Encoder`. The bounce buffer is aligned, and the barrier follows its earlier uses.
+        unsafe { self.device.cmd_fill_buffer(self.commands, buffer, offset, BOUNCE.min(dst.len), 0) };
+        self.barrier(Scope::TRANSFER, Scope::TRANSFER);
+        backend::texels(&image.info, layers, layers, |texels, bytes, _| {
+            let layouts =
+                self.ready_for_transfer(Endpoint::Buffer(buffer, bytes), Endpoint::Image(image, texels));
+            self.for_each_bounce(bytes, |encoder, zeros, at, rows| {
+                encoder.copy_directly(zeros, Endpoint::Image(image, texels).rows(at, rows), layouts);
             })
         })
     }
@@ -296,28 +332,32 @@ impl<'a> Encoder<'a> {
         (slot, part): &(Slot, Subresources),
         value: ClearValue,
     ) -> Result<()> {
-        let image = self.image(*slot)?;
-        self.clear(image, Image::range(part), clear_value(value));
-        self.keep_aspects_apart(image);
+        self.clear(self.image(*slot)?, part, clear_value(value));
         Ok(())
     }
 
-    fn clear(&self, image: &Image, range: vk::ImageSubresourceRange, value: vk::ClearValue) {
-        let (device, commands) = (&self.device, self.commands);
+    fn clear(&mut self, image: &Image, part: &Subresources, value: vk::ClearValue) {
+        let (state, format) =
+            (State::new(Layout::TRANSFER_DST_OPTIMAL, self.recording.family), image.info.format);
+        self.recording.scratch.layouts.next_command();
+        let layout = self.require(image, Part::of(image, part), state, format.aspects().len() == 1);
+        self.change_layouts();
+        let (device, commands, range) = (&self.device, self.commands, [Image::range(part)]);
         // SAFETY: see `Encoder`. The format is not compressed, and the value is of its kind or all zeros. There
         // are depth images only where the queue draws.
         unsafe {
-            match image.info.format.is_depth() {
+            match format.is_depth() {
                 true => device.cmd_clear_depth_stencil_image(
                     commands,
                     image.raw,
-                    LAYOUT,
+                    layout,
                     &value.depth_stencil,
-                    &[range],
+                    &range,
                 ),
-                false => device.cmd_clear_color_image(commands, image.raw, LAYOUT, &value.color, &[range]),
+                false => device.cmd_clear_color_image(commands, image.raw, layout, &value.color, &range),
             }
         }
+        self.keep_aspects_apart(image);
     }
 
     /// Core sees no hazard between depth and stencil, but hardware may keep them in the same words.
@@ -337,14 +377,16 @@ impl<'a> Encoder<'a> {
         let ((src_subresource, src_offsets), (dst_subresource, dst_offsets)) =
             (corners(src, &blit.src.1), corners(dst, &blit.dst.1));
         let region = vk::ImageBlit { src_subresource, src_offsets, dst_subresource, dst_offsets };
+        let [from, to] =
+            self.ready_for_transfer(Endpoint::Image(src, blit.src.1), Endpoint::Image(dst, blit.dst.1));
         // SAFETY: see `Encoder`. Core has checked the formats, and blits only where the queue draws.
         unsafe {
             self.device.cmd_blit_image(
                 self.commands,
                 src.raw,
-                LAYOUT,
+                from,
                 dst.raw,
-                LAYOUT,
+                to,
                 &[region],
                 raw_filter(blit.filter),
             )

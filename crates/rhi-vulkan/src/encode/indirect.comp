@@ -1,6 +1,6 @@
 #version 450
 // Zeroes each indirect draw or dispatch that goes past its limits, so that it does nothing.
-// The buffer starts with one job for each workgroup. `indirect.rs` describes their words.
+// The buffer starts with one task for each workgroup. `indirect.rs` describes their words.
 
 layout(local_size_x = 64) in;
 layout(binding = 0) buffer Workspace { uint words[]; };
@@ -12,17 +12,21 @@ bool fits(uint first, uint count, uint limit) {
 }
 
 void main() {
-    uint job = 8 * gl_WorkGroupID.x;
-    uint start = words[job], count = words[job + 1], stride = words[job + 2];
-    uvec3 limits = uvec3(words[job + 3], words[job + 4], words[job + 5]);
-    uint max_total = words[job + 7];
-    for (uint index = gl_LocalInvocationID.x; index < count; index += 64) {
+    uint task = 11 * gl_WorkGroupID.x;
+    uint start = words[task], first = words[task + 1], end = words[task + 2], total = words[task + 3], stride = words[task + 4];
+    uvec3 limits = uvec3(words[task + 5], words[task + 6], words[task + 7]);
+    uint skipped = words[task + 8], max_total = words[task + 9], count_at = words[task + 10];
+    uint count = count_at == 0 ? total : min(words[count_at], total);
+    if (count_at != 0 && first + gl_LocalInvocationID.x == 0) {
+        words[count_at + 1] = count;
+    }
+    for (uint index = first + gl_LocalInvocationID.x; index < end; index += 64) {
         uint at = start + index * stride;
         uvec3 head = uvec3(words[at], words[at + 1], words[at + 2]);
         uint last = words[at + stride - 1];
         bool sound = stride == 3
             ? all(lessThanEqual(head, limits))
-            : fits(head.z, head.x, limits.x) && fits(last, head.y, limits.y);
+            : index < count && fits(head.z, head.x, limits.x) && fits(last, head.y, limits.y);
         uvec3 counts = max(head, uvec3(1));
         bool taken = stride == 3
             ? max_total == 0 || head.z == 0 || counts.x <= max_total / counts.y / counts.z
@@ -31,7 +35,7 @@ void main() {
             flag = 1;
         }
         if (sound && taken) {
-            words[at + 2] += words[job + 6];
+            words[at + 2] += skipped;
         } else {
             for (uint word = 0; word < stride; word++) {
                 words[at + word] = 0;

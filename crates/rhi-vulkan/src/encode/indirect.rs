@@ -5,23 +5,41 @@
 //! The kernel also sets an error flag for arguments that are in range, and that this driver cannot take.
 
 use ash::vk;
+use rhi_core::Result;
 use rhi_core::backend::Span;
-use rhi_core::{Result, ensure};
 
-use super::{Encoder, MAX_UPDATE};
+use super::Encoder;
 use crate::stream::{Cause, Parameter};
 
-/// A job as the kernel reads it: where its arguments start, their number, the words of each, the three `limits`,
-/// `skipped` and `max_total`.
-type JobWords = [u32; 8];
+/// A workgroup's task as the kernel reads it: where its job's arguments start; the first that it checks, the one after its
+/// last, and the job's number of them; the words of each; the three `limits`, `skipped` and `max_total`; and where the job's
+/// count lies, or 0.
+type Task = [u32; 11];
 
-/// The most jobs of one dispatch: as many as one `vkCmdUpdateBuffer` takes.
-const MAX_JOBS: usize = MAX_UPDATE / size_of::<JobWords>();
+/// The draws that one workgroup checks.
+const TASK_DRAWS: u64 = 256;
+/// The most bytes of arguments in one dispatch, unless one job has more. With the tasks that fits every device's binding, and
+/// the tasks fit its grid.
+const MAX_BYTES: u64 = 32 << 20;
+/// The most jobs of one dispatch.
+const MAX_JOBS: usize = 1 << 14;
+/// A count, and after it the same within the number of draws.
+const COUNT_BYTES: u64 = 8;
+
+/// Where a job's safe copies lie.
+#[derive(Clone, Copy)]
+pub(super) struct Validated {
+    pub(super) arguments: (vk::Buffer, u64),
+    /// The count, in the same buffer. The draws past it have been zeroed too.
+    pub(super) count: Option<u64>,
+}
 
 /// The arguments of one indirect command.
 pub(super) struct IndirectJob {
     pub(super) buffer: vk::Buffer,
     pub(super) arguments: Span,
+    /// Where the number of draws to make lies.
+    pub(super) count: Option<(vk::Buffer, u64)>,
     /// The bytes of each: 12 for a dispatch, 16 for a draw and 20 for an indexed one.
     pub(super) stride: u64,
     /// A dispatch's largest counts. For a draw, how many vertices or indices and how many instances there are,
@@ -40,13 +58,22 @@ impl Encoder<'_> {
         &mut self,
         jobs: &[IndirectJob],
         cause: Option<Cause>,
-    ) -> Result<Vec<(vk::Buffer, u64)>> {
+    ) -> Result<Vec<Validated>> {
         let mut places = Vec::with_capacity(jobs.len());
         if !jobs.is_empty() {
             let flag = cause
                 .map(|cause| self.recording.parameters.take(&self.builtins.allocator, Parameter::Flag(cause)))
                 .transpose()?;
-            jobs.chunks(MAX_JOBS).try_for_each(|jobs| self.validate_jobs(jobs, flag, &mut places))?;
+            let mut rest = jobs;
+            while !rest.is_empty() {
+                let sums = rest.iter().take(MAX_JOBS).scan(0, |sum: &mut u64, job| {
+                    *sum += job.arguments.len;
+                    Some(*sum)
+                });
+                let some;
+                (some, rest) = rest.split_at(sums.take_while(|&sum| sum <= MAX_BYTES).count().max(1));
+                self.validate_jobs(some, flag, &mut places)?;
+            }
             self.dependency(
                 (vk::PipelineStageFlags::COMPUTE_SHADER, vk::AccessFlags::SHADER_WRITE),
                 (vk::PipelineStageFlags::DRAW_INDIRECT, vk::AccessFlags::INDIRECT_COMMAND_READ),
@@ -59,33 +86,52 @@ impl Encoder<'_> {
         &mut self,
         jobs: &[IndirectJob],
         flag: Option<vk::DescriptorBufferInfo>,
-        places: &mut Vec<(vk::Buffer, u64)>,
+        places: &mut Vec<Validated>,
     ) -> Result<()> {
         let validator = self.builtins.indirect_validator(&self.device)?;
-        let mut at = (jobs.len() * size_of::<JobWords>()) as u64;
-        let (len, max) = (
-            at + jobs.iter().map(|job| job.arguments.len).sum::<u64>(),
-            self.device.adapter.info.limits.max_binding_size,
-        );
-        ensure!(
-            len <= max,
-            OutOfMemory,
-            "a pass's {len} bytes of indirect draws exceed the limit max_binding_size ({max})"
-        );
+        let tasks: u64 = jobs.iter().map(|job| (job.arguments.len / job.stride).div_ceil(TASK_DRAWS)).sum();
+        let mut at = tasks * size_of::<Task>() as u64;
+        let len = at + jobs.iter().map(|job| job.arguments.len + COUNT_BYTES).sum::<u64>();
         let (buffer, offset) = self.workspace(len)?;
 
         let mut table: Vec<u8> = Vec::with_capacity(at as usize);
-        for &IndirectJob { buffer: source, arguments, stride, limits: [x, y, z], skipped, max_total } in jobs
+        for &IndirectJob {
+            buffer: source,
+            arguments,
+            count,
+            stride,
+            limits: [x, y, z],
+            skipped,
+            max_total,
+        } in jobs
         {
-            let region =
-                vk::BufferCopy { src_offset: arguments.offset, dst_offset: offset + at, size: arguments.len };
-            // SAFETY: see `Encoder`. The workspace has room for every job's arguments.
-            unsafe { self.device.cmd_copy_buffer(self.commands, source, buffer, &[region]) };
-            let [start, count, stride] = [at / 4, arguments.len / stride, stride / 4].map(|word| word as u32);
-            let words: JobWords = [start, count, stride, x, y, z, skipped, max_total];
-            table.extend(words.iter().flat_map(|word| word.to_ne_bytes()));
-            places.push((buffer, offset + at));
-            at += arguments.len;
+            let (count_at, total) = (at + arguments.len, arguments.len / stride);
+            let counted = count.map(|(source, from)| (source, from, count_at, 4));
+            for (source, src_offset, to, size) in
+                [(source, arguments.offset, at, arguments.len)].into_iter().chain(counted)
+            {
+                let region = vk::BufferCopy { src_offset, dst_offset: offset + to, size };
+                // SAFETY: see `Encoder`. The workspace has room for every job's arguments and count.
+                unsafe { self.device.cmd_copy_buffer(self.commands, source, buffer, &[region]) };
+            }
+            for first in (0..total).step_by(TASK_DRAWS as usize) {
+                let [start, first, end, total, stride, count_at] = [
+                    at / 4,
+                    first,
+                    total.min(first + TASK_DRAWS),
+                    total,
+                    stride / 4,
+                    count.map_or(0, |_| count_at / 4),
+                ]
+                .map(|word| word as u32);
+                let task: Task = [start, first, end, total, stride, x, y, z, skipped, max_total, count_at];
+                table.extend(task.iter().flat_map(|word| word.to_ne_bytes()));
+            }
+            places.push(Validated {
+                arguments: (buffer, offset + at),
+                count: count.map(|_| offset + count_at + 4),
+            });
+            at = count_at + COUNT_BYTES;
         }
         self.write_table(buffer, offset, &table);
         let access = vk::AccessFlags::SHADER_READ | vk::AccessFlags::SHADER_WRITE;
@@ -99,6 +145,6 @@ impl Encoder<'_> {
 
         let workspace = vk::DescriptorBufferInfo { buffer, offset, range: len };
         // With no cause, the kernel never sets the flag, so any buffer can stand in.
-        self.dispatch_builtin(validator, &[workspace, flag.unwrap_or(workspace)], jobs.len() as u32)
+        self.dispatch_builtin(validator, &[workspace, flag.unwrap_or(workspace)], tasks as u32)
     }
 }

@@ -5,8 +5,11 @@ mod copy;
 mod dispatch;
 mod image;
 mod indirect;
+mod layouts;
 mod pass;
+mod queries;
 mod scope;
+mod steps;
 mod tiles;
 
 use std::mem;
@@ -21,9 +24,13 @@ use self::builtins::Workspace;
 pub(crate) use self::copy::needs_copy_kernel;
 use self::copy::{BufferPair, PendingCopies};
 use self::image::ImagePair;
+use self::layouts::Layouts;
+pub(crate) use self::layouts::initialize;
+use self::queries::QueryPools;
 pub(crate) use self::scope::Scope;
 use crate::embed::{Native, Transition};
 use crate::fill::{self, Step};
+use crate::graphics::Image;
 use crate::kernel::Kernel;
 use crate::memory::Allocation;
 use crate::raw::{Owned, RawDevice, c_label};
@@ -45,6 +52,8 @@ pub(crate) struct Scratch {
     bytes: Vec<u8>,
     transfers: Barriers,
     workspace: Workspace,
+    layouts: Layouts,
+    query_pools: QueryPools,
     /// The buffers of the workaround `bounded-vertices`.
     prefixes: Vec<Owned<vk::Buffer>>,
 }
@@ -64,6 +73,8 @@ pub(crate) unsafe fn encode(
     let device = recording.device().clone();
     let commands = recording.commands();
     recording.scratch.workspace.reset();
+    recording.scratch.layouts.reset();
+    recording.scratch.query_pools.reset();
     recording.scratch.prefixes.clear();
     recording.scratch.copies.clear();
     recording.scratch.image_regions.clear();
@@ -77,6 +88,9 @@ pub(crate) unsafe fn encode(
         builtins,
         since_barrier: earlier,
         uses_barrier2,
+        has_frames: program
+            .images()
+            .any(|image| downcast::<Image>(image).is_ok_and(|it| it.swapchain.is_some())),
         buffer_pair: None,
         image_pair: None,
         bound: None,
@@ -88,17 +102,17 @@ pub(crate) unsafe fn encode(
     if let Some(label) = label {
         encoder.begin_group(label);
     }
-    // Shared resources are acquired from their external owners first, and released to them last. A new image, or
-    // one that the application hands in, needs no acquire. One that goes to the application needs no release.
+    // Shared resources are acquired from their external owners first, and released to them last. One that the
+    // application hands in needs no acquire, and one that goes to the application no release.
     let handover = Native::handover(program);
-    let is_ours = matches!(handover, Some(Native::Acquire(..)))
-        || matches!(program.commands(), [Command::ResetImage(_)]);
+    let is_ours = matches!(handover, Some(Native::Acquire(..)));
     let may_share = is_ours || encoder.transfer_ownership(Transfer::ToQueue)?;
     let mut all = Scope::default();
     for commands in program.commands().split(|command| matches!(command, Command::Barrier)) {
         encoder.encode_after_barrier(commands)?;
         all = all | encoder.since_barrier;
     }
+    encoder.restore_all();
     // A semaphore alone does not order the device's writes with the host's accesses.
     let meets_host = program.writes_host_memory() || builtins.allocator.has_upload_windows();
     if !all.is_empty() && (meets_host || encoder.recording.parameters.has_flags()) {
@@ -125,6 +139,8 @@ struct Encoder<'a> {
     since_barrier: Scope,
     /// Lavapipe translates each `vkCmdPipelineBarrier` into a `vkCmdPipelineBarrier2`, which up to doubles its cost.
     uses_barrier2: bool,
+    /// The program uses a window's frame.
+    has_frames: bool,
     /// The buffers of `scratch.copies`. `None` if no copy is pending.
     buffer_pair: Option<BufferPair>,
     /// The buffer and the image of `scratch.image_regions`. `None` if no copy is pending.
@@ -168,19 +184,15 @@ impl<'a> Encoder<'a> {
     #[inline(never)]
     fn other_command(&mut self, command: &'a Command) -> Result<()> {
         match command {
-            Command::ResetImage(slot) => self.reset_image(*slot)?,
             Command::ClearImage { dst, value } => self.clear_image(dst, *value)?,
             Command::Blit(blit) => self.blit(blit)?,
-            Command::Render(pass) => self.render(self.program.pass(*pass))?,
+            Command::Render(pass) => self.render(*pass)?,
+            Command::Fill { dst, .. } if self.program.allocation(dst.slot).is_image() => {
+                self.zero_image(dst)?
+            }
             Command::Fill { dst, pattern, period } => self.fill(dst, *pattern, *period)?,
-            Command::BeginScope(scope) => {
-                self.begin_group(self.program.scope_name(*scope));
-                self.timestamp();
-            }
-            Command::EndScope => {
-                self.timestamp();
-                self.end_group();
-            }
+            Command::BeginScope(scope) => self.begin_scope(self.program.scope_name(*scope)),
+            Command::EndScope => self.end_scope(),
             Command::Native(index) => self.native(downcast(self.program.native(*index))?)?,
             _ => return Err(error!(Unsupported, "the Vulkan backend does not know the command {command:?}")),
         }
@@ -243,23 +255,23 @@ impl<'a> Encoder<'a> {
             vk::PipelineStageFlags::ALL_COMMANDS,
             vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE,
         );
+        self.restore_all();
         self.dependency(everything, everything);
         match native {
             Native::Record(record, images) => {
                 self.bound = None;
-                self.change_layouts(images.iter().map(Transition::outward));
+                self.hand_over(images.iter().map(Transition::outward));
                 call_fallible(|| record(self.commands.as_raw()))?;
                 self.dependency(everything, everything);
-                self.change_layouts(images.iter().map(Transition::inward));
+                self.hand_over(images.iter().map(Transition::inward));
             }
-            Native::Acquire(_, images) => self.change_layouts(images.iter().map(Transition::inward)),
-            Native::Release(_, images) => self.change_layouts(images.iter().map(Transition::outward)),
-            Native::Present(present) => self.change_layouts([present.transition.outward()].into_iter()),
+            Native::Acquire(_, images) => self.hand_over(images.iter().map(Transition::inward)),
+            Native::Release(_, images) => self.hand_over(images.iter().map(Transition::outward)),
         }
         Ok(())
     }
 
-    fn change_layouts(&self, barriers: impl Iterator<Item = vk::ImageMemoryBarrier<'static>>) {
+    fn hand_over(&self, barriers: impl Iterator<Item = vk::ImageMemoryBarrier<'static>>) {
         for barrier in barriers.filter(|barrier| barrier.old_layout != barrier.new_layout) {
             self.resource_barriers(&[], &[barrier]);
         }
@@ -318,9 +330,16 @@ impl<'a> Encoder<'a> {
         };
     }
 
-    fn timestamp(&mut self) {
+    fn begin_scope(&mut self, name: &str) {
+        self.begin_group(name);
         // SAFETY: see `Encoder`. The recording began with room for both ends of each scope.
         unsafe { self.recording.timestamps.write(self.commands) };
+    }
+
+    fn end_scope(&mut self) {
+        // SAFETY: as in `begin_scope`.
+        unsafe { self.recording.timestamps.write(self.commands) };
+        self.end_group();
     }
 
     fn begin_group(&mut self, name: &str) {

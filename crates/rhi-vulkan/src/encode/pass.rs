@@ -1,150 +1,140 @@
-//! Render passes.
+//! Render passes: their targets, and what comes before and after their [steps](super::steps).
 
-use std::ops::Range;
-
-use ash::vk::{self, Handle};
-use rhi_core::backend::{IndirectDraws, Pass, Slot, Span, Step, Subresources, Target, downcast};
-use rhi_core::{AdapterKind, ClearValue, IndexFormat, Result, Scalar, error};
+use ash::vk::{self, ImageLayout as Layout};
+use rhi_core::backend::{Pass, Slot, Span, Subresources, Target, downcast};
+use rhi_core::{ClearValue, Result, Scalar};
 
 use super::image::clear_value;
-use super::indirect::IndirectJob;
+use super::layouts::{Part, State};
+use super::steps::buffer;
 use super::{Encoder, Scope};
-use crate::graphics::{Image, LAYOUT, Pipeline, RASTER_STAGES};
-use crate::memory::Allocation;
-use crate::raw::RawDevice;
-use crate::stream::Cause;
+use crate::graphics::Image;
+
+/// A target that is in its layout.
+struct Attachment {
+    info: vk::RenderingAttachmentInfo<'static>,
+    part: Part,
+}
 
 impl Encoder<'_> {
-    pub(super) fn render(&mut self, pass: &Pass) -> Result<()> {
-        let cause =
-            (!self.device.adapter.info.features.indirect_first_instance).then_some(Cause::FirstInstance);
-        let arguments = if pass.indirect().is_empty() {
-            Vec::new()
-        } else {
-            self.validate_indirect(&self.jobs(pass)?, cause)?
-        };
+    /// Encodes the program's pass of this index.
+    pub(super) fn render(&mut self, index: usize) -> Result<()> {
+        let pass = self.program.pass(index);
+        let arguments = self.validate_draws(pass)?;
         // A pass's constants replace those of the last dispatch.
         self.bound = None;
-        self.recording.weight += pass.steps().len();
+        self.recording.weight += pass.parts().map(|part| part.steps().len()).sum::<usize>();
 
         pass.label().inspect(|label| self.begin_group(label));
-        self.begin_rendering(pass)?;
-        let is_indexed = |step: &Step| matches!(step, Step::DrawIndexed { .. });
-        let adapter = &self.device.adapter;
-        let bounds_vertices = (adapter.quirks.bounded_vertices || adapter.features.lets_reads_stray())
-            && (pass.indirect().iter().any(|draws| draws.indexed) || pass.steps().iter().any(is_indexed));
-        let (device, (pipeline, origin, patches_due, constants, skipped)) =
-            (&*self.device.clone(), Default::default());
-        let mut steps = PassEncoder {
-            encoder: self,
-            device,
-            pass,
-            arguments,
-            bounds_vertices,
-            pipeline,
-            origin,
-            patches_due,
-            constants,
-            skipped,
-        };
-        pass.steps().iter().try_for_each(|step| steps.encode(step))?;
+        let queries = pass.occlusion_results().map(|results| self.reset_queries(results)).transpose()?;
+        self.begin_rendering(index)?;
+        self.encode_steps(pass, arguments, queries.unwrap_or_default())?;
         // SAFETY: see `Encoder`. The pass has begun.
         unsafe { self.device.cmd_end_rendering(self.commands) };
         if self.device.adapter.quirks.separate_resolves {
             pass.colors().iter().try_for_each(|target| self.resolve(pass, target))?;
         }
+        if let Some((pool, Span { slot, offset, len, .. })) = queries.zip(pass.occlusion_results()) {
+            let (flags, count) =
+                (vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT, (len / 8) as u32);
+            // SAFETY: see `Encoder`. Each query has ended, and the results are aligned.
+            unsafe {
+                self.device.cmd_copy_query_pool_results(
+                    self.commands,
+                    pool,
+                    0,
+                    count,
+                    buffer(pass, slot)?,
+                    offset,
+                    8,
+                    flags,
+                )
+            };
+        }
         pass.label().inspect(|_| self.end_group());
         Ok(())
     }
 
+    fn reset_queries(&mut self, results: Span) -> Result<vk::QueryPool> {
+        let count = (results.len / 8) as u32;
+        let pool = self.recording.scratch.query_pools.take(&self.device, count)?;
+        // SAFETY: see `Encoder`. The pool has these queries, and no pass has begun.
+        unsafe { self.device.cmd_reset_query_pool(self.commands, pool, 0, count) };
+        Ok(pool)
+    }
+
     /// Workaround `separate-resolves`: resolves a target by a command of its own, after its pass.
-    fn resolve(&self, pass: &Pass, target: &Target) -> Result<()> {
+    fn resolve(&mut self, pass: &Pass, target: &Target) -> Result<()> {
         let Some(resolve) = &target.resolve else { return Ok(()) };
-        let side = |(slot, part): &(Slot, Subresources)| {
+        self.recording.scratch.layouts.next_command();
+        let mut side = |(slot, part): &(Slot, Subresources), layout: Layout| -> Result<_> {
+            let image: &Image = downcast(pass.allocation(*slot))?;
+            let layout =
+                self.require(image, Part::of(image, part), State::new(layout, self.recording.family), false);
             let layers =
                 vk::ImageSubresourceLayers::default().aspect_mask(vk::ImageAspectFlags::COLOR).layer_count(1);
-            let layers = layers.mip_level(part.mips.start).base_array_layer(part.layers.start);
-            downcast::<Image>(pass.allocation(*slot)).map(|image| (image.raw, layers))
+            Ok((image.raw, layout, layers.mip_level(part.mips.start).base_array_layer(part.layers.start)))
         };
-        let ((src, from), (dst, to), [width, height]) = (side(&target.view)?, side(resolve)?, pass.extent());
-        let region = vk::ImageResolve::default().src_subresource(from).dst_subresource(to);
-        let region = region.extent(vk::Extent3D { width, height, depth: 1 });
+        let (src, dst) =
+            (side(&target.view, Layout::TRANSFER_SRC_OPTIMAL)?, side(resolve, Layout::TRANSFER_DST_OPTIMAL)?);
+        let vk::Rect2D { offset: vk::Offset2D { x, y }, extent } = area(pass);
+        let (origin, region) =
+            (vk::Offset3D { x, y, z: 0 }, vk::ImageResolve::default().extent(extent.into()));
+        let region =
+            region.src_subresource(src.2).src_offset(origin).dst_subresource(dst.2).dst_offset(origin);
         self.barrier(Scope::COLOR, Scope::TRANSFER);
-        // SAFETY: see `Encoder`. Core has checked the two images, and every image can be copied from and to.
-        unsafe { self.device.cmd_resolve_image(self.commands, src, LAYOUT, dst, LAYOUT, &[region]) };
+        self.change_layouts();
+        // SAFETY: see `Encoder`. Core has checked the two images, and on such a driver every image can be copied.
+        unsafe { self.device.cmd_resolve_image(self.commands, src.0, src.1, dst.0, dst.1, &[region]) };
         Ok(())
     }
 
-    /// Workaround `bounded-vertices`: a buffer that ends with `span`, for a driver that ignores a binding's size.
-    fn bounded(&mut self, pass: &Pass, span: Span) -> Result<vk::Buffer> {
-        let allocation: &Allocation = downcast(pass.allocation(span.slot))?;
-        // Where reads may stray on any driver, core has zeroed the slack of all but another device's memory.
-        if !self.device.adapter.quirks.bounded_vertices && !allocation.is_external() {
-            return Ok(allocation.buffer());
+    fn begin_rendering(&mut self, index: usize) -> Result<()> {
+        let (pass, mut colors) = (self.program.pass(index), Vec::new());
+        self.recording.scratch.layouts.next_command();
+        let mut discarded = Vec::new();
+        for (number, color) in pass.colors().iter().enumerate() {
+            // The bits of zero are the same for every kind of number.
+            let clear = color
+                .clear
+                .or(self.program.is_fresh_target(index, number).then_some(ClearValue::Uint([0; 4])));
+            let Attachment { info, part } =
+                self.attach(pass, color, Layout::COLOR_ATTACHMENT_OPTIMAL, clear.is_some())?;
+            let is_read_later = color.resolve.is_some() && self.device.adapter.quirks.separate_resolves;
+            colors.push(with_operations(info, clear, false, color.is_discarded && !is_read_later));
+            discarded.extend((color.is_discarded && !is_read_later).then_some(part));
         }
-        // SAFETY: only this recording uses the buffer, and it runs only while its program holds the allocation.
-        let Some(prefix) = (unsafe { allocation.prefix(span.range().end) })? else {
-            return Ok(allocation.buffer());
-        };
-        Ok(self.recording.scratch.prefixes.push_mut(prefix).raw())
-    }
+        let [mut depth, mut stencil] = [None; 2];
+        if let Some(target) = pass.depth() {
+            let (has, clears) = (
+                [target.format.has_depth(), target.format.has_stencil()],
+                [target.clear, target.clear_stencil],
+            );
+            let is_cleared = (0..2).all(|at| clears[at].is_some() || !has[at]);
+            let Attachment { info, part } = self.attach(pass, target, depth_layout(target), is_cleared)?;
+            [depth, stencil] = [0, 1].map(|at| {
+                has[at]
+                    .then(|| with_operations(info, clears[at], target.is_read_only[at], target.is_discarded))
+            });
+            discarded.extend(target.is_discarded.then_some(part));
+        }
+        self.ready_for_shaders(pass.allocations())?;
+        discarded.iter().for_each(|part| self.recording.scratch.layouts.discard(part));
 
-    fn jobs(&self, pass: &Pass) -> Result<Vec<IndirectJob>> {
-        let first_instance =
-            if self.device.adapter.info.features.indirect_first_instance { u32::MAX } else { 0 };
-        let (mut jobs, mut skipped) = (Vec::new(), 0);
-        for step in pass.steps() {
-            match *step {
-                Step::Indices(format, span) => skipped = self.place_indices(format, span).1,
-                Step::DrawIndirect(index) => {
-                    let draws @ &IndirectDraws { arguments, indexed, elements, instances, .. } =
-                        &pass.indirect()[index];
-                    jobs.push(IndirectJob {
-                        buffer: buffer(pass, arguments.slot)?,
-                        arguments,
-                        stride: draws.stride(),
-                        limits: [elements, instances, first_instance],
-                        skipped: if indexed { skipped } else { 0 },
-                        max_total: 0,
-                    });
-                }
-                _ => {}
-            }
-        }
-        Ok(jobs)
-    }
-
-    /// The offset to bind indices at, and how many of them each draw must then skip. Mesa 22.3's lavapipe forgets
-    /// the offset in an indirect draw.
-    fn place_indices(&self, format: IndexFormat, span: Span) -> (u64, u32) {
-        match u32::try_from(span.range().end) {
-            Ok(_) if self.device.adapter.info.kind == AdapterKind::Software => {
-                (0, (span.offset / format.size()) as u32)
-            }
-            _ => (span.offset, 0),
-        }
-    }
-
-    fn begin_rendering(&mut self, pass: &Pass) -> Result<()> {
-        let [width, height] = pass.extent();
-        let area = vk::Rect2D::default().extent(vk::Extent2D { width, height });
-        let mut colors: Vec<_> =
-            pass.colors().iter().map(|it| attachment(pass, it, it.clear)).collect::<Result<_>>()?;
-        if self.device.adapter.quirks.separate_resolves {
-            for color in &mut colors {
-                *color =
-                    color.resolve_mode(vk::ResolveModeFlags::NONE).resolve_image_view(vk::ImageView::null());
-            }
-        }
-        let depth = pass.depth().map(|it| attachment(pass, it, it.clear)).transpose()?;
-        let stencil = pass.depth().filter(|it| it.format.has_stencil());
-        let stencil = stencil.map(|it| attachment(pass, it, it.clear_stencil)).transpose()?;
+        let area @ vk::Rect2D { offset: vk::Offset2D { x, y }, extent: vk::Extent2D { width, height } } =
+            area(pass);
         let mut info =
             vk::RenderingInfo::default().render_area(area).layer_count(1).color_attachments(&colors);
         info = depth.iter().fold(info, vk::RenderingInfo::depth_attachment);
         info = stencil.iter().fold(info, vk::RenderingInfo::stencil_attachment);
-        let viewport =
-            vk::Viewport { width: width as f32, height: height as f32, max_depth: 1.0, ..Default::default() };
+        let viewport = vk::Viewport {
+            x: x as f32,
+            y: y as f32,
+            width: width as f32,
+            height: height as f32,
+            min_depth: 0.0,
+            max_depth: 1.0,
+        };
         let (device, commands) = (&self.device, self.commands);
         // SAFETY: see `Encoder`. Core has checked the targets, and renders only with dynamic rendering turned on.
         unsafe {
@@ -157,191 +147,74 @@ impl Encoder<'_> {
         }
         Ok(())
     }
+
+    /// Brings a target, and what it is resolved into, into their layouts. `is_cleared` counts every aspect.
+    fn attach(
+        &mut self,
+        pass: &Pass,
+        target: &Target,
+        layout: Layout,
+        is_cleared: bool,
+    ) -> Result<Attachment> {
+        let (mut state, resolve) = (
+            State::new(layout, self.recording.family),
+            target.resolve.as_ref().filter(|_| !self.device.adapter.quirks.separate_resolves),
+        );
+        // Depth too is resolved in the stage that writes colours.
+        state.scope = state.scope | Scope::COLOR.only_if(resolve.is_some());
+        let mut view =
+            |(slot, part): &(Slot, Subresources), slice: Option<u32>, is_replaced: bool| -> Result<_> {
+                let image: &Image = downcast(pass.allocation(*slot))?;
+                let ([width, height, _], whole) =
+                    (image.info.mip_extent(part.mips.start), Part::of(image, part));
+                let covers = pass.extent() == [width, height] && slice.is_none();
+                let layout = self.require(image, whole.clone(), state, is_replaced && covers);
+                // SAFETY: core has checked that each view is one mip and layer, or slice, of a target.
+                Ok((unsafe { image.target(part, slice) }?, layout, whole))
+            };
+        let (own, layout, part) = view(&target.view, target.depth_slice, is_cleared)?;
+        let mut info = vk::RenderingAttachmentInfo::default().image_view(own).image_layout(layout);
+        if let Some(resolve) = resolve {
+            let averages = target.format.scalar() == Scalar::Float && !target.format.is_depth();
+            info.resolve_mode =
+                if averages { vk::ResolveModeFlags::AVERAGE } else { vk::ResolveModeFlags::SAMPLE_ZERO };
+            (info.resolve_image_view, info.resolve_image_layout, _) = view(resolve, None, true)?;
+        }
+        Ok(Attachment { info, part })
+    }
 }
 
-fn buffer(pass: &Pass, slot: Slot) -> Result<vk::Buffer> {
-    downcast(pass.allocation(slot)).map(Allocation::buffer)
+fn area(pass: &Pass) -> vk::Rect2D {
+    let ([x, y], [width, height]) = (pass.origin().map(u32::cast_signed), pass.extent());
+    vk::Rect2D { offset: vk::Offset2D { x, y }, extent: vk::Extent2D { width, height } }
 }
 
-fn attachment(
-    pass: &Pass,
-    target: &Target,
+/// The layout in which shaders can read the aspects that the pass does not write.
+fn depth_layout(target: &Target) -> Layout {
+    let [depth, stencil] = target.is_read_only;
+    match [
+        if target.format.has_depth() { depth } else { stencil },
+        if target.format.has_stencil() { stencil } else { depth },
+    ] {
+        [true, true] => Layout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+        [true, false] => Layout::DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL,
+        [false, true] => Layout::DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL,
+        [false, false] => Layout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
+    }
+}
+
+/// Says what is done to one aspect when the pass starts, and when it ends.
+fn with_operations(
+    info: vk::RenderingAttachmentInfo<'static>,
     clear: Option<ClearValue>,
-) -> Result<vk::RenderingAttachmentInfo<'static>> {
-    // SAFETY: core has checked that each view is one mip and layer of a target.
-    let view = |(slot, part): &(Slot, Subresources)| unsafe {
-        downcast::<Image>(pass.allocation(*slot))?.target(part)
-    };
-    let info = vk::RenderingAttachmentInfo::default()
-        .image_view(view(&target.view)?)
-        .image_layout(LAYOUT)
-        .load_op(if clear.is_some() { vk::AttachmentLoadOp::CLEAR } else { vk::AttachmentLoadOp::LOAD })
-        .store_op(vk::AttachmentStoreOp::STORE)
-        .clear_value(clear.map(clear_value).unwrap_or_default());
-    let Some(resolve) = &target.resolve else { return Ok(info) };
-    let mode = match target.format.scalar() {
-        Scalar::Float => vk::ResolveModeFlags::AVERAGE,
-        _ => vk::ResolveModeFlags::SAMPLE_ZERO,
-    };
-    Ok(info.resolve_mode(mode).resolve_image_view(view(resolve)?).resolve_image_layout(LAYOUT))
-}
-
-/// The encoder, inside a pass.
-struct PassEncoder<'a, 'b> {
-    encoder: &'a mut Encoder<'b>,
-    device: &'a RawDevice,
-    pass: &'a Pass,
-    /// Where the harmless arguments of each indirect step lie.
-    arguments: Vec<(vk::Buffer, u64)>,
-    /// Indices may name any vertex, and the driver may fetch that from past the bound bytes.
-    bounds_vertices: bool,
-    pipeline: Option<&'a Pipeline>,
-    /// Where the scissor starts.
-    origin: [u32; 2],
-    /// That or the pipeline has changed since the last draw.
-    patches_due: bool,
-    /// Constants that were set before any pipeline, whose layout they need.
-    constants: Option<&'a Range<usize>>,
-    /// The indices between the bound offset and the slice.
-    skipped: u32,
-}
-
-impl<'a> PassEncoder<'a, '_> {
-    #[inline]
-    fn encode(&mut self, step: &'a Step) -> Result<()> {
-        let (device, pass) = (self.device, self.pass);
-        let (commands, point) = (self.encoder.commands, vk::PipelineBindPoint::GRAPHICS);
-        let draws = matches!(step, Step::Draw { .. } | Step::DrawIndexed { .. } | Step::DrawIndirect(_));
-        if self.patches_due && draws {
-            self.patches_due = false;
-            if let Some(Pipeline { layout, patches: Some(patches), .. }) = self.pipeline {
-                self.encoder.bind_patches(point, layout.raw(), patches, self.origin)?;
-            }
-        }
-        // SAFETY: see `Encoder`. Core has checked each step against the pass, the pipeline and the limits, and
-        // robust access bounds the vertices that indices name.
-        unsafe {
-            match *step {
-                Step::Pipeline(index) => {
-                    let pipeline = self.pipeline.insert(downcast(pass.pipeline(index))?);
-                    device.cmd_bind_pipeline(commands, point, pipeline.raw());
-                    self.patches_due = true;
-                    self.push_constants();
-                }
-                Step::Set { number, index, handle } => {
-                    let Pipeline { layout, .. } =
-                        self.pipeline.ok_or_else(|| error!(InvalidUsage, "no pipeline is set"))?;
-                    let set = match handle {
-                        Some(handle) => vk::DescriptorSet::from_raw(handle),
-                        None => layout.descriptor_set(pass.set(index))?,
-                    };
-                    device.cmd_bind_descriptor_sets(commands, point, layout.raw(), number, &[set], &[]);
-                }
-                Step::Constants(ref bytes) => {
-                    self.constants = Some(bytes);
-                    self.push_constants();
-                }
-                Step::Vertices(slot, span) => {
-                    let buffers = match self.bounds_vertices {
-                        true => [self.encoder.bounded(pass, span)?],
-                        false => [buffer(pass, span.slot)?],
-                    };
-                    device.cmd_bind_vertex_buffers2(
-                        commands,
-                        slot,
-                        &buffers,
-                        &[span.offset],
-                        Some(&[span.len]),
-                        None,
-                    );
-                }
-                Step::Indices(format, span) => {
-                    let kind = if format == IndexFormat::U16 {
-                        vk::IndexType::UINT16
-                    } else {
-                        vk::IndexType::UINT32
-                    };
-                    let offset;
-                    (offset, self.skipped) = self.encoder.place_indices(format, span);
-                    device.cmd_bind_index_buffer(commands, buffer(pass, span.slot)?, offset, kind);
-                }
-                Step::Viewport([x, y, width, height, min_depth, max_depth]) => {
-                    device.cmd_set_viewport(
-                        commands,
-                        0,
-                        &[vk::Viewport { x, y, width, height, min_depth, max_depth }],
-                    );
-                }
-                Step::Scissor([x, y, width, height]) => {
-                    (self.origin, self.patches_due) = ([x, y], true);
-                    let (offset, extent) =
-                        (vk::Offset2D { x: x as i32, y: y as i32 }, vk::Extent2D { width, height });
-                    device.cmd_set_scissor(commands, 0, &[vk::Rect2D { offset, extent }]);
-                }
-                Step::LineWidth(width) => device.cmd_set_line_width(commands, width),
-                Step::StencilReference(value) => {
-                    device.cmd_set_stencil_reference(
-                        commands,
-                        vk::StencilFaceFlags::FRONT_AND_BACK,
-                        value.into(),
-                    );
-                }
-                Step::BlendConstant(ref color) => device.cmd_set_blend_constants(commands, color),
-                Step::Draw { vertices: Range { start, end }, ref instances } => {
-                    device.cmd_draw(
-                        commands,
-                        end - start,
-                        instances.end - instances.start,
-                        start,
-                        instances.start,
-                    );
-                }
-                Step::DrawIndexed { indices: Range { start, end }, base_vertex, ref instances } => {
-                    let (count, first) = (instances.end - instances.start, self.skipped + start);
-                    device.cmd_draw_indexed(
-                        commands,
-                        end - start,
-                        count,
-                        first,
-                        base_vertex,
-                        instances.start,
-                    );
-                }
-                Step::DrawIndirect(index) => {
-                    let (draws, (buffer, offset)) = (&pass.indirect()[index], self.arguments[index]);
-                    let draw = if draws.indexed {
-                        ash::Device::cmd_draw_indexed_indirect
-                    } else {
-                        ash::Device::cmd_draw_indirect
-                    };
-                    // The limit is 1 on a device that lacks multiDrawIndirect.
-                    let (most, stride) = (device.adapter.most_indirect_draws(), draws.stride());
-                    for first in (0..draws.count()).step_by(most as usize) {
-                        let offset = offset + u64::from(first) * stride;
-                        draw(
-                            device,
-                            commands,
-                            buffer,
-                            offset,
-                            most.min(draws.count() - first),
-                            stride as u32,
-                        );
-                    }
-                }
-                _ => return Err(error!(Unsupported, "the Vulkan backend does not know the step {step:?}")),
-            }
-        }
-        Ok(())
-    }
-
-    fn push_constants(&mut self) {
-        if let Some(pipeline) = self.pipeline
-            && let Some(bytes) = self.constants.take()
-        {
-            let (Encoder { device, commands, .. }, bytes) =
-                (&*self.encoder, &self.pass.constants()[bytes.clone()]);
-            // SAFETY: see `Encoder`. The bytes are whole words, and every pipeline's range is as long as can be.
-            unsafe { device.cmd_push_constants(*commands, pipeline.layout.raw(), RASTER_STAGES, 0, bytes) };
-        }
-    }
+    is_read_only: bool,
+    is_discarded: bool,
+) -> vk::RenderingAttachmentInfo<'static> {
+    info.load_op(if clear.is_some() { vk::AttachmentLoadOp::CLEAR } else { vk::AttachmentLoadOp::LOAD })
+        .clear_value(clear.map(clear_value).unwrap_or_default())
+        .store_op(match (is_read_only, is_discarded) {
+            (true, _) => vk::AttachmentStoreOp::NONE,
+            (_, true) => vk::AttachmentStoreOp::DONT_CARE,
+            _ => vk::AttachmentStoreOp::STORE,
+        })
 }

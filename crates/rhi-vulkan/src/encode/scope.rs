@@ -2,7 +2,7 @@
 
 use std::ops::BitOr;
 
-use ash::vk::{AccessFlags as Access, PipelineStageFlags as Stage};
+use ash::vk::{AccessFlags as Access, ImageLayout, PipelineStageFlags as Stage};
 use rhi_core::backend::{Command, Pass, Program};
 
 use crate::queue::Family;
@@ -25,6 +25,8 @@ impl Scope {
         Access::COLOR_ATTACHMENT_READ,
         Access::COLOR_ATTACHMENT_WRITE,
     );
+    /// Work on a window's frame waits for the display at this stage, and each change of its layout follows that stage.
+    pub(crate) const FRAME_STAGE: Stage = Stage::COLOR_ATTACHMENT_OUTPUT;
     pub(super) const HOST: Self = Self::new(Stage::HOST, Access::HOST_READ, Access::HOST_WRITE);
 
     const fn new(stages: Stage, reads: Access, writes: Access) -> Self {
@@ -44,6 +46,27 @@ impl Scope {
     fn depth() -> Self {
         let (reads, writes) = (Access::DEPTH_STENCIL_ATTACHMENT_READ, Access::DEPTH_STENCIL_ATTACHMENT_WRITE);
         Self::new(Stage::EARLY_FRAGMENT_TESTS | Stage::LATE_FRAGMENT_TESTS, reads, writes)
+    }
+
+    /// All that a queue of `family` may do to an image in `layout`.
+    pub(super) fn of_layout(layout: ImageLayout, family: Family) -> Self {
+        let reading = |stages: Stage| Self::new(stages, Access::SHADER_READ, Access::empty());
+        let sampling = reading(Stage::COMPUTE_SHADER)
+            | reading(Stage::VERTEX_SHADER | Stage::FRAGMENT_SHADER).only_if(family.draws);
+        match layout {
+            ImageLayout::TRANSFER_SRC_OPTIMAL => Self { writes: Access::empty(), ..Self::TRANSFER },
+            ImageLayout::TRANSFER_DST_OPTIMAL => Self { reads: Access::empty(), ..Self::TRANSFER },
+            ImageLayout::SHADER_READ_ONLY_OPTIMAL => sampling,
+            ImageLayout::COLOR_ATTACHMENT_OPTIMAL => Self::COLOR,
+            ImageLayout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL => Self::depth(),
+            ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL => {
+                Self { writes: Access::empty(), ..Self::depth() } | sampling
+            }
+            ImageLayout::DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL
+            | ImageLayout::DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL => Self::depth() | sampling,
+            ImageLayout::PRESENT_SRC_KHR => Self::new(Self::FRAME_STAGE, Access::empty(), Access::empty()),
+            _ => Self::any(family),
+        }
     }
 
     /// Indirect arguments are copied and checked by a kernel. The command reads the copy, which only it uses.
@@ -76,10 +99,11 @@ impl Scope {
     fn of_pass(pass: &Pass, resolves_apart: bool) -> Self {
         let resolves = resolves_apart && pass.colors().iter().any(|target| target.resolve.is_some());
         Self::draws()
-            | Self::COLOR.only_if(!pass.colors().is_empty())
+            | Self::COLOR
+                .only_if(!pass.colors().is_empty() || pass.depth().is_some_and(|it| it.resolve.is_some()))
             | Self::depth().only_if(pass.depth().is_some())
-            | Self::indirect().only_if(!pass.indirect().is_empty())
-            | Self::TRANSFER.only_if(resolves)
+            | Self::indirect().only_if(pass.parts().any(|part| !part.indirect().is_empty()))
+            | Self::TRANSFER.only_if(resolves || pass.occlusion_results().is_some())
     }
 
     pub(crate) fn only_if(self, condition: bool) -> Self {

@@ -118,6 +118,10 @@ impl Features {
             C::StorageImageArrayNonUniformIndexing => v12.shader_storage_image_array_non_uniform_indexing,
             C::InterpolationFunction if self.lacked(Subset::InterpolationFunctions).is_some() => vk::FALSE,
             C::SampleRateShading | C::InterpolationFunction => v10.sample_rate_shading,
+            C::RuntimeDescriptorArray => v12.runtime_descriptor_array,
+            C::StorageImageWriteWithoutFormat => v10.shader_storage_image_write_without_format,
+            // A fragment shader needs it for the primitive's index.
+            C::Geometry => v10.geometry_shader,
             C::ClipDistance => v10.shader_clip_distance,
             C::CullDistance => v10.shader_cull_distance,
             C::DrawParameters => v11.shader_draw_parameters,

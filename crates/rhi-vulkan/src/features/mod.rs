@@ -36,6 +36,7 @@ pub(crate) enum Subset {
     MultisampleArrays,
     PointPolygons,
     SeparateStencil,
+    SliceViews,
 }
 
 /// The one feature that a device cannot do without.
@@ -65,6 +66,8 @@ of_use! {
         texture_compression_bc vertex_pipeline_stores_and_atomics fragment_stores_and_atomics
         shader_image_gather_extended shader_storage_image_extended_formats shader_clip_distance shader_cull_distance
         shader_sampled_image_array_dynamic_indexing shader_storage_image_array_dynamic_indexing
+        texture_compression_etc2 texture_compression_astc_ldr shader_storage_image_write_without_format
+        depth_clamp dual_src_blend geometry_shader occlusion_query_precise
     }
     v11 as PhysicalDeviceVulkan11Features {
         storage_buffer16_bit_access uniform_and_storage_buffer16_bit_access storage_push_constant16
@@ -77,6 +80,7 @@ of_use! {
         shader_subgroup_extended_types subgroup_broadcast_dynamic_id
         vulkan_memory_model vulkan_memory_model_device_scope
         shader_sampled_image_array_non_uniform_indexing shader_storage_image_array_non_uniform_indexing
+        runtime_descriptor_array descriptor_binding_variable_descriptor_count draw_indirect_count
     }
     v13 as PhysicalDeviceVulkan13Features {
         synchronization2 maintenance4 shader_integer_dot_product shader_zero_initialize_workgroup_memory
@@ -91,7 +95,7 @@ of_use! {
     }
     subset as PhysicalDevicePortabilitySubsetFeaturesKHR {
         mutable_comparison_samplers shader_sample_rate_interpolation_functions sampler_mip_lod_bias
-        multisample_array_image point_polygons separate_stencil_mask_ref
+        multisample_array_image point_polygons separate_stencil_mask_ref image_view2_d_on3_d_image
     }
 }
 
@@ -101,6 +105,8 @@ fn camel_case(snake: &str) -> String {
     words
         .fold(first, |name, word| name + &word[..1].to_ascii_uppercase() + &word[1..])
         .replace("CompressionBc", "CompressionBC")
+        .replace("Etc2", "ETC2")
+        .replace("AstcLdr", "ASTC_LDR")
 }
 
 impl Features {
@@ -215,8 +221,23 @@ impl Features {
         self.v12.storage_buffer8_bit_access == vk::TRUE
     }
 
-    pub(crate) fn compressed_images(&self) -> bool {
-        self.v10.texture_compression_bc == vk::TRUE
+    /// Whether the feature is on that a compressed format needs. Any other passes.
+    pub(crate) fn allows_format(&self, format: vk::Format) -> bool {
+        use vk::Format as F;
+        let families = [
+            (F::BC1_RGB_UNORM_BLOCK..=F::BC7_SRGB_BLOCK, self.v10.texture_compression_bc),
+            (F::ETC2_R8G8B8_UNORM_BLOCK..=F::EAC_R11G11_SNORM_BLOCK, self.v10.texture_compression_etc2),
+            (F::ASTC_4X4_UNORM_BLOCK..=F::ASTC_12X12_SRGB_BLOCK, self.v10.texture_compression_astc_ldr),
+        ];
+        families.iter().all(|(formats, is_on)| *is_on == vk::TRUE || !formats.contains(&format))
+    }
+
+    pub(crate) fn stores_without_format(&self) -> bool {
+        self.v10.shader_storage_image_write_without_format == vk::TRUE
+    }
+
+    pub(crate) fn draw_indirect_count(&self) -> bool {
+        self.v12.draw_indirect_count == vk::TRUE
     }
 
     pub(crate) fn multi_draw_indirect(&self) -> bool {
@@ -256,6 +277,7 @@ impl Features {
             Subset::MultisampleArrays => (has.multisample_array_image, "multisampleArrayImage"),
             Subset::PointPolygons => (has.point_polygons, "pointPolygons"),
             Subset::SeparateStencil => (has.separate_stencil_mask_ref, "separateStencilMaskRef"),
+            Subset::SliceViews => (has.image_view2_d_on3_d_image, "imageView2DOn3DImage"),
         };
         (self.is_subset && is_on == vk::FALSE).then_some(name)
     }
@@ -266,7 +288,7 @@ impl Features {
         draws: bool,
         AdapterInfo { features, limits, .. }: &mut AdapterInfo,
     ) {
-        let (Self { v10, v12, v13, .. }, on) = (self, |feature: vk::Bool32| feature == vk::TRUE);
+        let (Self { v10, v11, v12, v13, .. }, on) = (self, |feature: vk::Bool32| feature == vk::TRUE);
         (features.textures, features.tiled_images, features.indirect_dispatch) = (true, true, true);
         features.image_arrays =
             on(v10.shader_sampled_image_array_dynamic_indexing
@@ -274,12 +296,33 @@ impl Features {
         features.nonuniform_image_arrays = features.image_arrays
             && on(v12.shader_sampled_image_array_non_uniform_indexing
                 & v12.shader_storage_image_array_non_uniform_indexing);
+        features.image_tables = features.nonuniform_image_arrays
+            && on(v12.runtime_descriptor_array & v12.descriptor_binding_variable_descriptor_count);
+        if !features.image_tables {
+            limits.max_table_slots = 0;
+        }
         features.cube_arrays = on(v10.image_cube_array);
         // Only robust access bounds the vertices that indices name.
         features.rendering = draws && on(v13.dynamic_rendering & v10.robust_buffer_access);
         features.indirect_first_instance = features.rendering && on(v10.draw_indirect_first_instance);
         features.polygon_modes = features.rendering && on(v10.fill_mode_non_solid);
         features.independent_blend = features.rendering && on(v10.independent_blend);
+        [
+            features.depth_clamp,
+            features.clip_distances,
+            features.draw_index,
+            features.primitive_index,
+            features.dual_source_blending,
+            features.precise_occlusion,
+        ] = [
+            v10.depth_clamp,
+            v10.shader_clip_distance,
+            v11.shader_draw_parameters & v10.multi_draw_indirect,
+            v10.geometry_shader,
+            v10.dual_src_blend,
+            v10.occlusion_query_precise,
+        ]
+        .map(|feature| features.rendering && on(feature));
         if !on(v10.sampler_anisotropy) {
             limits.max_anisotropy = 1;
         }
@@ -302,7 +345,7 @@ mod tests {
         features.switches().for_each(|(_, on)| *on = vk::TRUE);
         let kept = ["shaderFloat64", "storageBuffer16BitAccess", REQUIRED, "maintenance4"];
         features.keep_only(
-            &[&kept[..], &["geometryShader"]].concat().into_iter().map(String::from).collect::<Vec<_>>(),
+            &[&kept[..], &["tessellationShader"]].concat().into_iter().map(String::from).collect::<Vec<_>>(),
         );
         assert_eq!(features.names().collect::<Vec<_>>(), kept);
         assert!(features.timeline_semaphores() && !features.buffer_addresses());

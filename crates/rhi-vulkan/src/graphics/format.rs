@@ -70,6 +70,47 @@ pub(crate) fn raw_format(format: Format) -> vk::Format {
         Format::Depth32Float => vk::Format::D32_SFLOAT,
         Format::Depth24UnormStencil8 => vk::Format::D24_UNORM_S8_UINT,
         Format::Depth32FloatStencil8 => vk::Format::D32_SFLOAT_S8_UINT,
+        Format::Stencil8 => vk::Format::S8_UINT,
+        Format::Rgb10a2Uint => vk::Format::A2B10G10R10_UINT_PACK32,
+        Format::Rgb9e5Float => vk::Format::E5B9G9R9_UFLOAT_PACK32,
+        Format::Etc2Rgb8Unorm => vk::Format::ETC2_R8G8B8_UNORM_BLOCK,
+        Format::Etc2Rgb8Srgb => vk::Format::ETC2_R8G8B8_SRGB_BLOCK,
+        Format::Etc2Rgb8a1Unorm => vk::Format::ETC2_R8G8B8A1_UNORM_BLOCK,
+        Format::Etc2Rgb8a1Srgb => vk::Format::ETC2_R8G8B8A1_SRGB_BLOCK,
+        Format::Etc2Rgba8Unorm => vk::Format::ETC2_R8G8B8A8_UNORM_BLOCK,
+        Format::Etc2Rgba8Srgb => vk::Format::ETC2_R8G8B8A8_SRGB_BLOCK,
+        Format::EacR11Unorm => vk::Format::EAC_R11_UNORM_BLOCK,
+        Format::EacR11Snorm => vk::Format::EAC_R11_SNORM_BLOCK,
+        Format::EacRg11Unorm => vk::Format::EAC_R11G11_UNORM_BLOCK,
+        Format::EacRg11Snorm => vk::Format::EAC_R11G11_SNORM_BLOCK,
+        Format::Astc4x4Unorm => vk::Format::ASTC_4X4_UNORM_BLOCK,
+        Format::Astc4x4Srgb => vk::Format::ASTC_4X4_SRGB_BLOCK,
+        Format::Astc5x4Unorm => vk::Format::ASTC_5X4_UNORM_BLOCK,
+        Format::Astc5x4Srgb => vk::Format::ASTC_5X4_SRGB_BLOCK,
+        Format::Astc5x5Unorm => vk::Format::ASTC_5X5_UNORM_BLOCK,
+        Format::Astc5x5Srgb => vk::Format::ASTC_5X5_SRGB_BLOCK,
+        Format::Astc6x5Unorm => vk::Format::ASTC_6X5_UNORM_BLOCK,
+        Format::Astc6x5Srgb => vk::Format::ASTC_6X5_SRGB_BLOCK,
+        Format::Astc6x6Unorm => vk::Format::ASTC_6X6_UNORM_BLOCK,
+        Format::Astc6x6Srgb => vk::Format::ASTC_6X6_SRGB_BLOCK,
+        Format::Astc8x5Unorm => vk::Format::ASTC_8X5_UNORM_BLOCK,
+        Format::Astc8x5Srgb => vk::Format::ASTC_8X5_SRGB_BLOCK,
+        Format::Astc8x6Unorm => vk::Format::ASTC_8X6_UNORM_BLOCK,
+        Format::Astc8x6Srgb => vk::Format::ASTC_8X6_SRGB_BLOCK,
+        Format::Astc8x8Unorm => vk::Format::ASTC_8X8_UNORM_BLOCK,
+        Format::Astc8x8Srgb => vk::Format::ASTC_8X8_SRGB_BLOCK,
+        Format::Astc10x5Unorm => vk::Format::ASTC_10X5_UNORM_BLOCK,
+        Format::Astc10x5Srgb => vk::Format::ASTC_10X5_SRGB_BLOCK,
+        Format::Astc10x6Unorm => vk::Format::ASTC_10X6_UNORM_BLOCK,
+        Format::Astc10x6Srgb => vk::Format::ASTC_10X6_SRGB_BLOCK,
+        Format::Astc10x8Unorm => vk::Format::ASTC_10X8_UNORM_BLOCK,
+        Format::Astc10x8Srgb => vk::Format::ASTC_10X8_SRGB_BLOCK,
+        Format::Astc10x10Unorm => vk::Format::ASTC_10X10_UNORM_BLOCK,
+        Format::Astc10x10Srgb => vk::Format::ASTC_10X10_SRGB_BLOCK,
+        Format::Astc12x10Unorm => vk::Format::ASTC_12X10_UNORM_BLOCK,
+        Format::Astc12x10Srgb => vk::Format::ASTC_12X10_SRGB_BLOCK,
+        Format::Astc12x12Unorm => vk::Format::ASTC_12X12_UNORM_BLOCK,
+        Format::Astc12x12Srgb => vk::Format::ASTC_12X12_SRGB_BLOCK,
         _ => vk::Format::UNDEFINED,
     }
 }
@@ -100,8 +141,8 @@ pub(crate) fn support(adapter: &Adapter, format: Format) -> FormatSupport {
     let (raw, renders, mut support) =
         (raw_format(format), adapter.info.features.rendering, FormatSupport::default());
     // Only a queue that draws can copy or clear depth.
-    let is_off = (format.is_compressed() && !adapter.features.compressed_images())
-        || (format.is_depth() && !adapter.families.general.draws);
+    let is_off =
+        !adapter.features.allows_format(raw) || (format.is_depth() && !adapter.families.general.draws);
     if is_off || raw == vk::Format::UNDEFINED {
         return support;
     }
@@ -113,7 +154,8 @@ pub(crate) fn support(adapter: &Adapter, format: Format) -> FormatSupport {
     (support.sampled, support.filter, support.storage, support.target, support.blend, support.blit) = (
         has(Has::SAMPLED_IMAGE),
         has(Has::SAMPLED_IMAGE_FILTER_LINEAR),
-        has(Has::STORAGE_IMAGE),
+        // SPIR-V has no name for BGRA, so code stores to it with no format.
+        has(Has::STORAGE_IMAGE) && (format != Format::Bgra8Unorm || adapter.features.stores_without_format()),
         renders && (has(Has::COLOR_ATTACHMENT) || has(Has::DEPTH_STENCIL_ATTACHMENT)),
         // Honeykrisp claims it for integers too, which Vulkan never blends.
         renders && has(Has::COLOR_ATTACHMENT_BLEND) && format.scalar() == Scalar::Float,

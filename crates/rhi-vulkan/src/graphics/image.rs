@@ -1,9 +1,9 @@
 //! A `VkImage`, and its views.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use ash::vk;
+use ash::vk::{self, ImageLayout as Layout};
 use parking_lot::Mutex;
 use rhi_core::backend::{HostView, NativeAllocation, Subresources};
 use rhi_core::{HandleKind, HandleKinds, ImageInfo, ImageKind, Result, ensure, error};
@@ -13,11 +13,10 @@ use crate::adapter::Adapter;
 use crate::error::Outcome;
 use crate::features::Subset;
 use crate::memory::{Allocator, Placement};
+use crate::present::RawSwapchain;
+use crate::queue::Families;
 use crate::raw::{Owned, RawDevice};
-
-/// The layout of every image, always. Streams can then read one side by side, and a list can be submitted again
-/// whatever has run since.
-pub(crate) const LAYOUT: vk::ImageLayout = vk::ImageLayout::GENERAL;
+use crate::stream::Point;
 
 /// A view's type, aspects and subresources.
 type ViewKey = (vk::ImageViewType, vk::ImageAspectFlags, Subresources);
@@ -36,6 +35,14 @@ pub(crate) struct Image {
     pub(crate) exported: Option<Placement>,
     /// It is the application's.
     pub(crate) is_wrapped: bool,
+    /// The swapchain that it is a frame of.
+    pub(crate) swapchain: Option<Arc<RawSwapchain>>,
+    /// The compute family may use it too.
+    pub(crate) is_concurrent: bool,
+    /// The layout that suits its reads best.
+    optimal: Layout,
+    /// The end of the submission that has given it its first layout. `None` if another owner has done that.
+    pub(crate) first_use: OnceLock<Option<Point>>,
     pub(crate) device: Arc<RawDevice>,
 }
 
@@ -47,6 +54,8 @@ pub(crate) fn create_info(adapter: &Adapter, info: &ImageInfo) -> Result<vk::Ima
         samples > 1 && layers > 1,
         "make an image for each layer",
     )?;
+    let has_slice_views = kind == ImageKind::D3 && info.target;
+    adapter.check_subset(Subset::SliceViews, has_slice_views, "draw to a 2D image, and copy that")?;
     let mut create = vk::ImageCreateInfo::default()
         .image_type(
             [vk::ImageType::TYPE_1D, vk::ImageType::TYPE_2D, vk::ImageType::TYPE_3D]
@@ -60,6 +69,19 @@ pub(crate) fn create_info(adapter: &Adapter, info: &ImageInfo) -> Result<vk::Ima
         .usage(base_usage(&support(adapter, format)));
     if kind == ImageKind::Cube {
         create.flags |= vk::ImageCreateFlags::CUBE_COMPATIBLE;
+    }
+    if has_slice_views {
+        create.flags |= vk::ImageCreateFlags::TYPE_2D_ARRAY_COMPATIBLE;
+    }
+    if info.srgb_views {
+        create.flags |= vk::ImageCreateFlags::MUTABLE_FORMAT;
+    }
+    if info.srgb_views && info.storage && format.is_srgb() {
+        create.flags |= vk::ImageCreateFlags::EXTENDED_USAGE;
+    }
+    // With the workaround `separate-resolves`, a copy reads the samples.
+    if info.transient && !adapter.quirks.separate_resolves {
+        create.usage = vk::ImageUsageFlags::TRANSIENT_ATTACHMENT;
     }
     if info.target {
         create.usage |= target_usage(format);
@@ -89,6 +111,21 @@ pub(crate) fn create_info(adapter: &Adapter, info: &ImageInfo) -> Result<vk::Ima
     Ok(create)
 }
 
+/// The formats that an image with sRGB views is seen in. Given this list, a driver can still compress it.
+pub(crate) fn view_formats(info: &ImageInfo) -> [vk::Format; 2] {
+    [info.format.linear(), info.format.srgb().unwrap_or(info.format)].map(raw_format)
+}
+
+fn optimal_layout(adapter: &Adapter, info: &ImageInfo) -> Layout {
+    match (info.transient, info.format.is_depth() && info.target) {
+        (true, true) => Layout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
+        (true, false) => Layout::COLOR_ATTACHMENT_OPTIMAL,
+        (false, true) => Layout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+        _ if support(adapter, info.format).sampled => Layout::SHADER_READ_ONLY_OPTIMAL,
+        _ => Layout::TRANSFER_SRC_OPTIMAL,
+    }
+}
+
 pub(crate) fn is_within(image: &vk::ImageCreateInfo<'_>, most: &vk::ImageFormatProperties) -> bool {
     image.extent.width <= most.max_extent.width
         && image.extent.height <= most.max_extent.height
@@ -100,13 +137,25 @@ pub(crate) fn is_within(image: &vk::ImageCreateInfo<'_>, most: &vk::ImageFormatP
 
 impl Image {
     pub(super) fn new(device: &Arc<RawDevice>, allocator: &Allocator, info: &ImageInfo) -> Result<Self> {
-        let create = create_info(&device.adapter, info)?;
+        let (mut create, formats) = (create_info(&device.adapter, info)?, view_formats(info));
+        let mut formats = vk::ImageFormatListCreateInfo::default().view_formats(&formats);
+        if info.srgb_views {
+            create = create.push_next(&mut formats);
+        }
+        let Families { general, compute, .. } = device.adapter.families;
+        let families = compute.filter(|_| info.storage).map(|compute| [general.index, compute.index]);
+        if let Some(families) = &families {
+            create = create.sharing_mode(vk::SharingMode::CONCURRENT).queue_family_indices(families);
+        }
         // SAFETY: the driver has accepted the combination. The image is new, and core keeps it while work uses it.
         let image = unsafe { device.own(device.create_image(&create, None).of("vkCreateImage")?) };
         // SAFETY: the image has no memory yet, and is destroyed before that is freed.
         let memory = unsafe { allocator.bind_image(image.raw()) }?;
         // SAFETY: the image is bound, and was made to `info`.
-        Ok(unsafe { Self::owning(image, *info, Box::new(memory)) })
+        Ok(Self {
+            is_concurrent: families.is_some(),
+            ..unsafe { Self::owning(image, *info, Box::new(memory)) }
+        })
     }
 
     /// # Safety
@@ -138,8 +187,32 @@ impl Image {
             is_shared: false,
             exported: None,
             is_wrapped: false,
+            swapchain: None,
+            is_concurrent: false,
+            optimal: optimal_layout(&device.adapter, &info),
+            first_use: OnceLock::new(),
             device: device.clone(),
         }
+    }
+
+    /// Says that another owner has given it its layout.
+    pub(crate) fn set_used_elsewhere(&self) {
+        self.first_use.get_or_init(|| None);
+    }
+
+    /// Whether every command finds it in the layout `GENERAL`. Stores need that, and it is the contract with other owners.
+    pub(crate) fn is_general(&self) -> bool {
+        self.is_shared || self.is_wrapped || self.info.storage
+    }
+
+    /// The layout in which descriptors name it.
+    pub(crate) fn shader_layout(&self) -> Layout {
+        if self.is_general() { Layout::GENERAL } else { self.optimal }
+    }
+
+    /// Its layout between submissions. Any stream can so sample it, and a command buffer can run again whatever has run since.
+    pub(crate) fn rest_layout(&self) -> Layout {
+        if self.swapchain.is_some() { Layout::PRESENT_SRC_KHR } else { self.shader_layout() }
     }
 
     /// Every aspect of every mip and layer.
@@ -164,10 +237,13 @@ impl Image {
     /// A view for a pass to draw to, with all aspects.
     ///
     /// # Safety
-    /// The image is a target, and `part` is one of its mips and layers.
-    pub(crate) unsafe fn target(&self, part: &Subresources) -> Result<vk::ImageView> {
-        // SAFETY: a target is 2D.
-        unsafe { self.view_of((vk::ImageViewType::TYPE_2D, self.whole().aspect_mask, part.clone())) }
+    /// The image is a target, and `part` is one of its mips and layers. If it is 3D, that mip has the `slice`.
+    pub(crate) unsafe fn target(&self, part: &Subresources, slice: Option<u32>) -> Result<vk::ImageView> {
+        let mut part = part.clone();
+        // A 2D view of a 3D image counts slices as layers.
+        part.layers = slice.map_or(part.layers, |z| z..z + 1);
+        // SAFETY: a target is 2D, or was made for such views.
+        unsafe { self.view_of((vk::ImageViewType::TYPE_2D, self.whole().aspect_mask, part)) }
     }
 
     /// # Safety
@@ -183,11 +259,17 @@ impl Image {
         if let Some(view) = views.get(&key) {
             return Ok(view.raw());
         }
-        let info = vk::ImageViewCreateInfo::default()
+        let mut info = vk::ImageViewCreateInfo::default()
             .image(self.raw)
             .view_type(key.0)
-            .format(raw_format(self.info.format))
+            .format(raw_format(key.2.format))
             .subresource_range(Self::range(&key.2).aspect_mask(key.1));
+        let mut usage = vk::ImageViewUsageCreateInfo::default();
+        if self.info.storage && self.info.srgb_views && key.2.format.is_srgb() {
+            usage.usage =
+                create_info(&self.device.adapter, &self.info)?.usage & !vk::ImageUsageFlags::STORAGE;
+            info = info.push_next(&mut usage);
+        }
         // SAFETY: the callers vouch for the view. It is new, and goes with the image, which work keeps alive.
         let view =
             unsafe { self.device.own(self.device.create_image_view(&info, None).of("vkCreateImageView")?) };

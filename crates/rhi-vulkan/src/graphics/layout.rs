@@ -5,7 +5,9 @@ use std::sync::Arc;
 use ash::vk;
 use rhi_core::{ResourceKind, ResourceLayout, Result, ensure};
 
+use super::RASTER_STAGES;
 use super::set::SetLayout;
+use crate::adapter::Adapter;
 use crate::error::Outcome;
 use crate::patch::Patches;
 use crate::raw::{Owned, RawDevice};
@@ -26,7 +28,7 @@ impl Layout {
         stages: vk::ShaderStageFlags,
         patches: Option<&Patches>,
     ) -> Result<Self> {
-        check_counts(&device.adapter.properties.limits, resources)?;
+        check_counts(&device.adapter, resources)?;
         let set =
             |number: u32| SetLayout::new(device, resources.iter().filter(|it| it.location.set == number));
         let count = resources.last().map_or(0, |last| last.location.set + 1);
@@ -55,8 +57,10 @@ pub(crate) fn pipeline_layout(
     Ok(unsafe { device.own(device.create_pipeline_layout(&info, None).of("vkCreatePipelineLayout")?) })
 }
 
-pub(crate) fn descriptor_type(kind: &ResourceKind) -> vk::DescriptorType {
-    match kind {
+pub(crate) fn descriptor_type(resource: &ResourceLayout) -> vk::DescriptorType {
+    match resource.kind {
+        ResourceKind::Uniform(_) if resource.is_dynamic => vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC,
+        ResourceKind::Storage(_) if resource.is_dynamic => vk::DescriptorType::STORAGE_BUFFER_DYNAMIC,
         ResourceKind::Uniform(_) => vk::DescriptorType::UNIFORM_BUFFER,
         ResourceKind::Storage(_) => vk::DescriptorType::STORAGE_BUFFER,
         ResourceKind::Image(_) => vk::DescriptorType::SAMPLED_IMAGE,
@@ -66,21 +70,42 @@ pub(crate) fn descriptor_type(kind: &ResourceKind) -> vk::DescriptorType {
     }
 }
 
+/// The Vulkan bindings of `resource`. A table counts as large as one can be, and if it is checked, its length comes first.
+pub(super) fn bindings(
+    adapter: &Adapter,
+    resource: &ResourceLayout,
+) -> impl Iterator<Item = vk::DescriptorSetLayoutBinding<'static>> + use<> {
+    let one = vk::DescriptorSetLayoutBinding::default()
+        .descriptor_count(1)
+        .stage_flags(RASTER_STAGES | vk::ShaderStageFlags::COMPUTE);
+    let length = one.binding(resource.location.binding).descriptor_type(vk::DescriptorType::UNIFORM_BUFFER);
+    let count = if resource.is_table() { adapter.info.limits.max_table_slots + 1 } else { resource.count };
+    let own =
+        one.binding(own_binding(resource)).descriptor_type(descriptor_type(resource)).descriptor_count(count);
+    resource.is_checked_table.then_some(length).into_iter().chain([own])
+}
+
+pub(super) fn own_binding(resource: &ResourceLayout) -> u32 {
+    resource.location.binding + u32::from(resource.is_checked_table)
+}
+
 /// Every stage sees every binding, so each limit of a stage counts them all.
-fn check_counts(limits: &vk::PhysicalDeviceLimits, resources: &[ResourceLayout]) -> Result<()> {
+fn check_counts(adapter: &Adapter, resources: &[ResourceLayout]) -> Result<()> {
     use vk::DescriptorType as Type;
-    let (both, buffers) = (Type::COMBINED_IMAGE_SAMPLER, [Type::UNIFORM_BUFFER, Type::STORAGE_BUFFER]);
-    let all = [buffers[0], buffers[1], both, Type::SAMPLED_IMAGE, Type::STORAGE_IMAGE];
+    let (limits, both) = (&adapter.properties.limits, Type::COMBINED_IMAGE_SAMPLER);
+    let uniforms = [Type::UNIFORM_BUFFER, Type::UNIFORM_BUFFER_DYNAMIC];
+    let storages = [Type::STORAGE_BUFFER, Type::STORAGE_BUFFER_DYNAMIC];
+    let all = [&uniforms[..], &storages, &[both, Type::SAMPLED_IMAGE, Type::STORAGE_IMAGE]].concat();
     let per_stage = limits.max_per_stage_resources.saturating_sub(limits.max_color_attachments);
     for (noun, types, max) in [
         (
             "uniform buffers",
-            &buffers[..1],
+            &uniforms[..],
             limits.max_per_stage_descriptor_uniform_buffers.min(limits.max_descriptor_set_uniform_buffers),
         ),
         (
             "storage buffers",
-            &buffers[1..],
+            &storages,
             limits.max_per_stage_descriptor_storage_buffers.min(limits.max_descriptor_set_storage_buffers),
         ),
         (
@@ -98,10 +123,23 @@ fn check_counts(limits: &vk::PhysicalDeviceLimits, resources: &[ResourceLayout])
             &[Type::SAMPLER, both],
             limits.max_per_stage_descriptor_samplers.min(limits.max_descriptor_set_samplers),
         ),
+        (
+            "uniform buffers with dynamic offsets",
+            &uniforms[1..],
+            limits.max_descriptor_set_uniform_buffers_dynamic,
+        ),
+        (
+            "storage buffers with dynamic offsets",
+            &storages[1..],
+            limits.max_descriptor_set_storage_buffers_dynamic,
+        ),
         ("buffers and images", &all, per_stage),
     ] {
-        let counted = resources.iter().filter(|resource| types.contains(&descriptor_type(&resource.kind)));
-        let count: u64 = counted.map(|resource| u64::from(resource.count)).sum();
+        let counted = resources
+            .iter()
+            .flat_map(|it| bindings(adapter, it))
+            .filter(|it| types.contains(&it.descriptor_type));
+        let count: u64 = counted.map(|binding| u64::from(binding.descriptor_count)).sum();
         ensure!(count <= max.into(), InvalidUsage, "{count} {noun} exceed the device's limit ({max})");
     }
     Ok(())

@@ -6,6 +6,8 @@ mod layout;
 mod pipeline;
 mod sampler;
 mod set;
+mod set_budget;
+mod table;
 
 use ash::ext;
 use rhi_core::backend::{
@@ -15,12 +17,13 @@ use rhi_core::backend::{
 use rhi_core::{Format, FormatSupport, ImageInfo, Result};
 
 pub(crate) use self::format::{raw_aspect, raw_format};
-pub(crate) use self::image::{Image, LAYOUT, create_info, is_within};
+pub(crate) use self::image::{Image, create_info, is_within, view_formats};
 pub(crate) use self::layout::{Layout, descriptor_type, pipeline_layout};
 pub(crate) use self::pipeline::{Pipeline, RASTER_STAGES};
 use self::sampler::Sampler;
 pub(crate) use self::sampler::raw_filter;
 pub(crate) use self::set::check_needs_no_draw;
+pub(crate) use self::set_budget::CountedSets;
 use crate::device::Device;
 use crate::memory::Allocation;
 use crate::present::Surface;
@@ -52,7 +55,7 @@ unsafe impl Graphics for Device {
         window: SurfaceWindow,
     ) -> Result<(Box<dyn NativeSurface>, SurfaceSupport)> {
         // SAFETY: the caller vouches for the window, and the feature stands for the extension.
-        let (surface, support) = unsafe { Surface::new(&self.raw, window) }?;
+        let (surface, support) = unsafe { Surface::new(&self.timelines, window) }?;
         Ok((Box::new(surface), support))
     }
 

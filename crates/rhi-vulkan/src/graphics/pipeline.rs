@@ -102,7 +102,9 @@ impl Pipeline {
         let depth_format = state.depth.map(|depth| depth.format);
         let mut targets = vk::PipelineRenderingCreateInfo::default()
             .color_attachment_formats(&colors)
-            .depth_attachment_format(depth_format.map(raw_format).unwrap_or_default())
+            .depth_attachment_format(
+                depth_format.filter(|it| it.has_depth()).map(raw_format).unwrap_or_default(),
+            )
             .stencil_attachment_format(
                 depth_format.filter(|it| it.has_stencil()).map(raw_format).unwrap_or_default(),
             );
@@ -201,6 +203,7 @@ fn rasterization(state: &RasterState) -> vk::PipelineRasterizationStateCreateInf
             Winding::Clockwise => vk::FrontFace::CLOCKWISE,
             Winding::CounterClockwise => vk::FrontFace::COUNTER_CLOCKWISE,
         })
+        .depth_clamp_enable(state.clamp_depth)
         .depth_bias_enable(bias != Default::default())
         .depth_bias_constant_factor(bias.constant)
         .depth_bias_slope_factor(bias.slope)
@@ -217,10 +220,11 @@ fn depth_stencil(depth: DepthState) -> vk::PipelineDepthStencilStateCreateInfo<'
         write_mask: side.write_mask.into(),
         reference: 0,
     };
+    let writes = depth.write && depth.format.has_depth();
     let [front, back] = depth.stencil.map(|sides| sides.map(side)).unwrap_or_default();
     vk::PipelineDepthStencilStateCreateInfo::default()
-        .depth_test_enable(depth.write || depth.compare != CompareOp::Always)
-        .depth_write_enable(depth.write)
+        .depth_test_enable(writes || depth.compare != CompareOp::Always)
+        .depth_write_enable(writes)
         .depth_compare_op(raw_compare(depth.compare))
         .stencil_test_enable(depth.stencil.is_some())
         .front(front)
@@ -266,6 +270,10 @@ fn factor(factor: BlendFactor) -> vk::BlendFactor {
         BlendFactor::Constant => vk::BlendFactor::CONSTANT_COLOR,
         BlendFactor::OneMinusConstant => vk::BlendFactor::ONE_MINUS_CONSTANT_COLOR,
         BlendFactor::SrcAlphaSaturated => vk::BlendFactor::SRC_ALPHA_SATURATE,
+        BlendFactor::Src1 => vk::BlendFactor::SRC1_COLOR,
+        BlendFactor::OneMinusSrc1 => vk::BlendFactor::ONE_MINUS_SRC1_COLOR,
+        BlendFactor::Src1Alpha => vk::BlendFactor::SRC1_ALPHA,
+        BlendFactor::OneMinusSrc1Alpha => vk::BlendFactor::ONE_MINUS_SRC1_ALPHA,
         _ => vk::BlendFactor::ZERO,
     }
 }

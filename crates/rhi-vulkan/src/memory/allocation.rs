@@ -108,6 +108,11 @@ impl Allocation {
         self.buffer.owned.as_ref().is_some_and(|(_, params)| !params.external.is_empty())
     }
 
+    /// Whether only this device has it, and has made it for all of its queue families.
+    pub(crate) fn is_private(&self) -> bool {
+        self.buffer.owned.is_some() && self.shared_as().is_empty()
+    }
+
     /// Another `VkBuffer` of only the first `len` bytes, which are not none. `None` if there are no more than those,
     /// or if the memory is the application's or dedicated.
     ///

@@ -64,10 +64,11 @@ impl UnboundBuffer {
         let adapter = &device.adapter;
         let mut info = vk::BufferCreateInfo::default().size(size).usage(usage(&adapter.features));
         // Concurrent sharing costs a buffer nothing, and spares a hand-over at each change of family.
-        let families =
-            adapter.families.transfer.map(|transfer| [adapter.families.general.index, transfer.index]);
-        if let Some(families) = &families {
-            info = info.sharing_mode(vk::SharingMode::CONCURRENT).queue_family_indices(families);
+        let mut families = [0; 3];
+        let count =
+            adapter.families.iter().zip(&mut families).map(|(family, index)| *index = family.index).count();
+        if count > 1 {
+            info = info.sharing_mode(vk::SharingMode::CONCURRENT).queue_family_indices(&families[..count]);
         }
         let mut external_info = vk::ExternalMemoryBufferCreateInfo::default().handle_types(external);
         if !external.is_empty() {

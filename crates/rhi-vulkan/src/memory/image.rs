@@ -30,14 +30,13 @@ impl Allocator {
         );
         let is_dedicated = dedicated.requires_dedicated_allocation == vk::TRUE
             || (needs.size >= FIRST_BLOCK && dedicated.prefers_dedicated_allocation == vk::TRUE);
-        let scheme = if is_dedicated {
-            AllocationScheme::DedicatedImage(image)
-        } else {
-            AllocationScheme::GpuAllocatorManaged
-        };
 
         let mut outcome = Err(error!(Unsupported, "no memory type can hold the image"));
         for memory_type in self.types.ranked_for_images(needs.memory_type_bits) {
+            let scheme = match is_dedicated || memory_type.lazy {
+                true => AllocationScheme::DedicatedImage(image),
+                false => AllocationScheme::GpuAllocatorManaged,
+            };
             outcome = self.image_pools[memory_type.index as usize].take(
                 memory_type,
                 needs.size,

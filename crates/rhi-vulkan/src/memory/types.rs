@@ -14,6 +14,8 @@ pub(crate) struct MemoryType {
     pub(crate) cached: bool,
     /// It lies in the small part of a card's memory that the host sees when the BAR is not resized.
     small_bar: bool,
+    /// It is for transient images, and the driver commits it only if a pass needs that.
+    pub(crate) lazy: bool,
     heap_size: u64,
 }
 
@@ -47,18 +49,28 @@ impl MemoryTypes {
         let local_heaps = heaps.iter().enumerate().filter(|(_, heap)| is_local(heap));
         let own_heap = local_heaps.map(|(index, heap)| (index, heap.size)).max_by_key(|&(_, size)| size);
         let own_heap = own_heap.unwrap_or_default();
-        // The rest need features that are off: protected, lazily allocated and device-coherent memory.
+        // The rest need features that are off: protected and device-coherent memory.
         let ordinary = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
         let types = (0..)
             .zip(properties.memory_types_as_slice())
-            .filter(|(_, offered)| ordinary.contains(offered.property_flags))
+            .filter(|(_, offered)| (ordinary | Flags::LAZILY_ALLOCATED).contains(offered.property_flags))
             .map(|(index, offered)| {
                 let (heap, has) = (offered.heap_index as usize, |flag| offered.property_flags.contains(flag));
                 let (local, visible) = (has(Flags::DEVICE_LOCAL), has(Flags::HOST_VISIBLE));
                 let (coherent, cached) = (has(Flags::HOST_COHERENT), has(Flags::HOST_CACHED));
                 let heap_size = heaps[heap].size;
                 let small_bar = local && visible && heap_size < own_heap.1;
-                MemoryType { index, heap, local, visible, coherent, cached, small_bar, heap_size }
+                MemoryType {
+                    index,
+                    heap,
+                    local,
+                    visible,
+                    coherent,
+                    cached,
+                    small_bar,
+                    lazy: has(Flags::LAZILY_ALLOCATED),
+                    heap_size,
+                }
             })
             .collect();
         let unified = match kind {
@@ -109,13 +121,15 @@ impl MemoryTypes {
     pub(crate) fn ranked_for_images(&self, allowed: u32) -> Vec<MemoryType> {
         let mut ranked = self.ranked(Memory::Device, allowed);
         ranked.sort_by_key(|t| [!t.local, t.small_bar, t.visible]);
-        ranked
+        // Only a transient image allows a lazy type.
+        self.types.iter().copied().filter(|t| t.lazy && allowed >> t.index & 1 == 1).chain(ranked).collect()
     }
 
     /// The types in the mask `allowed` that can serve `memory`, best first.
     pub(crate) fn ranked(&self, memory: Memory, allowed: u32) -> Vec<MemoryType> {
         let unified = self.unified;
-        let mut ranked: Vec<_> = self.types.iter().copied().filter(|t| allowed >> t.index & 1 == 1).collect();
+        let mut ranked: Vec<_> =
+            self.types.iter().copied().filter(|t| !t.lazy && allowed >> t.index & 1 == 1).collect();
         // Each key lists a type's faults, the worst first.
         match memory {
             Memory::Device => {

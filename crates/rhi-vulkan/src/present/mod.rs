@@ -1,5 +1,6 @@
 //! Windows: a `VkSurfaceKHR`, and the swapchain that fits it now.
 
+mod queue;
 mod swapchain;
 
 use std::ffi::CStr;
@@ -9,16 +10,18 @@ use ash::{ext, khr, vk};
 use rhi_core::backend::{
     NativeFrame, NativeSurface, SurfaceConfig, SurfaceSupport, SurfaceWindow, driver_call,
 };
-use rhi_core::{Format, ImageInfo, PresentMode, Result, ensure, error};
+use rhi_core::{ColorSpace, Format, ImageInfo, PresentMode, Result, ensure, error};
 
-pub(crate) use self::swapchain::Present;
+pub(crate) use self::queue::PresentQueue;
+pub(crate) use self::swapchain::RawSwapchain;
 use self::swapchain::{Plan, Swapchain};
 use crate::error::Outcome;
 use crate::graphics::{create_info, raw_format};
 use crate::raw::RawDevice;
+use crate::stream::Timelines;
 
 /// What windows need of an instance.
-pub(crate) const INSTANCE_EXTENSIONS: [&CStr; 7] = [
+pub(crate) const INSTANCE_EXTENSIONS: [&CStr; 8] = [
     khr::surface::NAME,
     khr::android_surface::NAME,
     khr::wayland_surface::NAME,
@@ -26,6 +29,7 @@ pub(crate) const INSTANCE_EXTENSIONS: [&CStr; 7] = [
     khr::xcb_surface::NAME,
     khr::xlib_surface::NAME,
     ext::metal_surface::NAME,
+    ext::swapchain_colorspace::NAME,
 ];
 
 /// Those of [`INSTANCE_EXTENSIONS`] that a window of this process could need.
@@ -37,18 +41,25 @@ pub(crate) fn wanted_extensions(is_set: impl Fn(&str) -> bool) -> impl Iterator<
     INSTANCE_EXTENSIONS.into_iter().filter(move |&name| has_wayland || name != khr::wayland_surface::NAME)
 }
 
-const MODES: [(PresentMode, vk::PresentModeKHR); 2] = [
+const MODES: [(PresentMode, vk::PresentModeKHR); 3] = [
     (PresentMode::Latest, vk::PresentModeKHR::MAILBOX),
     (PresentMode::Immediate, vk::PresentModeKHR::IMMEDIATE),
+    (PresentMode::AdaptiveVsync, vk::PresentModeKHR::FIFO_RELAXED),
 ];
 
-const COLOR_SPACE: vk::ColorSpaceKHR = vk::ColorSpaceKHR::SRGB_NONLINEAR;
+/// All but the first need `VK_EXT_swapchain_colorspace`.
+const COLOR_SPACES: [(ColorSpace, vk::ColorSpaceKHR); 3] = [
+    (ColorSpace::Srgb, vk::ColorSpaceKHR::SRGB_NONLINEAR),
+    (ColorSpace::ExtendedLinearSrgb, vk::ColorSpaceKHR::EXTENDED_SRGB_LINEAR_EXT),
+    (ColorSpace::Hdr10, vk::ColorSpaceKHR::HDR10_ST2084_EXT),
+];
 
 /// A `VkSurfaceKHR`. Each of its swapchains holds it.
 struct RawSurface {
     raw: vk::SurfaceKHR,
     calls: khr::surface::Instance,
     device: Arc<RawDevice>,
+    timelines: Arc<Timelines>,
     _owner: Arc<dyn Send + Sync>,
 }
 
@@ -81,18 +92,19 @@ impl RawSurface {
             formats.of("vkGetPhysicalDeviceSurfaceFormatsKHR")?,
             modes.of("vkGetPhysicalDeviceSurfacePresentModesKHR")?,
         );
+        let has_hdr = adapter.instance.surfaces.contains(&ext::swapchain_colorspace::NAME);
         let ours = |offered: vk::SurfaceFormatKHR| {
-            Format::ALL.iter().copied().find(|&format| raw_format(format) == offered.format)
+            let (space, _) = COLOR_SPACES.into_iter().find(|(_, raw)| *raw == offered.color_space)?;
+            let format = Format::ALL.iter().copied().find(|&format| raw_format(format) == offered.format)?;
+            (has_hdr || space == ColorSpace::Srgb).then_some((space, format))
         };
-        let mut support = SurfaceSupport::default();
-        support.formats = formats
-            .into_iter()
-            .filter(|offered| offered.color_space == COLOR_SPACE)
-            .filter_map(ours)
-            .collect();
+        let (mut support, offered) = (SurfaceSupport::default(), self.capabilities()?);
+        support.formats = formats.into_iter().filter_map(ours).collect();
         support.present_modes =
             MODES.iter().filter(|(_, raw)| modes.contains(raw)).map(|(mode, _)| *mode).collect();
-        support.storage = self.capabilities()?.supported_usage_flags.contains(vk::ImageUsageFlags::STORAGE);
+        support.storage = offered.supported_usage_flags.contains(vk::ImageUsageFlags::STORAGE);
+        support.srgb_views = adapter.extensions.contains(&khr::swapchain_mutable_format::NAME);
+        support.transparent = composite_alpha(offered.supported_composite_alpha, true).is_some();
         Ok(support)
     }
 }
@@ -114,9 +126,10 @@ impl Surface {
     /// # Safety
     /// The device has `VK_KHR_swapchain`, and the window's handles are valid while its owner lives.
     pub(crate) unsafe fn new(
-        device: &Arc<RawDevice>,
+        timelines: &Arc<Timelines>,
         window: SurfaceWindow,
     ) -> Result<(Self, SurfaceSupport)> {
+        let device = &timelines.device;
         let (instance, SurfaceWindow { display, window, owner, .. }) = (&device.adapter.instance, window);
         let unknown = |_| error!(Unsupported, "Vulkan has no surfaces on {display:?}");
         for &name in ash_window::enumerate_required_extensions(display).map_err(unknown)? {
@@ -132,7 +145,13 @@ impl Surface {
         // SAFETY: the window system's extension is on, and the surface is destroyed before the owner is dropped.
         let raw = unsafe { ash_window::create_surface(&entry, instance, display, window, None) };
         let (raw, calls) = (raw.of("making a VkSurfaceKHR")?, khr::surface::Instance::new(&entry, instance));
-        let window = Arc::new(RawSurface { raw, calls, device: device.clone(), _owner: owner });
+        let window = Arc::new(RawSurface {
+            raw,
+            calls,
+            device: device.clone(),
+            timelines: timelines.clone(),
+            _owner: owner,
+        });
         let support = window.support()?;
         Ok((Self { swapchain: None, window }, support))
     }
@@ -152,7 +171,28 @@ impl Surface {
         let missing = usage & !offered.supported_usage_flags;
         ensure!(missing.is_empty(), Unsupported, "the window's images lack the usage {missing:?}");
         let mode = MODES.iter().find(|(mode, _)| *mode == config.present_mode);
-        Ok(Some(Plan { info, usage, mode: mode.map_or(vk::PresentModeKHR::FIFO, |(_, raw)| *raw), offered }))
+        let mode = mode.map_or(vk::PresentModeKHR::FIFO, |(_, raw)| *raw);
+        let color_space =
+            COLOR_SPACES.iter().find(|(space, _)| *space == config.color_space).unwrap_or(&COLOR_SPACES[0]).1;
+        let alpha = composite_alpha(offered.supported_composite_alpha, config.transparent);
+        let alpha = alpha.ok_or_else(|| error!(Unsupported, "the window can no longer be transparent"))?;
+        Ok(Some(Plan { info, usage, mode, color_space, alpha, offered }))
+    }
+}
+
+/// How the window system is to take the frames' alpha, or `None` if it cannot make the window `transparent`.
+fn composite_alpha(
+    offered: vk::CompositeAlphaFlagsKHR,
+    transparent: bool,
+) -> Option<vk::CompositeAlphaFlagsKHR> {
+    use vk::CompositeAlphaFlagsKHR as Alpha;
+    // The lowest bit, which is OPAQUE wherever that is on offer.
+    let first = Alpha::from_raw(offered.as_raw() & offered.as_raw().wrapping_neg());
+    match transparent {
+        false => Some(first),
+        true if offered.contains(Alpha::PRE_MULTIPLIED) => Some(Alpha::PRE_MULTIPLIED),
+        // Android offers only this, and takes the alpha as premultiplied.
+        true => Some(first).filter(|&only| only == Alpha::INHERIT),
     }
 }
 
@@ -218,6 +258,21 @@ mod tests {
             ..Default::default()
         };
         frame_size(&offered, wanted)
+    }
+
+    #[test]
+    fn a_window_is_transparent_only_where_its_alpha_is_taken_as_premultiplied() {
+        use vk::CompositeAlphaFlagsKHR as Alpha;
+        for (offered, opaque, transparent) in [
+            (Alpha::OPAQUE | Alpha::INHERIT, Alpha::OPAQUE, None),
+            (Alpha::OPAQUE | Alpha::PRE_MULTIPLIED, Alpha::OPAQUE, Some(Alpha::PRE_MULTIPLIED)),
+            (Alpha::INHERIT, Alpha::INHERIT, Some(Alpha::INHERIT)),
+        ] {
+            assert_eq!(
+                [false, true].map(|wanted| composite_alpha(offered, wanted)),
+                [Some(opaque), transparent]
+            );
+        }
     }
 
     #[test]

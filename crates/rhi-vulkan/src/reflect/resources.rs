@@ -60,20 +60,27 @@ fn buffer(module: &Module, variable: &Variable) -> Result<(ResourceKind, u32)> {
 
 /// An image or a sampler, or an array of such.
 fn handle(module: &Module, variable: &Variable) -> Result<(ResourceKind, u32)> {
-    let (element, length) = match module.ty(variable.pointee) {
-        Some(&Type::Array(element, length)) => (element, length),
+    let (element, count) = match module.ty(variable.pointee) {
+        Some(&Type::Array(element, length)) => {
+            (element, length.and_then(|length| u32::try_from(length).ok()).filter(|&count| count > 0))
+        }
+        Some(&Type::RuntimeArray(element)) => (element, Some(0)),
         _ => (variable.pointee, Some(1)),
     };
-    let count = length.and_then(|length| u32::try_from(length).ok()).filter(|&count| count > 0);
-    let count = count.ok_or_else(|| error!(Unsupported, "it is an array, and must have a fixed length"))?;
+    let count =
+        count.ok_or_else(|| error!(Unsupported, "it is an array whose length cannot be worked out"))?;
     let kind = match module.ty(element) {
         Some(Type::Sampler) => ResourceKind::Sampler { compares: None },
         Some(Type::Image(image)) if image.storage => {
             let (view, read_only) = (view(module, image)?, module.decorations(variable.id).non_writable);
             let declared = ImageFormat::from_u32(image.format).unwrap_or(ImageFormat::Unknown);
-            let format = types::format(declared).ok_or_else(|| {
-                error!(Unsupported, "a storage image must name a format that images have, not {declared:?}")
-            })?;
+            let format =
+                types::format(declared).filter(|format| format.scalar() == view.scalar).ok_or_else(|| {
+                    error!(
+                        Unsupported,
+                        "a storage image must name a format that images have, not {declared:?}"
+                    )
+                })?;
             ResourceKind::StorageImage {
                 view,
                 format,

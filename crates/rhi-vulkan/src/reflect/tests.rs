@@ -165,13 +165,18 @@ fn inputs_and_outputs_are_taken_apart_by_location() {
 }
 
 #[test]
+fn an_array_with_no_length_is_a_table_and_an_image_with_no_format_is_bgra() {
+    let [table, image] = [UNSIZED, FORMATLESS].map(|module| reflect(module).unwrap().0.resources.remove(1));
+    assert!(table.is_table() && !table.is_checked_table);
+    assert!(matches!(image.kind, ResourceKind::StorageImage { format: Format::Bgra8Unorm, .. }));
+}
+
+#[test]
 fn refusals_name_their_cause() {
     for (outcome, kind, cause) in [
         (kernel(&two_entry_points(4, 0), "main"), ErrorKind::InvalidUsage, r#"it has ["a", "b"]"#),
         (reflect(VERTEX), ErrorKind::InvalidUsage, "no compute entry point"),
-        (reflect(UNSIZED), ErrorKind::Unsupported, r#""many" (set 0, binding 1): it is an array, and must"#),
         (reflect(BUFFERS), ErrorKind::Unsupported, "array of buffers"),
-        (reflect(FORMATLESS), ErrorKind::Unsupported, "must name a format"),
         (reflect(b"#version 450"), ErrorKind::InvalidUsage, "not SPIR-V"),
     ] {
         let error = outcome.unwrap_err();

@@ -12,6 +12,7 @@ pub(super) enum Type {
     Vector(Id, u32),
     /// An array, or a matrix as its columns. There is no length if that is computed or left to run time.
     Array(Id, Option<u64>),
+    RuntimeArray(Id),
     Struct(Vec<Id>),
     Image(Image),
     SampledImage(Id),
@@ -40,7 +41,7 @@ impl Type {
             (Op::TypeVector, &[component, count]) => Self::Vector(component, count),
             (Op::TypeMatrix, &[column, count]) => Self::Array(column, Some(count.into())),
             (Op::TypeArray, &[element, length]) => Self::Array(element, constant(length)),
-            (Op::TypeRuntimeArray, &[element]) => Self::Array(element, None),
+            (Op::TypeRuntimeArray, &[element]) => Self::RuntimeArray(element),
             (Op::TypeStruct, members) => Self::Struct(members.to_vec()),
             (Op::TypeImage, &[texel, dim, depth, arrayed, multisampled, sampled, format, ..]) => {
                 let [depth, arrayed, multisampled] = [depth, arrayed, multisampled].map(|flag| flag == 1);
@@ -53,7 +54,8 @@ impl Type {
     }
 }
 
-/// The format that images must have for a storage image of this one, if there is such.
+/// The format that images must have for a storage image of this one, if there is such. BGRA is the one
+/// that SPIR-V cannot name.
 pub(super) fn format(declared: ImageFormat) -> Option<Format> {
     macro_rules! table {
         ($($spirv:ident = $ours:ident,)*) => {
@@ -74,6 +76,7 @@ pub(super) fn format(declared: ImageFormat) -> Option<Format> {
         R32ui = R32Uint, R32i = R32Sint, R32f = R32Float,
         Rg32ui = Rg32Uint, Rg32i = Rg32Sint, Rg32f = Rg32Float,
         Rgba32ui = Rgba32Uint, Rgba32i = Rgba32Sint, Rgba32f = Rgba32Float,
-        Rgb10A2 = Rgb10a2Unorm, R11fG11fB10f = Rg11b10Float,
+        Rgb10A2 = Rgb10a2Unorm, Rgb10a2ui = Rgb10a2Uint, R11fG11fB10f = Rg11b10Float,
+        Unknown = Bgra8Unorm,
     }
 }

@@ -18,6 +18,8 @@ const NESTING: usize = 16;
 pub(crate) struct Varyings {
     /// In ascending order of location.
     pub(crate) located: Vec<Varying>,
+    /// A fragment shader's second colour, for blending.
+    pub(crate) second_source: Option<Varying>,
     /// The 32-bit components of the built-in ones, which count against the same limits.
     pub(crate) built_in: u64,
     /// The code names `PointSize`.
@@ -29,7 +31,13 @@ pub(super) fn read(module: &Module, entry: &EntryPoint, class: StorageClass) -> 
     for variable in &module.variables {
         if variable.class == class && entry.interface.contains(&variable.id) {
             let (name, own) = (module.name(variable), module.decorations(variable.id));
-            let mut at = Cursor { variable: variable.id, name, location: None };
+            let mut at = Cursor {
+                variable: variable.id,
+                name,
+                location: None,
+                is_flat: own.flat,
+                is_second: own.second_source,
+            };
             reader.part(&mut at, variable.pointee, own, true, 0).map_err(|error| {
                 let side = if class == StorageClass::Input { "input" } else { "output" };
                 error.context(format_args!("the {side} %{} {name:?}", variable.id))
@@ -52,6 +60,8 @@ struct Cursor<'m> {
     name: &'m str,
     /// The one that the next part takes, unless it names its own.
     location: Option<u32>,
+    is_flat: bool,
+    is_second: bool,
 }
 
 impl Reader<'_> {
@@ -67,7 +77,6 @@ impl Reader<'_> {
         let module = self.module;
         self.parts += 1;
         ensure!(self.parts <= PARTS && depth <= NESTING, InvalidUsage, "it is larger than any device allows");
-        ensure!(!own.second_source, Unsupported, "it is for blending with two sources");
         if let Some(built_in) = own.built_in {
             let components = module.shape(ty)?.size.unwrap_or(0) / 4;
             self.rest.built_in = self.rest.built_in.saturating_add(components);
@@ -76,8 +85,8 @@ impl Reader<'_> {
         }
         at.location = own.location.or(at.location);
         match module.ty(ty) {
-            Some(Type::Number(..)) => self.vector(at, ty, own.component, 1),
-            Some(&Type::Vector(number, count)) => self.vector(at, number, own.component, count),
+            Some(Type::Number(..)) => self.vector(at, ty, own, 1),
+            Some(&Type::Vector(number, count)) => self.vector(at, number, own, count),
             Some(&Type::Array(element, Some(length))) => {
                 let each = Decorations { location: None, ..own };
                 (0..length).try_for_each(|_| self.part(at, element, each, is_used, depth + 1))
@@ -91,8 +100,10 @@ impl Reader<'_> {
         }
     }
 
-    /// `first` is in components of 32 bits. Vectors that share a location count as one.
-    fn vector(&mut self, at: &mut Cursor<'_>, number: Id, first: u32, count: u32) -> Result<()> {
+    /// Vectors that share a location count as one.
+    fn vector(&mut self, at: &mut Cursor<'_>, number: Id, own: Decorations, count: u32) -> Result<()> {
+        // In components of 32 bits.
+        let first = own.component;
         let (Some(&Type::Number(scalar, bits)), 0..4, 1..=4) = (self.module.ty(number), first, count) else {
             return Err(error!(InvalidUsage, "it is no number, or vector of up to four"));
         };
@@ -100,7 +111,12 @@ impl Reader<'_> {
         while left > 0 {
             let location = at.location.ok_or_else(|| error!(InvalidUsage, "it has no location"))?;
             let new = || Varying::new(location, at.name, scalar, 0);
-            let varying = self.located.entry(location).or_insert_with(new);
+            ensure!(!at.is_second || location == 0, Unsupported, "only location 0 has a second source");
+            let varying = match at.is_second {
+                true => self.rest.second_source.get_or_insert_with(new),
+                false => self.located.entry(location).or_insert_with(new),
+            };
+            varying.is_flat |= at.is_flat || own.flat;
             (varying.bits, varying.components) = (bits, varying.components.max(left.min(room)));
             (at.location, left) = (location.checked_add(1), left.saturating_sub(room));
         }

@@ -79,6 +79,9 @@ impl UnboundImage {
             Image::owning(self.image, self.info, Box::new(standalone))
         };
         (image.is_shared, image.exported) = (true, exports.then_some(placement));
+        if !exports {
+            image.set_used_elsewhere();
+        }
         Ok(image)
     }
 }

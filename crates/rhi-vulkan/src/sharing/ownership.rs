@@ -9,7 +9,7 @@ use rhi_core::{HandleKind, Result};
 
 use crate::adapter::Adapter;
 use crate::embed::Transition;
-use crate::graphics::{Image, LAYOUT};
+use crate::graphics::Image;
 use crate::memory::Allocation;
 use crate::queue::Family;
 use crate::raw::RawDevice;
@@ -47,9 +47,9 @@ impl Barriers {
     ) -> Result<()> {
         self.buffers.clear();
         self.images.clear();
-        // Buffers are concurrent where there are two families, and then name neither.
+        // Buffers are concurrent where there are several families, and then name none.
         let Adapter { families, features, extensions, .. } = &device.adapter;
-        let is_concurrent = families.transfer.is_some();
+        let is_concurrent = families.are_several();
         let ours = if is_concurrent { vk::QUEUE_FAMILY_IGNORED } else { family.index };
         // VUID-VkBufferMemoryBarrier-None-09050 and 09051.
         let can_be_foreign = extensions.contains(&ash::ext::queue_family_foreign::NAME)
@@ -80,10 +80,19 @@ impl Barriers {
         Ok(())
     }
 
+    /// The barrier that gives a new shared image to the others.
+    pub(crate) fn first_release(image: &Image, family: Family) -> Self {
+        let mut barriers = Self::default();
+        barriers.add_image(image, Transfer::ToOthers.sides(family.index, vk::QUEUE_FAMILY_EXTERNAL));
+        barriers
+    }
+
     fn add_image(&mut self, image: &Image, [src, dst]: [(u32, vk::AccessFlags); 2]) {
         if image.is_shared {
-            let barrier =
-                Transition::new(image, LAYOUT).outward().src_queue_family_index(src.0).src_access_mask(src.1);
+            let barrier = Transition::new(image, image.rest_layout())
+                .outward()
+                .src_queue_family_index(src.0)
+                .src_access_mask(src.1);
             self.images.push(barrier.dst_queue_family_index(dst.0).dst_access_mask(dst.1));
         }
     }

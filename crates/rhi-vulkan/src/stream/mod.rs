@@ -5,13 +5,14 @@ mod descriptors;
 mod host_allocator;
 mod parameters;
 mod recording;
+mod routing;
 mod semaphore;
 mod spares;
 mod timeline;
 mod timestamps;
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -23,11 +24,13 @@ use rhi_core::{Error, ErrorKind, Result};
 pub(crate) use self::parameters::{Cause, Parameter};
 pub(crate) use self::recording::Recording;
 use self::recording::ReplayKey;
+use self::routing::{Route, images, route};
 pub(crate) use self::semaphore::Semaphore;
 use self::spares::Spares;
-pub(crate) use self::timeline::{Timeline, Timelines};
+pub(crate) use self::timeline::{Point, Timeline, Timelines};
 use crate::embed::Native;
-use crate::encode::{Builtins, Scope, needs_copy_kernel};
+use crate::encode::{Builtins, Scope};
+use crate::present::PresentQueue;
 use crate::queue::Queue;
 use crate::raw::RawDevice;
 
@@ -37,9 +40,9 @@ pub(crate) struct Stream {
     reached: AtomicU64,
     pub(crate) queue: Arc<Queue>,
     /// If `queue` is a copy engine's, the queue that takes the submissions which need the copy kernel.
-    compute_queue: OnceLock<Arc<Queue>>,
-    /// The last submission went to `compute_queue`.
-    is_on_compute_queue: AtomicBool,
+    general_queue: OnceLock<Arc<Queue>>,
+    /// The main queue, once a submission has gone there.
+    main_queue: OnceLock<Arc<Queue>>,
     builtins: Arc<Builtins>,
     recordings: Mutex<Recordings>,
 }
@@ -54,6 +57,8 @@ struct Recordings {
     spares: Spares,
     /// That of the submitted work which no barrier has followed yet.
     since_barrier: Scope,
+    /// That of the last submission.
+    route: Route,
 }
 
 impl Recordings {
@@ -70,25 +75,31 @@ impl Recordings {
 
 impl Stream {
     pub(crate) fn new(timeline: Timeline, queue: Arc<Queue>, builtins: Arc<Builtins>) -> Self {
-        let (reached, compute_queue, is_on_compute_queue, recordings) = Default::default();
-        Self { timeline, reached, queue, compute_queue, is_on_compute_queue, builtins, recordings }
+        let (reached, general_queue, main_queue, recordings) = Default::default();
+        Self { timeline, reached, queue, general_queue, main_queue, builtins, recordings }
     }
 
     fn device(&self) -> &Arc<RawDevice> {
         self.timeline.device()
     }
 
+    fn queue_of(&self, route: Route) -> &Arc<Queue> {
+        let queues = &self.timeline.all().queues;
+        match route {
+            Route::Own => &self.queue,
+            Route::General => self.general_queue.get_or_init(|| queues.least_used(queues.main().family)),
+            Route::Main => self.main_queue.get_or_init(|| queues.main().clone()),
+        }
+    }
+
     /// # Safety
     /// As for [`NativeQueue::submit`].
     unsafe fn start(&self, submission: &Submission<'_>) -> Result<()> {
-        let needs_compute =
-            !self.queue.family.computes && needs_copy_kernel(&self.device().adapter, submission.program);
-        let queue = match needs_compute {
-            true => self.compute_queue.get_or_init(|| self.timeline.queues().least_used(false)),
-            false => &self.queue,
-        };
-        let changes_queue = needs_compute != self.is_on_compute_queue.load(Ordering::Relaxed);
+        let (program, all) = (&**submission.program, self.timeline.all());
+        let route = route(&self.device().adapter, self.queue.family, program);
+        let queue = self.queue_of(route);
         let mut recordings = self.recordings.lock();
+        let changes_queue = !Arc::ptr_eq(queue, self.queue_of(recordings.route));
         recordings.retire(self.reached.load(Ordering::Acquire));
         let unfinished = recordings.since_barrier.only_if(!changes_queue && !recordings.running.is_empty());
         let earlier = unfinished.only_if(submission.barrier);
@@ -106,37 +117,54 @@ impl Stream {
             recording.wait_for(self.timeline.point(submission.value - 1));
         }
         for &(stream, value) in submission.waits {
-            recording.wait_for(downcast::<Self>(stream)?.timeline.point(value));
+            match downcast::<PresentQueue>(stream) {
+                Ok(presents) => presents.point(value).into_iter().for_each(|point| recording.wait_for(point)),
+                Err(_) => recording.wait_for(downcast::<Self>(stream)?.timeline.point(value)),
+            }
         }
         for &(semaphore, value) in submission.semaphore_waits {
             recording.wait_for((downcast::<Semaphore>(semaphore)?.raw(), value));
         }
-        let mut signal = None;
         if let Some((semaphore, value)) = submission.semaphore_signal {
-            signal = Some((downcast::<Semaphore>(semaphore)?.raw(), value));
+            recording.signal((downcast::<Semaphore>(semaphore)?.raw(), value));
         }
-        let handover = Native::handover(submission.program);
+        let handover = Native::handover(program);
         match handover {
             Some(Native::Acquire(after, _)) => {
                 recording.wait_for((vk::Semaphore::from_raw(after.semaphore), after.value))
             }
-            Some(Native::Release(release, _)) => signal = Some(release.point()),
-            Some(Native::Present(present)) => signal = Some((present.drawn(), 0)),
+            Some(Native::Release(release, _)) => recording.signal(release.point()),
             _ => {}
+        }
+        if !Arc::ptr_eq(queue, all.queues.main()) {
+            // Core does not order this after a first use of other texels, which has given the whole image its layout.
+            images(program)
+                .filter_map(|image| *image.first_use.get()?)
+                .for_each(|point| recording.wait_for(point));
+        }
+        let (states, end) =
+            ((route == Route::Main).then(|| all.image_states.lock()), self.timeline.point(submission.value));
+        if states.is_some() {
+            // SAFETY: the recording has been prepared for the main queue, and no other thread can submit the images first.
+            unsafe { recording.initialize(images(program).filter(|image| image.first_use.get().is_none())) }?;
+            for frame in images(program).filter_map(|image| image.swapchain.as_ref()) {
+                recording.follow_frame(frame.semaphores()?);
+            }
         }
         // Held across the call, so that whoever sees the work end finds its recording.
         let mut recordings = self.recordings.lock();
         // SAFETY: the recording is complete, its waits have been submitted, and the value is the next.
-        unsafe { recording.submit(queue, self.timeline.point(submission.value), signal) }?;
+        unsafe { recording.submit(queue, end) }?;
+        for image in states.iter().flat_map(|_| images(program)) {
+            image.first_use.get_or_init(|| Some(end));
+            image.swapchain.iter().for_each(|frame| frame.note_submitted(end));
+        }
+        recordings.route = route;
         recordings.since_barrier = recording.last_scope | unfinished.only_if(!submission.barrier);
         recordings.running.push_back((submission.value, recording));
-        drop(recordings);
-        self.is_on_compute_queue.store(needs_compute, Ordering::Relaxed);
-        match handover {
-            Some(Native::Release(release, _)) => release.is_submitted.store(true, Ordering::Relaxed),
-            // SAFETY: its transition and its signal have just been submitted, by the surface's own stream.
-            Some(Native::Present(present)) => unsafe { present.show(&self.queue) },
-            _ => {}
+        drop((recordings, states));
+        if let Some(Native::Release(release, _)) = handover {
+            release.is_submitted.store(true, Ordering::Relaxed);
         }
         Ok(())
     }
@@ -154,9 +182,7 @@ impl Stream {
 
     /// Blocks until the queues that the stream has used are idle.
     fn drain(&self) {
-        self.compute_queue
-            .get()
-            .into_iter()
+        (self.general_queue.get().into_iter().chain(self.main_queue.get()))
             .chain([&self.queue])
             .for_each(|queue| queue.drain(self.device()));
     }

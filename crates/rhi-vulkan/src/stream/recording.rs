@@ -6,12 +6,14 @@ use ash::vk;
 use rhi_core::Result;
 use rhi_core::backend::{Command, Edition, Program, Submission};
 
+use super::Point;
 use super::command_pool::CommandPool;
 use super::descriptors::Descriptors;
 use super::parameters::Parameters;
 use super::timestamps::Timestamps;
-use crate::encode::{Builtins, Scope, Scratch, encode};
+use crate::encode::{Builtins, Scope, Scratch, encode, initialize};
 use crate::error::Outcome;
+use crate::graphics::Image;
 use crate::queue::{Family, Queue};
 use crate::raw::RawDevice;
 
@@ -34,7 +36,12 @@ pub(crate) struct Recording {
     peak_weight: usize,
     /// That of its commands after their last barrier.
     pub(super) last_scope: Scope,
-    waits: Waits,
+    /// The commands that give new images their layouts, before the others. It is made when it is first needed.
+    prologue: Option<CommandPool>,
+    /// The next submission has a prologue.
+    has_prologue: bool,
+    waits: Semaphores,
+    signals: Semaphores,
     /// What the command buffer holds, if it can run again.
     replay_key: Option<ReplayKey>,
 }
@@ -57,12 +64,31 @@ impl ReplayKey {
     }
 }
 
-/// Other streams' timelines, in the columns that `vkQueueSubmit` takes.
+/// Semaphores and their values, in the columns that `vkQueueSubmit` takes. Only waits have stages.
 #[derive(Default)]
-struct Waits {
+struct Semaphores {
     semaphores: Vec<vk::Semaphore>,
     values: Vec<u64>,
     stages: Vec<vk::PipelineStageFlags>,
+}
+
+impl Semaphores {
+    fn clear(&mut self) {
+        self.semaphores.clear();
+        self.values.clear();
+        self.stages.clear();
+    }
+
+    /// A semaphore that is there already keeps the higher of its values.
+    fn add(&mut self, (semaphore, value): Point, stage: vk::PipelineStageFlags) {
+        if let Some(at) = self.semaphores.iter().position(|known| *known == semaphore) {
+            self.values[at] = self.values[at].max(value);
+            return;
+        }
+        self.semaphores.push(semaphore);
+        self.values.push(value);
+        self.stages.push(stage);
+    }
 }
 
 impl Recording {
@@ -77,7 +103,10 @@ impl Recording {
             weight: 0,
             peak_weight: 0,
             last_scope: Scope::default(),
-            waits: Waits::default(),
+            prologue: None,
+            has_prologue: false,
+            waits: Semaphores::default(),
+            signals: Semaphores::default(),
             replay_key: None,
         })
     }
@@ -123,7 +152,7 @@ impl Recording {
         }
     }
 
-    /// Encodes `submission` after the `earlier` work, unless the command buffer holds its `replay_key` already, and clears the last use's waits.
+    /// Encodes `submission` after the `earlier` work, unless the command buffer holds its `replay_key` already, and clears the last use's semaphores.
     ///
     /// # Safety
     /// The work of the last use has ended. The submission is core's, for this device and family.
@@ -134,10 +163,9 @@ impl Recording {
         submission: &Submission<'_>,
         earlier: Scope,
     ) -> Result<()> {
-        let Waits { semaphores, values, stages } = &mut self.waits;
-        semaphores.clear();
-        values.clear();
-        stages.clear();
+        self.waits.clear();
+        self.signals.clear();
+        self.has_prologue = false;
         if replay_key.as_ref().is_some_and(|wanted| self.holds(wanted)) {
             // SAFETY: the last use has ended.
             return unsafe { self.parameters.write() };
@@ -159,35 +187,61 @@ impl Recording {
         Ok(())
     }
 
-    /// Holds all of the work back until `timeline` reaches `value`.
-    pub(super) fn wait_for(&mut self, (timeline, value): (vk::Semaphore, u64)) {
-        self.waits.semaphores.push(timeline);
-        self.waits.values.push(value);
-        self.waits.stages.push(vk::PipelineStageFlags::ALL_COMMANDS);
-    }
-
-    /// Starts the command buffer. It `also` signals another semaphore, if one is given.
+    /// Has the next submission first give `images` their layouts, if there are any.
     ///
     /// # Safety
-    /// The recording has been prepared, on `queue`'s family. `value` is above all that `timeline` has been given.
-    pub(super) unsafe fn submit(
-        &mut self,
-        queue: &Queue,
-        (timeline, value): (vk::Semaphore, u64),
-        also: Option<(vk::Semaphore, u64)>,
-    ) -> Result<()> {
-        // The timeline is last, so that its signal says that the other has been given too.
-        let (first, (other, other_value)) = (usize::from(also.is_none()), also.unwrap_or_default());
-        let (commands, timeline, value) =
-            ([self.commands()], &[other, timeline][first..], &[other_value, value][first..]);
+    /// The recording has been prepared, for the main queue. No work has used the images, or will before this does.
+    pub(super) unsafe fn initialize<'a>(&mut self, images: impl Iterator<Item = &'a Image>) -> Result<()> {
+        let images: Vec<_> = images.collect();
+        if images.is_empty() {
+            return Ok(());
+        }
+        let prologue = match &mut self.prologue {
+            Some(prologue) => prologue,
+            none => none.insert(CommandPool::new(&self.pool.device, self.family.index)?),
+        };
+        // SAFETY: the last use has ended, and the caller vouches for the images.
+        unsafe {
+            prologue.reset().and_then(|()| prologue.begin(true))?;
+            initialize(&prologue.device, prologue.commands, self.family, &images);
+            prologue.end()?;
+        }
+        self.has_prologue = true;
+        Ok(())
+    }
+
+    /// Holds all of the work back until `point` has been reached.
+    pub(super) fn wait_for(&mut self, point: Point) {
+        self.waits.add(point, vk::PipelineStageFlags::ALL_COMMANDS);
+    }
+
+    pub(super) fn signal(&mut self, point: Point) {
+        self.signals.add(point, vk::PipelineStageFlags::empty());
+    }
+
+    /// Has the work on a window's frame wait for one binary semaphore, and signal another.
+    pub(super) fn follow_frame(&mut self, [awaited, signalled]: [vk::Semaphore; 2]) {
+        self.waits.add((awaited, 0), Scope::FRAME_STAGE);
+        self.signal((signalled, 0));
+    }
+
+    /// Starts the commands, which reach `end` when they have ended.
+    ///
+    /// # Safety
+    /// The recording has been prepared, on `queue`'s family. `end` is above all that its timeline has been given.
+    pub(super) unsafe fn submit(&mut self, queue: &Queue, end: Point) -> Result<()> {
+        // The timeline is last, so that its signal says that the others have been given too.
+        self.signal(end);
+        let commands =
+            [self.prologue.as_ref().map(|pool| pool.commands).unwrap_or_default(), self.commands()];
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&self.waits.values)
-            .signal_semaphore_values(value);
+            .signal_semaphore_values(&self.signals.values);
         let info = vk::SubmitInfo::default()
             .wait_semaphores(&self.waits.semaphores)
             .wait_dst_stage_mask(&self.waits.stages)
-            .command_buffers(&commands)
-            .signal_semaphores(timeline)
+            .command_buffers(&commands[usize::from(!self.has_prologue)..])
+            .signal_semaphores(&self.signals.semaphores)
             .push_next(&mut values);
         // SAFETY: the caller vouches for the command buffer and the value, and the queue is locked.
         unsafe {

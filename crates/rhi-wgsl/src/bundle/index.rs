@@ -113,6 +113,7 @@ impl Layout {
         for it in &self.resources {
             let mut resource = ResourceLayout::new(location(&it.location), &it.name, it.kind.to_core()?);
             (resource.count, resource.samplers) = (it.count, it.samplers.iter().map(location).collect());
+            resource.is_checked_table = resource.is_table();
             layout.resources.push(resource);
         }
         layout.bindings = layout

@@ -6,7 +6,7 @@ use super::declaration::known_before_dispatch;
 use crate::fault::{Result, Span, fault, require};
 use crate::syntax::ast;
 use crate::tree::{Expr, Function, Parameter, Stage};
-use crate::types::{Builtin, Interpolation, Io, Sampling, Scalar, Type};
+use crate::types::{Builtin, Count, Interpolation, Io, Sampling, Scalar, Type};
 
 /// A stage, and whether the value is its output.
 type Side = (Stage, bool);
@@ -23,6 +23,9 @@ const BUILTINS: &[Row] = {
     &[
         ("vertex_index", VertexIndex, (U32, 1), &[(Vertex, false)]),
         ("instance_index", InstanceIndex, (U32, 1), &[(Vertex, false)]),
+        ("draw_index", DrawIndex, (U32, 1), &[(Vertex, false)]),
+        ("clip_distances", ClipDistances, (F32, 8), &[(Vertex, true)]),
+        ("primitive_index", PrimitiveIndex, (U32, 1), &[(Fragment, false)]),
         ("position", Position, (F32, 4), &[(Vertex, true), (Fragment, false)]),
         ("front_facing", FrontFacing, (Bool, 1), &[(Fragment, false)]),
         ("frag_depth", FragDepth, (F32, 1), &[(Fragment, true)]),
@@ -54,22 +57,23 @@ impl<'a> Checker<'a> {
             let text = name.word().unwrap_or_default();
             let Some(&(_, builtin, (scalar, width), _)) = BUILTINS.iter().find(|known| known.0 == text)
             else {
-                require!(
-                    !super::IDLE_EXTENSIONS.contains(&text),
-                    Unsupported,
-                    name.span,
-                    "{text} is not supported"
-                );
                 return Err(fault!(Kernel, name.span, "no built-in value has this name"));
             };
-            let wanted = Type::vector(scalar, width);
-            require!(*ty == wanted, Kernel, span, "{text} is {wanted}, not {ty}");
+            if builtin == Builtin::ClipDistances {
+                let fits =
+                    (1..=width).any(|count| *ty == Type::array(Type::Scalar(scalar), Count::Fixed(count)));
+                require!(fits, Kernel, span, "{text} is an array of 1 to {width} {scalar}, not {ty}");
+            } else {
+                let wanted = Type::vector(scalar, width);
+                require!(*ty == wanted, Kernel, span, "{text} is {wanted}, not {ty}");
+            }
             let is_invariant = builtin == Builtin::Position && attributes.flag("invariant")?;
             return Ok(Some(Io::Builtin { builtin, is_invariant }));
         }
         let Some(location) = self.number_attribute(attributes, "location")? else { return Ok(None) };
-        let is_second = attributes.take("blend_src", 1..=1)?.is_some();
-        require!(!is_second, Unsupported, span, "a second source for blending is not supported");
+        let blend_source = self.number_attribute(attributes, "blend_src")?;
+        let fits = blend_source.is_none_or(|source| source <= 1 && location == 0);
+        require!(fits, Kernel, span, "`@blend_src` is 0 or 1, and stands at location 0");
         let Some((scalar, _)) = ty.components().filter(|&(scalar, _)| scalar != Scalar::Bool) else {
             return Err(fault!(Kernel, span, "a location holds a number or a vector of numbers, not {ty}"));
         };
@@ -82,7 +86,7 @@ impl<'a> Checker<'a> {
         let arguments = attributes.take("interpolate", 1..=2)?.unwrap_or_default();
         let (interpolation, sampling) = interpolation(arguments, scalar.is_float())
             .ok_or_else(|| fault!(Kernel, span, "{ty} cannot be interpolated in this way"))?;
-        Ok(Some(Io::Location { location, interpolation, sampling }))
+        Ok(Some(Io::Location { location, interpolation, sampling, blend_source }))
     }
 
     /// The stage that the attributes give a function, and a kernel's `@workgroup_size`.
@@ -137,6 +141,13 @@ pub(super) fn check_entry_point(function: &Function) -> Result<()> {
         Type::Void => Vec::new(),
         _ => check_side(std::slice::from_ref(&function.result), (stage, true))?,
     };
+    let count = |start: &str| outputs.iter().filter(|name| name.starts_with(start)).count();
+    require!(
+        matches!([count("blend source"), count("location")], [0, _] | [2, 0]),
+        Kernel,
+        function.span,
+        "with `@blend_src`, the outputs are the sources 0 and 1, and no other location"
+    );
     let has_position = outputs.contains(&"position".into());
     require!(
         stage != Stage::Vertex || has_position,
@@ -158,6 +169,9 @@ fn check_side(parameters: &[Parameter], side: Side) -> Result<Vec<String>> {
         };
         for io in ios {
             let (name, fits) = match io {
+                Some(Io::Location { blend_source: Some(source), .. }) => {
+                    (format!("blend source {source}"), side == (Stage::Fragment, true))
+                }
                 Some(Io::Location { location, .. }) => {
                     (format!("location {location}"), side.0 != Stage::Compute)
                 }

@@ -25,9 +25,16 @@ use crate::limits;
 use crate::syntax::ast::{self, Name};
 use crate::tree::Module;
 
-const EXTENSIONS: &[&str] = &["f16", "subgroups", "wgpu_f64", "wgpu_binding_array"];
-/// A module may ask for these, as long as it does not use them.
-const IDLE_EXTENSIONS: &[&str] = &["clip_distances", "dual_source_blending", "primitive_index"];
+const EXTENSIONS: &[&str] = &[
+    "f16",
+    "subgroups",
+    "wgpu_f64",
+    "wgpu_binding_array",
+    "clip_distances",
+    "dual_source_blending",
+    "primitive_index",
+    "draw_index",
+];
 const LANGUAGE_FEATURES: &[&str] = &[
     "immediate_address_space",
     "linear_indexing",
@@ -44,7 +51,7 @@ const LANGUAGE_FEATURES: &[&str] = &[
 
 pub(crate) fn check(source: &ast::Module<'_>) -> Result<Module> {
     for Name { text, span } in &source.enables {
-        let is_known = EXTENSIONS.contains(text) || IDLE_EXTENSIONS.contains(text);
+        let is_known = EXTENSIONS.contains(text);
         let known = EXTENSIONS.join(", ");
         require!(is_known, Unsupported, *span, "the extension {text} is not supported (these are: {known})");
     }

@@ -186,7 +186,7 @@ impl<'a> Checker<'a> {
             ("storage_", [format, access]) => {
                 let unknown = || fault!(Kernel, format.span, "expected a texel format, such as `rgba8unorm`");
                 let format = format.word().and_then(TexelFormat::named).ok_or_else(unknown)?;
-                let is_word = matches!(format.format, Some(Format::R32Uint | Format::R32Sint));
+                let is_word = matches!(format.format, Format::R32Uint | Format::R32Sint);
                 let word = match access.word() {
                     Some(word @ ("read" | "write" | "read_write")) => word,
                     Some("atomic") if is_word => "atomic",

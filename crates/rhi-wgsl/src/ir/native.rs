@@ -103,7 +103,7 @@ pub(crate) struct Handle {
     pub(crate) location: BindingLocation,
     /// That of one element.
     pub(crate) ty: Type,
-    /// `None` unless it is an array.
+    /// `None` unless it is an array, and 0 if that is an image table.
     pub(crate) count: Option<u32>,
 }
 

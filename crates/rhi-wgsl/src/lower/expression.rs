@@ -109,7 +109,12 @@ impl<'a> Lowerer<'a> {
         self.check_bounds(bound.as_slice());
         if let Value::Handle(handle, _) = whole {
             let (unsigned, count) = (self.b.convert(Scalar::U32, reg), self.b.program.handles[handle].count);
-            let clamped = self.b.call_with(Func::Min, unsigned, count.unwrap_or(1) - 1);
+            let last = match self.table_lengths.get(&handle).cloned() {
+                // An empty slot follows a table's last.
+                Some(length) => self.read(&length, Load::Plain).scalars()[0],
+                None => self.b.number(Scalar::U32, count.unwrap_or(1) - 1),
+            };
+            let clamped = self.b.call(Func::Min, &[unsigned, last]);
             self.handle_indices.push((clamped, index.span));
             return Ok(Value::Handle(handle, Some(clamped)));
         }

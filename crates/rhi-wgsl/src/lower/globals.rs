@@ -5,7 +5,7 @@ use rhi_core::backend::Language;
 
 use super::Lowerer;
 use super::memory::{Owner, Place, Root, Value};
-use crate::fault::{Result, Span, fault, require};
+use crate::fault::{Result, Span, require};
 use crate::ir::{Barrier, Func, Handle, Memory, Reg, Space, Stmt};
 use crate::numeric::Arithmetic;
 use crate::tree::{Global, Stage};
@@ -72,21 +72,24 @@ impl Lowerer<'_> {
         self.support.check_handle(ty, *span)?;
         let (ty, count) = match ty {
             Type::BindingArray(element, count) => {
-                let missing = || fault!(Unsupported, *span, "a binding_array must have a fixed length");
-                (Type::clone(element), Some(self.length(*count)?.ok_or_else(missing)?))
+                (Type::clone(element), Some(self.length(*count)?.unwrap_or(0)))
             }
             _ => (ty.clone(), None),
         };
         if self.support.language != Language::Spirv {
             self.place_handle(&ty, count.unwrap_or(1))?;
         }
+        let location = location.expect("a handle is bound");
+        if count == Some(0) {
+            let space =
+                Space::Buffer { location, is_uniform: true, writable: false, alignment: 4, runtime: None };
+            let (memory, word) = (self.b.program.memories.len(), Type::Scalar(Scalar::U32));
+            self.b.program.memories.push(Memory { space, size: 4, ty: word.clone() });
+            self.table_lengths
+                .insert(self.b.program.handles.len(), Place::new(Root::Memory(memory, None), word));
+        }
         let handles = &mut self.b.program.handles;
-        handles.push(Handle {
-            name: name.clone(),
-            location: location.expect("a handle is bound"),
-            ty,
-            count,
-        });
+        handles.push(Handle { name: name.clone(), location, ty, count });
         Ok(Value::Handle(handles.len() - 1, None))
     }
 

@@ -3,12 +3,14 @@
 use super::Lowerer;
 use super::memory::Value;
 use crate::fault::{Result, Span};
-use crate::ir::{Func, Input, Native, Op, Port, Reg};
+use crate::ir::{Func, Input, Load, Native, Op, Port, Reg};
 use crate::numeric::Arithmetic;
 use crate::types::{Builtin, Io, Scalar, Type};
 
 fn port(name: &str, ty: &Type, io: Io) -> Port {
-    let (scalar, width) = ty.components().expect("an input or output is a scalar or a vector");
+    // Only the clip distances are an array.
+    let (scalar, width) =
+        ty.components().or(ty.count().map(|count| (Scalar::F32, count))).expect("it has been checked");
     Port { name: name.into(), io, scalar: if scalar == Scalar::F16 { Scalar::F32 } else { scalar }, width }
 }
 
@@ -30,6 +32,11 @@ impl Lowerer<'_> {
         if let Some(regs) = builtin.and_then(|builtin| self.position(builtin)) {
             return Ok(Value::from_scalars(ty, regs));
         }
+        match builtin {
+            Some(Builtin::DrawIndex) => self.support.need("draw_index", span)?,
+            Some(Builtin::PrimitiveIndex) => self.support.need("primitive_index", span)?,
+            _ => {}
+        }
         let is_shared = matches!(builtin, Some(Builtin::SubgroupSize | Builtin::NumSubgroups));
         if is_shared || matches!(builtin, Some(Builtin::SubgroupId | Builtin::SubgroupInvocationId)) {
             self.use_subgroups(span)?;
@@ -45,19 +52,38 @@ impl Lowerer<'_> {
         Ok(Value::from_scalars(ty, regs.into_iter().map(|reg| self.b.convert(scalar, reg))))
     }
 
-    pub(super) fn output(&mut self, name: &str, ty: &Type, io: Option<Io>, value: &Value) {
-        if let (Type::Struct(structure), Value::Parts(parts)) = (ty, value) {
-            structure
-                .members
-                .iter()
-                .zip(parts.iter())
-                .for_each(|(it, part)| self.output(&it.name, &it.ty, it.io, part));
+    pub(super) fn output(&mut self, name: &str, ty: &Type, io: Option<Io>, value: &Value) -> Result<()> {
+        let parts = |this: &mut Self| match value {
+            Value::Stored(place) => Vec::from_iter(
+                (0..ty.parts().count() as u32).map(|at| this.read(&place.part(at), Load::Plain)),
+            ),
+            Value::Parts(parts) => parts.to_vec(),
+            _ => vec![value.clone()],
+        };
+        if let Type::Struct(structure) = ty {
+            for (member, part) in structure.members.iter().zip(parts(self)) {
+                self.output(&member.name, &member.ty, member.io, &part)?;
+            }
         } else if let Some(io) = io {
+            match io {
+                Io::Builtin { builtin: Builtin::ClipDistances, .. } => {
+                    self.support.need("clip_distances", self.span)?
+                }
+                Io::Location { blend_source: Some(_), .. } => {
+                    self.support.need("dual_source_blending", self.span)?
+                }
+                _ => {}
+            }
             let (port, index) = (port(name, ty, io), self.b.program.outputs.len());
-            let regs = value.scalars().into_iter().map(|reg| self.b.convert(port.scalar, reg)).collect();
+            let regs = parts(self)
+                .iter()
+                .flat_map(Value::scalars)
+                .map(|reg| self.b.convert(port.scalar, reg))
+                .collect();
             self.b.native(Scalar::Tuple, Native::Output(index), regs, false);
             self.b.program.outputs.push(port);
         }
+        Ok(())
     }
 
     /// The built-in values that follow from an invocation's place in the grid.

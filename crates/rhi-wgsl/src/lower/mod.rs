@@ -58,6 +58,7 @@ pub(crate) fn lower(entry: &Entry<'_>, support: &Support<'_>) -> Result<Lowered>
             ..Program::default()
         }),
         globals: HashMap::new(),
+        table_lengths: HashMap::new(),
         tables: HashMap::new(),
         arrays: HashMap::new(),
         private: HashMap::new(),
@@ -81,7 +82,7 @@ pub(crate) fn lower(entry: &Entry<'_>, support: &Support<'_>) -> Result<Lowered>
     let arguments = function.parameters.iter().map(|it| lowerer.input(&it.name, &it.ty, it.io, it.span));
     let arguments = arguments.collect::<Result<_>>()?;
     let result = lowerer.inline(function, arguments, Owner::of(function))?;
-    lowerer.output("", &function.result.ty, function.result.io, &result);
+    lowerer.output("", &function.result.ty, function.result.io, &result)?;
     lowerer.check_budget()?;
     let Lowerer { b, globals, checks, sampled, handle_indices, derivatives, .. } = lowerer;
     let is_buffer = |&index: &usize| {
@@ -109,6 +110,8 @@ struct Lowerer<'a> {
     support: &'a Support<'a>,
     b: Builder,
     globals: HashMap<usize, Value>,
+    /// By handle, where the number of slots of each image table lies.
+    table_lengths: HashMap<usize, Place>,
     /// The memories that hold these bytes.
     tables: HashMap<Vec<u8>, Vec<usize>>,
     /// The table for each constant array that has been seen. The constant is kept, so that no other gets its address.

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use rhi_core::backend::Language;
-use rhi_core::{AdapterInfo, Features};
+use rhi_core::{AdapterInfo, Features, Format};
 
 use super::Lowerer;
 use crate::fault::{Result, Span, require};
 use crate::tree::Stage;
-use crate::types::{Scalar, TextureClass, Type};
+use crate::types::{Count, Scalar, TextureClass, Type};
 
 /// What code is generated for.
 pub(crate) struct Support<'a> {
@@ -28,11 +28,12 @@ pub(crate) fn has_feature(features: &Features, name: &str) -> bool {
     macro_rules! among {
         ($($feature:ident)+) => { match name { $(stringify!($feature) => features.$feature,)+ _ => false } };
     }
-    among!(float16 float64 int64 int64_atomics subgroups textures image_arrays nonuniform_image_arrays cube_arrays)
+    among!(float16 float64 int64 int64_atomics subgroups textures image_arrays nonuniform_image_arrays cube_arrays
+        image_tables clip_distances draw_index primitive_index dual_source_blending)
 }
 
 impl Support<'_> {
-    fn need(&self, feature: &'static str, span: Span) -> Result<()> {
+    pub(super) fn need(&self, feature: &'static str, span: Span) -> Result<()> {
         self.needs.borrow_mut().insert(feature);
         let has = has_feature(&self.info.features, feature);
         require!(has, Unsupported, span, "this needs the feature {feature}, which {} lacks", self.name);
@@ -61,17 +62,17 @@ impl Support<'_> {
     pub(super) fn check_handle(&self, ty: &Type, span: Span) -> Result<()> {
         self.need("textures", span)?;
         match ty {
-            Type::BindingArray(element, _) => {
-                self.need("image_arrays", span)?;
+            Type::BindingArray(element, count) => {
+                self.need(if *count == Count::Runtime { "image_tables" } else { "image_arrays" }, span)?;
                 self.check_handle(element, span)
             }
             Type::Texture(texture) => {
-                if let TextureClass::Storage { format, .. } = texture.class {
+                if let TextureClass::Storage { format, reads, .. } = texture.class {
                     require!(
-                        format.format.is_some(),
+                        format.format != Format::Bgra8Unorm || !reads,
                         Unsupported,
                         span,
-                        "a storage texture cannot be {format}"
+                        "a storage texture of {format} can only be written"
                     );
                 }
                 if texture.is_cube() && texture.has_layers() {

@@ -57,14 +57,25 @@ impl Interface {
     }
 }
 
+/// Whether SPIR-V has it as an array of scalars.
+fn is_array(port: &Port) -> bool {
+    matches!(builtin(port), Some(Builtin::SampleMask | Builtin::ClipDistances))
+}
+
+fn port_type(w: &mut Writer, port: &Port) -> Id {
+    let ty = w.signed(port.scalar, if is_array(port) { 1 } else { port.width });
+    if is_array(port) { w.array(ty, Some(port.width), None) } else { ty }
+}
+
 fn declare(w: &mut Writer, port: &Port, class: StorageClass, stage: Stage) -> Id {
-    let (mut ty, is_fragment_input) =
-        (w.signed(port.scalar, port.width), (stage, class) == (Stage::Fragment, StorageClass::Input));
+    let (ty, is_fragment_input) =
+        (port_type(w, port), (stage, class) == (Stage::Fragment, StorageClass::Input));
     let (builtin, is_invariant) = match port.io {
         Io::Builtin { builtin, is_invariant } => (builtin, is_invariant),
-        Io::Location { location, interpolation, sampling } => {
+        Io::Location { location, interpolation, sampling, blend_source } => {
             let id = w.variable(class, ty, None);
             w.decorate(id, Decoration::Location, &[location]);
+            blend_source.into_iter().for_each(|source| w.decorate(id, Decoration::Index, &[source]));
             if is_fragment_input {
                 interpolate(w, id, interpolation, sampling);
             }
@@ -74,6 +85,9 @@ fn declare(w: &mut Writer, port: &Port, class: StorageClass, stage: Stage) -> Id
     let (name, capability) = match builtin {
         Builtin::VertexIndex => (BuiltIn::VertexIndex, Capability::Shader),
         Builtin::InstanceIndex => (BuiltIn::InstanceIndex, Capability::Shader),
+        Builtin::DrawIndex => (BuiltIn::DrawIndex, Capability::DrawParameters),
+        Builtin::ClipDistances => (BuiltIn::ClipDistance, Capability::ClipDistance),
+        Builtin::PrimitiveIndex => (BuiltIn::PrimitiveId, Capability::Geometry),
         Builtin::Position if is_fragment_input => (BuiltIn::FragCoord, Capability::Shader),
         Builtin::Position => (BuiltIn::Position, Capability::Shader),
         Builtin::FrontFacing => (BuiltIn::FrontFacing, Capability::Shader),
@@ -87,10 +101,8 @@ fn declare(w: &mut Writer, port: &Port, class: StorageClass, stage: Stage) -> Id
         _ => unreachable!("the others follow from the invocation's position"),
     };
     w.need(capability);
-    match builtin {
-        Builtin::SampleMask => ty = w.array(ty, Some(1), None),
-        Builtin::FragDepth => w.mode(ExecutionMode::DepthReplacing, &[]),
-        _ => {}
+    if builtin == Builtin::FragDepth {
+        w.mode(ExecutionMode::DepthReplacing, &[]);
     }
     let id = declare_builtin(w, class, ty, name);
     if is_fragment_input && port.scalar.is_integer() {
@@ -148,6 +160,11 @@ impl Emitter<'_> {
                 components[0] = self.w.call(Func::Clamp, Scalar::F32, Scalar::F32, &operands);
             }
             _ => {}
+        }
+        if builtin(port) == Some(Builtin::ClipDistances) {
+            let ty = port_type(&mut self.w, port);
+            let distances = self.w.value(Op::CompositeConstruct, ty, &components);
+            return self.w.effect(Op::Store, &[self.interface.outputs[index], distances]);
         }
         let pointer = self.port_pointer(port, StorageClass::Output, self.interface.outputs[index]);
         let value = self.join_signed(port.scalar, &components);

@@ -1,6 +1,6 @@
 //! Textures and samplers.
 
-use rhi_core::{Format, ViewKind};
+use rhi_core::{BindingLocation, Format, ViewKind};
 use spirv::{Capability, Decoration, Dim, ImageFormat, ImageOperands, Op, Scope, StorageClass};
 
 use super::Emitter;
@@ -18,9 +18,20 @@ pub(super) fn declare(w: &mut Writer, program: &Program) -> Vec<[Id; 2]> {
         } else {
             w.declare(Op::TypeSampler, &[])
         };
-        let whole = count.map_or(element, |count| w.array(element, Some(count), None));
+        let (whole, is_table) = (
+            count.map_or(element, |count| w.array(element, Some(count).filter(|&it| it > 0), None)),
+            *count == Some(0),
+        );
+        if is_table {
+            w.need(Capability::RuntimeDescriptorArray);
+        }
         let id = w.variable(StorageClass::UniformConstant, whole, None);
-        bind(w, id, *location);
+        // A table's own binding holds its length.
+        bind(
+            w,
+            id,
+            BindingLocation { binding: location.binding.saturating_add(is_table.into()), ..*location },
+        );
         if let Type::Texture(Texture { class: TextureClass::Storage { reads, writes, .. }, .. }) = *ty {
             match (reads, writes) {
                 (false, _) => w.decorate(id, Decoration::NonReadable, &[]),
@@ -48,7 +59,10 @@ fn image_type(w: &mut Writer, texture: &Texture) -> Id {
     let mut format = ImageFormat::Unknown;
     if let TextureClass::Storage { format: texel, .. } = texture.class {
         w.need(Capability::StorageImageExtendedFormats);
-        format = texel.format.map_or(format, image_format);
+        format = image_format(texel.format);
+        if format == ImageFormat::Unknown {
+            w.need(Capability::StorageImageWriteWithoutFormat);
+        }
     }
     let flags =
         [texture.class == TextureClass::Depth, texture.has_layers(), texture.is_multisampled].map(u32::from);
@@ -69,7 +83,8 @@ fn image_format(format: Format) -> ImageFormat {
         Rg16Unorm Rg16, Rg16Snorm Rg16Snorm, Rg16Uint Rg16ui, Rg16Sint Rg16i, Rg16Float Rg16f,
         Rgba16Unorm Rgba16, Rgba16Snorm Rgba16Snorm, Rgba16Uint Rgba16ui, Rgba16Sint Rgba16i, Rgba16Float Rgba16f,
         R32Uint R32ui, R32Sint R32i, R32Float R32f, Rg32Uint Rg32ui, Rg32Sint Rg32i, Rg32Float Rg32f,
-        Rgba32Uint Rgba32ui, Rgba32Sint Rgba32i, Rgba32Float Rgba32f, Rgb10a2Unorm Rgb10A2, Rg11b10Float R11fG11fB10f
+        Rgba32Uint Rgba32ui, Rgba32Sint Rgba32i, Rgba32Float Rgba32f, Rgb10a2Unorm Rgb10A2, Rg11b10Float R11fG11fB10f,
+        Rgb10a2Uint Rgb10a2ui, Bgra8Unorm Unknown
     }
 }
 

@@ -163,13 +163,7 @@ fn what_vulkan_could_not_take_is_refused() {
             Kernel,
             "cube",
         ),
-        (query, declared("texture_storage_2d<bgra8unorm, write>"), Unsupported, "bgra8unorm"),
-        (
-            "_ = textureDimensions(other[0]);",
-            declared("binding_array<texture_2d<f32>>"),
-            Unsupported,
-            "fixed length",
-        ),
+        (query, declared("texture_storage_2d<bgra8unorm, read>"), Unsupported, "bgra8unorm"),
         (
             "_ = other[0].x;",
             "struct S { x: u32 } @group(1) @binding(0) var<storage> other: binding_array<S, 2>;".into(),

@@ -87,11 +87,6 @@ fn what_is_not_supported_is_named_with_its_line() {
     for (before, more, words) in [
         ("enable subgroups, wgpu_ray_query;", "", "wgsl:1:19: the extension wgpu_ray_query"),
         ("requires texel_buffers;", "", "wgsl:1:10: the language feature texel_buffers"),
-        (
-            "enable clip_distances;",
-            "struct S { @builtin(clip_distances) d: array<f32, 1> }",
-            "wgsl:6:23: clip_distances",
-        ),
     ] {
         let error = code(&format!("{before} {}", module("", more)), Language::HostC).unwrap_err();
         assert!(error.kind() == ErrorKind::Unsupported && error.to_string().starts_with(words), "{error}");

@@ -3,13 +3,16 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Io {
     Builtin { builtin: Builtin, is_invariant: bool },
-    Location { location: u32, interpolation: Interpolation, sampling: Sampling },
+    Location { location: u32, interpolation: Interpolation, sampling: Sampling, blend_source: Option<u32> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Builtin {
     VertexIndex,
     InstanceIndex,
+    DrawIndex,
+    ClipDistances,
+    PrimitiveIndex,
     Position,
     FrontFacing,
     FragDepth,

@@ -32,25 +32,25 @@ pub(crate) enum TextureClass {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct TexelFormat {
     pub(crate) name: &'static str,
-    /// `None` if no image can be bound as this.
-    pub(crate) format: Option<Format>,
+    pub(crate) format: Format,
 }
 
 impl TexelFormat {
     pub(crate) fn named(name: &str) -> Option<Self> {
         use Format::*;
-        const OTHERS: [(&str, Option<Format>); 3] =
-            [("rg11b10ufloat", Some(Rg11b10Float)), ("bgra8unorm", None), ("rgb10a2uint", None)];
         macro_rules! alike {
-            ($($format:ident)*) => { [$((stringify!($format), Some($format))),*] };
+            ($($format:ident)*) => { [$((stringify!($format), $format)),*] };
         }
         let alike = alike! {
             R8Unorm R8Snorm R8Uint R8Sint Rg8Unorm Rg8Snorm Rg8Uint Rg8Sint Rgba8Unorm Rgba8Snorm Rgba8Uint Rgba8Sint
             R16Unorm R16Snorm R16Uint R16Sint R16Float Rg16Unorm Rg16Snorm Rg16Uint Rg16Sint Rg16Float
-            Rgba16Unorm Rgba16Snorm Rgba16Uint Rgba16Sint Rgba16Float Rgb10a2Unorm
+            Rgba16Unorm Rgba16Snorm Rgba16Uint Rgba16Sint Rgba16Float Rgb10a2Unorm Rgb10a2Uint Bgra8Unorm
             R32Uint R32Sint R32Float Rg32Uint Rg32Sint Rg32Float Rgba32Uint Rgba32Sint Rgba32Float
         };
-        let found = alike.into_iter().chain(OTHERS).find(|(known, _)| known.to_lowercase() == name);
+        let found = alike
+            .into_iter()
+            .chain([("rg11b10ufloat", Rg11b10Float)])
+            .find(|(known, _)| known.to_lowercase() == name);
         found.map(|(name, format)| Self { name, format })
     }
 }

@@ -34,12 +34,13 @@ impl Part {
     pub(super) fn any(image: &Image, input: &mut Input<'_>) -> Self {
         let (Self { mips, layers, .. }, choices) = (Self::single(image, input), input.byte());
         let chosen = |bit: u8| choices >> bit & 1 == 1;
-        let (mips, block) = (mips.filter(|_| chosen(0)), image.format().block_width());
+        let (mips, block) = (mips.filter(|_| chosen(0)), image.format().block_extent());
         let aspect =
             (chosen(2) && chosen(3)).then(|| input.one_of([Aspect::Depth, Aspect::Stencil, Aspect::Color]));
         let region = chosen(4).then(|| {
             let edge = image.info().mip_extent(mips.as_ref().map_or(0, |mips| mips.start));
-            let origin = edge.map(|side| input.count(side - 1) / block * block);
+            let block = [block[0], block[1], 1];
+            let origin = [0, 1, 2].map(|axis| input.count(edge[axis] - 1) / block[axis] * block[axis]);
             let room = |axis: usize| edge[axis].saturating_sub(origin[axis]);
             [origin, [0, 1, 2].map(|axis| room(axis).wrapping_sub(input.count(room(axis))))]
         });
@@ -55,7 +56,7 @@ impl Part {
 
     /// Each box of the part: where its plane starts, its place in that, and its extent in bytes, rows and slices.
     fn boxes(&self, image: &Image) -> Vec<(u64, Pitches, [u64; 3])> {
-        let (info, block) = (image.info(), image.format().block_width());
+        let (info, [across, down]) = (image.info(), image.format().block_extent());
         let mips = self.mips.clone().unwrap_or(0..if self.region.is_some() { 1 } else { info.mips });
         let layers = self.layers.clone().unwrap_or(0..info.layers);
         let aspects = self.aspect.as_ref().map_or(info.format.aspects(), std::slice::from_ref);
@@ -66,7 +67,7 @@ impl Part {
                 (origin[2], extent[2]) = (layers.start, extent[2] * layers.len() as u32);
             }
             let size = if aspect == Aspect::Stencil { 1 } else { info.format.block_size() };
-            let bytes = |[x, y, z]: [u32; 3]| [x.div_ceil(block) * size, y.div_ceil(block), z].map(u64::from);
+            let bytes = |[x, y, z]: [u32; 3]| [x.div_ceil(across) * size, y.div_ceil(down), z].map(u64::from);
             let pitches = Pitches { row: layout.row_pitch, slice: layout.slice_pitch, origin: bytes(origin) };
             (layout.offset, pitches, bytes(extent))
         };

@@ -31,9 +31,9 @@ pub(crate) const FOR_BUFFERS: u32 = 0b11110;
 pub(crate) const FOR_HOST_POINTERS: u32 = 0b00100;
 pub(crate) const FOR_DESCRIPTORS: u32 = 0b00010;
 
-/// The family that only transfers. Family 0 does everything.
+/// The family that only transfers. Family 0 does everything, and family 2 all but drawing.
 pub(crate) const TRANSFER: u32 = 1;
-pub(crate) const FAMILIES: u32 = 2;
+pub(crate) const FAMILIES: u32 = 3;
 pub(crate) const QUEUES_PER_FAMILY: u32 = 2;
 
 fn disguise(properties: &mut vk::PhysicalDeviceProperties) {
@@ -80,6 +80,7 @@ unsafe fn families<T>(
     let all = [
         family(Can::GRAPHICS | Can::COMPUTE | Can::TRANSFER, 64, [1; 3]),
         family(Can::TRANSFER, 0, [16, 16, 8]),
+        family(Can::COMPUTE | Can::TRANSFER, 64, [1; 3]),
     ];
     // SAFETY: `out` is null, or has room for `count` entries.
     unsafe {
@@ -151,7 +152,7 @@ hooks! { table:
         next, card: PhysicalDevice, family: u32, surface: vk::SurfaceKHR, out: *mut vk::Bool32,
     ) -> vk::Result {
         let code = next(card, 0, surface, out);
-        *out &= vk::Bool32::from(family != TRANSFER);
+        *out &= vk::Bool32::from(family == 0);
         code
     }
 }

@@ -1,6 +1,6 @@
 //! Copies of images between devices.
 
-use crossrhi::{CopyBatch, DeviceDesc, ErrorKind, Format, ImageDesc, Memory, Route, copy_image};
+use crossrhi::{CopyBatch, CopyLayout, DeviceDesc, ErrorKind, Format, ImageDesc, Memory, Route, copy_image};
 
 use super::model::{Part, Picture, shapes, takes_any_bytes};
 use crate::check::{MIB, Modelled};
@@ -9,6 +9,7 @@ use crate::{Case, Pair, Verdict, cases};
 pub(super) fn cases() -> Vec<Case> {
     cases!["image":
         pair(whole_images_and_boxes_cross_between_any_two_devices),
+        pair(bytes_on_one_device_become_texels_on_another_and_come_back),
         pair(many_chunks_cross_on_each_route_beside_odd_bytes),
     ]
 }
@@ -53,4 +54,21 @@ fn many_chunks_cross_on_each_route_beside_odd_bytes(pair: &Pair) -> Verdict {
         odd.verify(route)?;
     }
     Ok(())
+}
+
+fn bytes_on_one_device_become_texels_on_another_and_come_back(pair: &Pair) -> Verdict {
+    let (a, b, layout) = (pair.src.open()?, pair.dst.open()?, CopyLayout::plane(23));
+    let (rows, mut back) =
+        (Modelled::noise(&a, 80, Memory::Device, 1)?, Modelled::noise(&a, 80, Memory::Device, 2)?);
+    let (mut picture, part) = (
+        Picture::noise(&b, &ImageDesc::d2(Format::Rgba8Unorm, [9, 7]), 3)?,
+        Part::color(0, [2, 1, 0], [5, 3, 1]),
+    );
+    CopyBatch::new().copy_to_image(rows.buffer.slice(3..), layout, picture.slice(part)).submit()?;
+    CopyBatch::new().copy_from_image(picture.slice(part), back.buffer.slice(3..), layout).submit()?;
+    let texels = [3, 26, 49].map(|start| &rows.bytes[start..start + 20]);
+    picture.expect(part, &texels.concat());
+    [3, 26, 49].into_iter().zip(texels).for_each(|(start, row)| back.expect(start, row));
+    picture.verify("the texels")?;
+    back.verify("the rows")
 }

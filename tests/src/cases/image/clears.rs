@@ -21,8 +21,12 @@ fn words(words: [u32; 4]) -> Vec<u8> {
 fn a_clear_gives_the_same_bits_everywhere_and_keeps_the_rest(target: &Target) -> Verdict {
     let device = target.open()?;
     let color = Float([1.0, 0.5, 0.0, 0.2]);
-    let table: [(Format, ClearValue, Vec<u8>); 15] = [
+    let table: [(Format, ClearValue, Vec<u8>); 19] = [
         (Format::R8Unorm, Float([0.5; 4]), vec![128]),
+        (Format::Rg8Unorm, Float([1.000_000_1, -0.5, 0.0, 0.0]), vec![255, 0]),
+        (Format::Rgb9e5Float, color, (256u32 | 128 << 9 | 16 << 27).to_le_bytes().into()),
+        (Format::Rgb10a2Uint, Uint([1000, 2, 0, 3]), (1000u32 | 2 << 10 | 3 << 30).to_le_bytes().into()),
+        (Format::Stencil8, Stencil(77), vec![77]),
         (Format::Rg8Snorm, Float([-1.0, 0.5, 0.0, 0.0]), vec![0x81, 64]),
         (Format::Bgra8Unorm, color, vec![0, 128, 255, 51]),
         (Format::Rgba8Srgb, color, vec![255, 188, 0, 51]),

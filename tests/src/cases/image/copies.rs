@@ -6,7 +6,7 @@ use super::model::{Part, Picture, shapes, takes_any_bytes};
 use crate::cases::gate::submit;
 use crate::check::{Modelled, holds};
 use crate::run::FalseReport;
-use crate::{Case, Target, Verdict, cases};
+use crate::{Case, Target, Verdict, cases, require};
 
 pub(super) fn cases() -> Vec<Case> {
     cases!["image":
@@ -16,6 +16,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(boxes_are_copied_between_images),
         device(rows_layers_and_slices_stand_in_for_each_other),
         device(one_image_is_copied_within_itself),
+        device(formats_with_blocks_of_one_size_are_copied_bit_for_bit).per_model(),
     ]
 }
 
@@ -101,7 +102,11 @@ fn boxes_are_copied_between_images(target: &Target) -> Verdict {
         for _ in 0..8 {
             let from = src.any_part(&mut random);
             // A box that ends inside a block can only go to the edge of the same mip.
-            let is_whole = from.extent[..2].iter().all(|side| side % src.image.format().block_width() == 0);
+            let is_whole = from
+                .extent
+                .iter()
+                .zip(src.image.format().block_extent())
+                .all(|(side, block)| side % block == 0);
             let to = if is_whole { Part { mip: 0, origin: [0; 3], ..from } } else { from };
             list.copy_image(src.slice(from), dst.slice(to))?;
             dst.expect(to, &src.expected(from));
@@ -143,4 +148,29 @@ fn one_image_is_copied_within_itself(target: &Target) -> Verdict {
     }
     device.stream()?.submit(&list)?;
     picture.verify("a chain of copies")
+}
+
+/// As an encoder does, which writes each block as a texel of integers.
+fn formats_with_blocks_of_one_size_are_copied_bit_for_bit(target: &Target) -> Verdict {
+    let device = target.open()?;
+    let floats = Picture::noise(&device, &ImageDesc::d2(Format::Rg16Sint, [5, 3]), 1)?;
+    let mut colors = Picture::zeros(&device, &ImageDesc::d2(Format::Bgra8Srgb, [5, 3]))?;
+    submit(&device, |list| list.copy_image(&floats.image, &colors.image))?;
+    colors.expect(colors.planes()[0], &floats.packed());
+    colors.verify("texels of four bytes")?;
+
+    require(device.format_support(Format::Bc1Unorm).image, "the device has no BC1 images")?;
+    let _excuse = FalseReport::MisplacedBlocks.excuse();
+    let words = Picture::noise(&device, &ImageDesc::d2(Format::Rg32Uint, [3, 2]), 2)?;
+    let mut blocks = Picture::noise(&device, &ImageDesc::d2(Format::Bc1Unorm, [20, 12]).mips(2), 3)?;
+    let mut back = Picture::zeros(&device, &ImageDesc::d2(Format::Rgba16Uint, [3, 2]))?;
+    submit(&device, |list| {
+        // The mip is 10 x 6, so its last blocks reach past it. A region may name them whole.
+        list.copy_image(&words.image, blocks.image.mip(1).region([0; 3], [12, 8, 1]))?;
+        list.copy_image(blocks.image.mip(1), &back.image)
+    })?;
+    blocks.expect(blocks.planes()[1], &words.packed());
+    back.expect(back.planes()[0], &words.packed());
+    blocks.verify("the blocks")?;
+    back.verify("the blocks as texels")
 }

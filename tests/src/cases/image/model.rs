@@ -68,8 +68,12 @@ impl Picture {
 
     /// The bytes in a row of `part`, its rows and its slices.
     pub(super) fn bytes(&self, Part { aspect, extent: [width, height, depth], .. }: Part) -> [usize; 3] {
-        let blocks = |texels: u32| texels.div_ceil(self.image.format().block_width()) as usize;
-        [blocks(width) * self.block_size(aspect), blocks(height), depth as usize]
+        let [across, down] = self.image.format().block_extent();
+        [
+            width.div_ceil(across) as usize * self.block_size(aspect),
+            height.div_ceil(down) as usize,
+            depth as usize,
+        ]
     }
 
     /// Noise that `part` can hold.
@@ -90,7 +94,7 @@ impl Picture {
         let mut part = self.planes[random.usize(..self.planes.len())].0;
         for axis in 0..3 {
             let (edge, step) =
-                (part.extent[axis], if axis < 2 { self.image.format().block_width() } else { 1 });
+                (part.extent[axis], *self.image.format().block_extent().get(axis).unwrap_or(&1));
             let start = random.u32(..edge.div_ceil(step));
             let end = (random.u32(start + 1..=edge.div_ceil(step)) * step).min(edge);
             (part.origin[axis], part.extent[axis]) = (start * step, end - start * step);
@@ -156,13 +160,16 @@ impl Picture {
 /// One image of each kind, and of each way to store texels, as far as `device` has the format.
 pub(super) fn shapes(device: &Device) -> Vec<ImageDesc<'static>> {
     type Shape = fn(Format) -> ImageDesc<'static>;
-    let all: [(Format, Shape); 9] = [
+    let all: [(Format, Shape); 12] = [
         (Format::Rg8Uint, |format| ImageDesc::d1(format, 37).mips(3).layers(2)),
         (Format::R8Unorm, |format| ImageDesc::d2(format, [13, 9]).all_mips().layers(3)),
         (Format::Rgba32Uint, |format| ImageDesc::d3(format, [7, 5, 6]).mips(2)),
         (Format::Bgra8Srgb, |format| ImageDesc::cube(format, 6).mips(2).layers(12)),
         (Format::Bc1Unorm, |format| ImageDesc::d2(format, [22, 13]).all_mips().layers(2)),
         (Format::Bc7Srgb, |format| ImageDesc::cube(format, 12).mips(3)),
+        (Format::Etc2Rgb8Unorm, |format| ImageDesc::d2(format, [9, 6]).mips(2)),
+        (Format::Astc8x5Srgb, |format| ImageDesc::d2(format, [27, 18]).mips(3).layers(2)),
+        (Format::Stencil8, |format| ImageDesc::d2(format, [7, 3]).layers(2)),
         (Format::Depth16Unorm, |format| ImageDesc::d2(format, [7, 5]).mips(2).layers(2)),
         (Format::Depth24UnormStencil8, |format| ImageDesc::d2(format, [9, 3]).mips(2)),
         (Format::Depth32FloatStencil8, |format| ImageDesc::d2(format, [5, 7]).layers(2)),

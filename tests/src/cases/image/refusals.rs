@@ -35,7 +35,9 @@ fn shapes_that_cannot_be_are_refused(target: &Target) -> Verdict {
         (flat().samples(3), "power of two"),
         (flat().samples(4).mips(2), "one mip"),
         (ImageDesc::d3(RGBA, [2; 3]).layers(2), "1 layer"),
-        (ImageDesc::d3(RGBA, [2; 3]).target(), "2D"),
+        (ImageDesc::d1(RGBA, 2).target(), "2D"),
+        (ImageDesc::d2(Format::R8Unorm, [2; 2]).srgb_views(), "no sRGB form"),
+        (flat().transient().storage(), "transient"),
         (ImageDesc::cube(RGBA, 4).layers(7), "cubes"),
         (ImageDesc::d1(Format::Bc1Unorm, 4), "2D"),
         (ImageDesc::d3(Format::Depth32Float, [2; 3]), "2D"),
@@ -103,9 +105,9 @@ fn sides_that_do_not_match_are_refused(target: &Target) -> Verdict {
     refused(list.copy_from_image(image.mip(0), &buffer, CopyLayout::plane(u64::MAX)), &["overflows"]);
     refused(list.copy_from_image(image, &buffer, CopyLayout::plane(16)), &["one mip"]);
 
-    let words = device.new_image(&ImageDesc::d2(Format::R32Uint, [4, 4]))?;
-    refused(list.copy_image(&words, image.mip(0)), &["\"map\"", "Rgba8Unorm", "R32Uint"]);
-    refused(copy_image(&words, image.mip(0)), &["Rgba8Unorm", "R32Uint"]);
+    let words = device.new_image(&ImageDesc::d2(Format::Rg32Uint, [4, 4]))?;
+    refused(list.copy_image(&words, image.mip(0)), &["\"map\"", "Rgba8Unorm", "Rg32Uint"]);
+    refused(copy_image(&words, image.mip(0)), &["Rgba8Unorm", "Rg32Uint"]);
     refused(list.copy_image(image.mip(1), image.mip(0)), &["[2, 2, 1]", "[4, 4, 1]"]);
     refused(
         list.copy_image(image.region([0; 3], [2, 2, 1]), image.region([1, 1, 0], [2, 2, 1])),
@@ -124,7 +126,7 @@ fn clears_that_the_format_cannot_hold_are_refused(target: &Target) -> Verdict {
     let device = target.open()?;
     let mut list = device.command_list();
     for (format, value) in [
-        (RGBA, ClearValue::Float([0.0, 1.5, 0.0, 0.0])),
+        (RGBA, ClearValue::Float([0.0, f32::NAN, 0.0, 0.0])),
         (RGBA, ClearValue::Uint([0; 4])),
         (Format::R8Uint, ClearValue::Uint([256; 4])),
         (Format::Depth16Unorm, ClearValue::Stencil(0)),

@@ -70,6 +70,15 @@ fn shaders_that_do_not_fit_each_other_are_named(target: &Target) -> Verdict {
             .shader(&format!("@fragment fn main({input}) -> @location(0) vec4f {{ return uv.xxxx; }}"))?;
         refused(create(canvas.desc().fragment(&shader)), &["\"uv\"", word]);
     }
+    let flat = canvas.shader(
+        "struct Flat { @builtin(position) place: vec4f, @location(0) @interpolate(flat) color: vec4f }
+        @vertex fn main() -> Flat { return Flat(); }",
+    )?;
+    refused(
+        create(RenderPipelineDesc::new(&flat).fragment(&canvas.paint).color(RGBA)),
+        &["\"color\"", "flat"],
+    );
+    refused(create(canvas.desc().dynamic_offset(2, 1)), &["set 2, binding 1", "dynamic offset"]);
     let vertex = canvas.shader(
         "@group(1) @binding(2) var<uniform> scene: vec4f; @vertex fn main() -> Vertex { return Vertex(scene, scene); }",
     )?;

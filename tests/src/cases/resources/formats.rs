@@ -1,6 +1,6 @@
 //! Every format that is not compressed, as kernels read and write it.
 
-use crossrhi::{Aspect, ClearValue, Dispatch, ErrorKind, Format, ImageDesc, ResourceSetDesc, Scalar};
+use crossrhi::{ClearValue, Dispatch, ErrorKind, Format, ImageDesc, ResourceSetDesc, Scalar};
 
 use super::probe::Probe;
 use super::{compile, open_textured, run, set};
@@ -12,6 +12,9 @@ pub(super) fn cases() -> Vec<Case> {
     cases!["resources":
         device(a_load_gives_what_each_format_was_cleared_to),
         device(a_store_of_a_short_texel_leaves_its_neighbours),
+        device(a_store_to_bgra_swaps_red_and_blue),
+        device(one_image_is_read_with_and_without_the_srgb_curve),
+        device(etc2_and_astc_blocks_are_decoded),
         device(texels_change_atomically),
         device(a_compressed_format_that_cannot_be_sampled_is_unsupported),
     ]
@@ -20,8 +23,8 @@ pub(super) fn cases() -> Vec<Case> {
 /// The letters before a format's first digit name its channels.
 fn channels(format: Format) -> usize {
     match format {
-        Format::Rgb10a2Unorm => 4,
-        Format::Rg11b10Float => 3,
+        Format::Rgb10a2Unorm | Format::Rgb10a2Uint => 4,
+        Format::Rg11b10Float | Format::Rgb9e5Float => 3,
         _ if format.is_depth() => 1,
         _ => format!("{format:?}").find(|letter: char| letter.is_ascii_digit()).unwrap_or_default(),
     }
@@ -39,7 +42,8 @@ fn a_load_gives_what_each_format_was_cleared_to(target: &Target) -> Verdict {
         for &format in Format::ALL.iter().filter(is_tried) {
             let sign = if format!("{format:?}").ends_with("Snorm") { -1.0 } else { 1.0 };
             let (value, mut wanted): (ClearValue, [f32; 4]) = match scalar {
-                Scalar::Uint => ([200u32, 3, 129, 77].into(), [200.0, 3.0, 129.0, 77.0]),
+                _ if format == Format::Stencil8 => (ClearValue::Stencil(200), [200.0; 4]),
+                Scalar::Uint => ([200u32, 77, 129, 3].into(), [200.0, 77.0, 129.0, 3.0]),
                 Scalar::Sint => ([-100i32, 3, -1, 77].into(), [-100.0, 3.0, -1.0, 77.0]),
                 _ if format.is_depth() => (ClearValue::Depth(0.75), [0.75; 4]),
                 _ => ([0.75 * sign, 0.125, 0.5, 2.0 / 3.0].into(), [0.75 * sign, 0.125, 0.5, 2.0 / 3.0]),
@@ -49,9 +53,8 @@ fn a_load_gives_what_each_format_was_cleared_to(target: &Target) -> Verdict {
                 device.new_image(&ImageDesc::d2(format, [1, 1]))?,
                 device.new_image(&ImageDesc::d2(format, [3, 3]).layers(2))?,
             );
-            let aspect = if format.is_depth() { Aspect::Depth } else { Aspect::Color };
             submit(&device, |list| {
-                list.clear_image(one.slice().aspect(aspect), value)?;
+                list.clear_image(one.slice().aspect(format.aspects()[0]), value)?;
                 list.copy_image(&one, image.layer(1).region([2, 2, 0], [1; 3]))
             })?;
             let got = probe
@@ -93,6 +96,57 @@ fn a_store_of_a_short_texel_leaves_its_neighbours(target: &Target) -> Verdict {
         let wanted =
             (0..29).flat_map(|index| texel.iter().map(move |&byte| if index % 3 == 1 { byte } else { 0 }));
         assert_computed_eq!(row.to_vec::<u8>()?, Vec::from_iter(wanted), "{format:?}");
+    }
+    Ok(())
+}
+
+fn a_store_to_bgra_swaps_red_and_blue(target: &Target) -> Verdict {
+    const STORE: &str = "
+        @group(0) @binding(0) var frame: texture_storage_2d<bgra8unorm, write>;
+        @compute @workgroup_size(1) fn main() { textureStore(frame, vec2(1, 0), vec4(1, 0.2, 0, 0.4)); }";
+    let device = open_textured(target)?;
+    require(device.format_support(Format::Bgra8Unorm).storage, "the device has no storage images of BGRA")?;
+    let image = device.new_image(&ImageDesc::d2(Format::Bgra8Unorm, [3, 1]).storage())?;
+    let images = set(&device, ResourceSetDesc::new().image(0, &image))?;
+    run(&device, Dispatch::new(&compile(&device, STORE)?, [1; 3]).resources(0, &images))?;
+    assert_computed_eq!(image.to_vec::<[u8; 4]>()?, [[0; 4], [0, 51, 255, 102], [0; 4]]);
+    Ok(())
+}
+
+fn one_image_is_read_with_and_without_the_srgb_curve(target: &Target) -> Verdict {
+    const STORE: &str = "
+        @group(0) @binding(0) var image: texture_storage_2d<rgba8unorm, write>;
+        @compute @workgroup_size(1) fn main() { textureStore(image, vec2(0), vec4(188.0 / 255)); }";
+    let device = open_textured(target)?;
+    let image = device.new_image(&ImageDesc::d2(Format::Rgba8Srgb, [1, 1]).srgb_views().storage())?;
+    let linear = image.slice().view_as(Format::Rgba8Unorm);
+    let stored = set(&device, ResourceSetDesc::new().image(0, linear))?;
+    run(&device, Dispatch::new(&compile(&device, STORE)?, [1; 3]).resources(0, &stored))?;
+    let loads = "10 * textureLoad(a, u.xy, 0).xw, 10 * textureLoad(b, u.xy, 0).xw";
+    let probe = Probe::new(&device, &["a: texture_2d<f32>", "b: texture_2d<f32>"], loads)?;
+    probe.gives(
+        ResourceSetDesc::new().image(0, &image).image(1, linear),
+        [([0u32; 4], [5.03, 7.37, 7.37, 7.37])],
+    )
+}
+
+fn etc2_and_astc_blocks_are_decoded(target: &Target) -> Verdict {
+    // ETC2's individual mode: 4 bits of each channel for each half, and the smallest modifier, which adds 2.
+    let etc2 = [0xFF, 0x88, 0, 0, 0, 0, 0, 0];
+    // ASTC's void extent: one colour, with 16 bits to a channel.
+    let astc = [[0xFC, 0xFD, 0xFF, 0xFF], [0xFF; 4], [0xFF, 0xFF, 0x8A, 0x8A], [2, 2, 0xFF, 0xFF]].concat();
+    let (device, mut blocks) =
+        (open_textured(target)?, vec![(Format::Etc2Rgb8Unorm, &etc2[..]), (Format::Astc8x5Unorm, &astc)]);
+    blocks.retain(|(format, _)| device.format_support(*format).sampled);
+    require(!blocks.is_empty(), "the device samples neither ETC2 nor ASTC")?;
+    let probe = Probe::new(&device, &["image: texture_2d<f32>"], "round(255 * textureLoad(image, u.xy, 0))")?;
+    for (format, block) in blocks {
+        let image = device.new_image(&ImageDesc::d2(format, format.block_extent()))?;
+        image.upload(block)?;
+        probe.gives(
+            ResourceSetDesc::new().image(0, &image),
+            [([3u32, 2, 0, 0], [255.0, 138.0, 2.0, 255.0])],
+        )?;
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ mod samplers;
 mod shaders;
 mod spirv;
 mod storage;
+mod tables;
 mod views;
 
 use crossrhi::{CompileDesc, Device, Dispatch, Kernel, ResourceSet, ResourceSetDesc};
@@ -27,6 +28,7 @@ pub(crate) fn cases() -> Vec<Case> {
         refusals::cases(),
         shaders::cases(),
         spirv::cases(),
+        tables::cases(),
     ];
     let everywhere = [buffers::cases(), order::cases(), indirect::cases()];
     once.concat().into_iter().map(Case::per_model).chain(everywhere.concat()).collect()

@@ -246,7 +246,7 @@ fn formats_give_their_numbers(target: &Target) -> Verdict {
         if format.is_compressed() && (!device.format_support(format).sampled || is_swiftshader(&device)) {
             continue;
         }
-        let image = device.new_image(&ImageDesc::d2(format, [format.block_width(); 2]))?;
+        let image = device.new_image(&ImageDesc::d2(format, format.block_extent()))?;
         image.upload(bytes)?;
         probe.gives(bound(&image), [([0u32; 4], expected)])?;
     }

@@ -3,7 +3,7 @@
 use crossrhi::raw_window_handle::{
     DisplayHandle, HandleError, HasDisplayHandle, HasWindowHandle, WindowHandle,
 };
-use crossrhi::{ErrorKind, Format, PresentMode, Surface, SurfaceDesc};
+use crossrhi::{ColorSpace, ErrorKind, Format, PresentMode, Surface, SurfaceDesc};
 
 use super::{SIZE, Screen, behaviour, desc, next};
 use crate::cases::gate::hold;
@@ -50,6 +50,17 @@ fn a_description_is_checked_and_has_defaults(target: &Target) -> Verdict {
     surface.resize(SIZE)?;
     let info = *next(&mut surface)?.image().info();
     assert_eq!((info.target, info.storage), (device.info().features.rendering, false));
+
+    surface.set_color_space(ColorSpace::ExtendedLinearSrgb)?;
+    assert_eq!(
+        (next(&mut surface)?.image().format(), surface.formats()),
+        (Format::Rgba16Float, &[Format::Rgba16Float][..])
+    );
+    fails(
+        create(desc().color_space(ColorSpace::Hdr10)),
+        ErrorKind::Unsupported,
+        &["Bgra8Unorm", "Rgb10a2Unorm"],
+    );
 
     if device.format_support(Format::Rgba8Unorm).storage {
         let mut surface = create(desc().format(Format::Rgba8Unorm).storage())?;

@@ -5,8 +5,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crossrhi::{
-    Attachment, BorrowedWindow, Device, ErrorKind, Filter, Format, ImageDesc, RenderPassDesc,
-    RenderPipelineDesc, Surface, SurfaceDesc,
+    Attachment, BorrowedWindow, ColorSpace, Device, ErrorKind, Filter, Format, ImageDesc, PresentMode,
+    RenderPassDesc, RenderPipelineDesc, Surface, SurfaceDesc,
 };
 use sim_vulkan_control::{Card, NO_MEMORY, Scope, UNKNOWN};
 
@@ -24,6 +24,8 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_window_shows_passes_and_blits_and_is_followed_unasked),
         device(a_window_is_let_go_after_its_last_work_and_takes_another_surface),
         device(a_destroyed_window_is_an_error_and_the_device_goes_on),
+        device(a_frame_is_one_submission_with_no_wait_and_no_clear_of_its_own),
+        device(a_window_takes_each_setting_that_it_offers),
         device(an_outdated_or_failing_swapchain_is_replaced),
     ];
     // The option changes nothing about presenting, and each case costs a device under the layer.
@@ -162,7 +164,6 @@ fn an_outdated_or_failing_swapchain_is_replaced(target: &Target) -> Verdict {
         ("vkAcquireNextImageKHR", TIMEOUT, false, 0),
         // The caches are trimmed, and it is tried again.
         ("vkAcquireNextImageKHR", NO_MEMORY, false, 0),
-        ("vkWaitForFences", TIMEOUT, false, 0),
         ("vkQueuePresentKHR", OUT_OF_DATE, false, 1),
         ("vkQueuePresentKHR", NO_MEMORY, true, 1),
     ]) {
@@ -178,7 +179,7 @@ fn an_outdated_or_failing_swapchain_is_replaced(target: &Target) -> Verdict {
         assert_eq!((card.disarm(), built() - before), (0, rebuilds), "{call} gave {}", code as i32);
     }
     // The layer calls `vkGetSwapchainImagesKHR` itself, and crashes if that fails.
-    for (seed, call) in (10..).zip(["vkCreateSwapchainKHR", "vkCreateSemaphore", "vkCreateFence"]) {
+    for (seed, call) in (10..).zip(["vkCreateSwapchainKHR", "vkCreateSemaphore"]) {
         window.resize(&mut surface, [seed as u32; 2])?;
         card.fail(Scope::Thread, Some(call), 1, UNKNOWN);
         fails(surface.acquire(), ErrorKind::Driver, &["view", call]);
@@ -186,4 +187,49 @@ fn an_outdated_or_failing_swapchain_is_replaced(target: &Target) -> Verdict {
         window.shows(&surface, &shown, call)?;
     }
     Ok(())
+}
+
+fn a_frame_is_one_submission_with_no_wait_and_no_clear_of_its_own(target: &Target) -> Verdict {
+    let ((mut surface, window), card) = (open(target)?, Card::find());
+    let (device, mut list) = (surface.device().clone(), surface.device().command_list());
+    for blue in 0..8u8 {
+        let (before, calls) = (device.counters().submissions, card.map(|card| card.calls(Scope::Process)));
+        let frame = next(&mut surface)?;
+        // Every other frame's pass loads its target, which is zeros.
+        let (kept, blue) = (Attachment::new(frame.image()), blue % 2 * blue);
+        let color = if blue == 0 { kept } else { kept.clear([0.0, 0.0, f32::from(blue) / 255.0, 1.0]) };
+        list.clear();
+        list.render(device.render_pass(&RenderPassDesc::new().color(color))?)?;
+        device.stream()?.submit(&list)?;
+        frame.present()?;
+        assert_eq!(device.counters().submissions - before, 1);
+        if let Some((card, before)) = card.zip(calls) {
+            let calls = card.calls(Scope::Process).since(&before);
+            let names = ["vkQueueSubmit", "vkQueuePresentKHR", "vkWaitForFences", "vkCmdClearColorImage"];
+            assert_eq!(names.map(|name| calls.get(name)), [1, 1, 0, 0], "{calls:?}");
+        }
+        window.shows(&surface, &[blue, 0, 0, 255].repeat((SIZE[0] * SIZE[1]) as usize), "the frame")?;
+    }
+    Ok(())
+}
+
+fn a_window_takes_each_setting_that_it_offers(target: &Target) -> Verdict {
+    let (device, window) = window_for(target)?;
+    let surface = match device.new_surface(window.clone(), &desc().srgb_views()) {
+        Err(error) if error.to_string().contains("only one format") => return Err(Stop::unsupported(error)),
+        surface => or_not_run(surface),
+    };
+    let mut surface = surface?;
+    surface.set_present_mode(PresentMode::AdaptiveVsync);
+    assert!(matches!(surface.present_mode(), PresentMode::AdaptiveVsync | PresentMode::Vsync));
+    if !surface.color_spaces().contains(&ColorSpace::Hdr10) {
+        fails(surface.set_color_space(ColorSpace::Hdr10), ErrorKind::Unsupported, &["Hdr10", "Srgb"]);
+    }
+    let frame = next(&mut surface)?;
+    let curved =
+        Attachment::new(frame.image().slice().view_as(Format::Bgra8Srgb)).clear([1.0, 0.503, 0.0, 1.0]);
+    let pass = device.render_pass(&RenderPassDesc::new().color(curved))?;
+    submit(&device, |list| list.render(pass))?;
+    frame.present()?;
+    window.shows(&surface, &[0, 188, 255, 255].repeat((SIZE[0] * SIZE[1]) as usize), "the frame")
 }

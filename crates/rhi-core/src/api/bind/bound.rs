@@ -1,22 +1,25 @@
 //! Checking a resource set against a layout.
 
+use std::mem;
 use std::sync::Arc;
 
 use crate::api::{Image, ResourceSet, Sampler};
 use crate::base::{Result, Use};
 use crate::contract::pitched::{PitchedSampler, describe_image};
 use crate::contract::{
-    Access, AsResource, Aspect, BindingLocation, BoundElement, BoundSet, ImageInfo, ImageKind, ResourceKind,
-    ResourceLayout, SamplerCode, Scalar, SetLayout, Subresources, ViewKind, ViewLayout, cannot_filter,
-    downcast,
+    Access, AsResource, Aspect, BindingLocation, BoundElement, BoundSet, DynamicBuffer, ImageInfo, ImageKind,
+    ResourceKind, ResourceLayout, SamplerCode, Scalar, SetLayout, Subresources, ViewKind, ViewLayout,
+    cannot_filter, downcast,
 };
 
 impl BoundSet {
     pub(crate) fn new(set: &ResourceSet, layout: &SetLayout) -> Result<Self> {
-        let (native, elements, uses, unfilterable, table) = Default::default();
+        let (native, image_table, dynamic, elements, uses, unfilterable, table) = Default::default();
         let number = layout[0].location.set;
         let mut bound = Self {
             native,
+            image_table,
+            dynamic,
             layout: layout.clone(),
             number,
             is_particular: false,
@@ -38,12 +41,33 @@ impl BoundSet {
             let range = (layout.check_slice(&set.device().info().limits, &slice, false))
                 .map_err(|error| error.context(slice.buffer().name()))?;
             let buffer = slice.buffer().resource();
-            self.uses.push((buffer.to_ref(), range.clone(), layout.access.into()));
+            let usage = (buffer.to_ref(), range.clone(), layout.access.into());
+            if resource.is_dynamic {
+                let alignment = layout.alignment.max(set.device().info().limits.binding_alignment);
+                let dynamic =
+                    DynamicBuffer { usage, max_offset: slice.buffer().size() - range.end, alignment };
+                self.dynamic = mem::take(&mut self.dynamic).into_iter().chain([dynamic]).collect();
+            } else {
+                self.uses.push(usage);
+            }
             self.elements
                 .push(BoundElement { buffer: Some((buffer.to_ref(), range)), ..BoundElement::default() });
             return Ok(());
         }
         let entry = set.entry(binding)?;
+        if resource.is_table() {
+            let missing =
+                || error!(InvalidUsage, "it takes an image table, and {} has none there", set.name());
+            let table = entry.table.as_ref().ok_or_else(missing)?;
+            self.image_table = Some(table.tracker_for(&kind)?);
+            // Only a table of floats checks that each image can be filtered.
+            if kind.view().is_some_and(|view| view.scalar != Scalar::Float || view.depth)
+                && !resource.samplers.is_empty()
+            {
+                self.unfilterable.push((index, table.name().clone()));
+            }
+            return Ok(());
+        }
         let check_count = |noun: &str, given: usize| {
             let name = set.name();
             ensure!(
@@ -75,7 +99,7 @@ impl BoundSet {
                 let (given, part) = &entry.images[element];
                 let usage =
                     check_image(given, part, view, &kind).map_err(|error| error.context(given.name()))?;
-                if !given.support().filter || part.aspect == Aspect::Stencil {
+                if !given.support_as(part.format).filter || part.aspect == Aspect::Stencil {
                     if let Some(sampler) = sampler.as_ref().filter(|sampler| sampler.filters) {
                         return Err(cannot_filter(given.name(), &sampler.name));
                     }
@@ -110,9 +134,14 @@ fn check_sampler(sampler: &Sampler, compares: Option<bool>) -> Result<Arc<Sample
     Ok(parts.clone())
 }
 
-fn check_image(image: &Image, part: &Subresources, view: &ViewLayout, kind: &ResourceKind) -> Result<Use> {
-    let (ImageInfo { kind: shape, format, samples, storage, .. }, layers) =
-        (*image.info(), part.layers.len());
+pub(super) fn check_image(
+    image: &Image,
+    part: &Subresources,
+    view: &ViewLayout,
+    kind: &ResourceKind,
+) -> Result<Use> {
+    let (ImageInfo { kind: shape, samples, storage, .. }, format, layers) =
+        (*image.info(), part.format, part.layers.len());
     let fits = match view.kind {
         ViewKind::D1 => shape == ImageKind::D1 && layers == 1,
         ViewKind::D1Array => shape == ImageKind::D1,
@@ -148,7 +177,7 @@ fn check_image(image: &Image, part: &Subresources, view: &ViewLayout, kind: &Res
     );
 
     let ResourceKind::StorageImage { format: wanted, access, .. } = *kind else {
-        ensure!(image.support().sampled, Unsupported, "the device cannot sample {format:?}");
+        ensure!(image.support_as(format).sampled, Unsupported, "the device cannot sample {format:?}");
         return Ok(Access::Read.into());
     };
     ensure!(storage, InvalidUsage, "it was not made for storage");

@@ -8,3 +8,4 @@ mod buffer;
 pub(super) mod sampler;
 pub(super) mod set;
 mod sets;
+pub(super) mod table;

@@ -1,21 +1,19 @@
 //! Resource sets, as the application makes them.
 
-use std::collections::VecDeque;
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
-use crate::api::{Buffer, BufferSlice, Device, Image, ImageSlice, Sampler};
+use crate::api::{Buffer, BufferSlice, Device, Image, ImageSlice, ImageTable, Sampler};
 use crate::base::sync::{Mutex, rank};
 use crate::base::{Name, Result};
 use crate::contract::{BoundSet, SetLayout, Subresources};
 
-/// How many layouts a set remembers having met, besides the first.
-const MAX_OTHER_LAYOUTS: usize = 16;
-
 /// What a resource set holds, by binding.
 ///
-/// A binding takes a buffer, images or samplers. One that is an image together with its sampler, as GLSL's
+/// A binding takes a buffer, images, samplers or an image table. One that is an image together with its sampler, as GLSL's
 /// `sampler2D` is, is given both.
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -24,6 +22,7 @@ pub struct ResourceSetDesc<'a> {
     buffers: Vec<(u32, BufferSlice<'a>)>,
     images: Vec<(u32, Vec<ImageSlice<'a>>)>,
     samplers: Vec<(u32, Vec<&'a Sampler>)>,
+    tables: Vec<(u32, &'a ImageTable)>,
 }
 
 impl<'a> ResourceSetDesc<'a> {
@@ -60,6 +59,12 @@ impl<'a> ResourceSetDesc<'a> {
         self
     }
 
+    /// Binds an image table. The set follows the changes of its slots.
+    pub fn table(mut self, binding: u32, table: &'a ImageTable) -> Self {
+        self.tables.push((binding, table));
+        self
+    }
+
     /// Binds a sampler.
     pub fn sampler(self, binding: u32, sampler: &'a Sampler) -> Self {
         self.samplers(binding, [sampler])
@@ -85,7 +90,8 @@ struct Contents {
     device: Device,
     first: OnceLock<Arc<BoundSet>>,
     name: Name,
-    others: Mutex<VecDeque<Arc<BoundSet>>, rank::Registry>,
+    /// For each other layout that it has met, while a kernel or a pipeline has that.
+    others: Mutex<Vec<Arc<BoundSet>>, rank::Registry>,
     /// In ascending order of binding.
     entries: Vec<(u32, SetEntry)>,
 }
@@ -96,6 +102,7 @@ pub(crate) struct SetEntry {
     pub(super) buffer: Option<(Buffer, Range<u64>)>,
     pub(crate) images: Vec<(Image, Subresources)>,
     pub(crate) samplers: Vec<Sampler>,
+    pub(super) table: Option<ImageTable>,
 }
 
 impl Device {
@@ -148,6 +155,13 @@ fn entries(device: &Device, desc: &ResourceSetDesc<'_>) -> Result<Vec<(u32, SetE
             Ok(was_free)
         })?;
     }
+    for &(binding, table) in &desc.tables {
+        fill(binding, &|entry| {
+            device.check_owns(table.device())?;
+            let is_free = entry.buffer.is_none() && entry.images.is_empty() && entry.samplers.is_empty();
+            Ok(entry.table.replace(table.clone()).is_none() && is_free)
+        })?;
+    }
     Ok(entries)
 }
 
@@ -187,14 +201,14 @@ impl ResourceSet {
 
     /// The set as `layout` sees it, or the first binding that does not fit.
     #[inline]
-    pub(crate) fn bind(&self, layout: &SetLayout) -> Result<Arc<BoundSet>> {
+    pub(crate) fn bind(&self, layout: &SetLayout) -> Result<Cow<'_, Arc<BoundSet>>> {
         match self.0.first.get() {
-            Some(first) if first.is_for(layout) => Ok(first.clone()),
-            _ => self.bind_other(layout),
+            Some(first) if first.is_for(layout) => Ok(Cow::Borrowed(first)),
+            _ => self.bind_other(layout).map(Cow::Owned),
         }
     }
 
-    #[cold]
+    #[inline(never)]
     fn bind_other(&self, layout: &SetLayout) -> Result<Arc<BoundSet>> {
         let mut others = self.0.others.lock();
         if let Some(known) = self.0.first.get().into_iter().chain(&*others).find(|bound| bound.is_for(layout))
@@ -202,11 +216,10 @@ impl ResourceSet {
             return Ok(known.clone());
         }
         let bound = Arc::new(BoundSet::new(self, layout)?);
-        let evicted = self.0.first.set(bound.clone()).err().and_then(|bound| {
-            others.push_front(bound);
-            (others.len() > MAX_OTHER_LAYOUTS).then(|| others.pop_back())
-        });
-        drop((others, evicted));
+        let unused: Vec<_> =
+            others.extract_if(.., |other| other.layout.users.load(Ordering::Relaxed) == 0).collect();
+        others.extend(self.0.first.set(bound.clone()).err());
+        drop((others, unused));
         Ok(bound)
     }
 }

@@ -1,14 +1,15 @@
 //! Checking the layouts of resource sets against a device, and sharing equal ones.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use crate::api::{Device, ResourceSet};
 use crate::base::Result;
 use crate::base::sync::{Mutex, rank};
-use crate::contract::{MAX_SETS, ResourceLayout, SetLayout, SetLayouts};
+use crate::contract::{MAX_SETS, ResourceKind, ResourceLayout, SetLayouts, SetResources};
 
 #[derive(Default)]
-struct Known(Mutex<Vec<Weak<[ResourceLayout]>>, rank::Registry>);
+struct Known(Mutex<Vec<Weak<SetResources>>, rank::Registry>);
 
 impl Device {
     #[inline]
@@ -34,7 +35,7 @@ impl SetLayouts {
             InvalidUsage,
             "its resources are not in ascending order of location"
         );
-        for resource in resources {
+        for (index, resource) in resources.iter().enumerate() {
             let ResourceLayout { location, count, .. } = *resource;
             ensure!(location.set < max, InvalidUsage, "{resource} exceeds the limit max_sets ({max})");
             match resource.kind.buffer() {
@@ -44,7 +45,20 @@ impl SetLayouts {
                 }
                 None => ensure!(features.textures, Unsupported, "{resource} needs the feature textures"),
             }
-            ensure!(count > 0, Unsupported, "{resource} is an array of no fixed length");
+            if resource.is_table() {
+                let is_sampled = matches!(resource.kind, ResourceKind::Image(view) if !view.multisampled);
+                ensure!(
+                    is_sampled,
+                    Unsupported,
+                    "{resource} has no fixed length, which only sampled images can lack"
+                );
+                ensure!(features.image_tables, Unsupported, "{resource} needs the feature image_tables");
+                ensure!(
+                    resources.get(index + 1).is_none_or(|next| next.location.set != location.set),
+                    InvalidUsage,
+                    "{resource} is an image table, and must be the last binding of its set"
+                );
+            }
         }
         Ok(())
     }
@@ -55,12 +69,13 @@ impl SetLayouts {
         let mut known = known.0.lock();
         known.retain(|layout| layout.strong_count() > 0);
         for set in resources.chunk_by(|a, b| a.location.set == b.location.set) {
-            let twin = known.iter().filter_map(Weak::upgrade).find(|layout| **layout == *set);
+            let twin = known.iter().filter_map(Weak::upgrade).find(|layout| *layout.resources == *set);
             let layout = twin.unwrap_or_else(|| {
-                let layout: SetLayout = set.into();
+                let layout = Arc::new(SetResources { resources: set.into(), users: 0.into() });
                 known.push(Arc::downgrade(&layout));
                 layout
             });
+            layout.users.fetch_add(1, Ordering::Relaxed);
             sets.resize(set[0].location.set as usize, None);
             sets.push(Some(layout));
         }

@@ -29,7 +29,7 @@ impl Image {
                 true => self.bytes().alias(device, self.view_on(device)?),
                 false => self.bytes().share(device)?,
             };
-            Ok(self.alias(bytes))
+            Ok(Self::of(bytes, *self.info()))
         };
         share()
             .map_err(|error| error.context(format_args!("share {} with {}", self.name(), device.selector())))
@@ -70,7 +70,6 @@ impl Image {
     /// As for [`Buffer::export`](crate::Buffer::export). Where the memory is [tiled](ExternalMemory::tiled), any
     /// two uses conflict.
     pub unsafe fn export(&self, kind: HandleKind) -> Result<ExternalMemory> {
-        self.wait_for_reset()?;
         // SAFETY: the caller's promise is the same.
         unsafe { self.bytes().export(kind) }
     }
@@ -78,7 +77,7 @@ impl Image {
 
 impl Device {
     /// Makes an image of memory from outside, whose contents it keeps. A device with
-    /// [`Features::textures`](crate::Features) takes only [tiled](ExternalMemory::tiled) memory, and any other only
+    /// [`Features::tiled_images`](crate::Features) takes only [tiled](ExternalMemory::tiled) memory, and any other only
     /// pitched memory, laid out as [`ImageInfo::layout`] says.
     ///
     /// # Safety

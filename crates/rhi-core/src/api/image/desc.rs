@@ -34,9 +34,21 @@ impl<'a> ImageDesc<'a> {
     }
 
     fn new(kind: ImageKind, format: Format, extent: [u32; 3]) -> Self {
-        let (target, storage, exportable) = (false, false, false);
-        let info =
-            ImageInfo { kind, format, extent, mips: 1, layers: 1, samples: 1, target, storage, exportable };
+        let ((target, storage, exportable, srgb_views, transient), [mips, layers, samples]) =
+            (Default::default(), [1; 3]);
+        let info = ImageInfo {
+            kind,
+            format,
+            extent,
+            mips,
+            layers,
+            samples,
+            target,
+            storage,
+            exportable,
+            srgb_views,
+            transient,
+        };
         Self { info, label: None }
     }
 
@@ -68,7 +80,7 @@ impl<'a> ImageDesc<'a> {
         self
     }
 
-    /// Lets a render pass draw to it. It is 2D or a cube.
+    /// Lets a render pass draw to it. It is not 1D.
     pub fn target(mut self) -> Self {
         self.info.target = true;
         self
@@ -79,6 +91,19 @@ impl<'a> ImageDesc<'a> {
     pub fn samples(mut self, count: u32) -> Self {
         self.info.samples = count;
         self.target()
+    }
+
+    /// Makes it a [target](Self::target) whose texels last only for one pass, such as depth or samples that are resolved.
+    /// Each pass finds zeros in it, and nothing else can use it. A tiling GPU then needs no memory for it.
+    pub fn transient(mut self) -> Self {
+        self.info.transient = true;
+        self.target()
+    }
+
+    /// Lets it be [seen](crate::ImageSlice::view_as) both with and without sRGB's curve. Its format has both forms.
+    pub fn srgb_views(mut self) -> Self {
+        self.info.srgb_views = true;
+        self
     }
 
     /// Lets shaders bind it as a storage image. Some cards then give up compressing it.
@@ -118,7 +143,8 @@ impl<'a> ImageDesc<'a> {
         let support = device.format_support(format);
         ensure!(support.image, Unsupported, "the device has no images of {format:?}");
         ensure!(
-            !info.storage || support.storage,
+            !info.storage
+                || device.format_support(if info.srgb_views { format.linear() } else { format }).storage,
             Unsupported,
             "the device has no storage images of {format:?}"
         );
@@ -133,7 +159,19 @@ impl<'a> ImageDesc<'a> {
 
     /// The rules that hold on every device.
     fn check_shape(&self) -> Result<()> {
-        let ImageInfo { kind, format, extent, mips, layers, samples, target, storage, .. } = self.info;
+        let ImageInfo {
+            kind,
+            format,
+            extent,
+            mips,
+            layers,
+            samples,
+            target,
+            storage,
+            exportable,
+            srgb_views,
+            transient,
+        } = self.info;
         ensure!(!extent.contains(&0), InvalidUsage, "the extent {extent:?} holds no texel");
         let most = self.info.most_mips();
         ensure!((1..=most).contains(&mips), InvalidUsage, "{extent:?} has 1 to {most} mips, not {mips}");
@@ -150,7 +188,13 @@ impl<'a> ImageDesc<'a> {
             InvalidUsage,
             "an image of {format:?} is 2D or a cube, not {kind:?}"
         );
-        ensure!(is_flat || !target, InvalidUsage, "a target is 2D or a cube, not {kind:?}");
+        ensure!(kind != ImageKind::D1 || !target, InvalidUsage, "a target is 2D, 3D or a cube, not D1");
+        ensure!(!srgb_views || format.srgb().is_some(), InvalidUsage, "{format:?} has no sRGB form");
+        ensure!(
+            !transient || (kind == ImageKind::D2 && !storage && !exportable),
+            InvalidUsage,
+            "a transient image is 2D, and is neither for storage nor exportable"
+        );
         ensure!(samples.is_power_of_two(), InvalidUsage, "{samples} samples are no power of two");
         ensure!(
             samples == 1 || (kind == ImageKind::D2 && mips == 1 && !storage),

@@ -11,14 +11,12 @@ pub(super) mod slice;
 mod transfer;
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use crate::api::{Buffer, Device, ImageDesc};
-use crate::base::{Name, Result, in_driver, keep_headroom};
-use crate::contract::{
-    BufferDesc, Draft, Format, FormatSupport, ImageInfo, Memory, NativeAllocation, pitched,
-};
-use crate::engine::{Counted, Fence, Order, Owner, Resource, Storage, Tracker, View, set_label};
+use crate::base::{Name, Result, ensure_may_block, in_driver, keep_headroom};
+use crate::contract::{BufferDesc, Format, FormatSupport, ImageInfo, Memory, NativeAllocation, pitched};
+use crate::engine::{Counted, Fence, Owner, Resource, Storage, Tracker, View, set_label};
 
 /// Texels on a device, in one, two or three dimensions, with mips and layers. Clones are the same image.
 ///
@@ -41,7 +39,18 @@ struct Handle {
     bytes: Buffer,
     info: ImageInfo,
     support: FormatSupport,
-    reset: OnceLock<Fence>,
+    origin: Origin,
+}
+
+/// Where a backend's image comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// It has been made for this handle, and reads as zeros.
+    New,
+    /// It is a window's, and reads as zeros.
+    Frame,
+    /// It has been wrapped or imported, and keeps its contents.
+    Foreign,
 }
 
 impl Device {
@@ -89,10 +98,17 @@ impl Image {
         device.scheduler().throttle_allocation();
         let native = device.with_room(|| graphics.create_image(&info).and_then(keep_headroom))?;
         // SAFETY: the device has just made it to this description.
-        let image = unsafe { Self::owning(device, native.into(), true, info, label) };
-        image.reset().map(|()| image)
+        let image = unsafe { Self::owning(device, native.into(), Origin::New, info, label) };
+        if info.exportable {
+            // Another device's view of it must not be the first to be used.
+            let cleared = image.bytes().resource().flush_internal_work()?;
+            cleared.iter().find_map(Fence::error).map_or(Ok(()), |error| Err(error.clone()))?;
+        }
+        Ok(image)
     }
 
+    /// An image that keeps what it holds.
+    ///
     /// # Safety
     /// `native` is an image of `device` that `info` describes, and has no other user here.
     pub(crate) unsafe fn around(
@@ -102,7 +118,21 @@ impl Image {
         label: Option<&str>,
     ) -> Self {
         // SAFETY: the caller's promise is the same.
-        unsafe { Self::owning(device, native, false, info, label) }
+        unsafe { Self::owning(device, native, Origin::Foreign, info, label) }
+    }
+
+    /// The image of a window's frame.
+    ///
+    /// # Safety
+    /// As for [`around`](Self::around).
+    pub(crate) unsafe fn of_frame(
+        device: &Device,
+        native: Arc<dyn NativeAllocation>,
+        info: ImageInfo,
+        label: Option<&str>,
+    ) -> Self {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Self::owning(device, native, Origin::Frame, info, label) }
     }
 
     /// # Safety
@@ -110,17 +140,18 @@ impl Image {
     unsafe fn owning(
         device: &Device,
         native: Arc<dyn NativeAllocation>,
-        is_counted: bool,
+        origin: Origin,
         info: ImageInfo,
         label: Option<&str>,
     ) -> Self {
         let size = info.size();
         label.inspect(|label| set_label(native.as_ref(), label));
-        // Hardware may keep depth and stencil in the same words, so the two are never written at once.
-        let atom = if info.format.has_stencil() { size } else { 1 };
-        // An image that others have too changes hands as a whole, even to be read.
-        let tracker = if info.exportable { Tracker::exclusive(size) } else { Tracker::new(0..0, atom) };
-        let bytes = is_counted.then(|| size * u64::from(info.samples));
+        // Hardware may keep depth and stencil in the same words, so the two are never written at once. An image that
+        // others have too changes hands as a whole, even to be read.
+        let atom = if info.format.aspects().len() > 1 || info.exportable { size } else { 1 };
+        let fresh = info.plane_bytes().filter(|_| origin != Origin::Foreign && !info.transient);
+        let tracker = Tracker::of_image(fresh.map(|plane| plane.span()).collect(), atom, info.exportable);
+        let bytes = (origin == Origin::New).then(|| size * u64::from(info.samples));
         let counted = bytes.map(|bytes| Counted::new(&device.scheduler().heap, bytes));
         let storage = Storage::new(device.scheduler(), size, tracker, Owner::Image(native.clone(), counted));
         let resource = Resource::new(
@@ -129,32 +160,25 @@ impl Image {
             Name::new("image", label),
             device.scheduler(),
         );
-        Self::of(Buffer::counted(device, resource, Memory::Device, bytes.map(|bytes| (true, bytes))), info)
+        let bytes = Buffer::counted(device, resource, Memory::Device, bytes.map(|bytes| (true, bytes)));
+        Self(Arc::new(Handle { support: device.format_support(info.format), bytes, info, origin }))
     }
 
+    /// An image in `bytes`, which are pitched memory or an alias of another image's.
     pub(crate) fn of(bytes: Buffer, info: ImageInfo) -> Self {
         let support = bytes.device().format_support(info.format);
-        Self(Arc::new(Handle { bytes, info, support, reset: OnceLock::new() }))
+        Self(Arc::new(Handle { bytes, info, support, origin: Origin::Foreign }))
     }
 
-    /// This image, in `bytes`, which are an alias of its own.
-    pub(crate) fn alias(&self, bytes: Buffer) -> Self {
-        let (info, support) = (self.0.info, bytes.device().format_support(self.format()));
-        Self(Arc::new(Handle { bytes, info, support, reset: self.0.reset.clone() }))
-    }
-
-    /// Has the backend prepare and zero a new image. Work that waits for nothing reaches the driver at
-    /// once, so it has either failed by the time this returns, or can fail only with the device.
-    pub(crate) fn reset(&self) -> Result<()> {
-        let mut program = Draft::default();
-        program.reset_image(self.bytes().resource(), self.bytes().size());
-        let fence = self.device().scheduler().submit(program.finish(), &Order::default())?;
-        self.0.reset.get_or_init(|| fence).error().cloned().map_or(Ok(()), Err)
-    }
-
-    /// What must precede a use that CrossRHI does not order.
-    pub(crate) fn wait_for_reset(&self) -> Result<()> {
-        self.0.reset.get().map_or(Ok(()), Fence::wait)
+    /// Does what must precede a use that CrossRHI does not order: it zeroes the new texels, and waits for that and for
+    /// batched uploads.
+    pub(crate) fn prepare_for_others(&self, doing: &str) -> Result<()> {
+        ensure_may_block(doing)?;
+        self.device().check_alive()?;
+        let mut internal = self.bytes().resource().flush_internal_work()?;
+        // The clear of a discarded target follows its pass, which may be behind an event.
+        internal.retain(|fence| !fence.is_gated());
+        Fence::wait_all(&internal)
     }
 
     /// The image's shape and format, and what it was made for.
@@ -206,8 +230,17 @@ impl Image {
         self.bytes().resource().native().is_image()
     }
 
+    pub(crate) fn is_frame(&self) -> bool {
+        self.0.origin == Origin::Frame
+    }
+
     pub(crate) fn support(&self) -> &FormatSupport {
         &self.0.support
+    }
+
+    /// What the device can do with the image where it is seen as `format`.
+    pub(crate) fn support_as(&self, format: Format) -> FormatSupport {
+        if format == self.format() { self.0.support } else { self.device().format_support(format) }
     }
 
     pub(crate) fn name(&self) -> &Name {

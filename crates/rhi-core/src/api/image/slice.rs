@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::api::Image;
 use crate::base::{CopyLayout, Error, Region, Result};
-use crate::contract::{Aspect, ImageKind, Subresources, TexelBox};
+use crate::contract::{Aspect, Format, ImageKind, Subresources, TexelBox};
 
 /// Some of an image's mips, layers, aspects and texels. A `&Image` converts to a slice of all of it.
 ///
@@ -20,6 +20,7 @@ pub struct ImageSlice<'a> {
     layers: Option<Ends>,
     aspect: Option<Aspect>,
     region: Option<[[u32; 3]; 2]>,
+    format: Format,
 }
 
 /// A range that has not been checked, and is wide enough for `..=u32::MAX`.
@@ -52,7 +53,14 @@ fn within(ends: Option<Ends>, count: u32, noun: &str) -> Result<Range<u32>> {
 impl Image {
     /// All of the image.
     pub fn slice(&self) -> ImageSlice<'_> {
-        ImageSlice { image: self, mips: None, layers: None, aspect: None, region: None }
+        ImageSlice {
+            image: self,
+            mips: None,
+            layers: None,
+            aspect: None,
+            region: None,
+            format: self.format(),
+        }
     }
 
     /// [`ImageSlice::mip`] of all of the image.
@@ -75,6 +83,11 @@ impl<'a> ImageSlice<'a> {
     /// The image that this is a slice of.
     pub fn image(&self) -> &'a Image {
         self.image
+    }
+
+    /// The format that the slice is [seen](Self::view_as) in.
+    pub fn format(&self) -> Format {
+        self.format
     }
 
     /// Only this mip.
@@ -103,9 +116,15 @@ impl<'a> ImageSlice<'a> {
     }
 
     /// Only a box of texels, in each layer of one mip, which is mip 0 unless another is chosen. In a
-    /// compressed format the box starts with a block, and ends with one or with the mip.
+    /// compressed format the box starts with a block, and ends with one or with the mip. Its last block may reach past the mip.
     pub fn region(self, origin: [u32; 3], extent: [u32; 3]) -> Self {
         Self { region: Some([origin, extent]), ..self }
+    }
+
+    /// Seen in the [sRGB](Format::srgb) or the [linear](Format::linear) form of the image's format, as a target or in a
+    /// resource set. The image was made with [`srgb_views`](crate::ImageDesc::srgb_views).
+    pub fn view_as(self, format: Format) -> Self {
+        Self { format, ..self }
     }
 
     /// The bytes that the slice's texels take with no gaps, as uploads and readbacks have them.
@@ -130,17 +149,57 @@ impl<'a> ImageSlice<'a> {
         found.ok_or_else(|| error!(InvalidUsage, "{format:?} has no aspect {aspect:?}"))
     }
 
+    /// Refuses a view in another format, for a call that converts colours and has no views.
+    pub(crate) fn check_own_format(&self) -> Result<()> {
+        let format = self.format;
+        ensure!(format == self.image.format(), InvalidUsage, "only a pass or a shader sees it as {format:?}");
+        Ok(())
+    }
+
+    fn check_view(&self) -> Result<()> {
+        let (info, seen) = (self.image.info(), self.format);
+        let own = info.format;
+        ensure!(seen.linear() == own.linear(), InvalidUsage, "it is {own:?}, and cannot be seen as {seen:?}");
+        ensure!(
+            seen == own || info.srgb_views,
+            InvalidUsage,
+            "to be seen as {seen:?}, it must be made with srgb_views"
+        );
+        Ok(())
+    }
+
+    fn check_lasts(&self) -> Result<()> {
+        ensure!(
+            !self.image.info().transient,
+            InvalidUsage,
+            "it is transient, so it can only be a pass's target"
+        );
+        Ok(())
+    }
+
     /// The slice as whole mips and layers, with the first of its aspects.
     pub(crate) fn subresources(&self) -> Result<Subresources> {
+        self.check_lasts().and_then(|()| self.target())
+    }
+
+    /// As [`subresources`](Self::subresources), for a pass's target, which may be transient.
+    pub(crate) fn target(&self) -> Result<Subresources> {
         ensure!(self.region.is_none(), InvalidUsage, "this takes whole mips and layers, and no region");
+        self.check_view()?;
         let layers = within(self.layers, self.image.info().layers, "layers")?;
-        Ok(Subresources { mips: self.chosen_mips()?, layers, aspect: self.aspects()?[0] })
+        Ok(Subresources {
+            mips: self.chosen_mips()?,
+            layers,
+            aspect: self.aspects()?[0],
+            format: self.format,
+        })
     }
 
     /// The slice as boxes, in the order of their bytes. They may be empty.
     pub(crate) fn boxes(&self) -> Result<SmallVec<[TexelBox; 2]>> {
         let (info, mips, aspects) = (self.image.info(), self.chosen_mips()?, self.aspects()?);
         let (layers, samples) = (within(self.layers, info.layers, "layers")?, info.samples);
+        self.check_view().and(self.check_lasts())?;
         ensure!(samples == 1, InvalidUsage, "it has {samples} samples, so a pass must resolve it first");
         ensure!(
             self.region.is_none() || mips.len() == 1,
@@ -150,7 +209,7 @@ impl<'a> ImageSlice<'a> {
         let mut boxes = SmallVec::new();
         for mip in mips {
             let [mut origin, mut extent] = self.region.unwrap_or([[0; 3], info.mip_extent(mip)]);
-            self.check_region(mip, origin, extent)?;
+            extent = self.fit_region(mip, origin, extent)?;
             if info.kind != ImageKind::D3 {
                 (origin[2], extent[2]) = (layers.start, extent[2] * (layers.end - layers.start));
             }
@@ -159,24 +218,32 @@ impl<'a> ImageSlice<'a> {
         Ok(boxes)
     }
 
-    fn check_region(&self, mip: u32, origin: [u32; 3], extent: [u32; 3]) -> Result<()> {
-        let (edge, block) = (self.image.info().mip_extent(mip), self.image.format().block_width());
+    /// The extent of a region's texels, less those of its last blocks that lie past the mip.
+    fn fit_region(&self, mip: u32, origin: [u32; 3], extent: [u32; 3]) -> Result<[u32; 3]> {
+        let (edge, format) = (self.image.info().mip_extent(mip), self.image.format());
+        let [across, down] = format.block_extent();
+        let block = [across, down, 1];
+        let fits = |axis: usize| {
+            origin[axis].checked_add(extent[axis]).is_some_and(|end| {
+                end <= edge[axis]
+                    || (origin[axis] < edge[axis] && end == edge[axis].next_multiple_of(block[axis]))
+            })
+        };
         ensure!(
-            (0..3).all(|axis| origin[axis].checked_add(extent[axis]).is_some_and(|end| end <= edge[axis])),
+            (0..3).all(fits),
             InvalidUsage,
             "{extent:?} texels at {origin:?} lie outside mip {mip} ({edge:?})"
         );
         let is_whole = |axis: usize| {
-            origin[axis].is_multiple_of(block)
-                && (extent[axis].is_multiple_of(block) || origin[axis] + extent[axis] == edge[axis])
+            origin[axis].is_multiple_of(block[axis])
+                && (extent[axis].is_multiple_of(block[axis]) || origin[axis] + extent[axis] == edge[axis])
         };
         ensure!(
             is_whole(0) && is_whole(1),
             InvalidUsage,
-            "{extent:?} texels at {origin:?} cut the {block} x {block} blocks of {:?}",
-            self.image.format()
+            "{extent:?} texels at {origin:?} cut the {across} x {down} blocks of {format:?}"
         );
-        Ok(())
+        Ok(std::array::from_fn(|axis| extent[axis].min(edge[axis] - origin[axis])))
     }
 
     /// The slice as boxes of the image's bytes, none of them empty.
@@ -219,12 +286,20 @@ impl<'a> ImageSlice<'a> {
             self.regions("copy from")?.into_iter().zip(dst.regions("copy into")?).map(Into::into).collect();
         let check = || {
             let (from, to, source) = (self.image.format(), dst.image.format(), self.image.name());
-            ensure!(from.linear() == to.linear(), InvalidUsage, "it is {to:?}, and {source} is {from:?}");
-            let shape = |boxes: &[TexelBox]| -> SmallVec<[_; 2]> {
-                boxes.iter().map(|texels| (texels.aspect, texels.extent)).collect()
+            let is_alike =
+                from == to || !(from.is_depth() || to.is_depth()) && from.block_size() == to.block_size();
+            ensure!(is_alike, InvalidUsage, "it is {to:?}, and {source} is {from:?}, whose blocks differ");
+            let blocks = |slice: &ImageSlice<'_>| -> Result<SmallVec<[_; 2]>> {
+                let [across, down] = slice.image.format().block_extent();
+                let count = |[x, y, z]: [u32; 3]| [x.div_ceil(across), y.div_ceil(down), z];
+                Ok(slice.boxes()?.iter().map(|texels| (texels.aspect, count(texels.extent))).collect())
             };
-            let (from, to) = (shape(&self.boxes()?), shape(&dst.boxes()?));
-            ensure!(from == to, InvalidUsage, "the slice is {to:?}, and that of {source} is {from:?}");
+            let (from, to) = (blocks(self)?, blocks(dst)?);
+            ensure!(
+                from == to,
+                InvalidUsage,
+                "the slice has the blocks {to:?}, and that of {source} {from:?}"
+            );
             let overlaps =
                 |[src, _]: &[Region; 2]| pairs.iter().any(|[_, dst]: &[Region; 2]| src.overlaps(dst));
             ensure!(

@@ -2,17 +2,38 @@
 
 use bytemuck::Pod;
 
-use crate::api::{Buffer, Image, ImageSlice, ReadbackBatch, Schedule, Ticket, UploadBatch};
-use crate::base::{Region, Result};
+use crate::api::{Buffer, Image, ImageSlice, ReadbackBatch, Schedule, Ticket, UploadBatch, bytes_of};
+use crate::base::{CopyLayout, Region, Result, ensure_may_block};
 use crate::contract::Draft;
+use crate::transfer::SMALL_TRANSFER;
 
 impl ImageSlice<'_> {
     /// Writes the slice from `data`, whose rows have no gaps. It is ordered as [`Buffer::upload`] is.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<()> {
-        self.image()
-            .device()
-            .upload_with(UploadBatch::new().write_image(data, *self), &Schedule::new())
-            .map(drop)
+        let device = self.image().device();
+        if self.image().is_native()
+            && size_of_val(data) as u64 <= SMALL_TRANSFER
+            && self.try_batch(bytes_of(data))?
+        {
+            return Ok(());
+        }
+        device.upload_with(UploadBatch::new().write_image(data, *self), &Schedule::new()).map(drop)
+    }
+
+    /// Adds a small upload to the thread's batch. Returns false if some of it would have to wait.
+    fn try_batch(&self, bytes: &[u8]) -> Result<bool> {
+        let (device, layout) = (self.image().device(), CopyLayout::PACKED);
+        ensure_may_block("an upload")?;
+        device.check_alive()?;
+        for [texels, host] in
+            self.check_depths(bytes, layout)?.pair_with_bytes("upload to", layout, 0..bytes.len() as u64)?
+        {
+            let bytes = &bytes[host.offset as usize..][..host.bytes() as usize];
+            if !device.0.try_small_image_upload(self.image().bytes().resource(), texels, bytes)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Fills `data` with the slice, in rows with no gaps, after waiting for earlier writes to it.

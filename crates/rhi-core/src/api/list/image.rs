@@ -63,8 +63,8 @@ impl CommandList {
 
     /// Copies texels, bit for bit, between slices that do not overlap.
     ///
-    /// The slices have the same extent, mips and aspects, where a layer counts as a slice of a 3D image. The
-    /// formats are the same, save that one may be sRGB.
+    /// The slices have the same mips, aspects and extent in blocks, where a layer counts as a slice of a 3D image. Their
+    /// formats are the same, or are colour formats with blocks of one size. So a texel of `Rg32Uint` becomes a block of BC1.
     pub fn copy_image<'a>(
         &mut self,
         src: impl Into<ImageSlice<'a>>,
@@ -91,6 +91,7 @@ impl CommandList {
         let image = dst.image();
         self.check_device("clear", image.bytes())?;
         let check = || {
+            dst.check_own_format()?;
             let texel = Texel::new(image.format(), value)?;
             ensure!(dst.aspects()?.contains(&texel.aspect), InvalidUsage, "{value:?} is for another aspect");
             Ok((dst.aspect(texel.aspect).subresources()?, texel))
@@ -208,6 +209,7 @@ impl CommandList {
         self.check_device(doing, image.bytes())?;
         let check = || {
             self.device.check_renders()?;
+            slice.check_own_format()?;
             ensure!(
                 image.support().blit && !format.is_depth(),
                 Unsupported,

@@ -1,5 +1,6 @@
 //! Command lists: checking what the application records.
 
+pub(super) mod constants;
 pub(super) mod dispatch;
 mod image;
 pub(super) mod pattern;
@@ -14,7 +15,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
-use crate::api::{Buffer, BufferSet, BufferSlice, Device, Pattern, ResourceSet, bytes_of, check_copy};
+use crate::api::{
+    Buffer, BufferSet, BufferSlice, Device, DrawList, Image, Pattern, ResourceSet, bytes_of, check_copy,
+};
 use crate::base::{CopyLayout, Name, Result, Use};
 use crate::contract::{Draft, NativeCommand, Pass, Program, Side, Slot, Span};
 
@@ -44,6 +47,7 @@ pub struct CommandList {
     buffers: Vec<Buffer>,
     reached: FxHashMap<usize, BufferSet>,
     sets: Vec<ResourceSet>,
+    draw_lists: Vec<DrawList>,
     open_scopes: usize,
     name: Name,
     device: Device,
@@ -51,13 +55,14 @@ pub struct CommandList {
 
 impl CommandList {
     pub(crate) fn new(device: Device) -> Self {
-        let (buffers, reached, sets) = Default::default();
+        let (buffers, reached, sets, draw_lists) = Default::default();
         Self {
             program: Draft::default().finish(),
             is_shared: AtomicBool::new(false),
             buffers,
             reached,
             sets,
+            draw_lists,
             open_scopes: 0,
             name: Name::new("list", None),
             device,
@@ -99,6 +104,7 @@ impl CommandList {
         self.buffers.clear();
         self.reached.clear();
         self.sets.clear();
+        self.draw_lists.clear();
         self.open_scopes = 0;
     }
 
@@ -234,11 +240,24 @@ impl CommandList {
         Ok(())
     }
 
+    /// Makes this new list the one that shows a window's frame.
+    pub(crate) fn present(&mut self, image: &Image, command: NativeCommand) -> Result<()> {
+        self.program().presents = true;
+        self.native([(image.bytes().slice(..), Use::Modify)].into_iter(), command)
+    }
+
     /// Adds a checked pass, and keeps the application's handles for what it uses.
-    pub(crate) fn add_pass(&mut self, pass: Pass, buffers: Vec<Buffer>, sets: Vec<ResourceSet>) {
+    pub(crate) fn add_pass(
+        &mut self,
+        pass: Pass,
+        buffers: Vec<Buffer>,
+        sets: Vec<ResourceSet>,
+        draw_lists: Vec<DrawList>,
+    ) {
         self.program().render(pass);
         self.buffers.extend(buffers);
         self.sets.extend(sets);
+        self.draw_lists.extend(draw_lists);
     }
 
     pub(crate) fn name(&self) -> &Name {

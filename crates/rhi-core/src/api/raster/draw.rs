@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::api::{BufferSlice, RenderPass};
 use crate::base::{PushWith, Result};
-use crate::contract::{BoundSet, IndirectDraws, MAX_SETS, PipelineCode, Span, Step};
+use crate::contract::{BoundSet, DynamicBuffer, IndirectDraws, MAX_SETS, PipelineCode, Span, Step};
 
 /// How many vertices and instances the bound buffers hold, each with the slot of the one that holds fewest.
 #[derive(Clone, Copy)]
@@ -65,18 +65,49 @@ impl RenderPass {
     /// of each. The device reads them when the pass starts, and leaves out a draw that goes past its buffers.
     /// A first instance other than 0 needs [`Features::indirect_first_instance`](crate::Features).
     pub fn draw_indirect<'a>(&mut self, arguments: impl Into<BufferSlice<'a>>) -> Result<()> {
-        self.indirect(arguments.into(), false)
+        self.indirect(arguments.into(), None, false)
     }
 
     /// As [`draw_indirect`](Self::draw_indirect), with five words for each draw: the counts of indices and of
     /// instances, the first index, the base vertex as an `i32`, and the first instance.
     pub fn draw_indexed_indirect<'a>(&mut self, arguments: impl Into<BufferSlice<'a>>) -> Result<()> {
-        self.indirect(arguments.into(), true)
+        self.indirect(arguments.into(), None, true)
     }
 
-    fn indirect(&mut self, slice: BufferSlice<'_>, indexed: bool) -> Result<()> {
+    /// As [`draw_indirect`](Self::draw_indirect), for only as many of the draws as the one `u32` of `count` says, or all of
+    /// them if it says more.
+    pub fn draw_indirect_count<'a>(
+        &mut self,
+        arguments: impl Into<BufferSlice<'a>>,
+        count: impl Into<BufferSlice<'a>>,
+    ) -> Result<()> {
+        self.indirect(arguments.into(), Some(count.into()), false)
+    }
+
+    /// As [`draw_indirect_count`](Self::draw_indirect_count), for [indexed draws](Self::draw_indexed_indirect).
+    pub fn draw_indexed_indirect_count<'a>(
+        &mut self,
+        arguments: impl Into<BufferSlice<'a>>,
+        count: impl Into<BufferSlice<'a>>,
+    ) -> Result<()> {
+        self.indirect(arguments.into(), Some(count.into()), true)
+    }
+
+    fn indirect(
+        &mut self,
+        slice: BufferSlice<'_>,
+        counter: Option<BufferSlice<'_>>,
+        indexed: bool,
+    ) -> Result<()> {
         let stride = IndirectDraws::stride_of(indexed);
         let range = self.check_slice("take draws from", slice, 4, stride)?;
+        if let Some(counter) = counter {
+            let Range { start, end } = self.check_slice("take the count of draws from", counter, 4, 1)?;
+            self.require(
+                end - start == 4,
+                format_args!("a count of draws takes 4 bytes, not {}", end - start),
+            )?;
+        }
         let (count, max) = ((range.end - range.start) / stride, self.device.info().limits.max_indirect_draws);
         let limits = self.prepare(|pass, room| {
             ensure!(
@@ -92,27 +123,29 @@ impl RenderPass {
         })?;
         if let Some([elements, instances]) = limits {
             let arguments: Span = self.read(slice.buffer(), range);
-            self.pass.lists.steps.push_with(|| Step::DrawIndirect(self.pass.indirect.len()));
-            self.pass.indirect.push(IndirectDraws { arguments, indexed, elements, instances });
+            let count_at = counter.map(|counter| self.read(counter.buffer(), counter.bytes()));
+            let step = Step::DrawIndirect(self.pass.indirect.len());
+            self.pass.lists.steps.push(step);
+            self.pass.indirect.push(IndirectDraws { arguments, count_at, indexed, elements, instances });
             self.pass.can_fail |= !self.device.info().features.indirect_first_instance;
         }
         Ok(())
     }
 
     fn index_count(&self) -> Result<u64> {
-        self.index_count.ok_or_else(|| error!(InvalidUsage, "no index buffer is set"))
+        self.bindings.index_count.ok_or_else(|| error!(InvalidUsage, "no index buffer is set"))
     }
 
     /// Checks the state and then the draw, and if both are sound, binds the sets that have changed.
     #[inline]
     fn prepare<T>(&mut self, check_draw: impl FnOnce(&Self, Room) -> Result<T>) -> Result<T> {
-        let Some(pipeline) = self.pipeline else {
+        let Some(pipeline) = self.bindings.pipeline else {
             return Err(self.blame(format_args!("draw"), error!(InvalidUsage, "no pipeline is set")));
         };
         let known = self.pass.lists.sets.len();
         match self.check_state(pipeline).and_then(|room| check_draw(self, room)) {
             Ok(checked) => {
-                self.bind_sets(self.stale & self.pass.pipelines[pipeline].sets.mask(), known);
+                self.bind_sets(self.bindings.stale & self.pass.pipelines[pipeline].sets.mask(), known);
                 Ok(checked)
             }
             Err(error) => {
@@ -126,25 +159,32 @@ impl RenderPass {
     #[inline(always)]
     fn check_state(&mut self, pipeline: usize) -> Result<Room> {
         let code = &*self.pass.pipelines[pipeline];
-        let (given, wanted) = (self.constants_size, code.constants_size as usize);
+        let (given, wanted) = (self.bindings.constants_size, code.constants_size as usize);
         ensure!(
             wanted == 0 || given == wanted,
             InvalidUsage,
             "it takes {wanted} bytes of constants, not {given}"
         );
-        let room = match self.room {
+        let room = match self.bindings.room {
             Some(room) => room,
-            None => *self.room.insert(self.measure(code)?),
+            None => *self.bindings.room.insert(self.measure(code)?),
         };
-        for (number, layout) in code.sets.iter().filter(|(number, _)| self.stale >> number & 1 == 1) {
+        for (number, layout) in code.sets.iter().filter(|(number, _)| self.bindings.stale >> number & 1 == 1)
+        {
             let missing = || error!(InvalidUsage, "{}: no set {number} is bound", layout[0]);
-            let (set, sets) =
-                (self.chosen[number].as_ref().ok_or_else(missing)?.bind(layout)?, &mut self.pass.lists.sets);
-            let recent = &mut self.recent[FxBuildHasher.hash_one(Arc::as_ptr(&set)) as usize % RECENT];
+            let (set, sets) = (
+                self.bindings.chosen[number].as_ref().ok_or_else(missing)?.bind(layout)?,
+                &mut self.pass.lists.sets,
+            );
+            let offsets = &self.bindings.offsets[number];
+            if !(offsets.is_empty() && set.dynamic.is_empty()) {
+                check_offsets(&set, offsets)?;
+            }
+            let recent = &mut self.recent[FxBuildHasher.hash_one(Arc::as_ptr(&*set)) as usize % RECENT];
             if !sets.get(*recent as usize).is_some_and(|known| Arc::ptr_eq(known, &set)) {
                 *recent = sets.len() as u32;
                 self.is_particular |= set.is_particular();
-                sets.push(set);
+                sets.push(set.into_owned());
             }
             self.bound[number] = *recent as usize;
         }
@@ -159,15 +199,18 @@ impl RenderPass {
     /// Binds the sets whose numbers are the bits of `stale`. Those of the pass from `known` on are new to it.
     #[inline(always)]
     fn bind_sets(&mut self, mut stale: u32, known: usize) {
-        self.stale &= !stale;
+        self.bindings.stale &= !stale;
         while stale != 0 {
             let number = stale.trailing_zeros() as usize;
             stale &= stale - 1;
-            let index = self.bound[number];
-            let handle = self.pass.lists.sets[index].known_handle();
-            self.pass.lists.steps.push_with(|| Step::Set { number: number as u32, index, handle });
-            if index >= known && self.pass.note_set(index) {
-                self.sets.extend(self.chosen[number].clone());
+            let (index, given, lists) =
+                (self.bound[number], &self.bindings.offsets[number], &mut *self.pass.lists);
+            let (handle, first) = (lists.sets[index].known_handle(), lists.offsets.len() as u32);
+            given.iter().for_each(|&offset| lists.offsets.push(offset));
+            let offsets = first..lists.offsets.len() as u32;
+            lists.steps.push_with(|| Step::Set { number: number as u32, index, handle, offsets });
+            if (index >= known || !given.is_empty()) && self.pass.note_set(index, index >= known, given) {
+                self.sets.extend(self.bindings.chosen[number].clone());
             }
         }
     }
@@ -177,7 +220,7 @@ impl RenderPass {
         let mut room = Room { vertices: (u64::MAX, 0), instances: (u64::MAX, 0) };
         let buffers = code.state.vertex_buffers.iter().zip(&code.reaches).enumerate();
         for (slot, (layout, &reach)) in buffers.filter(|(_, (_, reach))| **reach > 0) {
-            let len = self.vertex_bytes.get(slot).copied().flatten();
+            let len = self.bindings.vertex_bytes.get(slot).copied().flatten();
             let len = len.ok_or_else(|| error!(InvalidUsage, "no vertex buffer is set in slot {slot}"))?;
             let more = |spare: u64| spare.checked_div(layout.stride.into()).map_or(u64::MAX, |more| more + 1);
             let fewest = if layout.per_instance { &mut room.instances } else { &mut room.vertices };
@@ -185,6 +228,31 @@ impl RenderPass {
         }
         Ok(room)
     }
+}
+
+#[inline]
+fn check_offsets(set: &BoundSet, offsets: &[u32]) -> Result<()> {
+    let (number, wanted, given) = (set.number(), set.dynamic.len(), offsets.len());
+    ensure!(
+        wanted == given,
+        InvalidUsage,
+        "it takes {wanted} dynamic offset(s) for set {number}, not {given}"
+    );
+    for (DynamicBuffer { usage, max_offset, alignment }, &offset) in set.dynamic.iter().zip(offsets) {
+        ensure!(
+            u64::from(offset) & (alignment - 1) == 0,
+            InvalidUsage,
+            "the dynamic offset {offset} in set {number} is no multiple of the binding_alignment ({alignment})"
+        );
+        ensure!(
+            u64::from(offset) <= *max_offset,
+            InvalidUsage,
+            "the dynamic offset {offset} in set {number} moves bytes {:?} outside {}, which has room for {max_offset}",
+            usage.1,
+            usage.0.name()
+        );
+    }
+    Ok(())
 }
 
 #[inline]

@@ -3,8 +3,8 @@
 use crate::api::{Device, RenderPipelineDesc, Shader};
 use crate::base::Result;
 use crate::contract::{
-    Access, BindingLayout, ColorState, DepthState, Format, PolygonMode, RasterState, ResourceKind,
-    ResourceLayout, ShaderLayout, ShaderStage, Topology, Varying, VertexAttribute, VertexLayout,
+    Access, BindingLayout, ColorState, CompareOp, DepthState, Format, PolygonMode, RasterState, ResourceKind,
+    ResourceLayout, SetLayouts, ShaderLayout, ShaderStage, Topology, Varying, VertexAttribute, VertexLayout,
 };
 
 /// The resources of both shaders, and the size of their constants.
@@ -25,9 +25,45 @@ pub(super) fn check(device: &Device, desc: &RenderPipelineDesc<'_>) -> Result<(V
             InvalidUsage,
             "the input {input} is {taken}, and the vertex shader gives {given}"
         );
+        ensure!(
+            input.is_flat || !output.is_flat,
+            InvalidUsage,
+            "the input {input} is interpolated, and the vertex shader declares it flat"
+        );
     }
     check_targets(device, state, &fragment.outputs)?;
-    Ok((merge(&vertex.resources, &fragment.resources)?, vertex.constants_size.max(fragment.constants_size)))
+    check_second_source(device, state, fragment)?;
+    let mut resources = merge(&vertex.resources, &fragment.resources)?;
+    SetLayouts::check(device, &resources)?;
+    for location in &desc.dynamic {
+        let buffer = resources.iter_mut().find(|it| it.location == *location && it.kind.buffer().is_some());
+        let missing =
+            || error!(InvalidUsage, "{location} has a dynamic offset, and the shaders use no buffer there");
+        buffer.ok_or_else(missing)?.is_dynamic = true;
+    }
+    Ok((resources, vertex.constants_size.max(fragment.constants_size)))
+}
+
+fn check_second_source(device: &Device, state: &RasterState, fragment: &ShaderLayout) -> Result<()> {
+    let is_read =
+        state.colors.iter().any(|color| color.blend.is_some_and(|blend| blend.reads_second_source()));
+    ensure!(
+        !(is_read || fragment.second_source.is_some()) || device.info().features.dual_source_blending,
+        Unsupported,
+        "a second source for blending needs the feature dual_source_blending"
+    );
+    ensure!(
+        !is_read || fragment.second_source.as_ref().is_some_and(|source| source.components == 4),
+        InvalidUsage,
+        "it blends with a second source, and the fragment shader gives none of 4 components"
+    );
+    let count = state.colors.len();
+    ensure!(
+        fragment.second_source.is_none() || count <= 1,
+        InvalidUsage,
+        "a fragment shader with a second source draws to one colour target, not {count}"
+    );
+    Ok(())
 }
 
 fn at(varyings: &[Varying], location: u32) -> Option<&Varying> {
@@ -109,6 +145,11 @@ fn check_primitives(device: &Device, state: &RasterState, vertex: &ShaderLayout)
         "the polygon mode {mode:?} needs the feature polygon_modes"
     );
     ensure!(
+        !state.clamp_depth || device.info().features.depth_clamp,
+        Unsupported,
+        "clamping depth needs the feature depth_clamp"
+    );
+    ensure!(
         vertex.point_size || (state.topology != Topology::Points && mode != PolygonMode::Point),
         InvalidUsage,
         "it draws points, and the vertex shader gives no point size"
@@ -188,8 +229,13 @@ fn check_color(device: &Device, color: &ColorState, samples: u32, output: Option
 }
 
 fn check_depth(device: &Device, depth: &DepthState, samples: u32) -> Result<()> {
-    let DepthState { format, bias, stencil, .. } = *depth;
+    let DepthState { format, compare, bias, stencil, .. } = *depth;
     ensure!(format.is_depth(), InvalidUsage, "{format:?} is no depth format");
+    ensure!(
+        format.has_depth() || compare == CompareOp::Always,
+        InvalidUsage,
+        "{format:?} has no depth to test"
+    );
     ensure!(stencil.is_none() || format.has_stencil(), InvalidUsage, "{format:?} has no stencil");
     ensure!(bias.constant.is_finite() && bias.slope.is_finite(), InvalidUsage, "{bias:?} is not finite");
     check_format(device, format, samples)
@@ -203,7 +249,8 @@ fn merge(vertex: &[ResourceLayout], fragment: &[ResourceLayout]) -> Result<Vec<R
             Err(index) => all.insert(index, new.clone()),
             Ok(index) => {
                 let known = &mut all[index];
-                let kind = both(known.kind, new.kind).filter(|_| known.count == new.count);
+                let kind = both(known.kind, new.kind)
+                    .filter(|_| (known.count, known.is_checked_table) == (new.count, new.is_checked_table));
                 known.kind =
                     kind.ok_or_else(|| error!(InvalidUsage, "the shaders declare {new} differently"))?;
                 known.samplers.extend(&new.samplers);

@@ -5,8 +5,10 @@
 
 pub(super) mod attachment;
 mod draw;
+pub(super) mod draw_list;
 mod link;
 pub(super) mod pass;
 pub(super) mod pipeline;
+mod queries;
 pub(super) mod shader;
 mod stray;

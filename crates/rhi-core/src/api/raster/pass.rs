@@ -4,13 +4,16 @@ use std::fmt;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::draw::{RECENT, Room};
-use crate::api::{Buffer, BufferSlice, CommandList, Device, RenderPassDesc, RenderPipeline, ResourceSet};
-use crate::base::{Error, Name, Result, Use};
-use crate::contract::{Format, IndexFormat, MAX_SETS, Pass, PassLists, Span, Step};
+use super::queries::Queries;
+use crate::api::{
+    Buffer, BufferSlice, CommandList, Constants, Device, DrawList, DrawListDesc, RenderPassDesc,
+    RenderPipeline, ResourceSet,
+};
+use crate::base::{Error, Name, Result};
+use crate::contract::{IndexFormat, MAX_SETS, Pass, PassLists, Span, Step};
 
 impl IndexFormat {
     /// The bytes of one index.
@@ -29,7 +32,8 @@ impl IndexFormat {
 /// was. The pass owns what it uses.
 ///
 /// No barrier can stand between two draws. So a pass cannot read what it draws or stores to, and the stores of
-/// its shaders have no order among them.
+/// its shaders have no order among them. It can sample its depth target, if it does not clear, discard or resolve that, and none
+/// of its pipelines writes depth.
 ///
 /// ```
 /// # use crossrhi::{Attachment, Format, ImageDesc, RenderPassDesc, RenderPipelineDesc};
@@ -58,148 +62,169 @@ impl IndexFormat {
 #[must_use = "nothing is drawn until this is passed to `CommandList::render`"]
 pub struct RenderPass {
     pub(super) pass: Pass,
-    /// The index of the pipeline that is set.
-    pub(super) pipeline: Option<usize>,
-    /// By number, the sets that the application has bound.
-    pub(super) chosen: [Option<ResourceSet>; MAX_SETS],
-    /// A bit for each number whose chosen set the backend has not bound as the pipeline needs it.
-    pub(super) stale: u32,
+    pub(super) formats: DrawListDesc<'static>,
+    pub(super) bindings: Bindings,
     /// By number, the index in the pass of what each chosen set comes to, once a draw has found that.
     pub(super) bound: [usize; MAX_SETS],
     /// By a hash of its address, the index of a set that the pass has lately bound.
     pub(super) recent: [u32; RECENT],
     /// One of the pass's sets has an image that no sampler may filter.
     pub(super) is_particular: bool,
+    pub(super) queries: Queries,
     /// The application's handles for the resources that came from sets.
     pub(super) sets: Vec<ResourceSet>,
+    /// Those for the pass's targets and buffers.
+    pub(super) buffers: Vec<Buffer>,
+    pub(super) draw_lists: Vec<DrawList>,
+    pub(super) name: Name,
+    pub(super) device: Device,
+}
+
+/// What the application has set for the next draw.
+#[derive(Default)]
+pub(super) struct Bindings {
+    /// The index of the pipeline.
+    pub(super) pipeline: Option<usize>,
+    /// By number, the sets.
+    pub(super) chosen: [Option<ResourceSet>; MAX_SETS],
+    /// By number, their dynamic offsets.
+    pub(super) offsets: [SmallVec<[u32; 4]>; MAX_SETS],
+    /// A bit for each number whose chosen set the backend has not bound as the pipeline needs it.
+    pub(super) stale: u32,
     /// By slot, the length of each vertex buffer.
     pub(super) vertex_bytes: SmallVec<[Option<u64>; 4]>,
     /// What those allow the pipeline to draw, once that has been worked out.
     pub(super) room: Option<Room>,
     pub(super) index_count: Option<u64>,
     pub(super) constants_size: usize,
-    /// The application's handles for the pass's targets and buffers.
-    buffers: Vec<Buffer>,
-    pub(super) name: Name,
-    pub(super) device: Device,
 }
 
 impl Device {
     /// Starts a render pass. It needs [`Features::rendering`](crate::Features).
     pub fn render_pass(&self, desc: &RenderPassDesc<'_>) -> Result<RenderPass> {
         let (name, mut buffers) = (Name::new("pass", desc.label), Vec::new());
-        let pass = self.check_renders().and_then(|()| desc.check(self, &mut buffers));
-        let mut pass = pass.map_err(|error| error.context(format_args!("begin {name}")))?;
-        (pass.label, pass.lists) = (desc.label.map(Into::into), PassLists::new());
-        Ok(RenderPass {
-            pass,
-            pipeline: None,
-            chosen: Default::default(),
-            stale: u32::MAX,
-            bound: [0; MAX_SETS],
-            sets: Vec::new(),
-            recent: [u32::MAX; RECENT],
-            is_particular: false,
-            vertex_bytes: SmallVec::new(),
-            room: None,
-            index_count: None,
-            constants_size: 0,
-            buffers,
-            name,
-            device: self.clone(),
-        })
+        let checked = self.check_renders().and_then(|()| desc.check(self, &mut buffers));
+        let (mut pass, formats) = checked.map_err(|error| error.context(format_args!("begin {name}")))?;
+        pass.label = desc.label.map(Into::into);
+        Ok(RenderPass::new(self, name, pass, formats, buffers))
     }
 }
 
 impl CommandList {
     /// Runs a render pass, as one command.
-    pub fn render(&mut self, pass: RenderPass) -> Result<()> {
-        let checked = self.device().check_owns(&pass.device).and_then(|()| pass.pass.check_hazards());
-        checked.map_err(|error| error.context(format_args!("render {}", pass.name)))?;
-        self.add_pass(pass.pass, pass.buffers, pass.sets);
+    pub fn render(&mut self, mut pass: RenderPass) -> Result<()> {
+        let mut finish = || {
+            self.device().check_owns(&pass.device)?;
+            ensure!(
+                pass.has_targets(),
+                InvalidUsage,
+                "it has no targets; end it with into_draw_list, and run that in a pass"
+            );
+            pass.finish_queries().and_then(|()| pass.pass.finish())
+        };
+        finish().map_err(|error| error.context(format_args!("render {}", pass.name)))?;
+        self.add_pass(pass.pass, pass.buffers, pass.sets, pass.draw_lists);
         Ok(())
     }
 }
 
 impl RenderPass {
-    /// The width and height of the targets.
+    pub(super) fn new(
+        device: &Device,
+        name: Name,
+        mut pass: Pass,
+        formats: DrawListDesc<'static>,
+        buffers: Vec<Buffer>,
+    ) -> Self {
+        pass.lists = PassLists::new();
+        Self {
+            queries: Queries::new(pass.occlusion_results.map_or(0, |results| results.len as usize / 8)),
+            pass,
+            formats,
+            bindings: Bindings::default(),
+            bound: [0; MAX_SETS],
+            recent: [u32::MAX; RECENT],
+            is_particular: false,
+            sets: Vec::new(),
+            buffers,
+            draw_lists: Vec::new(),
+            name,
+            device: device.clone(),
+        }
+    }
+
+    pub(super) fn has_targets(&self) -> bool {
+        !self.pass.colors.is_empty() || self.pass.depth.is_some()
+    }
+
+    /// The width and height of the pass's [area](RenderPassDesc::area). Where it has no targets, that is the largest there can be.
     pub fn extent(&self) -> [u32; 2] {
         self.pass.extent
     }
 
     /// Chooses the pipeline of the draws that follow. Its formats and samples are those of the targets.
     pub fn set_pipeline(&mut self, pipeline: &RenderPipeline) -> Result<()> {
-        let (code, last) = (&pipeline.code, self.pipeline.map(|index| &self.pass.pipelines[index]));
+        let (code, last) = (&pipeline.code, self.bindings.pipeline.map(|index| &self.pass.pipelines[index]));
         if last.is_some_and(|last| Arc::ptr_eq(last, code)) {
             return Ok(());
         }
-        self.check_pipeline(pipeline)
+        let (state, index) = (&code.state, self.pass.pipelines.len());
+        let (colors, depth) =
+            (state.colors.iter().map(|color| color.format), state.depth.map(|depth| depth.format));
+        (self.device.check_owns(pipeline.device()))
+            .and_then(|()| self.formats.check_same(colors, depth, state.samples))
             .map_err(|error| self.blame(format_args!("set {}", code.name), error))?;
-        self.stale |= u32::MAX << last.map_or(0, |last| last.sets.common_prefix(&code.sets));
-        (self.pipeline, self.room) = (Some(self.pass.pipelines.len()), None);
-        self.pass.lists.steps.push(Step::Pipeline(self.pass.pipelines.len()));
+        self.bindings.stale |= u32::MAX << last.map_or(0, |last| last.sets.common_prefix(&code.sets));
+        (self.bindings.pipeline, self.bindings.room) = (Some(index), None);
+        self.pass.lists.steps.push(Step::Pipeline(index));
         self.pass.pipelines.push(code.clone());
+        self.pass.note_depth_writes(state.depth.map_or([false; 2], |depth| depth.writes()));
         self.pass.can_fail |= code.native.can_fail();
-        Ok(())
-    }
-
-    fn check_pipeline(&self, pipeline: &RenderPipeline) -> Result<()> {
-        let (Pass { colors, depth, samples, .. }, state) = (&self.pass, &pipeline.code.state);
-        self.device.check_owns(pipeline.device())?;
-        let shown = |format: Option<Format>| format.map_or("none".into(), |format| format!("{format:?}"));
-        for index in 0..colors.len().max(state.colors.len()) {
-            let (ours, theirs) =
-                (colors.get(index).map(|it| it.format), state.colors.get(index).map(|it| it.format));
-            ensure!(
-                ours == theirs,
-                InvalidUsage,
-                "its colour target {index} is {}, and that of the pass {}",
-                shown(theirs),
-                shown(ours)
-            );
-        }
-        let (ours, theirs) = (depth.as_ref().map(|it| it.format), state.depth.map(|it| it.format));
-        ensure!(
-            ours == theirs,
-            InvalidUsage,
-            "its depth target is {}, and that of the pass {}",
-            shown(theirs),
-            shown(ours)
-        );
-        ensure!(
-            state.samples == *samples,
-            InvalidUsage,
-            "it has {} samples, and the pass {samples}",
-            state.samples
-        );
         Ok(())
     }
 
     /// Binds `set` as the set of this `number`. The next draw checks it against its pipeline.
     pub fn set_resources(&mut self, number: u32, set: &ResourceSet) -> Result<()> {
+        self.set_resources_at(number, set, &[])
+    }
+
+    /// As [`set_resources`](Self::set_resources), with an offset for each of the set's buffers that the pipeline declares
+    /// [dynamic](crate::RenderPipelineDesc::dynamic_offset), in ascending order of binding.
+    ///
+    /// Each moves its slice by that many bytes, within the buffer. It is a multiple of [`Limits::binding_alignment`](crate::Limits).
+    #[inline]
+    pub fn set_resources_at(&mut self, number: u32, set: &ResourceSet, offsets: &[u32]) -> Result<()> {
         let checked = self.device.check_set(number, set);
         checked.map_err(|error| self.blame(format_args!("set {}", set.name()), error))?;
-        let chosen = &mut self.chosen[number as usize];
+        let Bindings { chosen, offsets: known, stale, .. } = &mut self.bindings;
+        let (chosen, known) = (&mut chosen[number as usize], &mut known[number as usize]);
         if !chosen.as_ref().is_some_and(|chosen| chosen.is(set)) {
             *chosen = Some(set.clone());
-            self.stale |= 1 << number;
+            *stale |= 1 << number;
+        }
+        if !known.iter().eq(offsets) {
+            known.clear();
+            offsets.iter().for_each(|&offset| known.push(offset));
+            *stale |= 1 << number;
         }
         Ok(())
     }
 
-    /// Sets the constants, which at each draw are as long as its [pipeline's](RenderPipeline::constants_size),
-    /// if that takes any.
-    pub fn set_constants<T: Pod>(&mut self, value: &T) -> Result<()> {
-        let (len, max) = (size_of::<T>(), self.device.info().limits.max_constants_size);
+    /// Sets the constants, from a plain value or a slice. At each draw they are as long as its
+    /// [pipeline's](RenderPipeline::constants_size), if that takes any.
+    pub fn set_constants<T: Constants + ?Sized>(&mut self, value: &T) -> Result<()> {
+        let (bytes, max) = (value.as_constants(), self.device.info().limits.max_constants_size);
+        let len = bytes.len();
         self.require(
             len <= max as usize,
             format_args!("{len} bytes exceed the limit max_constants_size ({max})"),
         )?;
-        let (start, constants) = (self.pass.lists.constants.len(), &mut self.pass.lists.constants);
-        constants.extend_from_slice(bytemuck::bytes_of(value));
+        let lists = &mut *self.pass.lists;
+        let (start, constants) = (lists.constants.len(), &mut lists.constants);
+        constants.extend_from_slice(bytes);
         constants.resize(constants.len().next_multiple_of(4), 0);
-        self.pass.lists.steps.extend((len > 0).then_some(Step::Constants(start..constants.len())));
-        self.constants_size = len;
+        lists.steps.extend((len > 0).then_some(Step::Constants(start..constants.len())));
+        self.bindings.constants_size = len;
         Ok(())
     }
 
@@ -212,8 +237,9 @@ impl RenderPass {
         )?;
         let range = self.check_slice("take vertices from", slice, 4, 1)?;
         let span = self.read(slice.buffer(), range);
-        self.vertex_bytes.resize(self.vertex_bytes.len().max(slot as usize + 1), None);
-        (self.vertex_bytes[slot as usize], self.room) = (Some(span.len), None);
+        let Bindings { vertex_bytes, room, .. } = &mut self.bindings;
+        vertex_bytes.resize(vertex_bytes.len().max(slot as usize + 1), None);
+        (vertex_bytes[slot as usize], *room) = (Some(span.len), None);
         self.pass.lists.steps.extend((span.len > 0).then_some(Step::Vertices(slot, span)));
         Ok(())
     }
@@ -227,13 +253,13 @@ impl RenderPass {
         let (slice, size) = (slice.into(), format.size());
         let range = self.check_slice("take indices from", slice, size, size)?;
         let span = self.read(slice.buffer(), range);
-        self.index_count = Some(span.len / size);
+        self.bindings.index_count = Some(span.len / size);
         self.pass.lists.steps.extend((span.len > 0).then_some(Step::Indices(format, span)));
         Ok(())
     }
 
     /// Maps clip space to a rectangle of texels, from the top left, and its depths 0 and 1 to the ends of
-    /// `depth`. It starts as all of the targets, and `0.0..=1.0`.
+    /// `depth`. It starts as the pass's area, and `0.0..=1.0`.
     pub fn set_viewport(
         &mut self,
         origin: [f32; 2],
@@ -257,14 +283,24 @@ impl RenderPass {
         Ok(())
     }
 
-    /// Keeps draws inside a rectangle of the targets.
+    /// Keeps draws inside a rectangle of the targets, which lies in the pass's area.
     pub fn set_scissor(&mut self, origin: [u32; 2], extent: [u32; 2]) -> Result<()> {
-        let edge = self.pass.extent;
-        self.require(
-            (0..2).all(|axis| origin[axis].checked_add(extent[axis]).is_some_and(|end| end <= edge[axis])),
-            format_args!("the scissor {extent:?} at {origin:?} lies outside the targets ({edge:?})"),
-        )?;
+        self.check_scissor(origin, extent).map_err(|error| error.context(&self.name))?;
         self.pass.lists.steps.push(Step::Scissor([origin[0], origin[1], extent[0], extent[1]]));
+        Ok(())
+    }
+
+    pub(super) fn check_scissor(&self, origin: [u32; 2], extent: [u32; 2]) -> Result<()> {
+        let (start, room) = (self.pass.origin, self.pass.extent);
+        let fits = |axis: usize| {
+            let end = origin[axis].checked_add(extent[axis]);
+            origin[axis] >= start[axis] && end.is_some_and(|end| end - start[axis] <= room[axis])
+        };
+        ensure!(
+            fits(0) && fits(1),
+            InvalidUsage,
+            "the scissor {extent:?} at {origin:?} lies outside the targets' area ({room:?} at {start:?})"
+        );
         Ok(())
     }
 
@@ -295,7 +331,7 @@ impl RenderPass {
     }
 
     #[inline]
-    fn require(&self, holds: bool, otherwise: fmt::Arguments<'_>) -> Result<()> {
+    pub(super) fn require(&self, holds: bool, otherwise: fmt::Arguments<'_>) -> Result<()> {
         ensure!(holds, InvalidUsage, "{}: {otherwise}", self.name);
         Ok(())
     }
@@ -316,7 +352,7 @@ impl RenderPass {
     pub(super) fn read(&mut self, buffer: &Buffer, range: Range<u64>) -> Span {
         let known = self.pass.table.entries().len();
         let slot = self.pass.table.slot(buffer.resource());
-        self.pass.table.note(slot, &range, Use::Read);
+        self.pass.note_read(slot, range.clone());
         if self.pass.table.entries().len() > known {
             self.buffers.push(buffer.clone());
         }

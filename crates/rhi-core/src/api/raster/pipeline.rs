@@ -7,8 +7,8 @@ use super::link;
 use crate::api::{Device, Shader};
 use crate::base::{Error, Name, Result};
 use crate::contract::{
-    ColorState, CullMode, DepthState, PipelineCode, PipelineRequest, PolygonMode, RasterState,
-    ResourceLayout, SetLayouts, Topology, VertexLayout, Winding,
+    BindingLocation, ColorState, CullMode, DepthState, PipelineCode, PipelineRequest, PolygonMode,
+    RasterState, ResourceLayout, SetLayouts, Topology, VertexLayout, Winding,
 };
 
 /// How to make a render pipeline. Unless it says otherwise, all triangles of a list are filled.
@@ -18,13 +18,14 @@ pub struct RenderPipelineDesc<'a> {
     pub(crate) vertex: &'a Shader,
     pub(crate) fragment: Option<&'a Shader>,
     pub(crate) state: RasterState,
+    pub(crate) dynamic: Vec<BindingLocation>,
     label: Option<&'a str>,
 }
 
 impl<'a> RenderPipelineDesc<'a> {
     /// A pipeline that has no targets yet. With no fragment shader, it can draw only depth and stencil.
     pub fn new(vertex: &'a Shader) -> Self {
-        Self { vertex, fragment: None, state: RasterState::default(), label: None }
+        Self { vertex, fragment: None, state: RasterState::default(), dynamic: Vec::new(), label: None }
     }
 
     /// Names the pipeline in messages and debuggers.
@@ -90,6 +91,20 @@ impl<'a> RenderPipelineDesc<'a> {
     /// Lets the first target's alpha decide how many samples a fragment covers.
     pub fn alpha_to_coverage(mut self) -> Self {
         self.state.alpha_to_coverage = true;
+        self
+    }
+
+    /// Clamps the depth of what lies before the near plane or past the far one, in place of clipping it. It needs
+    /// [`Features::depth_clamp`](crate::Features).
+    pub fn clamp_depth(mut self) -> Self {
+        self.state.clamp_depth = true;
+        self
+    }
+
+    /// Has the buffer at this binding take an offset each time that its set is [bound](crate::RenderPass::set_resources_at).
+    /// One set then serves many draws, each with its own part of the buffer.
+    pub fn dynamic_offset(mut self, set: u32, binding: u32) -> Self {
+        self.dynamic.push(BindingLocation { set, binding });
         self
     }
 }

@@ -42,6 +42,8 @@ pub struct Stream {
 pub struct StreamDesc<'a> {
     label: Option<&'a str>,
     priority: Priority,
+    async_compute: bool,
+    pub(super) presents: bool,
 }
 
 impl<'a> StreamDesc<'a> {
@@ -62,8 +64,19 @@ impl<'a> StreamDesc<'a> {
         self
     }
 
+    /// Runs the stream on a compute queue, beside the one that draws, where the device has
+    /// [`Features::compute_queue`](crate::Features).
+    ///
+    /// The stream still takes any list. That queue runs those that only dispatch, copy and clear, on the device's own buffers
+    /// and storage images. Any other list goes to the queue that draws, in the stream's order.
+    pub fn async_compute(mut self) -> Self {
+        self.async_compute = true;
+        self
+    }
+
     pub(crate) fn request(&self) -> QueueRequest<'a> {
-        QueueRequest { label: self.label, priority: self.priority, transfer_only: false }
+        let Self { label, priority, async_compute, presents } = *self;
+        QueueRequest { priority, async_compute, presents, ..QueueRequest::new(label) }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::api::{Device, ImageDesc};
 use crate::base::Result;
-use crate::contract::{Format, PresentMode, SurfaceConfig, SurfaceSupport};
+use crate::contract::{ColorSpace, Format, PresentMode, SurfaceConfig, SurfaceSupport};
 
 const MAX_FRAMES_IN_FLIGHT: u32 = 8;
 
@@ -13,7 +13,10 @@ pub struct SurfaceDesc<'a> {
     extent: [u32; 2],
     format: Option<Format>,
     present_mode: PresentMode,
+    color_space: ColorSpace,
     storage: bool,
+    srgb_views: bool,
+    transparent: bool,
     pub(super) frames_in_flight: u32,
     pub(super) label: Option<&'a str>,
 }
@@ -21,8 +24,18 @@ pub struct SurfaceDesc<'a> {
 impl<'a> SurfaceDesc<'a> {
     /// A surface of `extent` pixels, as for [`Surface::resize`](crate::Surface::resize).
     pub fn new(extent: [u32; 2]) -> Self {
-        let present_mode = PresentMode::default();
-        Self { extent, format: None, present_mode, storage: false, frames_in_flight: 2, label: None }
+        let (format, present_mode, color_space, storage, srgb_views, transparent, label) = Default::default();
+        Self {
+            extent,
+            format,
+            present_mode,
+            color_space,
+            storage,
+            srgb_views,
+            transparent,
+            frames_in_flight: 2,
+            label,
+        }
     }
 
     /// Names the surface and its frames in messages.
@@ -34,6 +47,22 @@ impl<'a> SurfaceDesc<'a> {
     /// with none `Rgba8Srgb`.
     pub fn format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
+    }
+
+    /// Sets the colour space, to one of the window's [`color_spaces`](crate::Surface::color_spaces).
+    pub fn color_space(self, color_space: ColorSpace) -> Self {
+        Self { color_space, ..self }
+    }
+
+    /// Lets the frames be [seen](crate::ImageSlice::view_as) both with and without sRGB's curve.
+    pub fn srgb_views(self) -> Self {
+        Self { srgb_views: true, ..self }
+    }
+
+    /// Lets the desktop show through by the frames' alpha, which their colours are premultiplied by. The window must
+    /// have been made transparent too.
+    pub fn transparent(self) -> Self {
+        Self { transparent: true, ..self }
     }
 
     /// Sets when frames reach the screen.
@@ -52,23 +81,27 @@ impl<'a> SurfaceDesc<'a> {
     }
 
     pub(super) fn config(&self, device: &Device, support: &mut SurfaceSupport) -> Result<SurfaceConfig> {
-        let Self { extent, storage, frames_in_flight, .. } = *self;
+        let Self { extent, color_space, storage, srgb_views, transparent, frames_in_flight, .. } = *self;
         ensure!(
             (1..=MAX_FRAMES_IN_FLIGHT).contains(&frames_in_flight),
             InvalidUsage,
             "it can have 1 to {MAX_FRAMES_IN_FLIGHT} frames in flight, not {frames_in_flight}"
         );
         ensure!(!storage || support.storage, Unsupported, "its frames cannot be storage images");
+        ensure!(!srgb_views || support.srgb_views, Unsupported, "its frames can be seen in only one format");
+        ensure!(!transparent || support.transparent, Unsupported, "its window cannot be transparent");
         let renders = device.info().features.rendering;
-        support.formats.retain(|&format| {
-            let can = device.format_support(format);
-            can.image && (can.target || !renders) && (can.storage || !storage)
+        support.formats.retain(|&(_, format)| {
+            let (can, stored) =
+                (device.format_support(format), if srgb_views { format.linear() } else { format });
+            can.image
+                && (can.target || !renders)
+                && (!storage || device.format_support(stored).storage)
+                && (!srgb_views || format.srgb().is_some())
         });
-        let default = support.formats.iter().find(|format| format.is_srgb()).or(support.formats.first());
-        let format = self.format.or(default.copied());
-        let format = format.ok_or_else(|| error!(Unsupported, "the device has none of its formats"))?;
+        let format = support.default_format(color_space).map(|default| self.format.unwrap_or(default))?;
         let present_mode = support.nearest(self.present_mode);
-        Ok(SurfaceConfig { extent, format, present_mode, storage })
+        Ok(SurfaceConfig { extent, format, color_space, present_mode, storage, srgb_views, transparent })
     }
 }
 
@@ -77,23 +110,43 @@ impl SurfaceConfig {
     pub(super) fn image_desc<'a>(&self, device: &Device, extent: [u32; 2]) -> ImageDesc<'a> {
         let desc = ImageDesc::d2(self.format, extent);
         let desc = if device.info().features.rendering { desc.target() } else { desc };
+        let desc = if self.srgb_views { desc.srgb_views() } else { desc };
         if self.storage { desc.storage() } else { desc }
     }
 }
 
 impl SurfaceSupport {
+    pub(super) fn formats_in(&self, space: ColorSpace) -> Vec<Format> {
+        self.formats.iter().filter(|offered| offered.0 == space).map(|offered| offered.1).collect()
+    }
+
+    pub(super) fn color_spaces(&self) -> Vec<ColorSpace> {
+        let all = [ColorSpace::Srgb, ColorSpace::ExtendedLinearSrgb, ColorSpace::Hdr10].into_iter();
+        all.filter(|&space| !self.formats_in(space).is_empty()).collect()
+    }
+
+    pub(super) fn default_format(&self, space: ColorSpace) -> Result<Format> {
+        let formats = self.formats_in(space);
+        let default = formats.iter().find(|format| format.is_srgb()).or(formats.first()).copied();
+        default.ok_or_else(|| {
+            let spaces = self.color_spaces();
+            error!(
+                Unsupported,
+                "the device has none of its formats in {space:?} (it has some in: {spaces:?})"
+            )
+        })
+    }
+
     pub(super) fn nearest(&self, wanted: PresentMode) -> PresentMode {
-        let choices = [PresentMode::Immediate, PresentMode::Latest].into_iter();
-        choices
-            .skip_while(|&mode| mode != wanted)
-            .find(|mode| self.present_modes.contains(mode))
-            .unwrap_or_default()
+        let mut choices =
+            [wanted].into_iter().chain((wanted == PresentMode::Immediate).then_some(PresentMode::Latest));
+        choices.find(|mode| self.present_modes.contains(mode)).unwrap_or_default()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::PresentMode::{Immediate, Latest, Vsync};
+    use super::PresentMode::{AdaptiveVsync, Immediate, Latest, Vsync};
     use super::*;
 
     #[test]
@@ -106,6 +159,7 @@ mod tests {
         ] {
             let support = SurfaceSupport { present_modes: offered, ..SurfaceSupport::default() };
             assert_eq!([Vsync, Latest, Immediate].map(|mode| support.nearest(mode)), taken);
+            assert_eq!(support.nearest(AdaptiveVsync), Vsync);
         }
     }
 }

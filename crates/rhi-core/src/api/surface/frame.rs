@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use crate::api::{Image, Stream};
-use crate::base::{Result, Use, is_forked};
+use crate::base::{Result, is_forked};
 use crate::contract::NativeCommand;
 use crate::engine::{Fence, Unavailable};
 
@@ -33,7 +33,7 @@ impl Frame {
         &self.image
     }
 
-    /// The width and height of the image, which other targets of a pass must follow. A window may dictate them.
+    /// The width and height of the image. A window may dictate them.
     pub fn extent(&self) -> [u32; 2] {
         let [width, height, _] = self.image.extent();
         [width, height]
@@ -46,9 +46,7 @@ impl Frame {
     pub fn present(self) -> Result<Fence> {
         let (image, mut list) = (&self.image, self.stream.device().command_list());
         let recorded = match &self.show {
-            Show::Command(command) => {
-                list.native([(image.bytes().slice(..), Use::Modify)].into_iter(), command.clone())
-            }
+            Show::Command(command) => list.present(image, command.clone()),
             Show::CopyTo(screen) => list.copy_image(image, screen),
         };
         let fence = recorded.and_then(|()| self.stream.submit_last(&list, &[image], Unavailable::Expired));

@@ -18,7 +18,9 @@ use raw_window_handle::{HasDisplayHandle, HasWindowHandle};
 use self::frame::Show;
 use crate::api::{Device, Frame, Image, Stream, StreamDesc, SurfaceDesc};
 use crate::base::{MAX_SLEEP, Name, QueuedDrop, Result, ensure_may_block, in_driver, is_forked, may_block};
-use crate::contract::{Format, NativeSurface, PresentMode, SurfaceConfig, SurfaceSupport, SurfaceWindow};
+use crate::contract::{
+    ColorSpace, Format, NativeSurface, PresentMode, SurfaceConfig, SurfaceSupport, SurfaceWindow,
+};
 use crate::engine::{Fence, State};
 
 /// How long dropping a surface waits for a frame that will end by itself.
@@ -47,6 +49,8 @@ pub struct Surface {
     output: Output,
     support: SurfaceSupport,
     config: SurfaceConfig,
+    /// Those of the colour space in `config`.
+    formats: Vec<Format>,
     frames_in_flight: usize,
     /// The last work of each frame that may be unfinished, oldest first.
     in_flight: VecDeque<Fence>,
@@ -92,10 +96,17 @@ impl Device {
     /// Makes a surface whose window is an [image](Surface::screen). Every device can.
     pub fn new_headless_surface(&self, desc: &SurfaceDesc<'_>) -> Result<Surface> {
         let is_plain = |format: &Format| !format.is_depth() && !format.is_compressed();
+        let hdr = [
+            (ColorSpace::ExtendedLinearSrgb, Format::Rgba16Float),
+            (ColorSpace::Hdr10, Format::Rgb10a2Unorm),
+        ];
+        let plain = Format::ALL.iter().copied().filter(is_plain).map(|format| (ColorSpace::Srgb, format));
         let support = SurfaceSupport {
-            formats: Format::ALL.iter().copied().filter(is_plain).collect(),
-            present_modes: vec![PresentMode::Latest, PresentMode::Immediate],
+            formats: plain.chain(hdr).collect(),
+            present_modes: vec![PresentMode::Latest, PresentMode::Immediate, PresentMode::AdaptiveVsync],
             storage: true,
+            srgb_views: true,
+            transparent: true,
         };
         Surface::new(self, desc, || Ok((Output::Headless(None), support)))
     }
@@ -111,11 +122,22 @@ impl Surface {
         let create = || {
             let (output, mut support) = open()?;
             let config = desc.config(device, &mut support)?;
-            let stream = device.new_stream_with(&StreamDesc::new().label("present"))?;
+            let mut stream = StreamDesc::new().label("present");
+            stream.presents = matches!(output, Output::Window(_));
+            let (stream, formats) = (device.new_stream_with(&stream)?, Vec::new());
             let (frames_in_flight, in_flight, name) =
                 (desc.frames_in_flight as usize, VecDeque::new(), name.clone());
-            let mut surface =
-                Self { output, support, config, frames_in_flight, in_flight, newest: None, stream, name };
+            let mut surface = Self {
+                output,
+                support,
+                config,
+                formats,
+                frames_in_flight,
+                in_flight,
+                newest: None,
+                stream,
+                name,
+            };
             surface.configure(config).map(|()| surface)
         };
         create().map_err(|error| error.context(format_args!("create {name} on {}", device.selector())))
@@ -152,8 +174,7 @@ impl Surface {
                 let acquired = device.with_room(|| unsafe { native.acquire(config, &frame_info) })?;
                 let Some(acquired) = acquired else { return Ok(None) };
                 // SAFETY: the backend vouches for the image, and its last frame has expired.
-                let image = unsafe { Image::around(device, acquired.image, acquired.info, label) };
-                image.reset()?;
+                let image = unsafe { Image::of_frame(device, acquired.image, acquired.info, label) };
                 (image, Show::Command(acquired.present))
             }
         };
@@ -199,6 +220,18 @@ impl Surface {
         self.change("set the format of", SurfaceConfig { format, ..self.config })
     }
 
+    /// Sets the colour space of later frames to one of the [`color_spaces`](Self::color_spaces). Their format stays if
+    /// that space has it, and else becomes the space's first.
+    pub fn set_color_space(&mut self, color_space: ColorSpace) -> Result<()> {
+        let format = match self.support.formats.contains(&(color_space, self.config.format)) {
+            true => Ok(self.config.format),
+            false => self.support.default_format(color_space),
+        };
+        let format =
+            format.map_err(|error| error.context(format_args!("set the colour space of {}", self.name)))?;
+        self.change("set the colour space of", SurfaceConfig { color_space, format, ..self.config })
+    }
+
     /// Sets when later frames reach the screen. [`present_mode`](Self::present_mode) tells what came of it.
     pub fn set_present_mode(&mut self, mode: PresentMode) {
         self.config.present_mode = self.support.nearest(mode);
@@ -212,14 +245,15 @@ impl Surface {
     }
 
     fn configure(&mut self, config: SurfaceConfig) -> Result<()> {
-        let (device, formats, format) = (self.stream.device(), &self.support.formats, config.format);
+        let (device, formats, format) =
+            (self.stream.device(), self.support.formats_in(config.color_space), config.format);
         ensure!(formats.contains(&format), Unsupported, "it has no {format:?} (it has: {formats:?})");
         let desc = config.image_desc(device, config.extent.map(|side| side.max(1)));
         desc.check(device)?;
         if let Output::Headless(screen) = &mut self.output {
             *screen = (!config.extent.contains(&0)).then(|| device.new_image(&desc)).transpose()?;
         }
-        self.config = config;
+        (self.config, self.formats) = (config, formats);
         Ok(())
     }
 
@@ -228,9 +262,19 @@ impl Surface {
         self.config.format
     }
 
-    /// The formats that frames can have. A display takes the values of any of them as sRGB-encoded.
+    /// The formats that frames can have in the current colour space.
     pub fn formats(&self) -> &[Format] {
-        &self.support.formats
+        &self.formats
+    }
+
+    /// The colour space of the next frame.
+    pub fn color_space(&self) -> ColorSpace {
+        self.config.color_space
+    }
+
+    /// The colour spaces that frames can have. Any but `Srgb` means that the display takes HDR.
+    pub fn color_spaces(&self) -> Vec<ColorSpace> {
+        self.support.color_spaces()
     }
 
     /// When the next frame will reach the screen.

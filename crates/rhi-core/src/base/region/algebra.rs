@@ -115,7 +115,7 @@ impl Region {
     }
 
     /// Whether `other` is known to lie in this box. Boxes of different pitches are not compared.
-    pub(super) fn contains(&self, other: &Self) -> bool {
+    pub(crate) fn contains(&self, other: &Self) -> bool {
         let is_inside = || {
             iter::zip(self.locate(other.offset), other.extent())
                 .zip(self.extent())

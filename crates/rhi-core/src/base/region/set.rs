@@ -94,6 +94,12 @@ impl ByteSet {
         }
     }
 
+    /// Whether [inserting](Self::insert) `range` takes a few steps only.
+    #[inline]
+    pub(crate) fn takes_quickly(&self, range: &Range<u64>) -> bool {
+        range.start >= self.top.start || self.len() <= 32
+    }
+
     /// As [`insert`](Self::insert), but a box is not indexed. That is quicker if few questions follow.
     pub(crate) fn push(&mut self, region: &Region) {
         match region.as_range() {

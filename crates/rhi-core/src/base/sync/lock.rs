@@ -37,7 +37,8 @@ impl<T, R: Rank> Mutex<T, R> {
     #[inline]
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         if cfg!(debug_assertions) {
-            let first_forbidden = R::INDEX + u32::from(R::INDEX == rank::Tracker::INDEX);
+            let first_forbidden =
+                R::INDEX + u32::from([rank::Tracker::INDEX, rank::ImageTable::INDEX].contains(&R::INDEX));
             forbid(u32::MAX << first_forbidden, rank::NAMES[R::INDEX as usize]);
         }
         MutexGuard { raw: self.0.lock(), bit: hold(1 << R::INDEX) }
@@ -161,7 +162,7 @@ mod tests {
 
     #[test]
     #[should_panic = "lock order: Fence comes while Fence is held"]
-    fn only_trackers_nest() {
+    fn most_locks_do_not_nest() {
         let (first, second) = (lock::<rank::Fence>(), lock::<rank::Fence>());
         let _guards = (first.lock(), second.lock());
     }

@@ -38,10 +38,14 @@ ranks! {
     UploadBatch,
     /// A stream's unfinished work. Held while the next work takes its place in the order.
     Stream,
+    /// The handles in an image table's slots. Held while a slot changes.
+    TableSlots,
     /// The imports of one piece of memory. Held while the driver makes one.
     Imports,
     /// The unfinished work on a piece of memory. Work takes several, in the order of their ids.
     Tracker,
+    /// The slots and the readers of an image table. Work takes several, in the order of their addresses.
+    ImageTable,
     /// What frees a piece of memory.
     Owner,
     /// The poisoned bytes of a piece of memory.

@@ -118,6 +118,10 @@ pub struct Limits {
     pub max_line_width: u32,
     /// Draws that one indirect call makes.
     pub max_indirect_draws: u32,
+    /// Occlusion queries of one pass.
+    pub max_occlusion_queries: u32,
+    /// Slots of an [`ImageTable`](crate::ImageTable).
+    pub max_table_slots: u32,
 }
 
 impl Limits {
@@ -159,6 +163,8 @@ impl Default for Limits {
             max_vertex_stride: 0,
             max_line_width: 0,
             max_indirect_draws: 0,
+            max_occlusion_queries: 0,
+            max_table_slots: 0,
         }
     }
 }
@@ -197,6 +203,8 @@ pub struct Features {
     pub pinning: bool,
     /// Transfers run on an engine of their own, beside kernels.
     pub transfer_queue: bool,
+    /// A [compute stream](crate::StreamDesc::async_compute) runs on a queue of its own, beside drawing.
+    pub compute_queue: bool,
     /// [`Memory::Shared`](crate::Memory) moves to the side that uses it, so prefetching and advice count.
     pub managed_memory: bool,
     /// A stream's [`Priority`](crate::Priority) counts.
@@ -228,6 +236,8 @@ pub struct Features {
     pub image_arrays: bool,
     /// That value may differ between invocations.
     pub nonuniform_image_arrays: bool,
+    /// Code can index an [`ImageTable`](crate::ImageTable), which is an array of no fixed length.
+    pub image_tables: bool,
     /// Code can see an image as an array of cubes.
     pub cube_arrays: bool,
     /// The device draws and blits.
@@ -238,6 +248,20 @@ pub struct Features {
     pub polygon_modes: bool,
     /// A pipeline's targets can be blended and masked in different ways.
     pub independent_blend: bool,
+    /// A pipeline can [clamp depth](crate::RenderPipelineDesc::clamp_depth) in place of clipping.
+    pub depth_clamp: bool,
+    /// A depth target can be [resolved](crate::Attachment::resolve).
+    pub depth_resolve: bool,
+    /// A vertex shader can give `clip_distances`.
+    pub clip_distances: bool,
+    /// A vertex shader can read `draw_index`.
+    pub draw_index: bool,
+    /// A fragment shader can read `primitive_index`.
+    pub primitive_index: bool,
+    /// A fragment shader can give a second colour, for the `Src1` [blend factors](crate::BlendFactor).
+    pub dual_source_blending: bool,
+    /// An occlusion query counts samples. Without this, it only tells none from some.
+    pub precise_occlusion: bool,
     /// It shows frames in windows: see [`Device::new_surface`](crate::Device::new_surface).
     pub presentation: bool,
 }

@@ -23,8 +23,13 @@ pub struct ResourceLayout {
     pub name: String,
     /// What is bound there.
     pub kind: ResourceKind,
-    /// How many are: 1, or the length of an array of images or samplers.
+    /// How many are: 1, or the length of an array of images or samplers. It is 0 for an [`ImageTable`](crate::ImageTable).
     pub count: u32,
+    /// The code checks its indices into this table. It reads the number of slots from a uniform buffer at this
+    /// binding, and finds the images at the next one. An empty slot follows the last.
+    pub is_checked_table: bool,
+    /// It is a buffer whose [offset](crate::RenderPipelineDesc::dynamic_offset) is given when its set is bound.
+    pub is_dynamic: bool,
     /// For a sampled image, the samplers that the code is known to read it through.
     pub samplers: Vec<BindingLocation>,
 }
@@ -94,7 +99,13 @@ pub enum ViewKind {
 impl ResourceLayout {
     /// A single resource.
     pub fn new(location: BindingLocation, name: &str, kind: ResourceKind) -> Self {
-        Self { location, name: name.into(), kind, count: 1, samplers: Vec::new() }
+        let (is_checked_table, is_dynamic, samplers) = Default::default();
+        Self { location, name: name.into(), kind, count: 1, is_checked_table, is_dynamic, samplers }
+    }
+
+    /// Whether it takes an [`ImageTable`](crate::ImageTable).
+    pub fn is_table(&self) -> bool {
+        self.count == 0
     }
 }
 

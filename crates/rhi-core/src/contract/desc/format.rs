@@ -8,9 +8,11 @@ pub(crate) enum Packing {
     Bgra,
     Rgb10a2,
     Rg11b10,
-    /// Blocks of 4 x 4 texels in this many bytes.
-    Compressed(u32),
-    /// This many bits of depth, and whether there is a stencil.
+    /// Three mantissas that share an exponent.
+    Rgb9e5,
+    /// This many bytes for each block of this width and height.
+    Compressed(u32, [u32; 2]),
+    /// This many bits of depth, perhaps none, and whether there is a stencil.
     Depth(u32, bool),
 }
 
@@ -98,24 +100,65 @@ formats! {
     Rgba32Float = Channels(4, 32) as Float,
     Rgb10a2Unorm = Rgb10a2 as Unorm,
     Rg11b10Float = Rg11b10 as Float,
-    Bc1Unorm = Compressed(8) as Unorm,
-    Bc1Srgb = Compressed(8) as Srgb,
-    Bc2Unorm = Compressed(16) as Unorm,
-    Bc2Srgb = Compressed(16) as Srgb,
-    Bc3Unorm = Compressed(16) as Unorm,
-    Bc3Srgb = Compressed(16) as Srgb,
-    Bc4Unorm = Compressed(8) as Unorm,
-    Bc4Snorm = Compressed(8) as Snorm,
-    Bc5Unorm = Compressed(16) as Unorm,
-    Bc5Snorm = Compressed(16) as Snorm,
-    Bc6hUfloat = Compressed(16) as Float,
-    Bc6hFloat = Compressed(16) as Float,
-    Bc7Unorm = Compressed(16) as Unorm,
-    Bc7Srgb = Compressed(16) as Srgb,
+    Bc1Unorm = Compressed(8, [4, 4]) as Unorm,
+    Bc1Srgb = Compressed(8, [4, 4]) as Srgb,
+    Bc2Unorm = Compressed(16, [4, 4]) as Unorm,
+    Bc2Srgb = Compressed(16, [4, 4]) as Srgb,
+    Bc3Unorm = Compressed(16, [4, 4]) as Unorm,
+    Bc3Srgb = Compressed(16, [4, 4]) as Srgb,
+    Bc4Unorm = Compressed(8, [4, 4]) as Unorm,
+    Bc4Snorm = Compressed(8, [4, 4]) as Snorm,
+    Bc5Unorm = Compressed(16, [4, 4]) as Unorm,
+    Bc5Snorm = Compressed(16, [4, 4]) as Snorm,
+    Bc6hUfloat = Compressed(16, [4, 4]) as Float,
+    Bc6hFloat = Compressed(16, [4, 4]) as Float,
+    Bc7Unorm = Compressed(16, [4, 4]) as Unorm,
+    Bc7Srgb = Compressed(16, [4, 4]) as Srgb,
     Depth16Unorm = Depth(16, false) as Unorm,
     Depth32Float = Depth(32, false) as Float,
     Depth24UnormStencil8 = Depth(24, true) as Unorm,
     Depth32FloatStencil8 = Depth(32, true) as Float,
+    Stencil8 = Depth(0, true) as Uint,
+    Rgb10a2Uint = Rgb10a2 as Uint,
+    Rgb9e5Float = Rgb9e5 as Float,
+    Etc2Rgb8Unorm = Compressed(8, [4, 4]) as Unorm,
+    Etc2Rgb8Srgb = Compressed(8, [4, 4]) as Srgb,
+    Etc2Rgb8a1Unorm = Compressed(8, [4, 4]) as Unorm,
+    Etc2Rgb8a1Srgb = Compressed(8, [4, 4]) as Srgb,
+    Etc2Rgba8Unorm = Compressed(16, [4, 4]) as Unorm,
+    Etc2Rgba8Srgb = Compressed(16, [4, 4]) as Srgb,
+    EacR11Unorm = Compressed(8, [4, 4]) as Unorm,
+    EacR11Snorm = Compressed(8, [4, 4]) as Snorm,
+    EacRg11Unorm = Compressed(16, [4, 4]) as Unorm,
+    EacRg11Snorm = Compressed(16, [4, 4]) as Snorm,
+    Astc4x4Unorm = Compressed(16, [4, 4]) as Unorm,
+    Astc4x4Srgb = Compressed(16, [4, 4]) as Srgb,
+    Astc5x4Unorm = Compressed(16, [5, 4]) as Unorm,
+    Astc5x4Srgb = Compressed(16, [5, 4]) as Srgb,
+    Astc5x5Unorm = Compressed(16, [5, 5]) as Unorm,
+    Astc5x5Srgb = Compressed(16, [5, 5]) as Srgb,
+    Astc6x5Unorm = Compressed(16, [6, 5]) as Unorm,
+    Astc6x5Srgb = Compressed(16, [6, 5]) as Srgb,
+    Astc6x6Unorm = Compressed(16, [6, 6]) as Unorm,
+    Astc6x6Srgb = Compressed(16, [6, 6]) as Srgb,
+    Astc8x5Unorm = Compressed(16, [8, 5]) as Unorm,
+    Astc8x5Srgb = Compressed(16, [8, 5]) as Srgb,
+    Astc8x6Unorm = Compressed(16, [8, 6]) as Unorm,
+    Astc8x6Srgb = Compressed(16, [8, 6]) as Srgb,
+    Astc8x8Unorm = Compressed(16, [8, 8]) as Unorm,
+    Astc8x8Srgb = Compressed(16, [8, 8]) as Srgb,
+    Astc10x5Unorm = Compressed(16, [10, 5]) as Unorm,
+    Astc10x5Srgb = Compressed(16, [10, 5]) as Srgb,
+    Astc10x6Unorm = Compressed(16, [10, 6]) as Unorm,
+    Astc10x6Srgb = Compressed(16, [10, 6]) as Srgb,
+    Astc10x8Unorm = Compressed(16, [10, 8]) as Unorm,
+    Astc10x8Srgb = Compressed(16, [10, 8]) as Srgb,
+    Astc10x10Unorm = Compressed(16, [10, 10]) as Unorm,
+    Astc10x10Srgb = Compressed(16, [10, 10]) as Srgb,
+    Astc12x10Unorm = Compressed(16, [12, 10]) as Unorm,
+    Astc12x10Srgb = Compressed(16, [12, 10]) as Srgb,
+    Astc12x12Unorm = Compressed(16, [12, 12]) as Unorm,
+    Astc12x12Srgb = Compressed(16, [12, 12]) as Srgb,
 }
 
 /// One of the separately stored parts of an image's texels.
@@ -146,20 +189,26 @@ impl Format {
     /// The parts that are stored, in their order.
     pub const fn aspects(self) -> &'static [Aspect] {
         match self.parts().0 {
+            Packing::Depth(0, _) => &[Aspect::Stencil],
             Packing::Depth(_, true) => &[Aspect::Depth, Aspect::Stencil],
             Packing::Depth(_, false) => &[Aspect::Depth],
             _ => &[Aspect::Color],
         }
     }
 
-    /// Whether the format has depth, and not colour.
+    /// Whether the format has depth or a stencil, and not colour.
     pub const fn is_depth(self) -> bool {
         matches!(self.parts().0, Packing::Depth(..))
     }
 
-    /// Whether the format has a stencil beside its depth.
+    /// Whether the format has depth. Of those that are [not colour](Self::is_depth), only `Stencil8` lacks it.
+    pub const fn has_depth(self) -> bool {
+        matches!(self.aspects()[0], Aspect::Depth)
+    }
+
+    /// Whether the format has a stencil.
     pub const fn has_stencil(self) -> bool {
-        self.aspects().len() > 1
+        matches!(self.parts().0, Packing::Depth(_, true))
     }
 
     /// Whether the format stores blocks of texels.
@@ -172,18 +221,24 @@ impl Format {
         matches!(self.parts().1, Encoding::Srgb)
     }
 
-    /// The texels along each side of a block: 4 if the format is compressed, and else 1.
+    /// The texels in a row of a block, which is 1 unless the format is compressed.
     pub const fn block_width(self) -> u32 {
-        if matches!(self.parts().0, Packing::Compressed(_)) { 4 } else { 1 }
+        self.block_extent()[0]
     }
 
-    /// The bytes of a block, which is one texel unless the format is compressed. A stencil is stored
+    /// The width and height of a block. They differ only in some ASTC formats.
+    pub const fn block_extent(self) -> [u32; 2] {
+        if let Packing::Compressed(_, extent) = self.parts().0 { extent } else { [1; 2] }
+    }
+
+    /// The bytes of a block, which is one texel unless the format is compressed. A stencil beside depth is stored
     /// apart, and does not count.
     pub const fn block_size(self) -> u32 {
         match self.parts().0 {
             Packing::Channels(count, bits) => count * bits / 8,
-            Packing::Bgra | Packing::Rgb10a2 | Packing::Rg11b10 => 4,
-            Packing::Compressed(bytes) => bytes,
+            Packing::Bgra | Packing::Rgb10a2 | Packing::Rg11b10 | Packing::Rgb9e5 => 4,
+            Packing::Compressed(bytes, _) => bytes,
+            Packing::Depth(0, _) => 1,
             Packing::Depth(bits, _) => bits.next_power_of_two() / 8,
         }
     }
@@ -202,7 +257,7 @@ impl Format {
         match self.parts().0 {
             Packing::Channels(count, _) => count,
             Packing::Depth(..) => 1,
-            Packing::Rg11b10 => 3,
+            Packing::Rg11b10 | Packing::Rgb9e5 => 3,
             _ => 4,
         }
     }
@@ -213,7 +268,8 @@ impl Format {
             Packing::Channels(_, bits) | Packing::Depth(bits, _) => (place, bits),
             Packing::Rgb10a2 => (place, [10, 10, 10, 2][place]),
             Packing::Rg11b10 => (place, [11, 11, 10][place]),
-            Packing::Bgra | Packing::Compressed(_) => ([2, 1, 0, 3][place], 8),
+            Packing::Rgb9e5 => (place, 9),
+            Packing::Bgra | Packing::Compressed(..) => ([2, 1, 0, 3][place], 8),
         })
     }
 
@@ -221,17 +277,19 @@ impl Format {
         if matches!(aspect, Aspect::Stencil) { 1 } else { self.block_size() as u64 }
     }
 
-    /// The format that has the same bits with no curve.
-    pub(crate) const fn linear(self) -> Self {
+    /// The format that has the same bits and no sRGB curve. That is this one, unless it is sRGB.
+    pub const fn linear(self) -> Self {
         match self {
             Self::Rgba8Srgb => Self::Rgba8Unorm,
-            Self::Bgra8Srgb => Self::Bgra8Unorm,
-            Self::Bc1Srgb => Self::Bc1Unorm,
-            Self::Bc2Srgb => Self::Bc2Unorm,
-            Self::Bc3Srgb => Self::Bc3Unorm,
-            Self::Bc7Srgb => Self::Bc7Unorm,
-            other => other,
+            // Each of the others is listed right after its linear form.
+            _ if self.is_srgb() => Self::ALL[self as usize - 1],
+            _ => self,
         }
+    }
+
+    /// The format that has the same bits and sRGB's curve, if there is one.
+    pub fn srgb(self) -> Option<Self> {
+        Self::ALL.iter().copied().find(|other| other.is_srgb() && other.linear() == self.linear())
     }
 }
 
@@ -263,5 +321,19 @@ impl FormatSupport {
     /// Whether a target can have this many samples.
     pub const fn has_samples(&self, count: u32) -> bool {
         count.is_power_of_two() && self.sample_counts & count != 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_srgb_format_and_its_linear_form_differ_only_in_the_curve() {
+        for &format in Format::ALL.iter().filter(|format| format.is_srgb()) {
+            assert_eq!(format!("{:?}", format.linear()), format!("{format:?}").replace("Srgb", "Unorm"));
+            assert_eq!(format.linear().srgb(), Some(format));
+        }
+        assert_eq!(Format::R8Unorm.srgb(), None);
     }
 }

@@ -41,6 +41,10 @@ pub struct ImageInfo {
     pub storage: bool,
     /// It was made to be exported.
     pub exportable: bool,
+    /// It can be [seen](crate::ImageSlice::view_as) both with and without sRGB's curve.
+    pub srgb_views: bool,
+    /// It is a target whose texels last only for one pass.
+    pub transient: bool,
 }
 
 /// Where one aspect of one mip lies in [`Image::buffer`](crate::Image::buffer).
@@ -84,6 +88,8 @@ pub struct Subresources {
     pub layers: Range<u32>,
     /// The aspect.
     pub aspect: Aspect,
+    /// The format that they are seen in: the image's, or with [`ImageInfo::srgb_views`] its sRGB or linear form.
+    pub format: Format,
 }
 
 /// One aspect of one mip.
@@ -133,8 +139,9 @@ impl ImageInfo {
 
     /// Bytes in a row, rows and slices, for this many texels.
     fn byte_extent(&self, aspect: Aspect, [width, height, depth]: [u32; 3]) -> [u64; 3] {
-        let blocks = |texels: u32| u64::from(texels.div_ceil(self.format.block_width()));
-        [blocks(width) * self.format.block_size_of(aspect), blocks(height), depth.into()]
+        let [across, down] = self.format.block_extent();
+        let [blocks, rows, slices] = [width.div_ceil(across), height.div_ceil(down), depth].map(u64::from);
+        [blocks * self.format.block_size_of(aspect), rows, slices]
     }
 
     fn plane_extents(&self) -> impl Iterator<Item = (u32, Aspect, [u64; 3])> {
@@ -167,6 +174,16 @@ impl ImageInfo {
     /// The bytes of each aspect of each mip.
     pub(crate) fn plane_bytes(&self) -> impl Iterator<Item = Region> {
         self.planes().map(|plane| plane.bytes)
+    }
+
+    /// The layers of one aspect of one mip whose bytes are `range`, if there are such.
+    pub(crate) fn subresources_at(&self, range: &Range<u64>) -> Option<Subresources> {
+        let Plane { mip, aspect, bytes } =
+            self.planes().find(|plane| plane.bytes.span().contains(&range.start))?;
+        let layer = |at: u64| ((at - bytes.offset) / (bytes.bytes() / u64::from(self.layers))) as u32;
+        let layers = layer(range.start)..layer(range.end);
+        let part = Subresources { mips: mip..mip + 1, layers, aspect, format: self.format };
+        Some(part).filter(|part| self.ranges_of(part).eq([range.clone()]))
     }
 
     /// The bytes of a box that lies in the image and is not empty.
@@ -216,7 +233,8 @@ impl ImageInfo {
     }
 
     fn texels_at(&self, plane: &Plane, origin: [u64; 3], extent: [u64; 3]) -> Result<TexelBox> {
-        let (size, width) = (self.format.block_size_of(plane.aspect), u64::from(self.format.block_width()));
+        let (size, [width, height]) =
+            (self.format.block_size_of(plane.aspect), self.format.block_extent().map(u64::from));
         ensure!(
             origin[0].is_multiple_of(size) && extent[0].is_multiple_of(size),
             InvalidUsage,
@@ -224,7 +242,7 @@ impl ImageInfo {
             extent[0],
             origin[0]
         );
-        let texels = |[x, y, z]: [u64; 3]| [x / size * width, y * width, z].map(|count| count as u32);
+        let texels = |[x, y, z]: [u64; 3]| [x / size * width, y * height, z].map(|count| count as u32);
         let (origin, extent, edge) = (texels(origin), texels(extent), self.box_extent(plane.mip));
         let extent = std::array::from_fn(|axis| extent[axis].min(edge[axis] - origin[axis]));
         Ok(TexelBox { mip: plane.mip, aspect: plane.aspect, origin, extent })
@@ -240,8 +258,20 @@ mod tests {
 
     fn info(format: Format, extent: [u32; 2], mips: u32, layers: u32) -> ImageInfo {
         let (kind, extent) = (ImageKind::D2, [extent[0], extent[1], 1]);
-        let (samples, target, storage, exportable) = (1, false, false, false);
-        ImageInfo { kind, format, extent, mips, layers, samples, target, storage, exportable }
+        let (target, storage, exportable, srgb_views, transient) = Default::default();
+        ImageInfo {
+            kind,
+            format,
+            extent,
+            mips,
+            layers,
+            samples: 1,
+            target,
+            storage,
+            exportable,
+            srgb_views,
+            transient,
+        }
     }
 
     #[test]
@@ -271,7 +301,7 @@ mod tests {
 
         #[test]
         fn any_run_of_blocks_is_at_most_five_boxes_that_hold_its_bytes_in_order(
-            format in prop::sample::select(&[Format::R8Uint, Format::Rgba16Float, Format::Bc3Unorm][..]),
+            format in prop::sample::select(&[Format::R8Uint, Format::Rgba16Float, Format::Bc3Unorm, Format::Astc8x5Unorm][..]),
             (width, height, layers) in (2..30u32, 2..30u32, 1..5u32),
             ends in [0.0..1.0f64, 0.0..1.0f64],
         ) {

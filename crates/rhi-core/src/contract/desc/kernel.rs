@@ -156,6 +156,8 @@ pub struct Varying {
     pub bits: u32,
     /// How many components it has.
     pub components: u32,
+    /// It is declared flat, and so is not interpolated between the stages.
+    pub is_flat: bool,
 }
 
 /// What a shader takes and gives.
@@ -172,6 +174,8 @@ pub struct ShaderLayout {
     pub inputs: Vec<Varying>,
     /// Its outputs, built-in ones aside.
     pub outputs: Vec<Varying>,
+    /// A fragment shader's second colour for location 0, which only blending reads.
+    pub second_source: Option<Varying>,
     /// It gives a point's size, and so can draw points.
     pub point_size: bool,
 }
@@ -179,7 +183,7 @@ pub struct ShaderLayout {
 impl Varying {
     /// A vector of 32-bit components.
     pub fn new(location: u32, name: &str, scalar: Scalar, components: u32) -> Self {
-        Self { location, name: name.into(), scalar, bits: 32, components }
+        Self { location, name: name.into(), scalar, bits: 32, components, is_flat: false }
     }
 }
 
@@ -197,7 +201,7 @@ impl ShaderLayout {
     /// A shader that takes and gives nothing.
     pub fn new(stage: ShaderStage) -> Self {
         let (resources, inputs, outputs) = Default::default();
-        Self { stage, resources, constants_size: 0, inputs, outputs, point_size: false }
+        Self { stage, resources, constants_size: 0, inputs, outputs, second_source: None, point_size: false }
     }
 }
 

@@ -62,6 +62,8 @@ pub enum Decoding {
     SmallFloat,
     /// They are an integer or an `f32` already.
     Plain,
+    /// They are mantissas, and the fourth field is the exponent of all three.
+    SharedExponent,
 }
 
 /// Describes the texels of a format that is not compressed.
@@ -72,6 +74,7 @@ pub fn texel_words(format: Format, aspect: Aspect) -> [u32; TEXEL_WORDS] {
         Encoding::Unorm => Decoding::Unorm,
         Encoding::Srgb => Decoding::Srgb,
         Encoding::Snorm => Decoding::Snorm,
+        Encoding::Float if packing == Packing::Rgb9e5 => Decoding::SharedExponent,
         Encoding::Float if !matches!(packing, Packing::Channels(_, 32) | Packing::Depth(..)) => {
             Decoding::SmallFloat
         }
@@ -79,7 +82,7 @@ pub fn texel_words(format: Format, aspect: Aspect) -> [u32; TEXEL_WORDS] {
     };
     let (head, fields) = words.split_at_mut(FIELDS as usize);
     head.copy_from_slice(&[format.block_size().ilog2(), format.channels(), decoding as u32]);
-    for (channel, bits) in format.fields() {
+    for (channel, bits) in format.fields().chain((packing == Packing::Rgb9e5).then_some((3, 5))) {
         let scale = match decoding {
             Decoding::SmallFloat => 15u32.saturating_sub(bits),
             _ => {
@@ -112,7 +115,7 @@ pub(crate) fn describe_image(
         (info.mip_extent(part.mips.start), table.len() + IMAGE_WORDS as usize);
     let depth = if info.kind == ImageKind::D3 { depth } else { part.layers.len() as u32 };
     table.extend([width, height, depth, part.mips.len() as u32]);
-    table.extend(texel_words(info.format, part.aspect));
+    table.extend(texel_words(part.format, part.aspect));
     table.extend(ranges.iter().map(|range| ((range.start - start) / size) as u32));
     table.resize(end, 0);
     Ok(start..start + len)
@@ -144,7 +147,7 @@ pub(crate) fn format_support(format: Format, textures: bool) -> FormatSupport {
         image: true,
         sampled,
         filter: sampled && format.scalar() == Scalar::Float,
-        storage: sampled && !format.is_depth() && !format.is_srgb(),
+        storage: sampled && !format.is_depth() && !format.is_srgb() && format != Format::Rgb9e5Float,
         ..FormatSupport::default()
     }
 }

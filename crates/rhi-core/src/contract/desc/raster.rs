@@ -52,7 +52,8 @@ pub enum Winding {
 
 /// What a fragment's colour (`Src`) or the target's (`Dst`) is multiplied by.
 ///
-/// `Constant` is the pass's [blend constant](crate::RenderPass::set_blend_constant).
+/// `Constant` is the pass's [blend constant](crate::RenderPass::set_blend_constant). `Src1` is the fragment
+/// shader's second source, `@blend_src(1)` in WGSL, and needs [`Features::dual_source_blending`](crate::Features).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the names are the description")]
@@ -70,6 +71,10 @@ pub enum BlendFactor {
     Constant,
     OneMinusConstant,
     SrcAlphaSaturated,
+    Src1,
+    OneMinusSrc1,
+    Src1Alpha,
+    OneMinusSrc1Alpha,
 }
 
 /// How the two products are combined.
@@ -139,6 +144,13 @@ impl Blend {
     #[must_use]
     pub const fn alpha(self, src: BlendFactor, op: BlendOp, dst: BlendFactor) -> Self {
         Self { alpha: (src, op, dst), ..self }
+    }
+
+    pub(crate) fn reads_second_source(&self) -> bool {
+        use BlendFactor::{OneMinusSrc1, OneMinusSrc1Alpha, Src1, Src1Alpha};
+        [self.color.0, self.color.2, self.alpha.0, self.alpha.2]
+            .iter()
+            .any(|it| matches!(it, Src1 | OneMinusSrc1 | Src1Alpha | OneMinusSrc1Alpha))
     }
 
     /// Whether the fragment's alpha goes into the colour.
@@ -281,6 +293,14 @@ impl DepthState {
     pub const fn stencil(self, front: StencilState, back: StencilState) -> Self {
         Self { stencil: Some([front, back]), ..self }
     }
+
+    /// Whether a draw can change the depth, and whether it can change the stencil.
+    pub(crate) fn writes(&self) -> [bool; 2] {
+        let changes = |side: &StencilState| {
+            side.write_mask != 0 && [side.fail, side.depth_fail, side.pass] != [StencilOp::Keep; 3]
+        };
+        [self.write && self.format.has_depth(), self.stencil.iter().flatten().any(changes)]
+    }
 }
 
 /// One input of a vertex shader, as a buffer holds it.
@@ -348,6 +368,7 @@ pub struct RasterState {
     pub depth: Option<DepthState>,
     pub samples: u32,
     pub alpha_to_coverage: bool,
+    pub clamp_depth: bool,
 }
 
 impl Default for RasterState {
@@ -363,6 +384,7 @@ impl Default for RasterState {
             depth,
             samples: 1,
             alpha_to_coverage: false,
+            clamp_depth: false,
         }
     }
 }

@@ -7,7 +7,8 @@ use crate::contract::{Aspect, Encoding, Format, Packing};
 
 /// What an image is cleared to. Colours are red, green, blue and alpha, and linear even for sRGB.
 ///
-/// The variant must suit the format, and each channel that the format has must lie in its range.
+/// The variant must suit the format, and each channel that the format has must lie in its range. Only a normalised
+/// colour is clamped to that, as a fragment's is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum ClearValue {
@@ -55,16 +56,20 @@ impl Texel {
         let (packing, encoding) = format.parts();
         let misfit = || error!(InvalidUsage, "{value:?} is no value of {format:?}");
         let (aspect, bits, exact) = match (packing, value) {
-            (Packing::Compressed(_), _) => return Err(error!(InvalidUsage, "{format:?} cannot be cleared")),
+            (Packing::Compressed(..), _) => return Err(error!(InvalidUsage, "{format:?} cannot be cleared")),
             (Packing::Depth(_, true), ClearValue::Stencil(stencil)) => {
                 (Aspect::Stencil, stencil.into(), value)
             }
-            (Packing::Depth(bits, _), ClearValue::Depth(depth)) => {
+            (Packing::Depth(bits @ 1.., _), ClearValue::Depth(depth)) => {
                 ensure!((0.0..=1.0).contains(&depth), InvalidUsage, "the depth {depth} lies outside 0 to 1");
                 let (bits, exact) = real(depth, encoding, bits).ok_or_else(misfit)?;
                 (Aspect::Depth, bits.into(), ClearValue::Depth(exact))
             }
             (Packing::Depth(..), _) => return Err(misfit()),
+            (Packing::Rgb9e5, ClearValue::Float(color)) => {
+                let (bits, exact) = shared_exponent(color).ok_or_else(misfit)?;
+                (Aspect::Color, bits.into(), ClearValue::Float(exact))
+            }
             _ => color(format, value).map(|(bits, exact)| (Aspect::Color, bits, exact)).ok_or_else(misfit)?,
         };
         let (bytes, size) = (u128::to_le_bytes(bits), format.block_size_of(aspect) as usize);
@@ -106,9 +111,10 @@ fn real(value: f32, encoding: Encoding, bits: u32) -> Option<(u32, f32)> {
         (count as i64 as u32, count / steps)
     };
     let (field, exact) = match encoding {
-        Encoding::Unorm if (0.0..=1.0).contains(&value) => nearest(wide, steps),
-        Encoding::Snorm if (-1.0..=1.0).contains(&value) => nearest(wide, (steps - 1.0) / 2.0),
-        Encoding::Srgb if (0.0..=1.0).contains(&value) => {
+        Encoding::Unorm if !value.is_nan() => nearest(wide.clamp(0.0, 1.0), steps),
+        Encoding::Snorm if !value.is_nan() => nearest(wide.clamp(-1.0, 1.0), (steps - 1.0) / 2.0),
+        Encoding::Srgb if !value.is_nan() => {
+            let wide = wide.clamp(0.0, 1.0);
             let curved =
                 if wide <= 0.003_130_8 { wide * 12.92 } else { 1.055 * wide.powf(1.0 / 2.4) - 0.055 };
             let (field, curved) = nearest(curved, steps);
@@ -133,6 +139,17 @@ fn small_float(value: f32, bits: u32) -> Option<(u32, f32)> {
     (exact.is_finite() == value.is_finite()).then_some((field.into(), exact))
 }
 
+/// The bits of the nearest colour in `Rgb9e5Float`, and that colour. `None` if it is out of range.
+fn shared_exponent([red, green, blue, alpha]: [f32; 4]) -> Option<(u32, [f32; 4])> {
+    (0..32).find_map(|exponent: u32| {
+        let step = 2f32.powi(exponent.cast_signed() - 24);
+        let counts = [red, green, blue].map(|channel| (channel / step).round());
+        let bits = counts.iter().rfold(exponent, |bits, &count| bits << 9 | count as u32);
+        let fits = counts.iter().all(|count| (0.0..512.0).contains(count)) && red.min(green).min(blue) >= 0.0;
+        fits.then_some((bits, [counts[0] * step, counts[1] * step, counts[2] * step, alpha]))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::ClearValue::{Depth, Float, Sint, Stencil, Uint};
@@ -144,6 +161,8 @@ mod tests {
             (Format::Bgra8Unorm, Float([1.0, 0.5, 0.0, 0.2]), &[0, 128, 255, 51][..]),
             (Format::Rgba8Srgb, Float([0.5, 0.001, 1.0, 0.5]), &[188, 3, 255, 128]),
             (Format::Rg8Snorm, Float([-1.0, 1.0, 9.0, 9.0]), &[0x81, 0x7f]),
+            (Format::Rg8Unorm, Float([1.000_000_1, -0.5, 0.0, 0.0]), &[255, 0]),
+            (Format::Rgb9e5Float, Float([1.0, 0.5, 0.0, 1.0]), &(256u32 | 128 << 9 | 16 << 27).to_le_bytes()),
             (Format::R16Float, Float([-2.0; 4]), &[0x00, 0xc0]),
             (Format::Rg16Sint, Sint([-2, 258, 0, 0]), &[0xfe, 0xff, 2, 1]),
             (Format::R32Uint, Uint([u32::MAX; 4]), &[255; 4]),
@@ -165,7 +184,9 @@ mod tests {
     #[test]
     fn values_that_a_format_cannot_hold_are_refused() {
         for (format, value) in [
-            (Format::R8Unorm, Float([1.5; 4])),
+            (Format::Rgb9e5Float, Float([1e5; 4])),
+            (Format::Rgb9e5Float, Float([-1.0; 4])),
+            (Format::Stencil8, Depth(0.0)),
             (Format::R8Unorm, Float([f32::NAN; 4])),
             (Format::R8Unorm, Uint([1; 4])),
             (Format::R8Uint, Uint([256; 4])),

@@ -93,19 +93,26 @@ impl Program {
         }
     }
 
-    /// A copy from staging memory, whose order the caller looks after.
+    /// A copy of packed bytes of staging memory to the box `dst` of `slot`. The staging memory's order is the caller's business.
     ///
     /// # Safety
     /// The host has written that memory from its start to the end of `src`, and nothing changes it until the
     /// program has ended. The program has no other staging memory.
     #[inline(always)]
-    pub(crate) unsafe fn copy_staged(&mut self, src: Span, dst: Span) {
+    pub(crate) unsafe fn copy_staged(&mut self, src: Span, slot: Slot, dst: &Region) {
         self.staged = Some((src.slot, src.range().end));
-        self.order(once((dst.slot, dst.range(), Use::Overwrite)));
-        self.commands.push_with(|| Command::Copy { src, dst });
+        if dst.is_packed() {
+            self.order(once((slot, dst.span(), Use::Overwrite)));
+            self.commands.push_with(|| Command::Copy { src, dst: Span::new(slot, dst.span()) });
+        } else {
+            self.order(once((slot, *dst, Use::Overwrite)));
+            self.commands.push(Command::CopyRegion(self.regions.len()));
+            self.regions.push([(src.slot, Region::packed(src.offset, dst.extent())), (slot, *dst)]);
+        }
     }
 
     pub(crate) fn copy_region(&mut self, src: (Slot, Region), dst: (Slot, Region)) {
+        self.revive([(src.0, src.1, Use::Read), (dst.0, dst.1, Use::Overwrite)].into_iter());
         if src.1.is_packed() && dst.1.is_packed() {
             return self.copy(Span::new(src.0, src.1.span()), Span::new(dst.0, dst.1.span()));
         }
@@ -174,24 +181,30 @@ impl Program {
         [first_binding, first_set]: [usize; 2],
         indirect: Option<Span>,
     ) {
-        let Self { commands, table, bindings, sets, barrier_due, extras, .. } = self;
         let mut others: SmallVec<[_; 8]> =
             indirect.iter().map(|span| (span.slot, span.range(), Use::Read)).collect();
-        let in_sets = sets[first_set..].iter().flat_map(|set| &set.uses);
-        others.extend(in_sets.map(|(resource, range, usage)| (table.slot(resource), range.clone(), *usage)));
+        let in_sets = self.sets[first_set..].iter().flat_map(|set| &set.uses);
+        others.extend(
+            in_sets.map(|(resource, range, usage)| (self.table.slot(resource), range.clone(), *usage)),
+        );
+        self.revive(others.iter().cloned());
+        let tables: SmallVec<[_; 1]> =
+            self.sets[first_set..].iter().filter_map(|set| set.image_table.clone()).collect();
+        for table in &tables {
+            self.bind_table(
+                table,
+                others.iter().filter(|(.., usage)| usage.writes()).map(|(slot, ..)| *slot),
+            );
+        }
+        let Self { commands, table, bindings, sets, barrier_due, extras, .. } = self;
         order(
             commands,
             table,
             barrier_due,
             others.iter().cloned().chain(binding_uses(&bindings[first_binding..], code)),
         );
+        *barrier_due = !tables.is_empty();
         extras.push(DispatchExtras { indirect, sets: first_set..sets.len() });
-    }
-
-    pub(crate) fn reset_image(&mut self, image: &impl AsResource, size: u64) {
-        let slot = self.slot(image);
-        self.order(once((slot, 0..size, Use::Overwrite)));
-        self.commands.push(Command::ResetImage(slot));
     }
 
     pub(crate) fn clear_image(
@@ -216,19 +229,51 @@ impl Program {
         self.has_blits = true;
     }
 
+    /// `pass` has been [finished](Pass::finish).
     pub(crate) fn render(&mut self, mut pass: Pass) {
         self.can_fail |= pass.can_fail;
-        let table = &mut self.table;
+        let slots: SmallVec<[Slot; 8]> =
+            pass.table.entries().iter().map(|entry| self.table.slot(&entry.resource)).collect();
+        let own = |slot: Slot| slots[slot.index()];
+        for (index, span) in pass.loads() {
+            if self.table.entry(own(span.slot)).footprint.is_empty() {
+                self.first_loads.push((Span { slot: own(span.slot), ..span }, [self.passes.len(), index]));
+            }
+        }
         let writes: SmallVec<[_; 4]> =
-            pass.writes().map(|(image, range, usage)| (table.slot(image), range, usage)).collect();
-        let reads: SmallVec<[_; 4]> =
-            pass.take_reads().map(|(resource, ranges)| (table.slot(resource), ranges)).collect();
-        self.barrier_due |= reads.iter().any(|(slot, ranges)| table.is_hazard_to_read(*slot, ranges));
+            pass.writes().map(|(slot, range, usage)| (own(slot), range, usage)).collect();
+        let reads: SmallVec<[_; 4]> = slots.iter().copied().zip(pass.table.take_reads()).collect();
+        self.revive(
+            reads.iter().flat_map(|(slot, ranges)| ranges.iter().map(|bytes| (*slot, bytes, Use::Read))),
+        );
+        self.revive(writes.iter().cloned());
+        pass.tables.iter().for_each(|table| self.bind_table(table, writes.iter().map(|(slot, ..)| *slot)));
+        self.barrier_due |= reads.iter().any(|(slot, ranges)| self.table.is_hazard_to_read(*slot, ranges));
         // The pass reads nothing that it writes, so the order of the two does not matter.
         self.order(writes.iter().cloned());
         reads.into_iter().for_each(|(slot, ranges)| self.table.note_reads(slot, ranges));
+        self.barrier_due |= !pass.tables.is_empty();
+        self.discards.extend(pass.discards.iter().map(|&span| Span { slot: own(span.slot), ..span }));
         self.commands.push(Command::Render(self.passes.len()));
         self.passes.push(Arc::new(pass));
+    }
+
+    /// Zeroes each discarded layer that the next command uses, unless that overwrites all of it.
+    #[inline(always)]
+    fn revive(&mut self, uses: impl Iterator<Item = (Slot, impl Shape, Use)>) {
+        if !self.discards.is_empty() {
+            uses.for_each(|(slot, bytes, usage)| self.revive_one(slot, bytes.as_region(), usage));
+        }
+    }
+
+    #[inline(never)]
+    fn revive_one(&mut self, slot: Slot, bytes: Region, usage: Use) {
+        let is_used = |layer: &mut Span| layer.slot == slot && bytes.overlaps(&Region::linear(layer.range()));
+        for layer in self.discards.extract_if(.., is_used).collect::<Vec<_>>() {
+            if usage != Use::Overwrite || !bytes.contains(&Region::linear(layer.range())) {
+                self.fill(layer, [0; 8]);
+            }
+        }
     }
 
     pub(crate) fn prefetch(&mut self, span: Span, to: Side) {
@@ -246,6 +291,7 @@ impl Program {
 
     #[inline(always)]
     fn order(&mut self, uses: impl Iterator<Item = (Slot, impl Shape, Use)> + Clone) {
+        self.revive(uses.clone());
         order(&mut self.commands, &mut self.table, &mut self.barrier_due, uses);
     }
 }

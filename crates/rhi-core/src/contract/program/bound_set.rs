@@ -1,6 +1,8 @@
 //! A resource set that has been checked against a layout.
 
+use std::any::Any;
 use std::fmt;
+use std::num::NonZero;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +11,7 @@ use smallvec::SmallVec;
 use crate::base::{Error, Name, Result, Use};
 use crate::contract::{
     BindingLocation, NativeAllocation, NativeSampler, ResourceLayout, ResourceRef, SamplerCode, SetLayout,
-    Subresources,
+    Subresources, TableRef,
 };
 
 /// A resource set that meets one set of a kernel's or pipeline's layout. It keeps its resources alive.
@@ -21,7 +23,11 @@ pub struct BoundSet {
     /// `unfilterable` is not empty.
     pub(crate) is_particular: bool,
     // Dropped before what it refers to.
-    pub(crate) native: OnceLock<(u64, Box<dyn Send + Sync>)>,
+    pub(crate) native: OnceLock<(u64, Box<dyn Any + Send + Sync>)>,
+    /// The image table at its last binding.
+    pub(crate) image_table: Option<TableRef>,
+    /// Its buffers that take an offset, in order. They are not among its `uses`.
+    pub(crate) dynamic: Box<[DynamicBuffer]>,
     /// The bytes that it lets code read, or read and write.
     pub(crate) uses: SmallVec<[Usage; 1]>,
     /// One for each element of each of the layout's resources.
@@ -33,6 +39,15 @@ pub struct BoundSet {
 }
 
 type Usage = (ResourceRef, Range<u64>, Use);
+
+pub(crate) struct DynamicBuffer {
+    /// At the offset 0.
+    pub(crate) usage: Usage,
+    /// The largest offset that keeps it in its buffer.
+    pub(crate) max_offset: u64,
+    /// Each offset is a multiple of this power of two.
+    pub(crate) alignment: u64,
+}
 
 #[derive(Default)]
 pub(crate) struct BoundElement {
@@ -64,7 +79,7 @@ impl BoundSet {
         self.number
     }
 
-    /// Every element of every binding, in order.
+    /// Every element of every binding, in order, but for the slots of an [image table](crate::backend::Program::table_of).
     pub fn descriptors(&self) -> impl Iterator<Item = Descriptor<'_>> {
         self.places().map(|(layout, index, element)| Descriptor {
             layout,
@@ -75,19 +90,28 @@ impl BoundSet {
         })
     }
 
-    /// The backend's handle of the set. The first call whose `build` succeeds makes it, along with its owner, which
-    /// is dropped once no work uses the set, and before the set's resources.
+    /// What the set's code declares, in ascending order of binding.
+    pub fn layout(&self) -> &[ResourceLayout] {
+        &self.layout
+    }
+
+    /// The backend's handle of the set, and the owner of that. The first call whose `build` succeeds makes them. The owner
+    /// is dropped once no work uses the set, and before the set's resources. A handle of 0 is not passed on in a pass's steps.
     #[inline]
-    pub fn handle(&self, build: impl FnOnce() -> Result<(u64, Box<dyn Send + Sync>)>) -> Result<u64> {
-        match self.native.get() {
-            Some((handle, _)) => Ok(*handle),
-            None => build().map(|built| self.native.get_or_init(|| built).0),
-        }
+    pub fn handle(
+        &self,
+        build: impl FnOnce() -> Result<(u64, Box<dyn Any + Send + Sync>)>,
+    ) -> Result<(u64, &(dyn Any + Send + Sync))> {
+        let (handle, owner) = match self.native.get() {
+            Some(known) => known,
+            None => build().map(|built| self.native.get_or_init(|| built))?,
+        };
+        Ok((*handle, owner.as_ref()))
     }
 
     #[inline]
-    pub(crate) fn known_handle(&self) -> Option<u64> {
-        self.native.get().map(|(handle, _)| *handle)
+    pub(crate) fn known_handle(&self) -> Option<NonZero<u64>> {
+        NonZero::new(self.native.get()?.0)
     }
 
     /// Whether it has an image that no sampler may filter.

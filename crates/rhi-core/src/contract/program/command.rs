@@ -88,10 +88,8 @@ pub enum Command {
     /// The backend's own command that [`Program::native`](super::Program::native) knows by this index. A
     /// backend only gets those that it has recorded itself.
     Native(usize),
-    /// Makes a new image ready for use, and all zeros. This and the rest are only for a device that has
+    /// Sets whole mips and layers of an image. This and the rest are only for a device that has
     /// [`Graphics`](crate::backend::Graphics).
-    ResetImage(Slot),
-    /// Sets whole mips and layers of an image.
     ClearImage {
         /// What is written.
         dst: (Slot, Subresources),

@@ -5,8 +5,10 @@ pub(super) mod bound_set;
 pub(super) mod code;
 pub(super) mod command;
 pub(super) mod draft;
+pub(super) mod image_table;
 pub(super) mod pass;
 pub(super) mod pass_lists;
+mod pass_uses;
 pub(super) mod resource;
 pub(super) mod retained;
 pub(super) mod set_layouts;
@@ -18,12 +20,14 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::{fmt, mem};
 
+use smallvec::SmallVec;
+
 pub use self::timings::Timing;
 use crate::base::{Region, Result};
 use crate::contract::{
     BoundSet, Command, DispatchCommand, DispatchExtras, Draft, Entry, KernelCode, KernelLayout,
     NativeAllocation, NativeCommand, NativeKernel, Pass, ReadReport, ResourceRef, Retained, Slot, Span,
-    Table,
+    Table, TableUse,
 };
 
 /// Commands and all that they use, as a queue gets them.
@@ -37,6 +41,13 @@ pub struct Program {
     pub(crate) extras: Vec<DispatchExtras>,
     pub(crate) passes: Vec<Arc<Pass>>,
     pub(crate) sets: Vec<Arc<BoundSet>>,
+    pub(crate) tables: Vec<TableUse>,
+    /// The layers of images that a pass discards, and that no later command uses.
+    pub(crate) discards: Vec<Span>,
+    /// The colour targets that a pass loads as its program's first use of their image: each with the pass's index and its own.
+    pub(crate) first_loads: Vec<(Span, [usize; 2])>,
+    /// Those of `first_loads` that read as zeros, and have not been cleared.
+    pub(crate) fresh_targets: Vec<[usize; 2]>,
     pub(crate) table: Table,
     pub(crate) kernels: Vec<Arc<KernelCode>>,
     pub(crate) bindings: Vec<Span>,
@@ -56,7 +67,9 @@ pub struct Program {
     pub(crate) staged: Option<(Slot, u64)>,
     pub(crate) can_fail: bool,
     pub(crate) has_blits: bool,
-    /// The last command reached buffers by address, which the table's epoch does not show.
+    /// Its one command shows a window's frame, which takes no submission to the driver.
+    pub(crate) presents: bool,
+    /// The last command reached resources by address or through an image table, which the table's epoch does not show.
     pub(crate) barrier_due: bool,
 }
 
@@ -85,6 +98,13 @@ impl Program {
     /// Each allocation that the program uses, with its first to its last byte that is used.
     pub fn allocations(&self) -> impl Iterator<Item = (&dyn NativeAllocation, Range<u64>)> {
         self.entries().iter().filter_map(|entry| Some((entry.resource.native(), entry.footprint.hull()?)))
+    }
+
+    /// Each image of the device's [`Graphics`](crate::backend::Graphics) that the program names. Those that it reaches
+    /// only through a [table](Self::table_of) have been written by work that has ended.
+    #[inline]
+    pub fn images(&self) -> impl Iterator<Item = &dyn NativeAllocation> + Clone {
+        self.entries().iter().map(|entry| entry.resource.native()).filter(|native| native.is_image())
     }
 
     /// All that is read of `slot`, if the host wrote it for this program and can read it at speed. A backend may
@@ -152,15 +172,20 @@ impl Program {
         &self.passes[index]
     }
 
+    /// Whether the colour target of this index, which [a pass](Self::pass) covers and does not clear, must start as zeros.
+    pub fn is_fresh_target(&self, pass: usize, color: usize) -> bool {
+        self.fresh_targets.contains(&[pass, color])
+    }
+
     /// A dispatch's constants, which have no alignment.
     #[inline]
     pub fn constants(&self, dispatch: &DispatchCommand) -> &[u8] {
         &self.constants[dispatch.first_constant..][..self.layout(dispatch).constants_size as usize]
     }
 
-    /// The number of scopes.
+    /// The number of scopes, those inside passes included.
     pub fn scope_count(&self) -> usize {
-        self.scopes.len()
+        self.scopes.len() + self.passes.iter().map(|pass| pass.scopes.len()).sum::<usize>()
     }
 
     /// The name of the scope that a [`Command::BeginScope`] opens.
@@ -181,7 +206,7 @@ impl Program {
 
     /// Whether it uses an image that a backend has made.
     pub(crate) fn has_images(&self) -> bool {
-        self.entries().iter().any(|entry| entry.resource.native().is_image())
+        self.images().next().is_some()
     }
 
     pub(crate) fn can_fail(&self) -> bool {
@@ -216,11 +241,15 @@ impl Program {
         self.extras.clear();
         self.passes.clear();
         self.sets.clear();
+        self.tables.clear();
+        self.discards.clear();
+        self.first_loads.clear();
+        self.fresh_targets.clear();
         self.inline.clear();
         self.staged = None;
         self.inline_resource.take();
-        (self.can_fail, self.barrier_due, self.has_host_grids, self.dispatch_scopes) =
-            (false, false, false, 0);
+        (self.can_fail, self.barrier_due, self.has_host_grids, self.presents, self.dispatch_scopes) =
+            Default::default();
     }
 
     /// Leaves nothing but the capacity.
@@ -250,10 +279,15 @@ impl Program {
         (lists + passes + size_of_val(self.entries()) + self.constants.len() + 2 * self.inline.len()) as u64
     }
 
-    /// A copy of this program that first sets `spans`, which it writes anyway, to zeros.
-    pub(crate) fn after_clearing(&self, spans: &[Span]) -> Arc<Self> {
+    /// A copy of this program that first sets `spans`, which it writes anyway, to zeros. Those that a pass can clear as it
+    /// starts are taken out of the list.
+    pub(crate) fn after_clearing(&self, spans: &mut SmallVec<[Span; 2]>) -> Arc<Self> {
         let mut copy = Draft::default();
         *copy = self.clone();
+        spans.retain(|span| {
+            let load = self.first_loads.iter().find(|load| load.0 == *span);
+            load.map(|load| copy.fresh_targets.push(load.1)).is_none()
+        });
         let fills = spans.iter().map(|&dst| Command::Fill { dst, pattern: [0; 8], period: 1 });
         copy.commands.splice(..0, fills.chain([Command::Barrier]));
         copy.finish()

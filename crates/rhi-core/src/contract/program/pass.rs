@@ -1,31 +1,39 @@
 //! A render pass as backends read it.
 
 use std::fmt;
+use std::num::NonZero;
 use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::base::{ByteSet, Result, Use, overlap};
+use crate::base::Use;
 use crate::contract::{
     BoundSet, ClearValue, Format, IndexFormat, NativeAllocation, NativePipeline, PassLists, PipelineCode,
-    ResourceRef, Slot, Span, Subresources, Table,
+    Slot, Span, Subresources, Table, TableRef,
 };
 
 /// A checked render pass. Its slots are its own, and not its program's.
 ///
-/// It starts with a viewport and scissor that cover its targets, lines 1 wide, and zeros for the stencil's
+/// It starts with a viewport and scissor that cover its area, lines 1 wide, and zeros for the stencil's
 /// reference and the blend constant. Nothing that it reads is written in it.
 #[derive(Default)]
 pub struct Pass {
     pub(crate) label: Option<Box<str>>,
+    pub(crate) origin: [u32; 2],
     pub(crate) extent: [u32; 2],
-    pub(crate) samples: u32,
     pub(crate) colors: SmallVec<[Target; 1]>,
     pub(crate) depth: Option<Target>,
     pub(crate) lists: PassLists,
     pub(crate) indirect: Vec<IndirectDraws>,
     pub(crate) pipelines: Vec<Arc<PipelineCode>>,
+    pub(crate) draw_lists: Vec<Arc<Pass>>,
+    pub(crate) scopes: Vec<Arc<str>>,
+    pub(crate) occlusion_results: Option<Span>,
+    /// The image tables that it or its draw lists bind.
+    pub(crate) tables: Vec<TableRef>,
+    /// Whether one of its pipelines can change the depth, and the stencil.
+    pub(crate) writes_depth_stencil: [bool; 2],
     /// The device may report a failure of one of its draws.
     pub(crate) can_fail: bool,
 
@@ -33,7 +41,10 @@ pub struct Pass {
     pub(crate) table: Table,
     /// The bytes that shaders may write.
     pub(crate) stores: Vec<(Slot, Range<u64>, Use)>,
+    /// The bytes of the targets that it writes, and of its queries' results.
     pub(crate) targets: SmallVec<[(Slot, Range<u64>, Use); 2]>,
+    /// The bytes that read as zeros afterwards.
+    pub(crate) discards: SmallVec<[Span; 2]>,
 }
 
 /// One step of a [`Pass`]. Each draw comes after all that its pipeline needs has been set.
@@ -50,7 +61,9 @@ pub enum Step {
         /// Its index, for [`Pass::set`].
         index: usize,
         /// Its [handle](BoundSet::handle), if it had one already, which saves looking at the set.
-        handle: Option<u64>,
+        handle: Option<NonZero<u64>>,
+        /// These of the [`Pass::offsets`]: one for each of its dynamic buffers, in order.
+        offsets: Range<u32>,
     },
     /// Sets these of the [`Pass::constants`], whose length is a multiple of 4.
     Constants(Range<usize>),
@@ -60,7 +73,7 @@ pub enum Step {
     Indices(IndexFormat, Span),
     /// Sets the viewport: x, y, width, height, and the depths that 0 and 1 become.
     Viewport([f32; 6]),
-    /// Sets the scissor, which lies in the targets: x, y, width and height.
+    /// Sets the scissor, which lies in the pass's area: x, y, width and height.
     Scissor([u32; 4]),
     /// Sets the width of lines.
     LineWidth(f32),
@@ -87,6 +100,18 @@ pub enum Step {
     },
     /// Makes the [`Pass::indirect`] draws of this index.
     DrawIndirect(usize),
+    /// Takes the steps of the [`Pass::draw_list`] of this index. The pipeline, sets, constants and buffers are
+    /// unset before and after.
+    DrawList(usize),
+    /// Opens the scope that [`Pass::scope_name`] knows by this index. Scopes are balanced within a pass.
+    BeginScope(usize),
+    /// Closes the innermost scope.
+    EndScope,
+    /// Starts counting samples for the [result](Pass::occlusion_results) of this index. Queries do not nest, and each
+    /// is begun and ended exactly once.
+    BeginQuery(u32),
+    /// Stops counting for the result of this index.
+    EndQuery(u32),
 }
 
 /// Draws whose arguments are in a buffer. Those may be anything, so the backend leaves out each draw that goes
@@ -97,6 +122,8 @@ pub enum Step {
 pub struct IndirectDraws {
     /// The arguments of at least one draw, with no gaps. They start at a multiple of 4.
     pub arguments: Span,
+    /// A `u32` that says how many of them are made, at most.
+    pub count_at: Option<Span>,
     /// The draws are indexed.
     pub indexed: bool,
     /// How many vertices there are, or indices if the draws are indexed.
@@ -115,7 +142,7 @@ impl IndirectDraws {
         if indexed { 20 } else { 16 }
     }
 
-    /// The number of draws.
+    /// The number of draws that there are arguments for.
     pub const fn count(&self) -> u32 {
         (self.arguments.len / self.stride()) as u32
     }
@@ -127,7 +154,12 @@ impl Pass {
         self.label.as_deref()
     }
 
-    /// The width and height of the targets.
+    /// The top left of the area that the pass clears, draws to and resolves. That lies in every target.
+    pub fn origin(&self) -> [u32; 2] {
+        self.origin
+    }
+
+    /// The width and height of that area.
     pub fn extent(&self) -> [u32; 2] {
         self.extent
     }
@@ -176,51 +208,35 @@ impl Pass {
         self.table.entry(slot).resource.native()
     }
 
-    /// Notes the uses of the set of this index. Returns whether one of its resources is new to the pass.
+    /// Each allocation that the pass and its draw lists name.
+    pub fn allocations(&self) -> impl Iterator<Item = &dyn NativeAllocation> {
+        self.table.entries().iter().map(|entry| entry.resource.native())
+    }
+
+    /// The dynamic offsets that each [`Step::Set`] takes from.
     #[inline]
-    pub(crate) fn note_set(&mut self, index: usize) -> bool {
-        let known = self.table.entries().len();
-        for (resource, range, usage) in &self.lists.sets[index].uses {
-            let slot = self.table.slot(resource);
-            match usage {
-                Use::Read => self.table.note(slot, range, Use::Read),
-                _ => self.stores.push((slot, range.clone(), *usage)),
-            }
-        }
-        self.table.entries().len() > known
+    pub fn offsets(&self) -> &[u32] {
+        &self.lists.offsets
     }
 
-    /// Refuses uses that would need a barrier between them. Stores need none among themselves, just as those of
-    /// one dispatch have none.
-    pub(crate) fn check_hazards(&self) -> Result<()> {
-        for (index, (slot, range, _)) in self.targets.iter().chain(&self.stores).enumerate() {
-            let entry = self.table.entry(*slot);
-            let (name, is_target) = (entry.resource.name(), index < self.targets.len());
-            let doing = if is_target { "draws to" } else { "stores to" };
-            ensure!(
-                !entry.footprint.reads.overlaps(range),
-                InvalidUsage,
-                "it reads what it {doing}, in {name}"
-            );
-            let earlier = &self.targets[..index.min(self.targets.len())];
-            ensure!(
-                !earlier.iter().any(|other| other.0 == *slot && overlap(&other.1, range)),
-                InvalidUsage,
-                "it {doing} what is already a target, in {name}"
-            );
-        }
-        Ok(())
+    /// The draws of a [`Step::DrawList`], as a pass with slots of its own. It has no targets, scopes, queries or draw lists.
+    pub fn draw_list(&self, index: usize) -> &Self {
+        &self.draw_lists[index]
     }
 
-    /// All that the pass writes.
-    pub(crate) fn writes(&self) -> impl Iterator<Item = (&ResourceRef, Range<u64>, Use)> {
-        let writes = self.targets.iter().chain(&self.stores);
-        writes.map(|(slot, range, usage)| (&self.table.entry(*slot).resource, range.clone(), *usage))
+    /// The pass, and then each of its draw lists.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> + Clone {
+        std::iter::once(self).chain(self.draw_lists.iter().map(|list| &**list))
     }
 
-    /// All that it only reads, which it then forgets.
-    pub(crate) fn take_reads(&mut self) -> impl Iterator<Item = (&ResourceRef, ByteSet)> {
-        self.table.take_reads()
+    /// The name of the scope that a [`Step::BeginScope`] opens.
+    pub fn scope_name(&self, index: usize) -> &str {
+        &self.scopes[index]
+    }
+
+    /// Where the counts of its occlusion queries go when the pass ends: one or more aligned `u64`s.
+    pub fn occlusion_results(&self) -> Option<Span> {
+        self.occlusion_results
     }
 }
 
@@ -233,14 +249,24 @@ impl fmt::Debug for Pass {
     }
 }
 
-/// A target of a [`Pass`], as a backend reads it. Its contents are stored when the pass ends.
+/// A target of a [`Pass`], as a backend reads it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Target {
     /// The image, and its one mip and layer.
     pub view: (Slot, Subresources),
-    /// The image's format.
+    /// The format that it is seen in.
     pub format: Format,
+    /// The slice of a 3D image.
+    pub depth_slice: Option<u32>,
+    /// Whether the pass leaves its depth as it is, and whether it so leaves its stencil. Shaders may read such an aspect meanwhile.
+    pub is_read_only: [bool; 2],
+    /// Its texels are not needed after the pass, which may leave anything in the whole layer.
+    pub is_discarded: bool,
+    /// The bytes of its colour or depth, and of its stencil.
+    pub(crate) bytes: [Range<u64>; 2],
+    /// The pass's area is all of those.
+    pub(crate) is_covered: bool,
     /// What its colour or depth is cleared to, unless that is kept.
     pub clear: Option<ClearValue>,
     /// What its stencil is cleared to, unless that is kept.

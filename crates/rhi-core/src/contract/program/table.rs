@@ -42,13 +42,16 @@ impl Table {
 
     #[inline(always)]
     pub(crate) fn slot(&mut self, resource: &impl AsResource) -> Slot {
-        let id = resource.id();
-        let known = if self.entries.len() <= MAX_SEARCH {
+        self.find(resource.id()).unwrap_or_else(|| self.push(resource))
+    }
+
+    #[inline(always)]
+    pub(crate) fn find(&self, id: u64) -> Option<Slot> {
+        if self.entries.len() <= MAX_SEARCH {
             self.entries.iter().position(|entry| entry.resource.id == id).map(Slot::at)
         } else {
             self.index.get(&id).copied()
-        };
-        known.unwrap_or_else(|| self.push(resource))
+        }
     }
 
     #[inline(never)]
@@ -111,9 +114,9 @@ impl Table {
         }
     }
 
-    /// Each resource, with the bytes that are read of it, which the table forgets.
-    pub(crate) fn take_reads(&mut self) -> impl Iterator<Item = (&ResourceRef, ByteSet)> {
-        self.entries.iter_mut().map(|entry| (&entry.resource, std::mem::take(&mut entry.footprint.reads)))
+    /// Slot by slot, the bytes that are read, which the table forgets.
+    pub(crate) fn take_reads(&mut self) -> impl Iterator<Item = ByteSet> {
+        self.entries.iter_mut().map(|entry| std::mem::take(&mut entry.footprint.reads))
     }
 
     pub(crate) fn footprint_mut(&mut self, slot: Slot) -> &mut Footprint {

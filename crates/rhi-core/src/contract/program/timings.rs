@@ -3,33 +3,50 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::contract::{Command, Draft, Program};
+use crate::contract::{Command, Draft, Program, Step};
 
 impl Program {
     /// Pairs the scopes with the times that a queue reports for their starts and ends. Those that a trace has added count only
     /// `with_dispatches`.
     pub(crate) fn timings(&self, nanoseconds: &[u64], with_dispatches: bool) -> Box<[Timing]> {
-        let marks = self.commands.iter().filter(|c| matches!(c, Command::BeginScope(_) | Command::EndScope));
-        let (mut timings, mut open): (Vec<Timing>, Vec<usize>) = (Vec::new(), Vec::new());
-        for (mark, time) in marks.zip(nanoseconds.iter().copied().map(Duration::from_nanos)) {
-            if let Command::BeginScope(scope) = mark {
-                timings.push(Timing {
-                    name: self.scopes[*scope].clone(),
-                    depth: open.len() as u32,
-                    start: time,
-                    end: time,
-                });
-                open.push(timings.len() - 1);
+        let (mut timings, mut open): (Vec<(Timing, bool)>, Vec<usize>) = (Vec::new(), Vec::new());
+        for (mark, time) in self.marks().zip(nanoseconds.iter().copied().map(Duration::from_nanos)) {
+            if let Some((name, is_added)) = mark {
+                let timing = Timing { name: name.clone(), depth: open.len() as u32, start: time, end: time };
+                open.push(timings.len());
+                timings.push((timing, is_added));
             } else if let Some(index) = open.pop() {
-                timings[index].end = time;
+                timings[index].0.end = time;
             }
         }
-        let numbers = self
-            .commands
-            .iter()
-            .filter_map(|it| if let Command::BeginScope(scope) = it { Some(*scope) } else { None });
-        let end = self.scopes.len() - if with_dispatches { 0 } else { self.dispatch_scopes };
-        timings.into_iter().zip(numbers).filter(|&(_, scope)| scope < end).map(|(timing, _)| timing).collect()
+        timings
+            .into_iter()
+            .filter(|&(_, is_added)| with_dispatches || !is_added)
+            .map(|(timing, _)| timing)
+            .collect()
+    }
+
+    /// The starts and the ends of all scopes, in order. A start has the scope's name, and whether a trace has added it.
+    fn marks(&self) -> impl Iterator<Item = Option<(&Arc<str>, bool)>> {
+        let first_added = self.scopes.len() - self.dispatch_scopes;
+        self.commands.iter().flat_map(move |command| {
+            let (own, pass) = match *command {
+                Command::BeginScope(scope) => (Some(Some((&self.scopes[scope], scope >= first_added))), None),
+                Command::EndScope => (Some(None), None),
+                Command::Render(pass) => {
+                    (None, Some(&self.passes[pass]).filter(|pass| !pass.scopes.is_empty()))
+                }
+                _ => (None, None),
+            };
+            let inner = pass.into_iter().flat_map(|pass| {
+                pass.steps().iter().filter_map(|step| match *step {
+                    Step::BeginScope(scope) => Some(Some((&pass.scopes[scope], false))),
+                    Step::EndScope => Some(None),
+                    _ => None,
+                })
+            });
+            own.into_iter().chain(inner)
+        })
     }
 
     /// For a trace, a copy in which each dispatch has a scope with its kernel's name. `None` if there is no dispatch.

@@ -1,13 +1,14 @@
 //! The tracker's protocol, which every use of a buffer follows: check, find the earlier work, and commit.
 
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::base::sync::MutexGuard;
-use crate::base::{Error, Footprint, Result};
+use crate::base::{Error, Footprint, Result, Use};
 use crate::contract::{AsResource, Draft, ResourceRef};
 use crate::engine::{
-    Dependencies, Dependency, Fence, Fences, Pieces, Reason, Resource, Tracker, Work, fences_of,
+    Dependencies, Dependency, Fence, Fences, Pieces, Reason, Resource, TableTracker, Tracker, Work, fences_of,
 };
 
 /// The host clears up to this many idle bytes on the spot, which is quicker than having a device do it.
@@ -35,15 +36,22 @@ pub(crate) enum User<'a> {
 
 /// Clears and joins that a claim has made. They are issued when this is dropped, so it must outlive all locks.
 #[derive(Default)]
-pub(crate) struct SideWork(Option<Vec<Work>>);
+pub(crate) struct SideWork(Option<Box<Deferred>>);
+
+#[derive(Default)]
+struct Deferred {
+    work: Vec<Work>,
+    /// The image tables that a claim has looked at. Dropping the last share of one frees its images.
+    tables: Vec<Arc<TableTracker>>,
+}
 
 impl SideWork {
     pub(super) fn fences(&self) -> impl Iterator<Item = &Fence> {
-        self.0.iter().flatten().map(Work::fence)
+        self.0.iter().flat_map(|all| &all.work).map(Work::fence)
     }
 
     fn add(&mut self, work: Option<Work>) {
-        work.into_iter().for_each(|work| self.0.get_or_insert_default().push(work));
+        work.into_iter().for_each(|work| self.0.get_or_insert_default().work.push(work));
     }
 }
 
@@ -51,7 +59,7 @@ impl Drop for SideWork {
     #[inline]
     fn drop(&mut self) {
         if let Some(all) = self.0.take() {
-            all.into_iter().for_each(Work::issue);
+            all.work.into_iter().for_each(Work::issue);
         }
     }
 }
@@ -90,6 +98,11 @@ impl Resource {
         self.check_inherited(&tracker)?;
         if let Some(range) = tracker.guards.against(footprint, tracker.atom) {
             return Err(self.mapped(range));
+        }
+        if tracker.image.as_ref().is_some_and(|image| !image.tables.is_empty())
+            && !footprint.writes.is_empty()
+        {
+            tracker.follow_table_readers(&self.storage, &mut side.0.get_or_insert_default().tables);
         }
         if tracker.has_fresh() {
             side.add(self.clear_for(share, &mut tracker, footprint, own_clears));
@@ -132,6 +145,17 @@ impl Resource {
         let (mut side, mut tracker) = (SideWork::default(), self.storage.tracker.lock());
         self.check_inherited(&tracker)?;
         let mut pieces = tracker.take_fresh(None);
+        if tracker.image.is_some() {
+            // A target that unfinished work discards is not new.
+            for piece in mem::take(&mut pieces) {
+                let is_busy =
+                    tracker.conflicts(&Footprint::of(piece.clone(), Use::Overwrite)).next().is_some();
+                match is_busy {
+                    true => tracker.put_back_fresh(piece),
+                    false => pieces.push(piece),
+                }
+            }
+        }
         self.clear_on_host(&tracker, &mut pieces);
         side.add(self.clear_on_device(|| self.to_ref(), &mut tracker, pieces));
         let internal = tracker.unfinished(true);
@@ -175,8 +199,14 @@ impl Resource {
         pieces: Pieces,
     ) -> Option<Work> {
         let share = (!pieces.is_empty()).then(share)?;
-        let after: Dependencies =
+        let mut after: Dependencies =
             tracker.inherited().map(|fence| Dependency::new(fence, Reason::Hazard)).collect();
+        if tracker.image.is_some() {
+            // The pass that has discarded the texels may be unfinished.
+            let mut cleared = Footprint::default();
+            pieces.iter().for_each(|piece| cleared.add(piece, Use::Overwrite));
+            after.extend(tracker.conflicts(&cleared).map(|fence| Dependency::new(fence, Reason::Hazard)));
+        }
         let (mut program, fence) = (Draft::default(), Fence::placed(fences_of(&after), None));
         for piece in pieces {
             tracker.record_internal(piece.clone(), &fence, false);
@@ -192,6 +222,19 @@ impl Claim<'_> {
     #[inline]
     pub(crate) fn earlier(&mut self) -> impl Iterator<Item = &Fence> {
         self.tracker.conflicts(self.footprint)
+    }
+
+    /// Whether the use only reads, and finds the bytes final and sound: no write to them is unfinished or has failed.
+    pub(super) fn is_settled(&mut self) -> bool {
+        self.footprint.writes.is_empty()
+            && !self.tracker.exclusive
+            && self.earlier().next().is_none()
+            && self.resource.storage.poison.check(self.footprint).is_ok()
+    }
+
+    /// Has whole layers, which the committed use writes, read as zeros afterwards.
+    pub(super) fn discard(&mut self, layers: Range<u64>) {
+        self.tracker.put_back_fresh(layers);
     }
 
     /// Records the use, which comes after all that is [earlier](Self::earlier).
@@ -213,6 +256,7 @@ impl Claim<'_> {
                 tracker.compact(|a, b| {
                     side.0
                         .get_or_insert_default()
+                        .work
                         .push_mut(Work::join(&resource.scheduler, [a, b]))
                         .fence()
                         .clone()

@@ -9,6 +9,7 @@ pub(super) mod guards;
 mod host_grids;
 pub(super) mod place;
 pub(super) mod poison;
+pub(super) mod table;
 pub(super) mod tracker;
 pub(super) mod work;
 pub(super) mod writes;

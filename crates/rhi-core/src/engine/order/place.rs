@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::table::{LockedTables, declare_unsettled};
 use super::work::Destination;
 use crate::base::Result;
 use crate::contract::{Entry, Program, Slot, Span};
@@ -42,18 +43,41 @@ pub(crate) enum Role {
 impl Scheduler {
     /// Runs `program` on the order's stream if that is one of this device's, and otherwise on a transfer queue.
     pub(crate) fn submit(self: &Arc<Self>, program: Arc<Program>, order: &Order<'_>) -> Result<Fence> {
-        self.place(program, Role::Commands, order, |_| Ok(())).map(|(work, ())| work.launch())
+        if program.tables.is_empty() {
+            return self.place(program, Role::Commands, order, |_| Ok(())).map(|(work, ())| work.launch());
+        }
+        loop {
+            if let Some((work, ())) =
+                self.try_place(declare_unsettled(&program), Role::Commands, order, |_| Ok(()))?
+            {
+                return Ok(work.launch());
+            }
+        }
     }
 
     /// Gives work its place in the order. `admit` sees its dependencies first, while every tracker is locked. If that
-    /// refuses, nothing has changed.
+    /// refuses, nothing has changed. The program binds no image table.
+    #[inline]
     pub(crate) fn place<T>(
+        self: &Arc<Self>,
+        program: Arc<Program>,
+        role: Role,
+        order: &Order<'_>,
+        admit: impl FnOnce(&[Dependency]) -> Result<T>,
+    ) -> Result<(Work, T)> {
+        self.try_place(program, role, order, admit)
+            .map(|placed| placed.expect("only a table can change meanwhile"))
+    }
+
+    /// `None` if the program must declare more of its tables' images.
+    #[inline]
+    fn try_place<T>(
         self: &Arc<Self>,
         mut program: Arc<Program>,
         role: Role,
         order: &Order<'_>,
         admit: impl FnOnce(&[Dependency]) -> Result<T>,
-    ) -> Result<(Work, T)> {
+    ) -> Result<Option<(Work, T)>> {
         self.status.check_alive()?;
         let own_stream = order.stream.filter(|stream| role == Role::Commands && stream.is_on(self));
         if role == Role::Commands && own_stream.is_none() {
@@ -62,7 +86,9 @@ impl Scheduler {
         if order.stream.is_none() {
             self.make_room(&program, order.after)?;
         }
-        let can_clear = role == Role::Commands && program.commands().len() <= MAX_COPIED_COMMANDS;
+        // A command that presents or hands something over is alone in its program.
+        let can_clear =
+            role == Role::Commands && !order.irrevocable && program.commands().len() <= MAX_COPIED_COMMANDS;
         let mut entries: SmallVec<[(usize, &Entry, &Resource); 4]> = SmallVec::new();
         for (index, entry @ Entry { resource, footprint, .. }) in program.entries().iter().enumerate() {
             let resource = Resource::of(resource);
@@ -93,6 +119,16 @@ impl Scheduler {
             claims.push(claim);
         }
         after.dedup_by(|a, b| (a.fence.id(), a.reason) == (b.fence.id(), b.reason));
+        let mut tables = None;
+        if !program.tables.is_empty() {
+            let Some(locked) = LockedTables::new(&program)? else { return Ok(None) };
+            let locked = tables.insert(locked);
+            for (claim, (_, entry, _)) in claims.iter_mut().zip(&entries) {
+                if locked.is_unsettled(entry.resource.id) && claim.is_settled() {
+                    locked.settle(entry.resource.id);
+                }
+            }
+        }
         // `admit` is not shown the clears that the claims have made, which will be issued in a moment.
         let admitted = match side.fences().next() {
             None => admit(&after)?,
@@ -108,10 +144,15 @@ impl Scheduler {
             None => Fence::placed(fences_of(&after), None),
         };
         claims.iter_mut().for_each(|claim| claim.commit(User::Work(&fence), &mut side));
+        tables.into_iter().for_each(|tables| tables.commit(&fence));
+        for discarded in &program.discards {
+            let at = entries.iter().position(|(index, ..)| *index == discarded.slot.index());
+            at.into_iter().for_each(|at| claims[at].discard(discarded.range()));
+        }
         drop((claims, slot));
         drop((entries, side));
         if !clears.is_empty() {
-            program = program.after_clearing(&clears);
+            program = program.after_clearing(&mut clears);
         }
         let destination = match own_stream {
             Some(stream) => Destination::Stream(stream.queue.clone()),
@@ -119,6 +160,6 @@ impl Scheduler {
         };
         let mut work = Work::new(destination, fence, after, Some(program), !order.irrevocable);
         work.clears = clears.len();
-        Ok((work, admitted))
+        Ok(Some((work, admitted)))
     }
 }

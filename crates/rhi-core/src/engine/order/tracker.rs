@@ -2,12 +2,13 @@
 
 use std::mem;
 use std::ops::Range;
+use std::sync::Weak;
 
 use smallvec::SmallVec;
 
 use crate::base::{ByteSet, Footprint, Region, Shape, hull};
 use crate::contract::MAX_BUSY_RANGES;
-use crate::engine::{Fence, Fences, Guards, Predecessor, WriteCounter, Writes};
+use crate::engine::{Fence, Fences, Guards, Predecessor, TableTracker, WriteCounter, Writes};
 
 /// Rather than cut the unwritten bytes into more pieces than this, they are cleared.
 const MAX_FRESH_PIECES: usize = 16;
@@ -24,10 +25,19 @@ pub(crate) struct Tracker {
     /// Bytes in one aligned unit of this size conflict, since a flush writes whole atoms.
     pub(super) atom: u64,
     /// Reads exclude each other too.
-    exclusive: bool,
+    pub(super) exclusive: bool,
+    /// Only a backend's own image has this.
+    pub(super) image: Option<Box<TrackedImage>>,
     pub(super) counter: Option<Box<WriteCounter>>,
     /// The dropped buffer whose memory this one has reserved, or has had to take while its work still ran.
     pub(crate) predecessor: Option<Box<Predecessor>>,
+}
+
+/// What a tracker knows of a backend's own image. Its fresh bytes are whole layers, which are cleared as one.
+#[derive(Default)]
+pub(super) struct TrackedImage {
+    /// The image tables that have it in a slot.
+    pub(super) tables: Vec<Weak<TableTracker>>,
 }
 
 /// Unfinished work on a range or a box, which may be wider than what the work touches.
@@ -43,13 +53,13 @@ impl Tracker {
     #[inline]
     pub(crate) fn new(fresh: Range<u64>, atom: u64) -> Self {
         let fresh = if fresh.is_empty() { Pieces::new() } else { Pieces::from_buf([fresh]) };
-        let (busy, guards, exclusive, counter, predecessor) = Default::default();
-        Self { busy, guards, fresh, atom, exclusive, counter, predecessor }
+        let (busy, guards, exclusive, image, counter, predecessor) = Default::default();
+        Self { busy, guards, fresh, atom, exclusive, image, counter, predecessor }
     }
 
-    /// For `size` bytes whose uses all run one at a time.
-    pub(crate) fn exclusive(size: u64) -> Self {
-        Self { exclusive: true, ..Self::new(0..0, size) }
+    /// For a backend's own image. If it is `exclusive`, its uses all run one at a time.
+    pub(crate) fn of_image(fresh: Pieces, atom: u64, exclusive: bool) -> Self {
+        Self { fresh, exclusive, image: Some(Box::default()), ..Self::new(0..0, atom) }
     }
 
     /// The writes to this memory of `size` bytes since the first call.
@@ -134,6 +144,17 @@ impl Tracker {
         }
     }
 
+    /// Records that the work of each of `fences` may read all `size` bytes.
+    pub(super) fn record_readers(&mut self, fences: &[Fence], size: u64) {
+        let region = Region::linear(0..size);
+        self.busy.retain(|busy| !busy.fence.has_ended());
+        for fence in fences.iter().filter(|fence| !fence.has_ended()) {
+            if !self.busy.iter().any(|busy| busy.fence.id() == fence.id() && busy.region == region) {
+                self.busy.push(Busy { region, writes: false, is_internal: false, fence: fence.clone() });
+            }
+        }
+    }
+
     /// Merges neighbours until few enough ranges remain. `join` makes a fence that ends after two others.
     pub(super) fn compact(&mut self, mut join: impl FnMut(&Fence, &Fence) -> Fence) {
         let kind = |busy: &Busy| (busy.writes, busy.is_internal);
@@ -164,7 +185,10 @@ impl Tracker {
         let count = self.fresh.len();
         let must_clear = |piece: &Range<u64>| {
             work.is_none_or(|Footprint { reads, writes, .. }| {
-                let shatters = count + writes.len() > MAX_FRESH_PIECES || writes.has_box_in(piece);
+                let shatters = match self.image {
+                    Some(_) => writes.overlaps(piece),
+                    None => count + writes.len() > MAX_FRESH_PIECES || writes.has_box_in(piece),
+                };
                 reads.overlaps(piece) || (shatters && !writes.covers(piece))
             })
         };

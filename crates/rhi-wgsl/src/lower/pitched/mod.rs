@@ -38,7 +38,7 @@ struct Element {
 /// For a storage texture, the words that describe its texels.
 fn fixed_texel(texture: &Texture) -> Option<[u32; 19]> {
     let TextureClass::Storage { format, .. } = texture.class else { return None };
-    format.format.map(|format| pitched::texel_words(format, Aspect::Color))
+    Some(pitched::texel_words(format.format, Aspect::Color))
 }
 
 impl Lowerer<'_> {

@@ -161,8 +161,27 @@ impl Lowerer<'_> {
                 this.b.each_as(Scalar::F32, Func::UnpackHalf, &[&halves])
             }
             Decoding::Plain => this.b.each_as(Scalar::F32, Func::F32From, &[&words]),
+            Decoding::SharedExponent => {
+                let fields = field(this, Scalar::U32);
+                // The exponent's bias is 15 and a mantissa has 9 bits, where an `f32`'s bias is 127.
+                let exponent = this.b.call_with(Func::Add, fields[3], 127 - 15 - 9);
+                let bits = this.b.call_with(Func::Shl, exponent, 23);
+                let (step, signed) = (
+                    this.b.call_as(Scalar::F32, Func::F32From, &[bits]),
+                    this.b.convert_each(Scalar::I32, &fields),
+                );
+                let mantissas = this.b.convert_each(Scalar::F32, &signed);
+                this.b.each(Func::Mul, &[&mantissas, &[step]])
+            }
         };
-        let all = [Decoding::Unorm, Decoding::Plain, Decoding::SmallFloat, Decoding::Srgb, Decoding::Snorm];
+        let all = [
+            Decoding::Unorm,
+            Decoding::Plain,
+            Decoding::SmallFloat,
+            Decoding::Srgb,
+            Decoding::SharedExponent,
+            Decoding::Snorm,
+        ];
         self.decode(decoding, &all, &decode)
     }
 

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::api::{Binding, BufferSet, BufferSlice, Call, Kernel, ResourceSet, bytes_of};
+use crate::api::{Binding, BufferSet, BufferSlice, Call, Constants, Kernel, ResourceSet, bytes_of};
 use crate::base::InlineList;
 
 /// A dispatch in full, for [`CommandList::dispatch_with`](crate::CommandList::dispatch_with).
@@ -75,9 +75,9 @@ impl<'a> Dispatch<'a> {
         self
     }
 
-    /// Sets the constants.
-    pub fn constants<T: Pod>(mut self, value: &'a T) -> Self {
-        self.call.launch.constants = bytemuck::bytes_of(value);
+    /// Sets the constants, from a plain value or a slice.
+    pub fn constants<T: Constants + ?Sized>(mut self, value: &'a T) -> Self {
+        self.call.launch.constants = value.as_constants();
         self
     }
 

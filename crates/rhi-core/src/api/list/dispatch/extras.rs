@@ -42,7 +42,7 @@ impl<'a> Supplies<'a> {
         let (report, mut report_set) = (report.transpose()?, None);
         if let Some((report, layout)) = report.as_ref().zip(code.report_set.as_ref()) {
             let set = device.new_resource_set(&ResourceSetDesc::new().buffer(0, report))?;
-            report_set = Some((set.clone(), set.bind(layout)?));
+            report_set = Some((set.clone(), set.bind(layout)?.into_owned()));
         }
         Ok(Self { code, report, report_set, grid })
     }

@@ -1,5 +1,6 @@
 //! The resource sets of a dispatch.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -33,7 +34,10 @@ impl<'a> Dispatch<'a> {
         }
         let sets: Sets = (code.sets.iter())
             .map(|(number, layout)| {
-                self.set(number as u32).map_err(|error| error.context(&layout[0]))?.bind(layout)
+                self.set(number as u32)
+                    .map_err(|error| error.context(&layout[0]))?
+                    .bind(layout)
+                    .map(Cow::into_owned)
             })
             .collect::<Result<_>>()?;
         BoundSet::check_filtering(sets.iter().map(|set| &**set))?;
