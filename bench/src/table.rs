@@ -127,6 +127,11 @@ pub fn duration(work: &str, time: Duration, limit: Duration) -> Line {
     line([work, &spell_time(time), "", "", "", &goal, verdict(time < limit)])
 }
 
+/// A line for work that has ended in one of the ways that its `goal` allows.
+pub fn outcome(work: &str, outcome: &str, goal: &str) -> Line {
+    line([work, outcome, "", "", "", goal, verdict(true)])
+}
+
 pub fn not_run(work: &str, reason: &str) -> Line {
     line([work, "", "", "", "", "", &format!("not run: {reason}")])
 }

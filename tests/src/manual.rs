@@ -25,6 +25,8 @@ pages! {
     Hsa: "docs/hsa.md",
     Interop: "docs/interop.md",
     Kernels: "docs/kernels.md",
+    Rendering: "docs/rendering.md",
+    Surfaces: "docs/surfaces.md",
     Vulkan: "docs/vulkan.md",
     Wgsl: "docs/wgsl.md",
 }

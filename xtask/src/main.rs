@@ -8,6 +8,7 @@ mod bindgen;
 mod cargo;
 mod display;
 mod emulate;
+mod engine;
 mod examples;
 mod exits;
 mod fuzz;
@@ -56,6 +57,8 @@ enum Task {
     Mpi(mpi::Options),
     /// Draw a scene with Vello's shaders on all four backends, and compare the pictures
     Vello,
+    /// Check the picture of the example engine, and run it in a window
+    Engine,
     /// Make an archive that runs the suite and the benchmark on a GPU machine with no Rust
     Pack(pack::Options),
     /// Compile the test kernels for Vulkan, CUDA and HSA
@@ -94,6 +97,7 @@ fn run(task: Task) -> anyhow::Result<ExitCode> {
         Task::Emulate(options) => emulate::run(&options),
         Task::Mpi(options) => mpi::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Vello => vello::run().map(|()| ExitCode::SUCCESS),
+        Task::Engine => engine::run().map(|()| ExitCode::SUCCESS),
         Task::Pack(options) => pack::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Bindgen(options) => bindgen::run(&options).map(|()| ExitCode::SUCCESS),

@@ -1,11 +1,13 @@
 //! The rows about images and drawing.
 
+mod bindless;
 mod ours;
 mod webgpu;
 
 use anyhow::{Context as _, Result};
 use sysinfo::{ProcessesToUpdate, System};
 
+pub use self::bindless::{sets, tables};
 use crate::contenders::webgpu::Gpu;
 use crate::race::Race;
 use crate::rows::Context;
@@ -30,20 +32,35 @@ fn dots(pixels: &[u8]) -> Vec<u8> {
     all
 }
 
+/// The order of the draws, as sorting by depth or material leaves them.
+fn shuffled() -> Vec<u32> {
+    let mut order = Vec::from_iter(0..DRAWS);
+    fastrand::Rng::with_seed(3).shuffle(&mut order);
+    order
+}
+
 pub fn draws(context: &Context) -> Result<Vec<Line>> {
     let peer = Gpu::open(&context.adapter)?;
-    let [time, groups, offsets] = Race { bytes: 4 * DRAWS as usize, rounds: 31, runs: 1 }
-        .host_medians([
-            &mut ours::Draws::new()?,
-            &mut webgpu::Draws::new(&peer, false),
-            &mut webgpu::Draws::new(&peer, true),
-        ])?
-        .map(|time| time / DRAWS);
-    let work = "Record and encode a draw, each of 10,000 with its own set".into();
-    let figure = Figure { work, time, bytes: None };
+    let [sets, offsets, their_groups, their_offsets] =
+        Race { bytes: 4 * DRAWS as usize, rounds: 31, runs: 1 }
+            .host_medians([
+                &mut ours::Draws::new(false)?,
+                &mut ours::Draws::new(true)?,
+                &mut webgpu::Draws::new(&peer, false),
+                &mut webgpu::Draws::new(&peer, true),
+            ])?
+            .map(|time| time / DRAWS);
     Ok(vec![
-        figure.beside("wgpu, a bind group each", groups, Target::Speed(1.5)),
-        figure.beside("wgpu, a dynamic offset each", offsets, Target::Speed(1.5)),
+        Figure::time("Record and encode a draw, of 10,000 shuffled ones with a set each", sets).beside(
+            "wgpu, a bind group each",
+            their_groups,
+            Target::Speed(2.0),
+        ),
+        Figure::time("The same, with a dynamic offset each", offsets).beside(
+            "wgpu, the same",
+            their_offsets,
+            Target::Speed(2.0),
+        ),
     ])
 }
 

@@ -4,21 +4,21 @@ use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
 use crossrhi::{
-    Attachment, Buffer, Format, Image, ImageDesc, Memory, RenderPassDesc, RenderPipeline, RenderPipelineDesc,
-    ResourceSet, ResourceSetDesc, Ticket, Topology,
+    Attachment, Buffer, Format, Image, ImageDesc, Memory, RenderPass, RenderPassDesc, RenderPipeline,
+    RenderPipelineDesc, ResourceSet, ResourceSetDesc, Ticket, Topology,
 };
 
-use super::{DOT, DRAWS, IMAGE_BYTES, IMAGE_SIDE, SIDE, STRIDE, dots};
+use super::{DOT, DRAWS, IMAGE_BYTES, IMAGE_SIDE, SIDE, STRIDE, dots, shuffled};
 use crate::race::Contender;
 
-struct Scene {
+pub(super) struct Scene {
     pipeline: RenderPipeline,
-    target: Image,
-    uniforms: Buffer,
+    pub(super) target: Image,
+    pub(super) uniforms: Buffer,
 }
 
 impl Scene {
-    fn new() -> Result<Self> {
+    pub(super) fn new(has_dynamic_offset: bool) -> Result<Self> {
         let device = crossrhi::open("vulkan")?;
         let [place, shade] = ["place", "shade"].map(|entry| crossrhi::compile_shader(&device, DOT, entry));
         let (place, shade) = (place?, shade?);
@@ -26,6 +26,7 @@ impl Scene {
             .fragment(&shade)
             .topology(Topology::Points)
             .color(Format::R32Uint);
+        let desc = if has_dynamic_offset { desc.dynamic_offset(0, 0) } else { desc };
         Ok(Self {
             pipeline: device.new_render_pipeline(&desc)?,
             target: device.new_image(&ImageDesc::d2(Format::R32Uint, [SIDE; 2]).target())?,
@@ -33,21 +34,25 @@ impl Scene {
         })
     }
 
-    fn set(&self, dot: u32) -> Result<ResourceSet> {
+    pub(super) fn set(&self, dot: u32) -> Result<ResourceSet> {
         let start = u64::from(dot * STRIDE);
         let desc = ResourceSetDesc::new().buffer(0, self.uniforms.slice(start..start + 16));
         Ok(self.target.device().new_resource_set(&desc)?)
     }
 
-    fn draw(&self, sets: &[ResourceSet]) -> Result<()> {
+    pub(super) fn draw<'a>(&self, sets: impl IntoIterator<Item = &'a ResourceSet>) -> Result<()> {
+        self.submit(|pass| {
+            sets.into_iter()
+                .try_for_each(|set| pass.set_resources(0, set).and_then(|()| pass.draw(0..1, 0..1)))
+        })
+    }
+
+    pub(super) fn submit(&self, record: impl FnOnce(&mut RenderPass) -> crossrhi::Result<()>) -> Result<()> {
         let device = self.target.device();
         let mut pass = device
             .render_pass(&RenderPassDesc::new().color(Attachment::new(&self.target).clear([0u32; 4])))?;
         pass.set_pipeline(&self.pipeline)?;
-        for set in sets {
-            pass.set_resources(0, set)?;
-            pass.draw(0..1, 0..1)?;
-        }
+        record(&mut pass)?;
         let mut list = device.command_list();
         list.render(pass)?;
         device.stream()?.submit(&list)?;
@@ -58,13 +63,16 @@ impl Scene {
 /// The time runs until the driver has the pass.
 pub struct Draws {
     scene: Scene,
+    /// One for each draw, or one for all, with a dynamic offset.
     sets: Vec<ResourceSet>,
+    order: Vec<u32>,
 }
 
 impl Draws {
-    pub fn new() -> Result<Self> {
-        let scene = Scene::new()?;
-        Ok(Self { sets: (0..DRAWS).map(|dot| scene.set(dot)).collect::<Result<_>>()?, scene })
+    pub fn new(has_dynamic_offset: bool) -> Result<Self> {
+        let scene = Scene::new(has_dynamic_offset)?;
+        let sets = (0..if has_dynamic_offset { 1 } else { DRAWS }).map(|dot| scene.set(dot));
+        Ok(Self { sets: sets.collect::<Result<_>>()?, scene, order: shuffled() })
     }
 }
 
@@ -74,7 +82,15 @@ impl Contender for Draws {
     }
 
     fn run(&mut self, _: &[u8]) -> Result<()> {
-        self.scene.draw(&self.sets)
+        let mut dots = self.order.iter();
+        match &self.sets[..] {
+            [set] => self.scene.submit(|pass| {
+                dots.try_for_each(|dot| {
+                    pass.set_resources_at(0, set, &[dot * STRIDE]).and_then(|()| pass.draw(0..1, 0..1))
+                })
+            }),
+            sets => self.scene.draw(dots.map(|&dot| &sets[dot as usize])),
+        }
     }
 
     fn result(&mut self) -> Result<Vec<u8>> {
@@ -127,7 +143,7 @@ pub struct Frames {
 
 impl Frames {
     pub fn new() -> Result<Self> {
-        Ok(Self { scene: Scene::new()?, count: 0, in_flight: VecDeque::new() })
+        Ok(Self { scene: Scene::new(false)?, count: 0, in_flight: VecDeque::new() })
     }
 
     pub fn run(&mut self, frames: u32) -> Result<()> {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use wgpu::util::StagingBelt;
 use wgpu::{BindGroup, Buffer, BufferSize, BufferUsages, Texture, TextureFormat, TextureUsages};
 
-use super::{DOT, DRAWS, IMAGE_BYTES, IMAGE_SIDE, SIDE, STRIDE, dots};
+use super::{DOT, DRAWS, IMAGE_BYTES, IMAGE_SIDE, SIDE, STRIDE, dots, shuffled};
 use crate::contenders::webgpu::Gpu;
 use crate::race::Contender;
 
@@ -75,6 +75,7 @@ pub struct Draws {
     uniforms: Buffer,
     /// One for each draw, or one for all, with a dynamic offset.
     groups: Vec<BindGroup>,
+    order: Vec<u32>,
     finished: Option<wgpu::CommandBuffer>,
 }
 
@@ -114,6 +115,7 @@ impl Draws {
             view,
             uniforms,
             groups,
+            order: shuffled(),
             finished: None,
         }
     }
@@ -167,7 +169,7 @@ impl Contender for Draws {
             ..Default::default()
         });
         pass.set_pipeline(&self.pipeline);
-        for dot in 0..DRAWS {
+        for &dot in &self.order {
             match &self.groups[..] {
                 [group] => pass.set_bind_group(0, group, &[dot * STRIDE]),
                 groups => pass.set_bind_group(0, &groups[dot as usize], &[]),

@@ -53,6 +53,8 @@ pub const ALL: &[(&str, Row)] = &[
     ("staged-copy", routes::small_staged_copy),
     ("planner", routes::planner),
     ("draws", graphics::draws),
+    ("tables", graphics::tables),
+    ("sets", graphics::sets),
     ("images", graphics::images),
     ("frames", graphics::frames),
     ("cpu-closure", kernels::closure),

@@ -42,7 +42,7 @@ pub(crate) struct Quirks {
     pub(crate) limited_loops: bool,
     /// `row-subgroups`: subgroups are numbered and counted along x only, and a partial one is not counted.
     pub(crate) row_subgroups: bool,
-    /// `separate-resolves`: a pass resolves from and to layer 0, whichever layers its views have.
+    /// `separate-resolves`: a pass resolves from and to layer 0, whichever layers its views have, or outside its area.
     pub(crate) separate_resolves: bool,
     /// `leaky-scissors`: with several samples, a scissor starts half a pixel early on both axes.
     pub(crate) leaky_scissors: bool,
@@ -78,7 +78,7 @@ impl Quirks {
             limited_nesting: is_lavapipe,
             limited_loops: is_old_lavapipe,
             row_subgroups: is_old_lavapipe,
-            separate_resolves: is_old_lavapipe,
+            separate_resolves: is_old_lavapipe || is_swiftshader,
             leaky_scissors: is_old_lavapipe,
             bounded_vertices: is_old_lavapipe,
             mapped_sets: is_lavapipe && driver.mesa().is_none_or(|[major, _]| major > 22),

@@ -7,19 +7,32 @@ use super::{Driver, Lane, Work};
 
 /// The lanes that run on these devices and no others.
 const DEVICES: &[(&str, &[&str])] = &[
+    // The options change only our own code, so each lavapipe takes one.
+    ("lavapipe-debian", &["vulkan:0", "vulkan:0+noncoherent", "cpu:0"]),
+    ("lavapipe-conda", &["vulkan:0", "vulkan:0+staged", "cpu:0", "cpu:0+staged"]),
     // The card is staged and not coherent with no option.
     ("vulkan-discrete", &["vulkan:0", "cpu:0+jitter"]),
     ("vulkan-1.2", &["vulkan:0", "cpu:0"]),
     ("vulkan-subset", &["vulkan:0"]),
-    ("swiftshader", &["vulkan:0", "vulkan:0+staged", "cpu:0"]),
+    ("swiftshader", &["vulkan:0", "cpu:0"]),
 ];
 /// The real drivers have each kind of memory by themselves, with no option.
 const NO_OP_DEVICES: &[&str] = &["vulkan:0", "cpu:0"];
+
+const SWEPT_ON_RADV: &[Rule] = &[Suite("sweep").proved_by("radv")];
 
 /// Each lane with its rules. A lane that proves another's rows comes before it in `LANES`.
 const RULES: &[(&str, &[Rule])] = &[
     // The sweep fails calls above the driver here, so one lavapipe is as good as the other.
     ("lavapipe-conda", &[Suite("sweep").proved_by("lavapipe-debian")]),
+    ("swiftshader", &[Suite("sweep").proved_by("lavapipe-debian")]),
+    // So it does on Mesa's hardware drivers.
+    ("radv-resized-bar", SWEPT_ON_RADV),
+    ("radv-apu", SWEPT_ON_RADV),
+    ("anv", SWEPT_ON_RADV),
+    ("nvk", SWEPT_ON_RADV),
+    ("turnip", SWEPT_ON_RADV),
+    ("honeykrisp", SWEPT_ON_RADV),
     // These say nothing about memory or queues, and the same lavapipe runs the kernels.
     (
         "vulkan-discrete",
@@ -31,15 +44,21 @@ const RULES: &[(&str, &[Rule])] = &[
                 .replacing("cpu:0+jitter", "cpu:0"),
         ],
     ),
-    // These only hide features, which adds no call that can fail, and no adapter.
+    // These only hide features, which adds no call that can fail, no object to free, and no adapter.
     (
         "vulkan-1.2",
-        &[Suite("sweep").proved_by("vulkan-discrete"), Suite("discovery").proved_by("lavapipe-conda")],
+        &[
+            Suite("sweep").proved_by("vulkan-discrete"),
+            Suite("lifetime").proved_by("vulkan-discrete"),
+            Suite("discovery").proved_by("lavapipe-conda"),
+        ],
     ),
     (
         "vulkan-subset",
         &[
             Suite("sweep").proved_by("vulkan-discrete"),
+            Suite("faults").proved_by("vulkan-discrete"),
+            Suite("lifetime").proved_by("vulkan-discrete"),
             Suite("discovery").proved_by("lavapipe-conda"),
             Suite("wgsl").proved_by("lavapipe-conda"),
         ],
@@ -57,6 +76,9 @@ const RULES: &[(&str, &[Rule])] = &[
         "cuda-sim-basic",
         &[
             Suite("wgsl").proved_by("cuda-simulated"),
+            Suite("memory").proved_by("cuda-simulated"),
+            Suite("strided").proved_by("cuda-simulated"),
+            Suite("lifetime").proved_by("cuda-simulated"),
             Case("sweep", "opening").proved_by("cuda-simulated"),
             Case("sweep", "transfers").proved_by("cuda-simulated"),
             Case("sweep", "lists").proved_by("cuda-simulated"),
@@ -68,7 +90,16 @@ const RULES: &[(&str, &[Rule])] = &[
         ],
     ),
     // Both ROCrs get the same machine code, and the `kernel` and `hsa` cases load and dispatch on each.
-    ("rocr-conda", &[Suite("wgsl").proved_by("rocr-debian")]),
+    // Of the copies between devices, only the direct ones can use what the newer one adds.
+    (
+        "rocr-conda",
+        &[
+            Suite("wgsl").proved_by("rocr-debian"),
+            Suite("memory").proved_by("rocr-debian"),
+            Case("sweep", "staged_copies").proved_by("rocr-debian"),
+            Case("sweep", "bounced_copies").proved_by("rocr-debian"),
+        ],
+    ),
 ];
 
 /// Rows, by whole names.

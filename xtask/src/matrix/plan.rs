@@ -127,10 +127,10 @@ mod tests {
 
     #[test]
     fn a_rule_that_matches_no_row_fails_whatever_the_filter() {
-        for (title, expected) in [("shader::a [hsa:0]", 1), ("wgsl::a [hsa:0]", 0)] {
+        for (title, expected) in [("broom::a [vulkan:0]", 1), ("sweep::a [vulkan:0]", 0)] {
             let mut report = Report::default();
-            plan("rocr-conda", &[title], Some("copy")).check_rules(&mut report);
-            assert_eq!(faults(&report), ["the rule for the suite wgsl matches no row"][..expected]);
+            plan("swiftshader", &[title], Some("copy")).check_rules(&mut report);
+            assert_eq!(faults(&report), ["the rule for the suite sweep matches no row"][..expected]);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use ash::vk::{self, ImageLayout as Layout};
 use rhi_core::backend::{Pass, Slot, Span, Subresources, Target, downcast};
-use rhi_core::{ClearValue, Result, Scalar};
+use rhi_core::{ClearValue, Result, Scalar, ensure};
 
 use super::image::clear_value;
 use super::layouts::{Part, State};
@@ -69,6 +69,12 @@ impl Encoder<'_> {
         self.recording.scratch.layouts.next_command();
         let mut side = |(slot, part): &(Slot, Subresources), layout: Layout| -> Result<_> {
             let image: &Image = downcast(pass.allocation(*slot))?;
+            ensure!(
+                part.format == image.info.format,
+                Unsupported,
+                "the driver {} cannot resolve an image that is seen in another format",
+                self.device.adapter.info.driver
+            );
             let layout =
                 self.require(image, Part::of(image, part), State::new(layout, self.recording.family), false);
             let layers =

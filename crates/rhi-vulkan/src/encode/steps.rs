@@ -1,5 +1,6 @@
 //! The steps inside a render pass.
 
+use std::mem;
 use std::ops::Range;
 
 use ash::vk::{self, Handle};
@@ -51,6 +52,7 @@ impl Encoder<'_> {
             patches_due,
             constants,
             skipped,
+            has_constants: false,
         };
         steps.encode_all(pass)
     }
@@ -135,6 +137,8 @@ struct PassEncoder<'a, 'b> {
     constants: Option<&'a [u8]>,
     /// The indices between the bound offset and the slice.
     skipped: u32,
+    /// Some have been pushed in this pass.
+    has_constants: bool,
 }
 
 impl<'a> PassEncoder<'a, '_> {
@@ -297,8 +301,17 @@ impl<'a> PassEncoder<'a, '_> {
             && let Some(bytes) = self.constants.take()
         {
             let Encoder { device, commands, .. } = &*self.encoder;
-            // SAFETY: see `Encoder`. The bytes are whole words, and every pipeline's range is as long as can be.
-            unsafe { device.cmd_push_constants(*commands, pipeline.layout.raw(), RASTER_STAGES, 0, bytes) };
+            let push = |bytes: &[u8]| {
+                // SAFETY: see `Encoder`. The bytes are whole words, and every pipeline's range is as long as can be.
+                unsafe {
+                    device.cmd_push_constants(*commands, pipeline.layout.raw(), RASTER_STAGES, 0, bytes)
+                }
+            };
+            // The layer's best-practices checks want all of that range set.
+            if !mem::replace(&mut self.has_constants, true) {
+                push(&vec![0; device.adapter.info.limits.max_constants_size as usize]);
+            }
+            push(bytes);
         }
     }
 }

@@ -18,6 +18,8 @@ use crate::raw::{Owned, RawDevice};
 
 /// Pools double from one set, until one would hold more descriptors than this.
 const MAX_POOL_DESCRIPTORS: u32 = 1024;
+/// A layout that has more sets than this, and none in use, frees its pools.
+const MAX_IDLE_SETS: usize = 16_384;
 
 /// A `VkDescriptorSetLayout`, with pools for sets of it. Those are all alike, so the pools never fragment.
 pub(super) struct SetLayout {
@@ -30,6 +32,8 @@ pub(super) struct SetLayout {
 struct Pools {
     owned: Vec<Pool>,
     free: Vec<vk::DescriptorSet>,
+    /// How many sets are not free.
+    taken: usize,
 }
 
 pub(super) type Pool = (Owned<vk::DescriptorPool>, CountedSets);
@@ -76,7 +80,10 @@ impl SetLayout {
         let mut pools = self.pools.lock();
         loop {
             match pools.free.pop() {
-                Some(raw) => return Ok(Set { raw, layout: self.clone() }),
+                Some(raw) => {
+                    pools.taken += 1;
+                    return Ok(Set { raw, layout: self.clone() });
+                }
                 None => self.grow(&mut pools)?,
             }
         }
@@ -101,7 +108,8 @@ impl SetLayout {
         count: u32,
         table_len: Option<u32>,
     ) -> Result<(Pool, Vec<vk::DescriptorSet>)> {
-        let (device, counted) = (self.device(), CountedSets::new(&self.device().adapter, count)?);
+        let (device, mut counted) = (self.device(), CountedSets::default());
+        counted.add(&device.adapter, count)?;
         let mut sizes: Vec<_> =
             self.sizes.iter().map(|size| size.descriptor_count(size.descriptor_count * count)).collect();
         sizes.last_mut().zip(table_len).into_iter().for_each(|(table, len)| table.descriptor_count = len);
@@ -125,7 +133,12 @@ impl SetLayout {
 
 impl Drop for Set {
     fn drop(&mut self) {
-        self.layout.pools.lock().free.push(self.raw);
+        let mut pools = self.layout.pools.lock();
+        pools.free.push(self.raw);
+        pools.taken -= 1;
+        if pools.taken == 0 && pools.free.len() > MAX_IDLE_SETS {
+            *pools = Pools::default();
+        }
     }
 }
 

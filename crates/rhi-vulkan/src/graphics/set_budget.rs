@@ -14,28 +14,30 @@ const USUAL_MAPPINGS: u32 = 65_530;
 static LIVE: AtomicU32 = AtomicU32::new(0);
 
 /// Descriptor sets that count against the limit until this is dropped.
+#[derive(Default)]
 pub(crate) struct CountedSets(u32);
 
 impl CountedSets {
-    pub(crate) fn new(adapter: &Adapter, count: u32) -> Result<Self> {
+    pub(crate) fn add(&mut self, adapter: &Adapter, count: u32) -> Result<()> {
         // A quarter of the mappings is left for threads, libraries and memory.
         static MAX: LazyLock<u32> = LazyLock::new(|| {
             let text = std::fs::read_to_string("/proc/sys/vm/max_map_count").unwrap_or_default();
             text.trim().parse().unwrap_or(USUAL_MAPPINGS) / 4 * 3
         });
         if !adapter.quirks.mapped_sets {
-            return Ok(Self(0));
+            return Ok(());
         }
-        let (counted, live) = (Self(count), LIVE.fetch_add(count, Ordering::Relaxed));
+        let has_room = |live: u32| Some(live + count).filter(|all| all <= &MAX);
         ensure!(
-            live + count <= *MAX,
+            LIVE.try_update(Ordering::Relaxed, Ordering::Relaxed, has_room).is_ok(),
             OutOfMemory,
             "the driver {} maps memory for each descriptor set, and the process has room for {}; use dynamic offsets or an \
              image table, or raise vm.max_map_count",
             adapter.info.driver,
             *MAX
         );
-        Ok(counted)
+        self.0 += count;
+        Ok(())
     }
 }
 

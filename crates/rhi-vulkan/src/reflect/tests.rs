@@ -155,7 +155,8 @@ fn inputs_and_outputs_are_taken_apart_by_location() {
         far.iter_mut().for_each(|half| half.bits = 64);
         assert_eq!(inputs.located[..3], [float(0, "position", 3), float(2, "turn", 3), float(3, "turn", 3)]);
         assert_eq!(inputs.located[3..], far);
-        let cell = Varying::new(6, "between", Scalar::Sint, 3);
+        let mut cell = Varying::new(6, "between", Scalar::Sint, 3);
+        cell.is_flat = true;
         assert_eq!(
             outputs.located,
             [float(0, "low", 3), float(1, "between", 2), float(2, "between", 2), cell]

@@ -21,7 +21,8 @@ const MAX_KEPT_SETS: usize = 1024;
 /// Pools that are filled one after the other, and emptied together.
 #[derive(Default)]
 pub(crate) struct Descriptors {
-    pools: Vec<(Owned<vk::DescriptorPool>, CountedSets)>,
+    pools: Vec<Owned<vk::DescriptorPool>>,
+    counted: CountedSets,
     /// How many of the pools are in use, and what is left in the last of those.
     used: usize,
     sets_left: u32,
@@ -61,16 +62,17 @@ impl Descriptors {
     /// `layout` is `device`'s.
     unsafe fn allocate(&mut self, device: &Arc<RawDevice>, layout: &SetLayout) -> Result<vk::DescriptorSet> {
         let buffers = layout.buffers;
+        self.counted.add(&device.adapter, 1)?;
         if self.sets_left == 0 || self.buffers_left < buffers {
             if self.used == self.pools.len() {
-                self.pools.push((new_pool(device)?, CountedSets::new(&device.adapter, SETS_PER_POOL)?));
+                self.pools.push(new_pool(device)?);
             }
             (self.used, self.sets_left, self.buffers_left) = (self.used + 1, SETS_PER_POOL, BUFFERS_PER_POOL);
         }
         self.sets_left -= 1;
         self.buffers_left -= buffers;
         let (pool, layouts, mut set) =
-            (self.pools[self.used - 1].0.raw(), [layout.raw()], vk::DescriptorSet::null());
+            (self.pools[self.used - 1].raw(), [layout.raw()], vk::DescriptorSet::null());
         let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
         // SAFETY: the pool has room, and one set is written. Ash's wrapper would return it in a `Vec`.
         let code = unsafe { (device.fp_v1_0().allocate_descriptor_sets)(device.handle(), &info, &mut set) };
@@ -87,12 +89,12 @@ impl Descriptors {
             return Ok(());
         }
         self.sets.clear();
-        for (pool, _) in &self.pools[..self.used] {
+        for pool in &self.pools[..self.used] {
             // SAFETY: the caller vouches for the sets, and `&mut self` for the pool.
             unsafe { pool.device().reset_descriptor_pool(pool.raw(), Default::default()) }
                 .of("vkResetDescriptorPool")?;
         }
-        (self.used, self.sets_left, self.buffers_left) = (0, 0, 0);
+        (self.used, self.sets_left, self.buffers_left, self.counted) = Default::default();
         Ok(())
     }
 }

@@ -11,6 +11,7 @@ mod spares;
 mod timeline;
 mod timestamps;
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -117,9 +118,11 @@ impl Stream {
             recording.wait_for(self.timeline.point(submission.value - 1));
         }
         for &(stream, value) in submission.waits {
-            match downcast::<PresentQueue>(stream) {
-                Ok(presents) => presents.point(value).into_iter().for_each(|point| recording.wait_for(point)),
-                Err(_) => recording.wait_for(downcast::<Self>(stream)?.timeline.point(value)),
+            match (stream as &dyn Any).downcast_ref::<PresentQueue>() {
+                Some(presents) => {
+                    presents.point(value).into_iter().for_each(|point| recording.wait_for(point))
+                }
+                None => recording.wait_for(downcast::<Self>(stream)?.timeline.point(value)),
             }
         }
         for &(semaphore, value) in submission.semaphore_waits {

@@ -1,5 +1,7 @@
 //! Which queue takes a submission.
 
+use std::any::Any;
+
 use rhi_core::backend::{Command, Program, downcast};
 
 use crate::adapter::Adapter;
@@ -42,7 +44,8 @@ pub(super) fn route(adapter: &Adapter, family: Family, program: &Program) -> Rou
 fn suits_compute_family(program: &Program) -> bool {
     let needs_general =
         |command: &Command| matches!(command, Command::Render(_) | Command::Blit(_) | Command::Native(_));
-    let mut buffers = program.allocations().filter_map(|(buffer, _)| downcast::<Allocation>(buffer).ok());
+    let mut buffers =
+        program.allocations().filter_map(|(buffer, _)| (buffer as &dyn Any).downcast_ref::<Allocation>());
     !program.commands().iter().any(needs_general)
         && images(program).all(|image| image.is_concurrent && !image.info.format.is_depth())
         && buffers.all(Allocation::is_private)

@@ -53,11 +53,11 @@ pub(crate) fn an_empty_binding_never_reaches_the_driver() -> Result<()> {
 
 pub(crate) fn a_capability_that_is_off_is_refused() -> Result<()> {
     let mut words: Vec<u32> = bytemuck::pod_collect_to_vec(SAXPY);
-    words.splice(5..5, [first_word(Op::Capability, 2), Capability::Geometry as u32]);
+    words.splice(5..5, [first_word(Op::Capability, 2), Capability::Tessellation as u32]);
     // SAFETY: the module is still valid.
     let error = unsafe { load_spirv(&open("")?, bytemuck::cast_slice(&words), "main", "odd") }.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
-    assert_eq!(error.to_string(), r#"kernel "odd": it needs the capability Geometry, which is off"#);
+    assert_eq!(error.to_string(), r#"kernel "odd": it needs the capability Tessellation, which is off"#);
     Ok(())
 }
 

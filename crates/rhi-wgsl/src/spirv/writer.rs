@@ -78,11 +78,14 @@ impl Writer {
         let signature = self.declare(Op::TypeFunction, &[void]);
         let mut all = Section(vec![spirv::MAGIC_NUMBER, VERSION, 0, self.bound, 0]);
         self.capabilities.iter().for_each(|&capability| all.write(Op::Capability, &[&[capability as u32]]));
-        for (capability, extension) in [
-            (Capability::ShaderNonUniform, "SPV_EXT_descriptor_indexing"),
-            (Capability::AtomicFloat32AddEXT, "SPV_EXT_shader_atomic_float_add"),
+        for (capabilities, extension) in [
+            (
+                &[Capability::ShaderNonUniform, Capability::RuntimeDescriptorArray][..],
+                "SPV_EXT_descriptor_indexing",
+            ),
+            (&[Capability::AtomicFloat32AddEXT], "SPV_EXT_shader_atomic_float_add"),
         ] {
-            if self.capabilities.contains(&capability) {
+            if capabilities.iter().any(|capability| self.capabilities.contains(capability)) {
                 all.write(Op::Extension, &[&string(extension)]);
             }
         }

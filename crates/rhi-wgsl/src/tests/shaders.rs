@@ -50,7 +50,8 @@ fn textured(body: &str, more: &str) -> String {
 #[test]
 fn a_shader_has_what_its_entry_point_uses() {
     let (vertex, fragment) = (shader("place"), shader("shade"));
-    let between = [Varying::new(1, "uv", Scalar::Float, 2), Varying::new(4, "map", Scalar::Uint, 1)];
+    let mut between = [Varying::new(1, "uv", Scalar::Float, 2), Varying::new(4, "map", Scalar::Uint, 1)];
+    between[1].is_flat = true;
     assert_eq!((vertex.stage, vertex.constants_size, vertex.point_size), (ShaderStage::Vertex, 0, true));
     assert_eq!(vertex.inputs, [Varying::new(2, "at", Scalar::Float, 4)]);
     assert_eq!((&vertex.outputs[..], &fragment.inputs[..]), (&between[..], &between[..]));

@@ -241,6 +241,7 @@ macro_rules! not_for_transfers {
     ($($name:ident($($parameter:ident: $type:ty),*);)+) => {
         hooks! { general: $(
             fn $name(next, buffer: CommandBuffer $(, $parameter: $type)*) {
+                crate::ledger::count(stringify!($name));
                 admits(buffer, stringify!($name));
                 next(buffer $(, $parameter)*);
             }

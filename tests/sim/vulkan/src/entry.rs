@@ -62,6 +62,7 @@ static HOOKS: LazyLock<Hooks> = LazyLock::new(|| {
         memory::table,
         objects::plain,
         objects::others,
+        objects::updates,
         queue::table,
         resource::table,
         semaphore::table,

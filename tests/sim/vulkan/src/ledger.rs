@@ -42,6 +42,11 @@ pub(crate) fn thread_id() -> u64 {
     ID.with(|id| *id)
 }
 
+/// Counts a call that cannot fail.
+pub(crate) fn count(name: &'static str) {
+    *LEDGER.lock().calls.entry((thread_id(), name)).or_default() += 1;
+}
+
 /// Counts a call, and fails it if that is due. A loss is left for the calls that may report it.
 pub(crate) fn enter(name: &'static str, device: vk::Device) -> Result<(), vk::Result> {
     let (mut ledger, thread) = (LEDGER.lock(), thread_id());

@@ -6,7 +6,7 @@ use ash::vk;
 
 use crate::device::engine;
 use crate::hook::{Allocator, NO_DEVICE, code, hooks};
-use crate::ledger::{born, died};
+use crate::ledger::{born, count, died};
 
 type Pointer = *const c_void;
 
@@ -64,6 +64,13 @@ passed_on! {
         vkMergePipelineCaches(dst: u64, count: u32, sources: Pointer);
         vkResetDescriptorPool(pool: u64, flags: u32);
         vkResetFences(count: u32, fences: Pointer);
+    }
+}
+
+hooks! { updates:
+    fn vkUpdateDescriptorSets(next, device: vk::Device, writes: u32, first: Pointer, copies: u32, other: Pointer) {
+        count("vkUpdateDescriptorSets");
+        next(device, writes, first, copies, other);
     }
 }
 

@@ -31,8 +31,8 @@ fn the_layer_has_no_advice_about_a_frame(target: &Target) -> Verdict {
     let cull = crossrhi::compile(device, cull, "main")?;
     let [lit, post] = [("texture_depth_2d", "vec4(0, 1, 0, 1) * f32(texel < 1)"), ("texture_2d<f32>", "texel")].map(|(ty, color)| {
         canvas.shader(&format!(
-            "@group(0) @binding(0) var last: {ty};
-            @fragment fn main(v: Vertex) -> @location(0) vec4f {{ let texel = textureLoad(last, vec2u(v.place.xy), 0); return {color}; }}"
+            "@group(0) @binding(0) var last: {ty}; var<immediate> gain: f32;
+            @fragment fn main(v: Vertex) -> @location(0) vec4f {{ let texel = textureLoad(last, vec2u(v.place.xy), 0); return gain * {color}; }}"
         ))
     });
     let transient =
@@ -66,6 +66,7 @@ fn the_layer_has_no_advice_about_a_frame(target: &Target) -> Verdict {
             let mut pass = device.render_pass(desc)?;
             pass.set_pipeline(pipeline)?;
             set.iter().try_for_each(|set| pass.set_resources(0, set))?;
+            pass.set_constants(&1.0f32)?;
             pass.set_vertex_buffer(0, &vertices)?;
             pass.draw_indirect(&arguments)?;
             list.render(pass)?;

@@ -1,8 +1,8 @@
-//! The optional inputs and outputs of shaders, depth clamping, and counts of indirect draws.
+//! The optional inputs and outputs of shaders, depth clamping, mobile formats, and counts of indirect draws.
 
 use crossrhi::{
     Attachment, Blend, BlendFactor, BlendOp, ClearValue, ColorState, CompareOp, DepthState, Features, Format,
-    IndexFormat, RenderPassDesc, RenderPipelineDesc, Topology,
+    ImageDesc, IndexFormat, RenderPassDesc, RenderPipelineDesc, ResourceSetDesc, Topology,
 };
 
 use super::canvas::{ALL, BLUE, Canvas, GREEN, NOTHING, RED, RGBA, Rect, painted, shows, vertex_layout};
@@ -15,6 +15,7 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_fragment_knows_its_primitive),
         device(blending_reads_a_second_source),
         device(clamped_depth_is_not_clipped),
+        device(etc2_and_astc_blocks_are_decoded),
         device(a_count_on_the_device_bounds_indirect_draws),
         device(each_of_many_indirect_draws_is_checked_and_knows_its_index),
     ]
@@ -82,6 +83,34 @@ fn clamped_depth_is_not_clipped(target: &Target) -> Verdict {
     canvas.shows("what is clamped", painted(&[(Rect(0..1, 0..1), RED), (Rect(1..2, 0..1), GREEN)]))
 }
 
+fn etc2_and_astc_blocks_are_decoded(target: &Target) -> Verdict {
+    // ETC2's individual mode: 4 bits of each channel for each half, and the smallest modifier, which adds 2.
+    let etc2 = [0xFFu8, 0x88, 0, 0, 0, 0, 0, 0];
+    // ASTC's void extent: one colour, with 16 bits to a channel.
+    let astc = [[0xFC, 0xFD, 0xFF, 0xFF], [0xFF; 4], [0xFF, 0xFF, 0x8A, 0x8A], [2, 2, 0xFF, 0xFF]].concat();
+    let (canvas, mut blocks) =
+        (Canvas::open(target)?, vec![(Format::Etc2Rgb8Unorm, &etc2[..]), (Format::Astc8x5Unorm, &astc)]);
+    blocks.retain(|(format, _)| canvas.device.format_support(*format).sampled);
+    require(!blocks.is_empty(), "the device samples neither ETC2 nor ASTC")?;
+    let show = canvas.shader(
+        "@group(0) @binding(0) var block: texture_2d<f32>;
+        @fragment fn main() -> @location(0) vec4f { return textureLoad(block, vec2(3, 2), 0); }",
+    )?;
+    for (format, block) in blocks {
+        let image = canvas.device.new_image(&ImageDesc::d2(format, format.block_extent()))?;
+        image.upload(block)?;
+        canvas.render(canvas.cleared(), |pass| {
+            pass.set_resources(
+                0,
+                &canvas.device.new_resource_set(&ResourceSetDesc::new().image(0, &image))?,
+            )?;
+            canvas.draw(pass, canvas.desc().fragment(&show), &ALL.triangles(0.0, RED))
+        })?;
+        canvas.shows(format_args!("{format:?}"), |_, _| [255, 138, 2, 255])?;
+    }
+    Ok(())
+}
+
 fn a_count_on_the_device_bounds_indirect_draws(target: &Target) -> Verdict {
     let canvas = Canvas::open(target)?;
     let rows: Vec<_> = (0..8).flat_map(|y| Rect(0..16, y..y + 1).triangles(0.0, RED)).collect();
@@ -106,12 +135,12 @@ fn a_count_on_the_device_bounds_indirect_draws(target: &Target) -> Verdict {
     Ok(())
 }
 
-/// They take many workgroups to check. Every 300th draws a pixel, and every seventh of those names a vertex past the buffer.
+/// They take many workgroups to check. Every 250th draws a pixel, and every seventh of those names a vertex past the buffer.
 fn each_of_many_indirect_draws_is_checked_and_knows_its_index(target: &Target) -> Verdict {
     let canvas = open_with(target, |features| features.draw_index)?;
     let dot = canvas.shader(
         "@vertex fn main(@builtin(draw_index) draw: u32, @location(0) at: vec3f, @location(1) color: vec4f) -> Vertex {
-            return Vertex(clip(at + vec3f(vec3(draw / 300 % 16, draw / 300 / 16, 0)) + vec3(0.5, 0.5, 0)), color);
+            return Vertex(clip(at + vec3f(vec3(draw / 250 % 16, draw / 250 / 16, 0)) + vec3(0.5, 0.5, 0)), color);
         }",
     )?;
     let desc = RenderPipelineDesc::new(&dot)
@@ -119,8 +148,8 @@ fn each_of_many_indirect_draws_is_checked_and_knows_its_index(target: &Target) -
         .vertex_buffer(vertex_layout())
         .topology(Topology::Points);
     let arguments =
-        |draw: u32| [u32::from(draw % 300 == 299) * (1 + u32::from((draw / 300).is_multiple_of(7))), 1, 0, 0];
-    let arguments = canvas.buffer(&Vec::from_iter((0..256 * 300).map(arguments)))?;
+        |draw: u32| [u32::from(draw % 250 == 249) * (1 + u32::from((draw / 250).is_multiple_of(7))), 1, 0, 0];
+    let arguments = canvas.buffer(&Vec::from_iter((0..256 * 250).map(arguments)))?;
     canvas.render(canvas.cleared(), |pass| {
         pass.set_pipeline(&canvas.pipeline(desc.color(RGBA))?)?;
         pass.set_vertex_buffer(0, &canvas.buffer(&ALL.corners(0.0, GREEN)[..1])?)?;

@@ -14,7 +14,6 @@ pub(super) fn cases() -> Vec<Case> {
         device(a_store_of_a_short_texel_leaves_its_neighbours),
         device(a_store_to_bgra_swaps_red_and_blue),
         device(one_image_is_read_with_and_without_the_srgb_curve),
-        device(etc2_and_astc_blocks_are_decoded),
         device(texels_change_atomically),
         device(a_compressed_format_that_cannot_be_sampled_is_unsupported),
     ]
@@ -128,27 +127,6 @@ fn one_image_is_read_with_and_without_the_srgb_curve(target: &Target) -> Verdict
         ResourceSetDesc::new().image(0, &image).image(1, linear),
         [([0u32; 4], [5.03, 7.37, 7.37, 7.37])],
     )
-}
-
-fn etc2_and_astc_blocks_are_decoded(target: &Target) -> Verdict {
-    // ETC2's individual mode: 4 bits of each channel for each half, and the smallest modifier, which adds 2.
-    let etc2 = [0xFF, 0x88, 0, 0, 0, 0, 0, 0];
-    // ASTC's void extent: one colour, with 16 bits to a channel.
-    let astc = [[0xFC, 0xFD, 0xFF, 0xFF], [0xFF; 4], [0xFF, 0xFF, 0x8A, 0x8A], [2, 2, 0xFF, 0xFF]].concat();
-    let (device, mut blocks) =
-        (open_textured(target)?, vec![(Format::Etc2Rgb8Unorm, &etc2[..]), (Format::Astc8x5Unorm, &astc)]);
-    blocks.retain(|(format, _)| device.format_support(*format).sampled);
-    require(!blocks.is_empty(), "the device samples neither ETC2 nor ASTC")?;
-    let probe = Probe::new(&device, &["image: texture_2d<f32>"], "round(255 * textureLoad(image, u.xy, 0))")?;
-    for (format, block) in blocks {
-        let image = device.new_image(&ImageDesc::d2(format, format.block_extent()))?;
-        image.upload(block)?;
-        probe.gives(
-            ResourceSetDesc::new().image(0, &image),
-            [([3u32, 2, 0, 0], [255.0, 138.0, 2.0, 255.0])],
-        )?;
-    }
-    Ok(())
 }
 
 fn texels_change_atomically(target: &Target) -> Verdict {

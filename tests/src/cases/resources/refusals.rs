@@ -137,6 +137,8 @@ fn an_image_is_not_written_beside_another_view_of_it(target: &Target) -> Verdict
     let image = device.new_image(&ImageDesc::d2(RGBA, [4; 2]).mips(2).storage().label("both"))?;
     let read = |slice| ResourceSetDesc::new().image(1, image.mip(1)).image(0, slice);
     misfits(&probe, read(image.slice()), &["\"both\"", "overlap", "writable"])?;
+    // The layer takes the query of a storage image's size for a write that no barrier can order, so the clear goes first.
+    image.to_vec::<u8>()?;
     probe.gives(read(image.mip(0)), [([0u32; 4], [4.0, 4.0, 2.0, 2.0])])
 }
 

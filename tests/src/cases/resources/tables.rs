@@ -4,7 +4,8 @@ use std::thread;
 
 use crossrhi::{
     Buffer, CommandList, CompileDesc, Device, Dispatch, ErrorKind, Filter, Format, Image, ImageDesc,
-    ImageTable, ImageTableDesc, Kernel, Memory, ResourceSet, ResourceSetDesc, SamplerDesc, Scalar, reflect::ViewKind,
+    ImageTable, ImageTableDesc, Kernel, Memory, ResourceSet, ResourceSetDesc, SamplerDesc, Scalar,
+    reflect::ViewKind,
 };
 use sim_vulkan_control::{Card, Scope};
 
@@ -29,6 +30,7 @@ pub(super) fn cases() -> Vec<Case> {
 }
 
 const READ: &str = "
+    enable wgpu_binding_array;
     @group(0) @binding(0) var<storage> slots: array<u32>;
     @group(0) @binding(1) var<storage, read_write> reds: array<u32>;
     @group(1) @binding(0) var nearest: sampler;
@@ -217,7 +219,8 @@ fn what_does_not_suit_a_table_is_refused(target: &Target) -> Verdict {
         &["last binding"],
     );
 
-    let copy = "@group(0) @binding(0) var copy: texture_storage_2d<rgba8unorm, write>;
+    let copy = "enable wgpu_binding_array;
+        @group(0) @binding(0) var copy: texture_storage_2d<rgba8unorm, write>;
         @group(0) @binding(1) var table: binding_array<texture_2d<f32>>;
         @compute @workgroup_size(1) fn main() { textureStore(copy, vec2(0), textureLoad(table[0], vec2(0), 0)); }";
     let (copy, both) =

@@ -205,8 +205,14 @@ fn a_frame_is_one_submission_with_no_wait_and_no_clear_of_its_own(target: &Targe
         assert_eq!(device.counters().submissions - before, 1);
         if let Some((card, before)) = card.zip(calls) {
             let calls = card.calls(Scope::Process).since(&before);
-            let names = ["vkQueueSubmit", "vkQueuePresentKHR", "vkWaitForFences", "vkCmdClearColorImage"];
-            assert_eq!(names.map(|name| calls.get(name)), [1, 1, 0, 0], "{calls:?}");
+            let names = [
+                "vkQueueSubmit",
+                "vkQueuePresentKHR",
+                "vkCmdBeginRendering",
+                "vkWaitForFences",
+                "vkCmdClearColorImage",
+            ];
+            assert_eq!(names.map(|name| calls.get(name)), [1, 1, 1, 0, 0], "{calls:?}");
         }
         window.shows(&surface, &[blue, 0, 0, 255].repeat((SIZE[0] * SIZE[1]) as usize), "the frame")?;
     }

@@ -131,7 +131,7 @@ fn a_checked_kernel_fails_at_a_race(target: &Target) -> Verdict {
         ("near[own] = 1; out[id.x] = near[31 - own];", ["[16, 0, 0] writes", "index 15 has read"]),
         ("near[own] = 1; if own == 31 { out[0] = near[0]; }", ["[31, 0, 0] reads", "index 0 has written"]),
         ("out[id.x] = near[0]; if own == 31 { near[0] = 1; }", ["writes", "has read"]),
-        ("near[own / 2] = own;", ["writes", "has written"]),
+        ("near[own / 2] = own; out[id.x] = 1;", ["writes", "has written"]),
         ("near[own] = 1; storageBarrier(); out[id.x] = near[(own + 1) % 32];", ["reads", "has written"]),
         (
             "for (var i = 0u; i < 2; i++) { near[own] = i; workgroupBarrier(); out[id.x] += near[31 - own]; }",
@@ -139,6 +139,7 @@ fn a_checked_kernel_fails_at_a_race(target: &Target) -> Verdict {
         ),
     ] {
         let outcome = run(&compile(&device, &module(body))?, 0)?;
+        assert!(outcome.is_err(), "no race is found in {body}");
         fails(outcome, ErrorKind::Kernel, &[&words[..], &["k.wgsl:5:", "a race on `near`"]].concat());
     }
     let sound = "for (var i = 0u; i < 2; i++) { near[own] += i; workgroupBarrier(); out[id.x] += near[0]; workgroupBarrier(); }

@@ -31,7 +31,7 @@ pub(super) fn operations(t: Scalar, invocations: usize) -> Sample {
                     .for_each(|lane| *lane = lane.filter(|(word, _)| group == 0 || word >> 31 == 1));
                 for (lane, (_, got)) in lanes.iter().enumerate().filter_map(|(lane, it)| Some((lane, (*it)?)))
                 {
-                    let wanted = results(&lanes, lane, size);
+                    let wanted = results(&lanes, lane, size.max(1));
                     let seen =
                         Vec::from_iter(wanted.iter().zip(got).map(|(wanted, &got)| wanted.and(Some(got))));
                     assert_computed_eq!(seen, wanted, "workgroup {group}, lane {lane}");

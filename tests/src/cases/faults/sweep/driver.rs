@@ -48,8 +48,8 @@ static DIALECTS: [Dialect; 3] = [
         losses: &[LOSE, sim_vulkan_control::DEVICE_LOST],
         allocating: &["Create", "Allocate", "Bind", "vkMapMemory", "CommandBuffer", "Submit"],
         releasing: &[],
-        // The loader makes this call itself, and the process does not survive its failure.
-        spared: &["vkEnumerateDeviceExtensionProperties"],
+        // The loader makes this call itself, and the process does not survive its failure. The others cannot fail.
+        spared: &["vkEnumerateDeviceExtensionProperties", "vkCmd", "vkUpdate"],
     },
     Dialect {
         backend: "cuda",
