@@ -102,7 +102,7 @@ impl Pass {
             }
         }
         // Each slot's ranges need only ascend among themselves.
-        scattered.sort_unstable_by_key(|(_, range)| range.start);
+        radsort::sort_by_key(scattered, |(_, range)| range.start);
         scattered.drain(..).for_each(|(slot, range)| self.table.footprint_mut(slot).reads.insert(&range));
     }
 
