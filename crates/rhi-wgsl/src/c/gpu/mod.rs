@@ -110,10 +110,12 @@ fn function(p: &mut Printer<'_>, reads_grid: bool) {
             p,
             "WORKGROUP union {{ union Memory{index} typed; u32 words[{words}]; }} ALIGNED(16) m{index};"
         );
+        // The number of turns is a constant, so one or two leave no loop.
         line!(
             p,
-            "for (u32 word = (z * {height} + y) * {width} + x; word < {words}; word += {invocations}) m{index}.words[word] = 0;"
+            "for (u32 own = (z * {height} + y) * {width} + x, word = 0; word < {words}; word += {invocations})"
         );
+        line!(p, "if (own < {words} - word) m{index}.words[word + own] = 0;");
         p.memory_homes.insert(index, format!("m{index}.typed"));
     }
     if !workgroup.is_empty() {

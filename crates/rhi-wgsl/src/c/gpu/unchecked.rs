@@ -33,8 +33,11 @@ pub(in crate::c) fn write(p: &mut Printer<'_>, label: Label, body: &[Stmt]) {
         format!("first{0} + (u64)stride{0} * (count - 1) > {1}", index.value, Printer::last(address, index))
     }));
     line!(p, "if ({}) count = 0;", list(tests, " || "));
-    p.line("for (u32 turn = 0; turn < count; turn++) {");
-    p.proven.extend(regs.iter().map(|&reg| (reg, format!("(first{reg} + (u64)stride{reg} * turn)"))));
+    // Given a product with the turn in place of these sums, NVRTC works each address out anew.
+    regs.iter().for_each(|&reg| line!(p, "u64 index{reg} = first{reg};"));
+    let steps = String::from_iter(regs.iter().map(|reg| format!(", index{reg} += stride{reg}")));
+    line!(p, "for (u32 turn = 0; turn < count; turn++{steps}) {{");
+    p.proven.extend(regs.iter().map(|&reg| (reg, format!("index{reg}"))));
     (p.assumed, p.copy, p.first_copied) = (Some(test), 1, label);
     p.body(body, Some(label));
     (p.assumed, p.copy, p.first_copied) = (None, 0, 0);

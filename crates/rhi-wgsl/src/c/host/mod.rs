@@ -27,7 +27,7 @@ use crate::pass::uniformity::Uniformity;
 /// About the most instructions that the compiler gets through in a second. Past that, long functions are not inlined.
 const MAX_INLINED: usize = 2500;
 /// Vector code takes the compiler several times as long, so a kernel of more instructions runs in gangs of one.
-const MAX_GANGED: usize = 12_000;
+const MAX_GANGED: usize = 24_000;
 /// The most bytes of an invocation's arrays that are local variables, which the compiler can keep in registers.
 const MAX_LOCAL_ARRAYS: u32 = 1024;
 
