@@ -132,7 +132,7 @@ unsafe extern "system" fn forward(
     // SAFETY: the layer passes a valid structure, whose strings are null or last for this call.
     let (id, message) = unsafe { ((*data).message_id_name_as_c_str(), (*data).message_as_c_str()) };
     let [id, message] = [id, message].map(|text| text.unwrap_or_default().to_string_lossy());
-    // Old layers advise against the general layout, which is valid, and in which images are kept on purpose.
+    // Old layers advise against the general layout, in which storage, shared and wrapped images stay on purpose.
     if kind == vk::DebugUtilsMessageTypeFlagsEXT::PERFORMANCE && message.ends_with("instead of GENERAL.") {
         return vk::FALSE;
     }
