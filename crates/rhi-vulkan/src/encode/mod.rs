@@ -30,7 +30,7 @@ use self::queries::QueryPools;
 pub(crate) use self::scope::Scope;
 use crate::embed::{Native, Transition};
 use crate::fill::{self, Step};
-use crate::graphics::Image;
+use crate::graphics::images;
 use crate::kernel::Kernel;
 use crate::memory::Allocation;
 use crate::raw::{Owned, RawDevice, c_label};
@@ -88,9 +88,7 @@ pub(crate) unsafe fn encode(
         builtins,
         since_barrier: earlier,
         uses_barrier2,
-        has_frames: program
-            .images()
-            .any(|image| downcast::<Image>(image).is_ok_and(|it| it.swapchain.is_some())),
+        has_frames: images(program).any(|image| image.swapchain.is_some()),
         buffer_pair: None,
         image_pair: None,
         bound: None,

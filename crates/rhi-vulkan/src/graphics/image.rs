@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use ash::vk::{self, ImageLayout as Layout};
 use parking_lot::Mutex;
-use rhi_core::backend::{HostView, NativeAllocation, Subresources};
+use rhi_core::backend::{HostView, NativeAllocation, Program, Subresources, downcast};
 use rhi_core::{HandleKind, HandleKinds, ImageInfo, ImageKind, Result, ensure, error};
 
 use super::format::{base_usage, image_limits, raw_aspect, raw_format, support, target_usage};
@@ -109,6 +109,11 @@ pub(crate) fn create_info(adapter: &Adapter, info: &ImageInfo) -> Result<vk::Ima
         most.sample_counts
     );
     Ok(create)
+}
+
+/// The images that `program` names.
+pub(crate) fn images(program: &Program) -> impl Iterator<Item = &Image> {
+    program.images().filter_map(|image| downcast(image).ok())
 }
 
 /// The formats that an image with sRGB views is seen in. Given this list, a driver can still compress it.

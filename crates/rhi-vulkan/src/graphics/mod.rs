@@ -17,7 +17,7 @@ use rhi_core::backend::{
 use rhi_core::{Format, FormatSupport, ImageInfo, Result};
 
 pub(crate) use self::format::{raw_aspect, raw_format};
-pub(crate) use self::image::{Image, create_info, is_within, view_formats};
+pub(crate) use self::image::{Image, create_info, images, is_within, view_formats};
 pub(crate) use self::layout::{Layout, descriptor_type, pipeline_layout};
 pub(crate) use self::pipeline::{Pipeline, RASTER_STAGES};
 use self::sampler::Sampler;

@@ -25,12 +25,13 @@ use rhi_core::{Error, ErrorKind, Result};
 pub(crate) use self::parameters::{Cause, Parameter};
 pub(crate) use self::recording::Recording;
 use self::recording::ReplayKey;
-use self::routing::{Route, images, route};
+use self::routing::{Route, route};
 pub(crate) use self::semaphore::Semaphore;
 use self::spares::Spares;
 pub(crate) use self::timeline::{Point, Timeline, Timelines};
 use crate::embed::Native;
 use crate::encode::{Builtins, Scope};
+use crate::graphics::images;
 use crate::present::PresentQueue;
 use crate::queue::Queue;
 use crate::raw::RawDevice;
@@ -145,8 +146,8 @@ impl Stream {
                 .filter_map(|image| *image.first_use.get()?)
                 .for_each(|point| recording.wait_for(point));
         }
-        let (states, end) =
-            ((route == Route::Main).then(|| all.image_states.lock()), self.timeline.point(submission.value));
+        let states = (route == Route::Main).then(|| all.image_states.lock());
+        let end = self.timeline.point(submission.value);
         if states.is_some() {
             // SAFETY: the recording has been prepared for the main queue, and no other thread can submit the images first.
             unsafe { recording.initialize(images(program).filter(|image| image.first_use.get().is_none())) }?;

@@ -2,11 +2,11 @@
 
 use std::any::Any;
 
-use rhi_core::backend::{Command, Program, downcast};
+use rhi_core::backend::{Command, Program};
 
 use crate::adapter::Adapter;
 use crate::encode::needs_copy_kernel;
-use crate::graphics::Image;
+use crate::graphics::{Image, images};
 use crate::memory::Allocation;
 use crate::queue::Family;
 
@@ -20,10 +20,6 @@ pub(super) enum Route {
     General,
     /// To the [main queue](crate::queue::Queues::main).
     Main,
-}
-
-pub(super) fn images(program: &Program) -> impl Iterator<Item = &Image> + Clone {
-    program.images().filter_map(|image| downcast(image).ok())
 }
 
 /// The route of `program`, from a stream whose queue is of `family`.
