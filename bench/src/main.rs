@@ -8,6 +8,7 @@ mod graphics;
 mod growth;
 mod hsa_rows;
 mod kernels;
+mod languages;
 mod race;
 mod relay;
 mod rows;
@@ -30,6 +31,12 @@ struct Arguments {
     /// The `rhi` program, without which the relay row is not run
     #[arg(long, value_name = "FILE")]
     rhi: Option<PathBuf>,
+    /// The shared C library, without which its row is not run
+    #[arg(long, value_name = "FILE")]
+    c_library: Option<PathBuf>,
+    /// A Python that imports `crossrhi`, and perhaps `taichi`, without which its rows are not run
+    #[arg(long, value_name = "FILE")]
+    python: Option<PathBuf>,
     /// The driver executes nothing, so check no bytes; only the rows `drivers` and `spirv-size` can run there
     #[arg(long)]
     no_op: bool,
@@ -48,7 +55,8 @@ struct Arguments {
 }
 
 fn main() -> Result<()> {
-    let Arguments { backend, rhi, no_op, json, measure, measure_suite, filter } = Arguments::parse();
+    let Arguments { backend, rhi, c_library, python, no_op, json, measure, measure_suite, filter } =
+        Arguments::parse();
     if let [input, count] = measure[..] {
         return growth::measure(input, count);
     }
@@ -71,7 +79,7 @@ fn main() -> Result<()> {
         Ok(adapter) => {
             println!("- Driver: {}", driver.insert(format!("{}, {}", adapter.name, adapter.driver)));
             let is_card = adapter.kind != AdapterKind::Software;
-            Ok(rows::Context { is_card, executes: !no_op, adapter: adapter.name, rhi })
+            Ok(rows::Context { is_card, executes: !no_op, adapter: adapter.name, rhi, c_library, python })
         }
         Err(error) if error.kind() == ErrorKind::Unavailable => Err(error.to_string()),
         Err(error) => return Err(error.into()),

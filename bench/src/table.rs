@@ -61,6 +61,9 @@ impl Figure {
         let speed = theirs.div_duration_f64(self.time);
         let ratio = match target {
             Target::Cost | Target::Time(_) => format!("{:.2}x the time", speed.recip()),
+            Target::Within(most) if most < Duration::from_micros(1) => {
+                format!("{:+} ns", self.time.as_nanos() as i128 - theirs.as_nanos() as i128)
+            }
             Target::Within(_) => format!("{:+.2} µs", (self.time.as_secs_f64() - theirs.as_secs_f64()) * 1e6),
             _ => format!("{speed:.2}x as fast"),
         };

@@ -9,6 +9,9 @@ use serde::Deserialize;
 
 use crate::process;
 
+/// With a test among its targets, cargo chooses the features of `cargo test`, and so compiles nothing twice.
+pub(crate) const AS_TESTED: [&str; 3] = ["--workspace", "--test", "conformance"];
+
 /// The workspace's folder.
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies inside the workspace")
@@ -29,12 +32,17 @@ struct Target {
 
 /// Builds the program `name`, which `args` help cargo to find, and returns its path.
 pub(crate) fn build(name: &str, args: &[&str]) -> Result<PathBuf> {
-    artifact("bin", name, args)
+    artifact("bin", name, &[&["--bin", name], args].concat())
 }
 
 /// As [`build`], for an example, which may be a library.
 pub(crate) fn build_example(name: &str, args: &[&str]) -> Result<PathBuf> {
-    artifact("example", name, args)
+    artifact("example", name, &[&["--example", name], args].concat())
+}
+
+/// As [`build`], for a library of this kind.
+pub(crate) fn build_library(kind: &str, name: &str, args: &[&str]) -> Result<PathBuf> {
+    artifact(kind, name, &[&["--lib"], args].concat())
 }
 
 fn artifact(kind: &str, name: &str, args: &[&str]) -> Result<PathBuf> {
@@ -45,12 +53,11 @@ fn artifact(kind: &str, name: &str, args: &[&str]) -> Result<PathBuf> {
         filenames: Vec<PathBuf>,
     }
 
-    let mut cargo =
-        command(["build", "--message-format=json-render-diagnostics", &format!("--{kind}"), name]);
+    let mut cargo = command(["build", "--message-format=json-render-diagnostics"]);
     String::from_utf8_lossy(&process::output(cargo.args(args))?)
         .lines()
         .filter_map(|line| serde_json::from_str::<Artifact>(line).ok())
-        .find(|artifact| artifact.target.name == name && artifact.target.kind == [kind])
+        .find(|artifact| artifact.target.name == name && artifact.target.kind[0] == kind)
         .and_then(|artifact| artifact.executable.or(artifact.filenames.into_iter().next()))
         .with_context(|| format!("cargo did not say where it put {name}"))
 }

@@ -13,22 +13,26 @@ use crate::setup::amd::Rocr;
 /// What `cargo run` has set to describe this program, and would mislead the next.
 const OWN_VARIABLES: [&str; 2] = ["CARGO_PKG_", "CARGO_MANIFEST_"];
 
-#[derive(clap::Args)]
-pub(crate) struct Options {
+#[derive(clap::Args, Default)]
+pub(crate) struct Drivers {
     /// The ROCr to run on the AMD GPUs [default: the first that is installed, or else the program's own]
     #[arg(long, value_name = "WHICH")]
     rocr: Option<Rocr>,
     /// Show the simulated discrete card as the only Vulkan device
     #[arg(long)]
     discrete: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    #[command(flatten)]
+    drivers: Drivers,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-/// Returns only if the program cannot be started, with the status that a shell has for that.
-pub(crate) fn run(options: &Options) -> Result<ExitCode> {
-    let mut command = Command::new(&options.command[0]);
+pub(crate) fn environment(options: &Drivers) -> Result<Environment> {
     let mut environment =
         cuda::with_simulator(match options.discrete.then(vulkan::discrete).transpose()? {
             Some(Presence::Ready(card)) => card,
@@ -41,7 +45,13 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     if hsa::CAN_EMULATE || options.rocr.is_some() {
         environment = hsa::with_emulator(environment, options.rocr.or_else(Rocr::installed))?;
     }
-    environment.add_to(command.args(&options.command[1..]));
+    Ok(environment)
+}
+
+/// Returns only if the program cannot be started, with the status that a shell has for that.
+pub(crate) fn run(options: &Options) -> Result<ExitCode> {
+    let mut command = Command::new(&options.command[0]);
+    environment(&options.drivers)?.add_to(command.args(&options.command[1..]));
     for (name, _) in env::vars_os() {
         if OWN_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);

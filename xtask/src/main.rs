@@ -5,6 +5,7 @@
 mod api;
 mod bench;
 mod bindgen;
+mod c;
 mod cargo;
 mod display;
 mod emulate;
@@ -21,6 +22,7 @@ mod mpi;
 mod pack;
 mod platforms;
 mod process;
+mod python;
 mod setup;
 mod soak;
 mod test;
@@ -59,6 +61,14 @@ enum Task {
     Vello,
     /// Check the picture of the example engine, and run it in a window
     Engine,
+    /// Install the C library, its headers and its packages for pkg-config and CMake
+    InstallC(c::install::Options),
+    /// Build and run the C examples and tests, against an installed library
+    C(c::check::Options),
+    /// Write the C header again
+    Header(c::header::Options),
+    /// Lint the Python package, build its wheel and test it
+    Python(python::Options),
     /// Make an archive that runs the suite and the benchmark on a GPU machine with no Rust
     Pack(pack::Options),
     /// Compile the test kernels for Vulkan, CUDA and HSA
@@ -98,6 +108,10 @@ fn run(task: Task) -> anyhow::Result<ExitCode> {
         Task::Mpi(options) => mpi::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Vello => vello::run().map(|()| ExitCode::SUCCESS),
         Task::Engine => engine::run().map(|()| ExitCode::SUCCESS),
+        Task::InstallC(options) => c::install::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::C(options) => c::check::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Header(options) => c::header::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Python(options) => python::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Pack(options) => pack::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Bindgen(options) => bindgen::run(&options).map(|()| ExitCode::SUCCESS),

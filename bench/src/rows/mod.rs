@@ -14,7 +14,7 @@ use anyhow::Result;
 
 use crate::race::Race;
 use crate::table::{self, Line};
-use crate::{graphics, growth, kernels, relay};
+use crate::{graphics, growth, kernels, languages, relay};
 
 pub struct Context {
     /// The name of the device that every contender must use.
@@ -24,6 +24,8 @@ pub struct Context {
     /// It is not on a no-op kernel, so bytes can be checked.
     pub executes: bool,
     pub rhi: Option<PathBuf>,
+    pub c_library: Option<PathBuf>,
+    pub python: Option<PathBuf>,
 }
 
 pub type Row = fn(&Context) -> Result<Vec<Line>>;
@@ -65,6 +67,9 @@ pub const ALL: &[(&str, Row)] = &[
     ("building", kernels::building),
     ("vello", kernels::vello),
     ("cpu-overtaking", kernels::overtaking),
+    ("language-c", languages::c_calls),
+    ("language-python-dispatch", languages::python_dispatches),
+    ("language-python-transfer", languages::python_transfers),
     ("many-buffers", scale::many_buffers),
     ("many-commands", scale::many_commands),
     ("many-bytes", scale::many_bytes),

@@ -34,7 +34,7 @@
 //! | hold texels | [`Device::new_image`], [`Image`], [`Format`], [`copy_image`] |
 //! | draw | [`RenderPipeline`], [`ResourceSet`], [`RenderPass`] |
 //! | show frames | [`Device::new_surface`], [`Surface`], [`Frame`] |
-//! | wait, poll or cancel | [`Fence`], [`Event`], [`Schedule`], [`Stream::drain`] |
+//! | wait, poll or cancel | [`Fence`], [`Event`], [`Schedule`], [`Stream::drain`], [`interruptible`] |
 //! | see where the time goes | [`Fence::timings`], [`Trace`] |
 //!
 //! # Conventions
@@ -86,7 +86,7 @@ pub use rhi_core::{
     RenderPassDesc, RenderPipeline, RenderPipelineDesc, ResourceSet, ResourceSetDesc, Result, Sampler,
     SamplerDesc, Scalar, Schedule, Shader, Side, StencilOp, StencilState, Stream, StreamDesc, SubmitDesc,
     Surface, SurfaceDesc, Ticket, Timing, Topology, Trace, UploadBatch, VertexAttribute, VertexLayout,
-    Winding, bytemuck, raw_window_handle,
+    Winding, bytemuck, interruptible, raw_window_handle,
 };
 #[cfg(feature = "cpu")]
 #[doc(inline)]
@@ -113,8 +113,8 @@ pub use rhi_wgsl::{
 /// What a kernel or shader says about itself: see [`Kernel::layout`] and [`Shader::layout`].
 pub mod reflect {
     pub use rhi_core::{
-        BindingLayout, BindingLocation, KernelLayout, ResourceKind, ResourceLayout, ShaderLayout,
-        ShaderStage, Varying, ViewKind, ViewLayout,
+        BindingLayout, BindingLocation, ConstantLayout, KernelLayout, ResourceKind, ResourceLayout,
+        ScalarType, ScalarTypes, ShaderLayout, ShaderStage, Varying, ViewKind, ViewLayout,
     };
     #[cfg(feature = "wgsl")]
     pub use rhi_wgsl::EntryLayout;

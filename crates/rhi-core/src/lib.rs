@@ -39,15 +39,15 @@ pub use api::{
     Sampler, SamplerDesc, Schedule, Shader, Stream, StreamDesc, SubmitDesc, Surface, SurfaceDesc, Ticket,
     Trace, UploadBatch,
 };
-pub use base::{CopyLayout, Error, ErrorKind, HostBuffer, Refused, Result};
+pub use base::{CopyLayout, Error, ErrorKind, HostBuffer, Refused, Result, interruptible};
 pub use contract::{
     Access, Adapter, AdapterInfo, AdapterKind, AddressMode, Advice, Aspect, BindingLayout, BindingLocation,
     Blend, BlendFactor, BlendOp, BorderColor, BufferDesc, ClearValue, ColorSpace, ColorState, CompareOp,
-    CullMode, DepthBias, DepthState, ExternalMemory, Features, Filter, Format, FormatSupport, HandleKind,
-    HandleKinds, HeapUsage, HostPointer, ImageInfo, ImageKind, IndexFormat, KernelLayout, Limits, Memory,
-    MemoryHandle, MipLayout, PolygonMode, PresentMode, Priority, ResourceKind, ResourceLayout, Scalar,
-    ShaderLayout, ShaderStage, Side, StencilOp, StencilState, Timing, Topology, Varying, VertexAttribute,
-    VertexLayout, ViewKind, ViewLayout, Winding,
+    ConstantLayout, CullMode, DepthBias, DepthState, ExternalMemory, Features, Filter, Format, FormatSupport,
+    HandleKind, HandleKinds, HeapUsage, HostPointer, ImageInfo, ImageKind, IndexFormat, KernelLayout, Limits,
+    Memory, MemoryHandle, MipLayout, PolygonMode, PresentMode, Priority, ResourceKind, ResourceLayout,
+    Scalar, ScalarType, ScalarTypes, ShaderLayout, ShaderStage, Side, StencilOp, StencilState, Timing,
+    Topology, Varying, VertexAttribute, VertexLayout, ViewKind, ViewLayout, Winding,
 };
 pub use engine::{Completion, Event, Fence};
 pub use {bytemuck, raw_window_handle};

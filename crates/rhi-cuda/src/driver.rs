@@ -136,6 +136,7 @@ functions! {
     cuStreamDestroy_v2(CUstream);
     cuStreamGetCtx(CUstream, *mut CUcontext);
     cuStreamSynchronize(CUstream);
+    cuCtxSynchronize();
     cuStreamWaitEvent(CUstream, CUevent, c_uint);
     cuStreamAttachMemAsync(CUstream, CUdeviceptr, usize, c_uint);
     cuEventCreate(*mut CUevent, c_uint);

@@ -54,6 +54,10 @@ impl Event {
         unsafe { call!(self.context.driver, cuStreamWaitEvent(stream, self.raw(), 0)) }
     }
 
+    pub(crate) fn context(&self) -> &Context {
+        &self.context
+    }
+
     pub(crate) fn is_done(&self, _: &Current<'_>) -> Result<bool> {
         // SAFETY: the event is alive.
         match unsafe { (self.context.driver.cuEventQuery)(self.raw()) } {

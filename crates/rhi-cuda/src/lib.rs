@@ -36,7 +36,7 @@ mod transfer;
 pub use adapter::Cuda;
 pub use embed::{
     AdoptDesc, AdoptStreamDesc, DeviceHandles, ReleaseSignal, acquire, adopt, adopt_stream, device_handles,
-    record, record_fallible, release, stream_handle, wrap,
+    record, record_fallible, release, stream_handle, synchronize, wrap,
 };
 pub use extension::{allocation_at, attach, attach_to_host, prefetch};
 pub use module::Module;

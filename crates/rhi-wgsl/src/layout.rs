@@ -1,8 +1,8 @@
 //! What a kernel or shader takes and gives, in core's terms.
 
 use rhi_core::{
-    Access, BindingLayout, KernelLayout, ResourceKind, ResourceLayout, ShaderLayout, ShaderStage, Varying,
-    ViewLayout,
+    Access, BindingLayout, ConstantLayout, KernelLayout, ResourceKind, ResourceLayout, ScalarType,
+    ShaderLayout, ShaderStage, Varying, ViewLayout,
 };
 
 use crate::EntryLayout;
@@ -10,7 +10,9 @@ use crate::entry::Entry;
 use crate::ir::{Handle, Memory, Port, Space};
 use crate::lower::Lowered;
 use crate::tree::Stage;
-use crate::types::{Interpolation, Io, Scalar, TextureClass, Type};
+use crate::types::{AddressSpace, Interpolation, Io, Scalar, TextureClass, Type};
+
+const MAX_LISTED_CONSTANTS: u32 = 4096;
 
 pub(crate) fn layout(entry: &Entry<'_>, lowered: &Lowered) -> EntryLayout {
     let (program, resources) = (&lowered.program, resources(entry, lowered));
@@ -21,6 +23,12 @@ pub(crate) fn layout(entry: &Entry<'_>, lowered: &Lowered) -> EntryLayout {
         let bindings = if entry.is_flat { buffers.collect() } else { Vec::new() };
         let mut layout = KernelLayout::new(bindings, constants_size, program.workgroup_size);
         layout.resources = resources;
+        // No device takes constants near this size, and `compile_for` need not name a million numbers.
+        if let Some(memory) = constants.filter(|memory| memory.size <= MAX_LISTED_CONSTANTS) {
+            let mut taken = entry.globals.iter().map(|&index| &entry.module.globals[index]);
+            let global = taken.find(|global| global.space == AddressSpace::Immediate);
+            list_numbers(global.map_or("", |global| &global.name), &memory.ty, 0, &mut layout.constants);
+        }
         return EntryLayout::Kernel(layout);
     }
     let is_vertex = entry.stage == Stage::Vertex;
@@ -52,12 +60,40 @@ fn buffer(memory: &Memory, is_used: bool) -> Option<ResourceKind> {
     let mut binding = BindingLayout::new(access(writable));
     (binding.min_size, binding.alignment) = (memory.size.into(), alignment.into());
     binding.array_stride = matches!(memory.ty, Type::Array(_)).then(|| memory.ty.stride().into());
+    binding.scalars = memory.ty.traits().scalars.iter().filter_map(scalar_type).collect();
     binding.is_used = is_used;
     if let Some((offset, stride)) = runtime {
         binding.array_stride = Some(stride.into());
         binding.max_size = u64::from(offset) + u64::from(stride) * u64::from(u32::MAX);
     }
     Some(if is_uniform { ResourceKind::Uniform(binding) } else { ResourceKind::Storage(binding) })
+}
+
+fn list_numbers(name: &str, ty: &Type, offset: u32, numbers: &mut Vec<ConstantLayout>) {
+    if let Type::Scalar(scalar) = ty {
+        numbers.extend(scalar_type(*scalar).map(|scalar| ConstantLayout::new(name, offset, scalar)));
+    }
+    for index in 0..ty.count().unwrap_or(0) {
+        let name = match ty {
+            Type::Struct(structure) => format!("{name}.{}", structure.members[index as usize].name),
+            _ => format!("{name}[{index}]"),
+        };
+        let (part, within) = ty.part(index);
+        list_numbers(&name, &part, offset + within, numbers);
+    }
+}
+
+fn scalar_type(scalar: Scalar) -> Option<ScalarType> {
+    Some(match scalar {
+        Scalar::I32 => ScalarType::I32,
+        Scalar::U32 => ScalarType::U32,
+        Scalar::I64 => ScalarType::I64,
+        Scalar::U64 => ScalarType::U64,
+        Scalar::F16 => ScalarType::F16,
+        Scalar::F32 => ScalarType::F32,
+        Scalar::F64 => ScalarType::F64,
+        _ => return None,
+    })
 }
 
 fn access(writable: bool) -> Access {

@@ -17,6 +17,7 @@ mod hsa;
 mod image;
 mod imports;
 mod interop;
+mod interrupt;
 mod kernel;
 mod lifetime;
 mod mapping;
@@ -77,6 +78,7 @@ pub(crate) fn all() -> Vec<Case> {
         wgsl::cases(),
         resources::cases(),
         interop::cases(),
+        interrupt::cases(),
         imports::cases(),
         image::cases(),
         raster::cases(),

@@ -11,11 +11,14 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::lane::{Driver, LANES, Lane, Presence, Work};
-use crate::{cargo, process};
+use crate::setup::{Bundle, pip};
+use crate::{c, cargo, process, python};
+
+const TAICHI: Bundle = Bundle { name: "taichi", packages: &["taichi==1.7.4", "numpy==2.4.6"] };
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// First install two disassemblers, and the OpenCL runtimes that kernels on the CPU are timed beside: about 1 GB
+    /// First install Taichi, two disassemblers, and the OpenCL runtimes that kernels on the CPU are timed beside: about 1 GB
     #[arg(long)]
     setup: bool,
     /// Run only on this lane
@@ -35,6 +38,7 @@ fn only_rows(lane: &Lane) -> Option<&'static [&'static str]> {
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     if options.setup {
+        pip::environment(&TAICHI)?;
         opencl::install()?;
         disassemblers::install()?;
     }
@@ -72,12 +76,26 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let bench = cargo::build("rhi-bench", &["--release", "--manifest-path", "bench/Cargo.toml"])?;
     let (scratch, mut runs, mut others) = (tempfile::tempdir()?, Vec::new(), Vec::new());
     let results = scratch.path().join("results.json");
+    let has_languages = options.filter.as_ref().is_none_or(|filter| filter.contains("language"));
+    let build =
+        || anyhow::Ok((c::install::build(&c::install::RELEASE)?, python::install(scratch.path(), true)?));
+    let languages = has_languages.then(build).transpose()?;
     for (lane, environment) in &ready {
         println!("## {}\n", lane.name);
         let program = environment.program(&bench)?;
         let mut command = program.command();
         command.args(["--backend", lane.backend, "--json"]).arg(&results);
         command.args((lane.driver == Driver::NoOp).then_some("--no-op"));
+        if let Some((library, site)) = &languages {
+            let programs =
+                TAICHI.installed().map_or_else(python::programs, |prefix| Ok(prefix.join("bin")))?;
+            command
+                .arg("--c-library")
+                .arg(library)
+                .arg("--python")
+                .arg(programs.join("python"))
+                .env("PYTHONPATH", site);
+        }
         opencl::offer(&mut command, scratch.path())?;
         disassemblers::offer(&mut command);
         let filter = options.filter.clone().or(only_rows(lane).map(|rows| rows.join(",")));

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{cargo, process};
+use crate::{cargo, process, python};
 
 const NAME: &str = "crossrhi-pack";
 const MAX_SIZE: u64 = 40 << 20;
@@ -41,6 +41,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     fs::copy(cargo::root().join("xtask/src/pack/run"), folder.join("run")).context("copy the run script")?;
     fs::write(folder.join("version"), version())?;
     add_vulkan_loader(&folder)?;
+    add_python(&folder.join("python"))?;
 
     let mut tar = Command::new("tar");
     tar.args(["--create", "--gzip", "--owner=0", "--group=0", "--file"]).arg(&archive);
@@ -50,6 +51,15 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     ensure!(size < MAX_SIZE, "the archive has {mebibytes:.1} MiB, and must stay under {}", MAX_SIZE >> 20);
     fs::copy(&archive, &out).with_context(|| format!("write {}", out.display()))?;
     println!("{} ({mebibytes:.1} MiB)\nUnpack it on the GPU machine, and start {NAME}/run", out.display());
+    Ok(())
+}
+
+/// The wheel, and the tests that need a card or another library to show anything new.
+fn add_python(folder: &Path) -> Result<()> {
+    python::wheel(folder, true)?;
+    for name in ["conftest.py", "test_clients.py", "test_cuda.py", "test_views.py"] {
+        fs::copy(python::tests().join(name), folder.join(name)).with_context(|| format!("copy {name}"))?;
+    }
     Ok(())
 }
 

@@ -6,7 +6,7 @@ mod bundle;
 pub(crate) mod conda;
 pub(crate) mod debian;
 pub(crate) mod nvidia;
-mod pip;
+pub(crate) mod pip;
 
 pub(crate) use bundle::Bundle;
 

@@ -25,6 +25,8 @@ pub(crate) use gauge::Gauge;
 pub(crate) use host::bytes::copy_bytes;
 pub use host::copier::Copier;
 pub(crate) use host::headroom::keep_headroom;
+pub use host::interrupt::interruptible;
+pub(crate) use host::interrupt::{ensure_not_interrupted, is_interruptible, poll_interrupt, uninterrupted};
 pub use host::pages::HostBuffer;
 pub use host::process::{DriverCall, check_process, driver_call};
 pub(crate) use host::process::{Occasion, in_driver, is_forked, renew_exit_handler};

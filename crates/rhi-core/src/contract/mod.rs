@@ -32,6 +32,7 @@ pub use desc::raster::{
     RasterState, StencilOp, StencilState, Topology, VertexAttribute, VertexLayout, Winding,
 };
 pub use desc::sampler::{AddressMode, BorderColor, CompareOp, Filter, SamplerState};
+pub use desc::scalar::{ConstantLayout, ScalarType, ScalarTypes};
 pub use desc::texel::ClearValue;
 pub(crate) use desc::texel::Texel;
 pub use graphics::{Graphics, NativePipeline, NativeSampler, NativeShader, PipelineRequest};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::base::{MAX_SLEEP, Result, may_block};
+use crate::base::{MAX_SLEEP, Result, may_block, poll_interrupt};
 use crate::contract::Program;
 use crate::engine::{Fence, Fences, Resource, Scheduler};
 
@@ -57,6 +57,7 @@ impl Scheduler {
         for fence in &earlier {
             while !fence.has_ended() && !fence.is_lost() {
                 self.status.check_alive()?;
+                poll_interrupt()?;
                 fence.pause_unless(fence.state(), MAX_SLEEP, || fence.is_lost());
             }
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::base::sync::{Mutex, MutexGuard, rank};
-use crate::base::{Annexes, Error, ErrorKind, MAX_SLEEP, Name, Result, may_block};
+use crate::base::{Annexes, Error, ErrorKind, MAX_SLEEP, Name, Result, may_block, poll_interrupt};
 use crate::contract::Program;
 use crate::engine::{Completions, Fence, Fences, Order, Scheduler, StreamPosition, StreamQueue};
 
@@ -121,6 +121,7 @@ impl Timeline {
             } else {
                 let awaited = work[if work[index].0.is_gated() { 0 } else { index }].0.clone();
                 drop(unfinished);
+                poll_interrupt()?;
                 awaited.pause_unless(awaited.state(), MAX_SLEEP, || status.check_alive().is_err());
                 status.check_alive()?;
             }

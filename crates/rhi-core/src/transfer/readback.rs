@@ -9,7 +9,7 @@ use super::host_box::{declare_boxes, items_and_buffers, split_in_place};
 use super::in_place::try_in_place;
 use super::pipeline::{End, Pipeline};
 use super::staging::Leases;
-use crate::base::{Footprint, Result, Use, copy_bytes};
+use crate::base::{Footprint, Result, Use, copy_bytes, is_interruptible, uninterrupted};
 use crate::engine::{Order, Resource, Role, TracedTransfer, Until, Work};
 use crate::transfer::{HostBox, OpenDevice, SMALL_TRANSFER, StagingKind};
 
@@ -40,7 +40,9 @@ impl OpenDevice {
             .transfer("readback", || boxes.iter().map(|it| it.host.bytes()).sum());
         let (mut work, ()) =
             self.scheduler.place(declare_boxes(boxes, Use::Read), Role::Declaration, order, |_| Ok(()))?;
-        let outcome = self.read_boxes(&mut work, boxes);
+        // A readback that the driver holds behind other work could not be given up.
+        let ready = if is_interruptible() { work.wait_for(Until::Ended) } else { Ok(()) };
+        let outcome = ready.and_then(|()| uninterrupted(|| self.read_boxes(&mut work, boxes)));
         work.finish(outcome.clone());
         traced.into_iter().for_each(TracedTransfer::end);
         outcome

@@ -12,7 +12,7 @@ use super::in_place::try_in_place;
 use super::pipeline::{End, Pipeline};
 use super::spill::Spilled;
 use super::staging::Leases;
-use crate::base::{Footprint, Region, Result, Use, copy_bytes};
+use crate::base::{Footprint, Region, Result, Use, copy_bytes, is_interruptible, uninterrupted};
 use crate::engine::{Dependency, Fence, Order, Resource, Role, TracedTransfer, Until, Work};
 use crate::transfer::{Area, HostBox, HostData, OpenDevice, SMALL_TRANSFER, StagingKind};
 
@@ -76,6 +76,12 @@ impl OpenDevice {
             fence.flush();
             fence.refresh();
         }
+        if is_interruptible() && boxes.iter().map(|it| it.host.bytes()).sum::<u64>() > SMALL_TRANSFER {
+            // Once the upload has its place, giving up would poison its bytes.
+            for entry in program.entries() {
+                Resource::of(&entry.resource).wait_for_conflicts(&entry.footprint)?;
+            }
+        }
         let choose = |after: &[Dependency]| self.choose_strategy(&boxes, after);
         let (mut work, strategy) = self.scheduler.place(program, Role::Declaration, order, choose)?;
         let fence = work.fence().clone();
@@ -84,14 +90,14 @@ impl OpenDevice {
                 self.spill(work, boxes, memory);
                 Ok(())
             }
-            Strategy::Wait(until) => match work.wait(until) {
+            Strategy::Wait(until) => match uninterrupted(|| work.wait(until)) {
                 // Like a submission, an upload that inherits a failure reports it through its fence.
                 Err(inherited) => {
                     work.finish(Err(inherited));
                     self.check_alive()
                 }
                 Ok(()) => {
-                    let outcome = self.write_boxes(&mut work, &mut boxes, until);
+                    let outcome = uninterrupted(|| self.write_boxes(&mut work, &mut boxes, until));
                     drop(boxes);
                     work.finish(outcome.clone());
                     outcome

@@ -5,8 +5,10 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use rhi_core::backend::{self, call_fallible, native_device, native_queue, observe};
-use rhi_core::{Access, Buffer, BufferSlice, CommandList, Fence, Priority, Released, Result, Stream, ensure};
+use rhi_core::backend::{self, call_fallible, ensure_may_block, native_device, native_queue, observe};
+use rhi_core::{
+    Access, Buffer, BufferSlice, CommandList, Device, Fence, Priority, Released, Result, Stream, ensure,
+};
 
 use super::handles::{from_handle, to_handle};
 use crate::context::{Context, Current};
@@ -114,6 +116,16 @@ impl ReleaseSignal {
     pub fn handle(&self) -> u64 {
         to_handle(self.0.raw())
     }
+
+    /// Has all later work of the application's `CUstream` wait for the event. It does not block.
+    ///
+    /// # Safety
+    /// The handle is a stream, or 0, 1 or 2 for a default stream of the device's context.
+    pub unsafe fn precede(&self, stream: u64) -> Result<()> {
+        let _current = self.0.context().enter()?;
+        // SAFETY: the caller vouches for the stream.
+        unsafe { self.0.precede(from_handle(stream)) }.map_err(|error| bad_handle(error, "a stream"))
+    }
 }
 
 impl fmt::Debug for ReleaseSignal {
@@ -141,6 +153,16 @@ pub fn release(stream: &Stream, buffers: &[&Buffer]) -> Result<Released<ReleaseS
             ReleaseSignal(event),
         )
     }
+}
+
+/// Blocks until the driver has finished all that it has been given in the device's context, the application's own work
+/// included. This orders work whose stream is unknown.
+pub fn synchronize(device: &Device) -> Result<()> {
+    let context = &native_device::<CudaDevice>(device)?.context;
+    ensure_may_block("synchronising a context")?;
+    // SAFETY: the context is current.
+    let waited = context.enter().and_then(|_current| unsafe { call!(context.driver, cuCtxSynchronize()) });
+    observe(device, waited.map_err(|error| context.attribute_loss(error)))
 }
 
 /// Adds the application's own driver calls to `list`, ordered with all other work by `uses`.

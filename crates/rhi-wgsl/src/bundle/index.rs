@@ -3,8 +3,8 @@
 use std::fmt::{self, Debug};
 
 use rhi_core::{
-    Access, BindingLayout, BindingLocation, Format, KernelLayout, ResourceKind, ResourceLayout, Result,
-    Scalar, ViewKind, ViewLayout,
+    Access, BindingLayout, BindingLocation, ConstantLayout, Format, KernelLayout, ResourceKind,
+    ResourceLayout, Result, Scalar, ScalarType, ViewKind, ViewLayout,
 };
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,9 @@ pub(super) struct Blob {
 pub(super) struct Layout {
     workgroup_size: [u32; 3],
     constants_size: u32,
+    /// The name, the offset and the type of each number.
+    #[serde(default)]
+    constants: Vec<(String, u32, String)>,
     /// If they are all buffers, a dispatch can pass them as a list.
     resources: Vec<Resource>,
 }
@@ -67,6 +70,8 @@ enum Kind {
         max_size: u64,
         alignment: u64,
         stride: Option<u64>,
+        #[serde(default)]
+        scalars: Vec<String>,
     },
     /// Each name is that of a variant of core's. Only a storage image has a format.
     Image {
@@ -104,12 +109,22 @@ impl Layout {
             kind: Kind::of(it.kind),
         };
         let &KernelLayout { workgroup_size, constants_size, .. } = layout;
-        Self { workgroup_size, constants_size, resources: layout.resources.iter().map(resource).collect() }
+        let constants =
+            layout.constants.iter().map(|it| (it.name.clone(), it.offset, name(it.scalar))).collect();
+        Self {
+            workgroup_size,
+            constants_size,
+            constants,
+            resources: layout.resources.iter().map(resource).collect(),
+        }
     }
 
     pub(super) fn to_core(&self) -> Result<KernelLayout> {
         let location = |&[set, binding]: &[u32; 2]| BindingLocation { set, binding };
         let mut layout = KernelLayout::new(Vec::new(), self.constants_size, self.workgroup_size);
+        for (name, offset, scalar) in &self.constants {
+            layout.constants.push(ConstantLayout::new(name, *offset, named(ScalarType::ALL, scalar)?));
+        }
         for it in &self.resources {
             let mut resource = ResourceLayout::new(location(&it.location), &it.name, it.kind.to_core()?);
             (resource.count, resource.samplers) = (it.count, it.samplers.iter().map(location).collect());
@@ -145,6 +160,7 @@ impl Kind {
                 max_size: it.max_size,
                 alignment: it.alignment,
                 stride: it.array_stride,
+                scalars: it.scalars.iter().map(name).collect(),
             },
             ResourceKind::StorageImage { view, format, access } => image(&view, Some(format), access),
             ResourceKind::Image(view) => image(&view, None, Access::Read),
@@ -156,10 +172,12 @@ impl Kind {
         use ViewKind::*;
         let access = |writes: bool| if writes { Access::ReadWrite } else { Access::Read };
         Ok(match *self {
-            Self::Buffer { uniform, writes, used, min_size, max_size, alignment, stride } => {
+            Self::Buffer { uniform, writes, used, min_size, max_size, alignment, stride, ref scalars } => {
                 let mut it = BindingLayout::new(access(writes));
                 (it.is_used, it.min_size, it.max_size, it.alignment, it.array_stride) =
                     (used, min_size, max_size, alignment, stride);
+                it.scalars =
+                    scalars.iter().map(|scalar| named(ScalarType::ALL, scalar)).collect::<Result<_>>()?;
                 if uniform { ResourceKind::Uniform(it) } else { ResourceKind::Storage(it) }
             }
             Self::Image { ref view, ref scalar, depth, multisampled, ref format, writes } => {

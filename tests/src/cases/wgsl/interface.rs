@@ -53,6 +53,9 @@ fn a_kernel_describes_its_arguments(target: &Target) -> Verdict {
     assert_eq!(bindings, [(Access::Read, 12), (Access::Read, 24), (Access::ReadWrite, 4)]);
     assert_eq!(Vec::from_iter(layout.bindings.iter().map(|it| it.array_stride)), [None, Some(8), Some(4)]);
     assert_eq!((kernel.label(), layout.constants_size, layout.workgroup_size), ("both", 8, [2, 3, 1]));
+    assert!(layout.bindings.iter().all(|it| it.scalars.to_string() == "u32"));
+    let numbers = layout.constants.iter().map(|it| format!("{} {} {}", it.name, it.offset, it.scalar));
+    assert_eq!(Vec::from_iter(numbers), ["constants[0] 0 u32", "constants[1] 4 u32"]);
     // The code's bounds rest on its own workgroup size.
     refused(
         device.command_list().dispatch_with(&Dispatch::new(&kernel, [1; 3]).workgroup_size([4, 3, 1])),

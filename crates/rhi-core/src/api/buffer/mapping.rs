@@ -7,7 +7,9 @@ use std::{fmt, slice};
 use bytemuck::Pod;
 
 use crate::api::{Buffer, BufferSlice};
-use crate::base::{Footprint, MAX_SLEEP, Result, Use, copy_bytes, ensure_may_block, is_forked};
+use crate::base::{
+    Footprint, MAX_SLEEP, Result, Use, copy_bytes, ensure_may_block, is_forked, poll_interrupt,
+};
 use crate::contract::Memory;
 use crate::engine::{SideWork, User};
 
@@ -119,6 +121,7 @@ impl<T> Guard<T> {
                 break claim.commit(User::Guard, &mut side);
             };
             drop((claim, side));
+            poll_interrupt()?;
             earlier.pause_unless(earlier.state(), MAX_SLEEP, || false);
         }
         let mut guard = Self { start: NonNull::dangling(), count: 0, range, writes, buffer: buffer.clone() };

@@ -15,8 +15,8 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use crate::api::{BufferSlice, Device, Schedule};
-use crate::base::{Name, Recycled, Result, check_process, ensure_may_block, in_driver, is_forked};
-use crate::contract::{BufferDesc, Memory};
+use crate::base::{Footprint, Name, Recycled, Result, check_process, ensure_may_block, in_driver, is_forked};
+use crate::contract::{Access, BufferDesc, HandleKind, Memory};
 use crate::engine::{Fence, Resource};
 
 /// Memory on a device. Clones are the same buffer.
@@ -143,6 +143,12 @@ impl Buffer {
         self.prepare_for_others("taking a buffer's address").map(|()| address)
     }
 
+    /// Whether the host reads the buffer in place at full speed, and sees the device's writes once their work has ended.
+    /// A [`HostPointer`](crate::HostPointer) that is exported from such a buffer is as good as ordinary memory.
+    pub fn is_host_memory(&self) -> bool {
+        self.export_kinds().contains(HandleKind::HostPointer) && self.resource().origin().is_host_readable()
+    }
+
     /// Waits for the pending clear and the batched uploads, ahead of a use that CrossRHI does not order.
     pub(crate) fn prepare_for_others(&self, doing: &str) -> Result<()> {
         ensure_may_block(doing)?;
@@ -161,6 +167,20 @@ impl Buffer {
     /// Whether the two are the same memory.
     pub(crate) fn is_alias_of(&self, other: &Buffer) -> bool {
         Arc::ptr_eq(&self.0.resource.storage, &other.0.resource.storage)
+    }
+}
+
+impl BufferSlice<'_> {
+    /// Blocks until the work so far that conflicts with this `access` to the bytes has ended, and fails if they are
+    /// poisoned. For `Access::Read`, that is the work that writes them.
+    ///
+    /// CrossRHI's own calls need no such wait. It is for a use through an [address](Buffer::address) or an
+    /// [exported](Buffer::export) handle.
+    pub fn wait(&self, access: Access) -> Result<()> {
+        let (buffer, footprint) = (self.buffer(), Footprint::of(self.checked("wait for")?, access.into()));
+        buffer.prepare_for_others("waiting for a buffer")?;
+        buffer.resource().wait_for_conflicts(&footprint)?;
+        buffer.resource().storage.poison.check(&footprint)
     }
 }
 

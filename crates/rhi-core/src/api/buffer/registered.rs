@@ -9,7 +9,9 @@ use bytemuck::Pod;
 
 use super::lent::{LentOwner, OwnerReceiver};
 use crate::api::{Buffer, BufferSlice, Device, Schedule};
-use crate::base::{Error, HostBuffer, Name, Refused, Result, check_process, ensure_may_block, freeing};
+use crate::base::{
+    Error, HostBuffer, Name, Refused, Result, check_process, ensure_may_block, freeing, uninterrupted,
+};
 use crate::contract::{Draft, HostView, Memory};
 use crate::engine::{Fence, Storage};
 
@@ -110,7 +112,7 @@ impl<T: Pod, O: AsMut<[T]> + Send + 'static> Registered<T, O> {
         let take = |this: &mut Self| {
             ensure_may_block("unregistering")?;
             // A failure only means that the ends are not brought up to date.
-            drop(this.get_mut());
+            uninterrupted(|| drop(this.get_mut()));
             this.parts = None;
             this.receiver.await_owner(|| this.device.check_alive().is_ok())
         };

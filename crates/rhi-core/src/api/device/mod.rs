@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::api::{CommandList, DeviceDesc, Stream, StreamDesc};
-use crate::base::{Error, Result, check_process, ensure_may_block, is_forked};
+use crate::base::{Error, Result, check_process, ensure_may_block, ensure_not_interrupted, is_forked};
 use crate::contract::{Adapter, AdapterInfo, Graphics, NativeDevice, Toolchain};
 use crate::engine::{Scheduler, Tracer};
 use crate::transfer::OpenDevice;
@@ -90,6 +90,7 @@ impl Device {
             self.0.contexts.all().iter().flat_map(|context| context.batcher.leaving()).collect();
         fences.extend(self.scheduler().status.unfinished());
         fences.iter().rev().for_each(|fence| drop(fence.wait()));
+        ensure_not_interrupted()?;
         self.scheduler().frees().flush();
         self.0.importer.flush_owners();
         self.check_alive()

@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::api::Device;
-use crate::base::{Result, ensure_may_block};
+use crate::base::{Result, ensure_may_block, ensure_not_interrupted};
 use crate::contract::{Priority, QueueRequest};
 use crate::engine::{Completion, Order, StreamQueue, Timeline};
 
@@ -104,6 +104,7 @@ impl Stream {
     pub fn wait_idle(&self) -> Result<()> {
         ensure_may_block("wait_idle")?;
         self.timeline.wait_idle();
+        ensure_not_interrupted()?;
         self.device.check_alive()
     }
 

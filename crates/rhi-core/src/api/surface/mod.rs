@@ -17,7 +17,9 @@ use raw_window_handle::{HasDisplayHandle, HasWindowHandle};
 
 use self::frame::Show;
 use crate::api::{Device, Frame, Image, Stream, StreamDesc, SurfaceDesc};
-use crate::base::{MAX_SLEEP, Name, QueuedDrop, Result, ensure_may_block, in_driver, is_forked, may_block};
+use crate::base::{
+    MAX_SLEEP, Name, QueuedDrop, Result, ensure_may_block, in_driver, is_forked, may_block, uninterrupted,
+};
 use crate::contract::{
     ColorSpace, Format, NativeSurface, PresentMode, SurfaceConfig, SurfaceSupport, SurfaceWindow,
 };
@@ -203,7 +205,7 @@ impl Surface {
         }
         let excess = (self.in_flight.len() + 1).saturating_sub(self.frames_in_flight);
         // A failure stays with its fence.
-        self.in_flight.drain(..excess).for_each(|frame| drop(frame.wait()));
+        uninterrupted(|| self.in_flight.drain(..excess).for_each(|frame| drop(frame.wait())));
         self.device().check_alive().map(|()| true)
     }
 

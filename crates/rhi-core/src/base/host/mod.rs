@@ -3,6 +3,7 @@
 pub(super) mod bytes;
 pub(super) mod copier;
 pub(super) mod headroom;
+pub(super) mod interrupt;
 pub(super) mod pages;
 pub(super) mod process;
 pub(super) mod thread;

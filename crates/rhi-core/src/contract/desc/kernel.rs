@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::base::{Result, Use};
-use crate::contract::{BASE_ALIGNMENT, Limits, ResourceLayout, Scalar};
+use crate::contract::{BASE_ALIGNMENT, ConstantLayout, Limits, ResourceLayout, Scalar, ScalarTypes};
 
 /// What a kernel may do to a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub struct BindingLayout {
     pub alignment: u64,
     /// If it is an array, or a structure that ends with a runtime array, the bytes from one element to the next. Only WGSL tells this.
     pub array_stride: Option<u64>,
+    /// The types of the numbers that it holds. Only WGSL tells this, and otherwise the set is empty.
+    pub scalars: ScalarTypes,
     /// Whether the kernel uses it. If not, it counts as neither read nor written, and may be left out.
     pub is_used: bool,
 }
@@ -45,6 +47,7 @@ impl BindingLayout {
             element_size: 1,
             alignment: 1,
             array_stride: None,
+            scalars: ScalarTypes::NONE,
             is_used: true,
         }
     }
@@ -73,6 +76,8 @@ pub struct KernelLayout {
     pub resources: Vec<ResourceLayout>,
     /// The exact length of a dispatch's constants.
     pub constants_size: u32,
+    /// Each number of the constants, in ascending order of offset. Only WGSL tells this.
+    pub constants: Vec<ConstantLayout>,
     /// Invocations in one workgroup.
     pub workgroup_size: [u32; 3],
     /// If a dispatch may choose another workgroup size, the most invocations that it may have.
@@ -90,6 +95,7 @@ impl KernelLayout {
             bindings,
             resources: Vec::new(),
             constants_size,
+            constants: Vec::new(),
             workgroup_size,
             max_invocations: None,
             workgroup_memory: 0,

@@ -12,4 +12,5 @@ pub(super) mod kernel;
 pub mod pitched;
 pub(super) mod raster;
 pub(super) mod sampler;
+pub(super) mod scalar;
 pub(super) mod texel;

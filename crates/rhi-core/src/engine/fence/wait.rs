@@ -6,7 +6,9 @@ use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use crate::base::sync::{Condvar, Mutex, local, now, rank};
-use crate::base::{MAX_SLEEP, Result, ensure_may_block, is_forked, is_in_queue, may_block, without_blocking};
+use crate::base::{
+    MAX_SLEEP, Result, ensure_may_block, is_forked, is_in_queue, may_block, poll_interrupt, without_blocking,
+};
 use crate::engine::{Fence, State};
 
 impl Fence {
@@ -38,7 +40,10 @@ impl Fence {
                     None if deadline.left().is_zero() && !fence.is_done() => {
                         return deadline.expired();
                     }
-                    None => fence.pause_unless(seen, deadline.left(), || fence.error().is_some()),
+                    None => {
+                        poll_interrupt()?;
+                        fence.pause_unless(seen, deadline.left(), || fence.error().is_some());
+                    }
                 }
             };
             first = first.and(outcome);
@@ -63,7 +68,10 @@ impl Fence {
             match fences.iter().position(done) {
                 Some(index) => return Ok(index),
                 None if deadline.left().is_zero() => return deadline.expired(),
-                None => thread.sleep(deadline.left()),
+                None => {
+                    poll_interrupt()?;
+                    thread.sleep(deadline.left().min(MAX_SLEEP));
+                }
             }
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::base::sync::{Mutex, rank};
-use crate::base::{Gauge, MIN_WEIGHT, Recycled, may_block};
+use crate::base::{Gauge, MIN_WEIGHT, Recycled, ensure_not_interrupted, may_block};
 use crate::contract::AllocationRequest;
 use crate::engine::{Block, Fence, Fences, State};
 
@@ -117,6 +117,10 @@ impl DroppedBuffers {
                 .iter()
                 .filter(|user| user.state() >= least && !user.is_gated())
                 .for_each(|user| drop(user.wait()));
+            if ensure_not_interrupted().is_err() {
+                self.weight.add(buffer.weight());
+                return self.buffers.lock().push_front(buffer);
+            }
         }
     }
 }

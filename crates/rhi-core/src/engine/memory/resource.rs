@@ -9,7 +9,8 @@ use std::sync::Arc;
 use super::imports::Imports;
 use crate::base::sync::{Mutex, rank};
 use crate::base::{
-    ErrorKind, FreeQueue, Name, Recycle, Recycled, Region, Result, Shape, copy_bytes, is_forked, unique_id,
+    ErrorKind, Footprint, FreeQueue, MAX_SLEEP, Name, Recycle, Recycled, Region, Result, Shape, copy_bytes,
+    is_forked, poll_interrupt, unique_id,
 };
 use crate::contract::{
     AsResource, BASE_ALIGNMENT, ExternalMemory, HandleKind, HostView, NativeAllocation, Program,
@@ -266,6 +267,20 @@ impl Resource {
     /// The unfinished work on the memory.
     pub(crate) fn users(&self) -> Fences {
         self.storage.tracker.lock().unfinished(false)
+    }
+
+    /// Blocks until the work so far that `footprint` would come after has ended, well or not.
+    pub(crate) fn wait_for_conflicts(&self, footprint: &Footprint) -> Result<()> {
+        let earlier: Fences = self.storage.tracker.lock().conflicts(footprint).cloned().collect();
+        for fence in &earlier {
+            fence.flush();
+            // Cancelled work has an outcome before the work ahead of it has ended.
+            while !fence.has_ended() && !fence.is_lost() {
+                self.scheduler.status.check_alive().and_then(|()| poll_interrupt())?;
+                fence.pause_unless(fence.state(), MAX_SLEEP, || fence.is_lost());
+            }
+        }
+        self.scheduler.status.check_alive()
     }
 
     /// The buffer's first byte, for the host to read or write `range`, which it has claimed. A write

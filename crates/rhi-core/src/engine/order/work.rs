@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::host_grids;
 use super::poison::check_and_heal_poison;
-use crate::base::{MAX_SLEEP, Result, catch_panic, is_in_queue};
+use crate::base::{MAX_SLEEP, Result, catch_panic, is_in_queue, poll_interrupt};
 use crate::contract::{Draft, Program};
 use crate::engine::{
     DeviceStatus, Fence, Fences, ParkedList, Queue, Scheduler, SharedTimeline, State, StreamQueue, Task,
@@ -220,12 +220,17 @@ impl Work {
 
     /// Blocks until the work may start, or says why it never will.
     pub(crate) fn wait(&mut self, until: Until) -> Result<()> {
+        self.wait_for(until).and_then(|()| self.start())
+    }
+
+    /// Blocks until the dependencies have come far enough, and does not start the work.
+    pub(crate) fn wait_for(&mut self, until: Until) -> Result<()> {
         while let Some((blocker, seen)) = self.blocker(until) {
             let doomed = || self.check_alive().and_then(|()| self.inherited());
-            doomed()?;
+            doomed().and_then(|()| poll_interrupt())?;
             blocker.pause_unless(seen, MAX_SLEEP, || doomed().is_err());
         }
-        self.start()
+        Ok(())
     }
 
     /// Issues one part of the started work to a transfer queue of `device`, after the parts issued there before.
