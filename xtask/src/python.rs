@@ -73,7 +73,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let site = install(scratch.path(), options.release)?;
     let mut stubs = tool("stubtest")?;
-    process::run(stubs.arg("crossrhi").current_dir(scratch.path()).env("PYTHONPATH", &site))?;
+    process::run(stubs.arg("crossrhi._native").current_dir(scratch.path()).env("PYTHONPATH", &site))?;
 
     let (mut pytest, mut required) = (tool("python")?, "--require=cpu,vulkan,cuda,hsa".to_owned());
     if options.torch {

@@ -5,7 +5,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use cudarc::driver::sys;
 pub(crate) use cudarc::driver::sys::{
@@ -187,13 +187,14 @@ unsafe fn symbol<F: Copy>(library: &'static Library, name: &str) -> Result<F> {
 impl Driver {
     /// The initialised driver, with its version as `1000 * major + 10 * minor`.
     pub(crate) fn get() -> Result<(&'static Self, c_int)> {
+        static LIBRARY: OnceLock<Library> = OnceLock::new();
         static DRIVER: LazyLock<Result<Driver>> = LazyLock::new(|| {
             // SAFETY: loading the driver runs only its own initialisers.
             let library = NAMES.iter().find_map(|&name| unsafe { Library::new(name) }.ok());
             let library = library.ok_or_else(|| {
                 error!(Unavailable, "no CUDA driver was found ({}); install NVIDIA's driver", NAMES[0])
             })?;
-            Driver::resolve(Box::leak(Box::new(library)))
+            Driver::resolve(LIBRARY.get_or_init(|| library))
         });
         let _call = driver_call()?;
         let driver = DRIVER.as_ref().map_err(Error::clone)?;

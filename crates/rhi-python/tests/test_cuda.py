@@ -86,7 +86,7 @@ def test_a_consumers_stream_and_kernels_take_turns(cuda, driver, stream, increme
     # The consumer lets go while its work is still queued.
     driver("cuMemsetD32Async", tensor.data, ONE, COUNT, stream)
     del tensor, capsule
-    assert set(values.numpy()) == {1}
+    assert set(values.numpy().flat) == {1}
 
 
 def test_the_array_interface_names_a_stream_that_is_in_order(cuda, cpu, driver, increment):

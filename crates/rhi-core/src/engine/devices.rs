@@ -31,12 +31,18 @@ pub(crate) fn with_each_device(visit: impl Fn(&Scheduler)) {
 /// drops nothing. Returns false if some is still running at `deadline`.
 #[cfg(unix)]
 fn await_drivers(deadline: std::time::Instant) -> bool {
-    let devices = all().leak().iter().filter(|device| device.profile.work_must_end_before_exit);
-    devices.flat_map(|device| &*device.status.queues().leak()).all(|queue| queue.await_driver(deadline))
+    let devices = undropped(all()).filter(|device| device.profile.work_must_end_before_exit);
+    devices.flat_map(|device| undropped(device.status.queues())).all(|queue| queue.await_driver(deadline))
 }
 
 /// For the exit handler: whether any device has a driver that it would wait for.
 #[cfg(unix)]
 fn any_is_awaited() -> bool {
-    all().leak().iter().any(|device| device.profile.work_must_end_before_exit)
+    undropped(all()).any(|device| device.profile.work_must_end_before_exit)
+}
+
+/// Keeps each share for good, since dropping the last would call a driver. The list itself is freed, or leak checkers would report it.
+#[cfg(unix)]
+fn undropped<T: 'static>(shares: Vec<Arc<T>>) -> impl Iterator<Item = std::mem::ManuallyDrop<Arc<T>>> {
+    Vec::from_iter(shares.into_iter().map(std::mem::ManuallyDrop::new)).into_iter()
 }
