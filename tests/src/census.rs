@@ -16,6 +16,7 @@ pub(crate) struct Census {
 
 impl Census {
     pub(crate) fn take() -> Verdict<Self> {
+        require_linux()?;
         let count = |folder| fs::read_dir(folder).map(Iterator::count).map_err(Stop::failed);
         let statm = fs::read_to_string("/proc/self/statm").map_err(Stop::failed)?;
         let pages = statm.split(' ').nth(1).and_then(|pages| pages.parse::<u64>().ok());
@@ -44,8 +45,17 @@ impl Census {
     }
 }
 
+fn require_linux() -> Verdict {
+    if cfg!(target_os = "linux") {
+        Ok(())
+    } else {
+        Err(Stop::not_run("only Linux's threads and memory are counted"))
+    }
+}
+
 /// The names of the process's threads.
 pub(crate) fn thread_names() -> Verdict<Vec<String>> {
+    require_linux()?;
     let threads = fs::read_dir("/proc/self/task").map_err(Stop::failed)?.flatten();
     let names = threads.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
     Ok(names.map(|name| name.trim_end().to_owned()).collect())

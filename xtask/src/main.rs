@@ -77,8 +77,8 @@ enum Task {
     Bindgen(bindgen::Options),
     /// Write the snapshot of the public API
     Api(api::Options),
-    /// Type-check the published crates for Windows and macOS
-    Platforms,
+    /// Run the suite for Windows under Wine and for Arm under qemu, and type-check for macOS
+    Platforms(platforms::Options),
     #[command(hide = true)]
     ProbeVulkan { answer: PathBuf },
 }
@@ -116,7 +116,7 @@ fn run(task: Task) -> anyhow::Result<ExitCode> {
         Task::Kernels(options) => kernels::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Bindgen(options) => bindgen::run(&options).map(|()| ExitCode::SUCCESS),
         Task::Api(options) => api::run(&options).map(|()| ExitCode::SUCCESS),
-        Task::Platforms => platforms::run().map(|()| ExitCode::SUCCESS),
+        Task::Platforms(options) => platforms::run(&options).map(|()| ExitCode::SUCCESS),
         Task::ProbeVulkan { answer } => lane::probe::answer(&answer).map(|()| ExitCode::SUCCESS),
     }
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, fs, iter};
 
-use libloading::Library;
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use rhi_core::backend::{
     ArgumentLayout, Compiler, ENTRY, Language, NativeKernel, Signature, Tool, Toolchain,
@@ -17,14 +16,19 @@ use smallvec::SmallVec;
 use crate::binding::Bytes;
 use crate::device::CpuDevice;
 use crate::kernel::CpuKernel;
-use crate::library::{self, with_library_path};
+use crate::library::{self, Library, library_path};
 use crate::target::Level;
 
 /// The environment variable that names the compiler.
 const OVERRIDE: &str = "RHI_CC";
 /// A product may be fused with a sum, as on a GPU. Nothing else here changes a result.
 const OPTIONS: &str = "-x c -std=gnu11 -O3 -fno-strict-aliasing -fno-math-errno -fno-trapping-math -ffp-contract=fast \
-                       -fstack-clash-protection -w -shared -fPIC";
+                       -w -shared";
+/// Windows always probes large stack frames and relocates code, and its C runtime has the mathematics.
+const SYSTEM_OPTIONS: &[&str] = if cfg!(windows) { &[] } else { &["-fstack-clash-protection", "-fPIC"] };
+const LIBRARIES: &[&str] = if cfg!(windows) { &[] } else { &["-lm"] };
+const PACKAGE: &str =
+    if cfg!(windows) { "clang or MinGW-w64's gcc" } else { "gcc or clang (Debian: gcc and libc6-dev)" };
 /// Pieces of a grid for each thread, so that threads which finish early find more to do.
 const PIECES: u64 = 32;
 
@@ -36,10 +40,14 @@ pub(crate) struct SystemCompiler {
 
 impl SystemCompiler {
     pub(crate) fn find(level: &Level) -> Result<Arc<dyn Compiler>> {
-        let tool = Tool::find(OVERRIDE, ["cc", "gcc", "clang"], "gcc or clang (Debian: gcc and libc6-dev)")?;
+        let tool = Tool::find(OVERRIDE, ["cc", "gcc", "clang"], PACKAGE)?;
         Ok(Arc::new(Self {
             tool,
-            options: OPTIONS.split_whitespace().chain(level.options()).collect(),
+            options: OPTIONS
+                .split_whitespace()
+                .chain(SYSTEM_OPTIONS.iter().copied())
+                .chain(level.options())
+                .collect(),
             lanes: level.lanes,
         }))
     }
@@ -59,11 +67,10 @@ impl Compiler for SystemCompiler {
     }
 
     fn build(&self, source: &[u8]) -> Result<Vec<u8>> {
-        with_library_path(|path| {
-            let options = self.options.iter().chain(&["-", "-lm", "-o"]).map(AsRef::as_ref);
-            self.tool.run(options.chain([path.as_os_str()]), source)?;
-            fs::read(path).map_err(|cause| error!(Kernel, "the compiler has left no library: {cause}"))
-        })
+        let (_folder, path) = library_path()?;
+        let options = self.options.iter().chain(&["-"]).chain(LIBRARIES).chain(&["-o"]).map(AsRef::as_ref);
+        self.tool.run(options.chain([path.as_os_str()]), source)?;
+        fs::read(path).map_err(|cause| error!(Kernel, "the compiler has left no library: {cause}"))
     }
 }
 

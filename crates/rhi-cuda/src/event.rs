@@ -98,7 +98,8 @@ impl EventPool {
     /// A spare event, or a new one. One that is still held elsewhere is passed over.
     pub(crate) fn take(&self, context: &Arc<Context>, current: &Current<'_>) -> Result<Arc<Event>> {
         let mut events = self.events.lock();
-        let index = events.iter().rposition(|event| Arc::strong_count(event) == 1);
+        // Unlike a look at the count, this orders the last holder's driver calls before ours.
+        let index = events.iter_mut().rposition(|event| Arc::get_mut(event).is_some());
         let spare = index.map(|index| events.swap_remove(index));
         drop(events);
         spare.map_or_else(|| Event::new(context, current, self.timed), Ok)

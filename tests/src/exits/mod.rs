@@ -3,10 +3,10 @@
 mod child;
 
 use std::io::{self, Read, Seek};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{ExitCode, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use child::Way;
 use clap::{Parser, ValueEnum};
@@ -84,7 +84,7 @@ fn run_all(selector: &str, way: Way, runs: u64) -> Vec<String> {
 
 fn run_one(selector: &str, way: Way, seed: u64) -> io::Result<Option<String>> {
     let mut log = tempfile::tempfile()?;
-    let mut child = Command::new(env::current_exe()?)
+    let mut child = crate::run::this_program()?
         .args([selector, "--way", &way.to_string(), "--child", &seed.to_string()])
         // So that lavapipe's compiler, whose statics are destroyed at exit, is at work in every process.
         .env("MESA_SHADER_CACHE_DISABLE", "true")

@@ -33,3 +33,11 @@ pub(crate) struct Job {
 fn logging() -> bool {
     std::env::var_os(LOG).is_some_and(|value| value == "1")
 }
+
+/// Starts this program again, under the emulator that `RHI_RUNNER` names, if any.
+pub(crate) fn this_program() -> std::io::Result<std::process::Command> {
+    let mut words = std::env::var_os("RHI_RUNNER").into_iter().chain([std::env::current_exe()?.into()]);
+    let mut command = std::process::Command::new(words.next().unwrap_or_default());
+    command.args(words);
+    Ok(command)
+}

@@ -1,10 +1,10 @@
 //! The parent's side: worker processes, and the watchdog over them.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
-use std::{env, mem, thread};
+use std::{mem, thread};
 
 use parking_lot::Mutex;
 
@@ -83,7 +83,7 @@ struct Worker {
 impl Worker {
     fn start(case: &Case) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
-        let child = Command::new(env::current_exe()?)
+        let child = super::this_program()?
             .env(ROLE, "1")
             // Else the layer falls silent about a kind of hazard, for all later cases, after ten excused reports.
             .env("VK_KHRONOS_VALIDATION_DUPLICATE_MESSAGE_LIMIT", "0")

@@ -118,5 +118,5 @@ fn answer(ending: &Ending) -> io::Result<()> {
 
 /// `None` where the system does not list a process's threads.
 fn thread_count() -> Option<usize> {
-    fs::read_dir("/proc/self/task").ok().map(Iterator::count)
+    fs::read_dir("/proc/self/task").ok().filter(|_| cfg!(target_os = "linux")).map(Iterator::count)
 }

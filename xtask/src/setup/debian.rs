@@ -32,16 +32,53 @@ pub(crate) fn unpack(bundle: &Bundle, suites: &[&str]) -> Result<()> {
         }
         apt::update(&mut apt_get(&downloads, &places, "update"));
         process::capture(apt_get(&downloads, &places, "download").args(bundle.packages))?;
-        for entry in fs::read_dir(&downloads)? {
-            let package = entry?.path();
-            if package.extension().is_some_and(|extension| extension == "deb") {
-                process::run(
-                    Command::new("dpkg-deb").arg("--extract").arg(package).arg(folder.join(PREFIX)),
-                )?;
-            }
-        }
-        fs::remove_dir_all(&downloads).with_context(|| format!("remove {}", downloads.display()))
+        extract(&downloads, &downloads, folder)
     })
+}
+
+/// Takes the packages for another `architecture` from the system's sources, with all that they depend on.
+pub(crate) fn unpack_system(bundle: &Bundle, architecture: &str) -> Result<()> {
+    bundle.install(|folder| {
+        println!(
+            "Unpacking Debian's packages for {architecture} into {}: {}",
+            folder.display(),
+            bundle.packages.join(" ")
+        );
+        let downloads = folder.join("downloads");
+        ["lists/partial", "archives/partial"]
+            .iter()
+            .try_for_each(|part| fs::create_dir_all(downloads.join(part)))?;
+        fs::write(downloads.join("status"), "")?;
+        let apt = |verb: &str| {
+            let mut command = apt_get(
+                &downloads,
+                &[("State::lists", "lists"), ("Cache", "."), ("State::status", "status")],
+                verb,
+            );
+            command.args(
+                ["Architecture", "Architectures"].map(|setting| format!("-oAPT::{setting}={architecture}")),
+            );
+            command
+        };
+        apt::update(&mut apt("update"));
+        process::capture(
+            apt("install")
+                .args(["--download-only", "--yes", "--no-install-recommends"])
+                .args(bundle.packages),
+        )?;
+        extract(&downloads.join("archives"), &downloads, folder)
+    })
+}
+
+/// Unpacks the packages in `archives` into the bundle's `folder`, and removes the `downloads`.
+fn extract(archives: &Path, downloads: &Path, folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(archives)? {
+        let package = entry?.path();
+        if package.extension().is_some_and(|extension| extension == "deb") {
+            process::run(Command::new("dpkg-deb").arg("--extract").arg(package).arg(folder.join(PREFIX)))?;
+        }
+    }
+    fs::remove_dir_all(downloads).with_context(|| format!("remove {}", downloads.display()))
 }
 
 /// `apt-get`, with each of `places` set to a path in `downloads`.

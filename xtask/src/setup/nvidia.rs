@@ -19,7 +19,7 @@ const LIBRARIES: Bundle = Bundle {
 };
 
 pub(crate) fn install_compilers() -> Result<()> {
-    pip::install(&COMPILERS)
+    pip::install(&COMPILERS, &[])
 }
 
 pub(crate) fn install_libraries() -> Result<()> {

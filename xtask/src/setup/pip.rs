@@ -9,7 +9,8 @@ use super::apt;
 use super::bundle::{Bundle, PREFIX};
 use crate::process;
 
-pub(crate) fn install(bundle: &Bundle) -> Result<()> {
+/// Installs the packages without their dependencies. `options` are pip's.
+pub(crate) fn install(bundle: &Bundle, options: &[&str]) -> Result<()> {
     bundle.install(|folder| {
         if !pip().arg("--version").output().is_ok_and(|output| output.status.success()) {
             apt::install(&["python3-pip"])?;
@@ -18,7 +19,7 @@ pub(crate) fn install(bundle: &Bundle) -> Result<()> {
         let mut command = pip();
         command.args(["install", "--quiet", "--no-deps", "--only-binary=:all:", "--no-cache-dir"]);
         command.env("PIP_ROOT_USER_ACTION", "ignore").arg("--target").arg(folder.join(PREFIX));
-        process::run(command.args(bundle.packages))
+        process::run(command.args(options).args(bundle.packages))
     })
 }
 

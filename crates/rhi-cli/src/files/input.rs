@@ -1,12 +1,12 @@
 //! Where a command reads.
 
-use std::fs::{self, File, Metadata};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{ensure_open, system};
+use super::{Metadata, ensure_open, system};
 
 pub(crate) struct Input {
     file: File,
@@ -20,10 +20,10 @@ impl Input {
             ("standard input".to_owned(), system::duplicate(io::stdin()))
         } else {
             // Opening a closed stream by its name could block.
-            let is_open = fs::metadata(path).and_then(|named| ensure_open(&named));
+            let is_open = system::metadata_at(path).and_then(|named| ensure_open(&named));
             (format!("{path:?}"), is_open.and_then(|()| File::open(path)))
         };
-        let opened = file.and_then(|file| Ok((file.metadata()?, file)));
+        let opened = file.and_then(|file| Ok((system::metadata_of(&file)?, file)));
         let opened = opened.and_then(|(metadata, file)| ensure_open(&metadata).map(|()| (metadata, file)));
         let (metadata, file) = opened.with_context(|| format!("cannot read {name}"))?;
         ensure!(!metadata.is_dir(), "cannot read {name}: it is a directory");
@@ -34,7 +34,7 @@ impl Input {
         &self.name
     }
 
-    pub(crate) fn metadata(&self) -> &Metadata {
+    pub(super) fn metadata(&self) -> &Metadata {
         &self.metadata
     }
 

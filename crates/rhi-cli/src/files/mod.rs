@@ -7,12 +7,12 @@ mod output;
 #[cfg_attr(windows, path = "system/windows.rs")]
 mod system;
 
-use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 
 pub(crate) use digest::{Digest, Digester};
 pub(crate) use input::Input;
 pub(crate) use output::Output;
+use system::Metadata;
 pub(crate) use system::stdout;
 
 /// What a shell reports for a filter that SIGPIPE has ended.

@@ -1,6 +1,6 @@
 //! Where a command writes. A regular file is replaced in one step, or not at all.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, Write};
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use tempfile::NamedTempFile;
 
-use super::{Digest, Digester, Input, READER_GONE, ensure_open, is_broken_pipe, system};
+use super::{Digest, Digester, Input, Metadata, READER_GONE, ensure_open, is_broken_pipe, system};
 
 /// As many symbolic links as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -86,12 +86,12 @@ impl Output {
 impl Sink {
     fn stdout(input: Option<&Input>) -> Result<Self> {
         let file = system::duplicate(io::stdout())?;
-        ensure_usable(&file.metadata()?, input)?;
+        ensure_usable(&system::metadata_of(&file)?, input)?;
         Ok(Self::Stdout(file))
     }
 
     fn open(path: &Path, input: Option<&Input>) -> Result<Self> {
-        let existing = match fs::metadata(path) {
+        let existing = match system::metadata_at(path) {
             Ok(existing) => existing,
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Self::draft(follow(path)?, None, input);

@@ -11,3 +11,5 @@ mod reports;
 mod sandbox;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;

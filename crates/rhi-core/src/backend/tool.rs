@@ -8,6 +8,9 @@ use std::{env, fs, thread};
 
 use crate::base::Result;
 
+#[cfg(windows)]
+const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+
 /// A program that has been found on this machine.
 #[derive(Clone, Debug)]
 pub struct Tool {
@@ -58,6 +61,9 @@ impl Tool {
     ) -> Result<Vec<u8>> {
         let (name, mut command) = (self.path.display(), Command::new(&self.path));
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // A program with no console would otherwise show one for the compiler.
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NO_WINDOW);
         let mut child =
             command.spawn().map_err(|cause| error!(Unavailable, "{name} cannot be started: {cause}"))?;
         let stdin = child.stdin.take();

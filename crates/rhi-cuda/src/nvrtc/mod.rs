@@ -31,7 +31,7 @@ const NAMES: &[&str] = cfg_select! {
 /// compile, the error has the compiler's log. `options` are NVRTC's, such as `-DTILE=16`.
 ///
 /// NVRTC 12 or 13 is looked for where the environment variable `RHI_NVRTC` says, or else on the
-/// system's library path and in the CUDA toolkit. On Linux it runs in a process of its own, so its crash is an error.
+/// system's library path, in the CUDA toolkit and in the active Python environment. On Linux it runs in a process of its own, so its crash is an error.
 pub fn compile_c(device: &Device, source: &str, options: &[&str]) -> Result<Vec<u8>> {
     let (nvrtc, target) = Nvrtc::for_card(&native_device::<CudaDevice>(device)?.context.card)?;
     nvrtc.build(source, target, options)
@@ -162,17 +162,36 @@ fn candidates() -> Vec<PathBuf> {
         Some(folder) if folder.is_dir() => within(folder).collect(),
         Some(library) => vec![library],
         None => {
-            let roots = ["CUDA_HOME", "CUDA_PATH"]
-                .into_iter()
-                .filter_map(env::var_os)
-                .chain(["/usr/local/cuda".into()]);
-            let folders =
-                roots.flat_map(|root| ["lib64", "lib", "bin"].map(|folder| Path::new(&root).join(folder)));
-            NAMES
-                .iter()
-                .map(PathBuf::from)
-                .chain(folders.flat_map(within).filter(|path| path.exists()))
-                .collect()
+            let found = folders().into_iter().flat_map(within);
+            NAMES.iter().map(PathBuf::from).chain(found.filter(|path| path.exists())).collect()
         }
     }
+}
+
+/// Where NVIDIA's installers and wheels put NVRTC: in a toolkit, or in the active Python environment.
+fn folders() -> Vec<PathBuf> {
+    let roots = |names: &[&str]| {
+        Vec::from_iter(
+            names.iter().filter_map(env::var_os).map(PathBuf::from).filter(|root| root.is_absolute()),
+        )
+    };
+    let below = |roots: &[PathBuf], folders: &[&str]| {
+        Vec::from_iter(roots.iter().flat_map(|root| folders.iter().map(|folder| root.join(folder))))
+    };
+    let (mut toolkits, environments) =
+        (roots(&["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]), roots(&["VIRTUAL_ENV", "CONDA_PREFIX"]));
+    if cfg!(windows) {
+        let wheels = below(&environments, &[r"Lib\site-packages\nvidia"]);
+        return [
+            below(&toolkits, &[r"bin\x64", "bin", r"Library\bin"]),
+            below(&wheels, &[r"cu13\bin\x86_64", r"cuda_nvrtc\bin"]),
+        ]
+        .concat();
+    }
+    toolkits.push("/usr/local/cuda".into());
+    let pythons =
+        below(&environments, &["lib"]).into_iter().flat_map(|lib| lib.read_dir()).flatten().flatten();
+    let pythons = pythons.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python3"));
+    let wheels = Vec::from_iter(pythons.map(|entry| entry.path().join("site-packages/nvidia")));
+    [below(&toolkits, &["lib64", "lib"]), below(&wheels, &["cu13/lib", "cuda_nvrtc/lib"])].concat()
 }

@@ -58,6 +58,8 @@ impl TableSets {
     ) -> Result<vk::DescriptorSet> {
         let (mut copies, wanted) = (self.copies.lock(), Some(contents.version()));
         copies.iter_mut().for_each(|copy| copy.users.retain(|user| user.strong_count() > 0));
+        // The counts are read in no order, and a copy is rewritten only after all that its last user did.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
         copies.sort_unstable_by_key(|copy| std::cmp::Reverse(copy.version));
         let kept = MAX_KEPT.min(copies.len());
         copies.extract_if(kept.., |copy| copy.users.is_empty()).for_each(drop);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crossrhi::cuda::{self, WrapDesc};
-use crossrhi::{Access, Buffer, ErrorKind, Fence, Memory, Result, Stream, SubmitDesc};
+use crossrhi::{Access, Buffer, ErrorKind, Fence, Memory, Result, Stream};
 
 use super::adoption::wrap;
 use super::engine::{self, Engine};
@@ -94,7 +94,7 @@ fn acquiring_captures_the_event_at_the_call(target: &Target) -> Verdict {
     let [(early, before), (late, after)] = [Gate::new(), Gate::new()]
         .map(|(gate, fd)| (gate, engine::Semaphore::import(scene.engine.context, fd)));
     let (parked, list) = (crossrhi::Event::new(), scene.ours.device().command_list());
-    scene.ours.submit_with(&list, &SubmitDesc::new().after(&parked.fence()))?;
+    scene.ours.submit_with(&list, &crossrhi::SubmitDesc::new().after(&parked.fence()))?;
     before.wait(scene.theirs);
     let acquired = scene.write_theirs(1)?;
     // By the time that the driver gets our wait, the event stands for work that is held for longer.

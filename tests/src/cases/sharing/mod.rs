@@ -14,12 +14,16 @@ use crate::check::{Modelled, noise};
 use crate::{Case, Verdict};
 
 pub(crate) fn cases() -> Vec<Case> {
-    let mut cases = [alias::cases(), pointers::cases(), read_only::cases()].concat();
-    #[cfg(target_os = "linux")]
-    cases.extend(descriptors::cases());
-    #[cfg(unix)]
-    cases.extend(fences::cases());
-    cases
+    [
+        alias::cases(),
+        pointers::cases(),
+        read_only::cases(),
+        #[cfg(target_os = "linux")]
+        descriptors::cases(),
+        #[cfg(unix)]
+        fences::cases(),
+    ]
+    .concat()
 }
 
 /// An exportable buffer of noise.

@@ -1,11 +1,13 @@
-//! Surfaces: headless ones on every backend, and windows where there is an X server.
+//! Surfaces: headless ones on every backend, and windows on Windows and where there is an X server.
 
 mod behaviour;
 mod headless;
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", windows))]
+#[cfg_attr(target_os = "linux", path = "x11.rs")]
+#[cfg_attr(windows, path = "win32.rs")]
+mod system;
+#[cfg(any(target_os = "linux", windows))]
 mod window;
-#[cfg(target_os = "linux")]
-mod x11;
 
 use crossrhi::{Format, Frame, Image, Surface, SurfaceDesc};
 
@@ -17,7 +19,7 @@ const SIZE: [u32; 2] = [37, 21];
 pub(crate) fn cases() -> Vec<Case> {
     [
         headless::cases(),
-        #[cfg(target_os = "linux")]
+        #[cfg(any(target_os = "linux", windows))]
         window::cases(),
     ]
     .concat()

@@ -10,7 +10,7 @@ use crossrhi::{
 };
 use sim_vulkan_control::{Card, NO_MEMORY, Scope, UNKNOWN};
 
-use super::x11::Window;
+use super::system::Window;
 use super::{SIZE, Screen, behaviour, desc, next, present};
 use crate::cases::gate::{hold, submit};
 use crate::check::{Releases, eventually, fails, same_bytes};

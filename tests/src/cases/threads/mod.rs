@@ -11,6 +11,7 @@ use std::thread;
 
 use crossrhi::{BufferSlice, CommandList};
 
+#[cfg(target_os = "linux")]
 pub(super) use reentry::on_wake;
 
 use crate::{Case, Verdict};

@@ -3,7 +3,8 @@
 #[path = "closed.rs"]
 mod closed;
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Permissions};
+pub(super) use std::fs::{Metadata, metadata as metadata_at};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
@@ -32,6 +33,10 @@ pub(crate) fn stdout() -> io::Result<impl io::Write> {
 /// An unbuffered file for standard input or output.
 pub(super) fn duplicate(stream: impl AsFd) -> io::Result<File> {
     Ok(stream.as_fd().try_clone_to_owned()?.into())
+}
+
+pub(super) fn metadata_of(file: &File) -> io::Result<Metadata> {
+    file.metadata()
 }
 
 /// Whether what is written to one is read from the other. That is not so for a terminal, `/dev/null`

@@ -4,7 +4,7 @@ use std::mem;
 use std::time::Duration;
 
 use crate::base::sync::MutexGuard;
-use crate::base::{ErrorKind, MAX_SLEEP, Result, freeing, in_driver};
+use crate::base::{ErrorKind, Result, freeing, in_driver};
 use crate::contract::Program;
 use crate::engine::{Fence, Queue, Resource, deferring, spread_poison};
 
@@ -51,7 +51,7 @@ impl Queue {
         let Some(value) = self.state.lock().in_flight.back().map(|work| work.value) else { return true };
         while std::time::Instant::now() < deadline {
             // A driver whose waits fail has nothing more to tell.
-            if !self.native.wait(value, MAX_SLEEP).is_ok_and(|reached| reached < value) {
+            if !self.native.wait(value, crate::base::MAX_SLEEP).is_ok_and(|reached| reached < value) {
                 return true;
             }
         }

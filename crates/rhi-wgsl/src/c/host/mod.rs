@@ -207,7 +207,7 @@ impl Host<'_, '_> {
             line!(p, "{} r{reg}[{gangs}];", self.shapes.c_type(program, reg));
         }
         p.line("};");
-        p.line("const u64 rhi_scratch_size = sizeof(struct Scratch);");
+        p.line("EXPORT const u64 rhi_scratch_size = sizeof(struct Scratch);");
     }
 
     fn entry(&mut self, steps: &[Step<'_>]) {
@@ -219,10 +219,10 @@ impl Host<'_, '_> {
                 communicates |= program.memories[address.memory].space != Space::Workgroup;
             }
         });
-        line!(p, "const u64 rhi_groups_communicate = {};", u32::from(communicates));
+        line!(p, "EXPORT const u64 rhi_groups_communicate = {};", u32::from(communicates));
         line!(
             p,
-            "void {ENTRY}(const struct Buffer *args, const u32 groups[3], u64 first, u64 end, void *restrict scratch) {{"
+            "EXPORT void {ENTRY}(const struct Buffer *args, const u32 groups[3], u64 first, u64 end, void *restrict scratch) {{"
         );
         p.line("struct Scratch *const s = scratch;");
         let buffers = p.memories(|space| matches!(space, Space::Buffer { .. }));

@@ -17,6 +17,18 @@
 #define UNROLLED(turns) PRAGMA(GCC unroll turns)
 #endif
 
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT
+#endif
+// gcc for Windows aligns the stack to 16 bytes, and yet spills wider vectors with aligned moves (its bug 54412).
+#if defined _WIN32 && defined __AVX__ && !defined __clang__
+#define MOVE_AS(aligned, any) __asm__(".macro " #aligned " all:vararg\n" #any " \\all\n.endm");
+MOVE_AS(vmovaps, vmovups) MOVE_AS(vmovapd, vmovupd) MOVE_AS(vmovdqa, vmovdqu)
+MOVE_AS(vmovdqa32, vmovdqu32) MOVE_AS(vmovdqa64, vmovdqu64)
+#endif
+
 struct Buffer { u64 start, size; };
 
 // Told the size, gcc uses a string instruction that is slow to start.

@@ -1,6 +1,6 @@
-//! `cargo xtask platforms`: type-checks the published crates for systems that the tests do not run on.
+//! Type-checks the published crates and the C library for Microsoft's toolchain and for macOS.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::setup::{Bundle, conda};
 use crate::{cargo, process};
@@ -18,15 +18,14 @@ const TOOLCHAIN: Bundle = Bundle {
     ],
 };
 
-pub(crate) fn run() -> Result<()> {
-    ensure!(cfg!(all(target_os = "linux", target_arch = "x86_64")), "this check runs on x86-64 Linux");
+pub(super) fn run() -> Result<()> {
     conda::install(&TOOLCHAIN, &["--no-deps"])?;
     let prefix = TOOLCHAIN
         .installed()
         .context("the standard libraries come from conda-forge; put micromamba on PATH")?;
 
     let workspace = cargo::workspace()?;
-    let mut check = cargo::command(["check", "--locked", "--keep-going"]);
+    let mut check = cargo::command(["check", "--locked", "--keep-going", "--package", "rhi-c"]);
     check.args(workspace.published().flat_map(|package| ["--package", &package.name]));
     check.args(TARGETS.iter().flat_map(|target| ["--target", target]));
     check.arg("--target-dir").arg(workspace.target_directory.join("platforms"));

@@ -1,0 +1,54 @@
+//! 64-bit Arm Linux, as qemu has it: the suite on the CPU at three sizes of page, and on Debian's lavapipe for Arm.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::cross::{Steps, Target};
+use crate::process;
+use crate::setup::{Bundle, apt, debian};
+
+const TARGET: Target = Target { triple: "aarch64-unknown-linux-gnu", cc: "aarch64-linux-gnu-gcc" };
+const QEMU: &str = "qemu-aarch64";
+const SYSTEM: Bundle = Bundle { name: "arm64", packages: &["libvulkan1", "mesa-vulkan-drivers"] };
+
+/// The suites whose cases depend on the size of a page.
+const PAGED: [&str; 8] =
+    ["buffer::", "cpu::", "imports::", "mapping::", "pinning::", "registered::", "sharing::", "transfer::"];
+
+pub(super) fn run(suite: &[String]) -> Result<()> {
+    let packages =
+        [("qemu-user", QEMU), ("gcc-aarch64-linux-gnu", TARGET.cc), ("libc6-dev-arm64-cross", TARGET.cc)];
+    apt::install_missing(&packages.map(|(name, program)| (name, process::find(program).is_some())))?;
+    debian::unpack_system(&SYSTEM, "arm64")?;
+    let system = SYSTEM.installed().context("the Arm system has gone")?;
+    let (mut build, programs) =
+        TARGET.cargo("build", &["--package", "rhi-conformance", "--bin", "rhi-conformance"])?;
+    process::run(&mut build)?;
+
+    let cases = |page: &str, arguments: &str| {
+        let mut command = Command::new(QEMU);
+        command.arg(programs.join("rhi-conformance")).args(arguments.split(' ')).env_remove("DISPLAY");
+        command.env("QEMU_LD_PREFIX", &system).env("QEMU_PAGESIZE", page).env("QEMU_CPU", "neoverse-n1");
+        command.env("RHI_RUNNER", QEMU).env("RHI_CC", TARGET.cc).env("RHI_EXPECT_COMPILERS", "1");
+        process::run(
+            command.env("VK_DRIVER_FILES", system.join("usr/share/vulkan/icd.d/lvp_icd.aarch64.json")),
+        )
+    };
+    let mut steps = Steps::default();
+    if !suite.is_empty() {
+        steps.run("The suite", || cases("4096", &suite.join(" ")));
+        return steps.conclude();
+    }
+    steps.run("The suite on the CPU", || cases("4096", "--device cpu:0"));
+    for page in ["16384", "65536"] {
+        steps.run(&format!("Pages of {page} bytes"), || {
+            PAGED
+                .map(|suite| cases(page, &format!("--device cpu:0 --device cpu:0+staged {suite}")))
+                .into_iter()
+                .collect()
+        });
+    }
+    steps.run("The suite on lavapipe", || cases("4096", "--device vulkan:0"));
+    steps.conclude()
+}
