@@ -6,7 +6,7 @@ use std::thread;
 
 use crossrhi::{Device, Memory};
 
-use crate::check::same_bytes;
+use crate::check::{refused, same_bytes};
 use crate::{Stop, Verdict};
 
 pub(crate) type Job = Box<dyn FnOnce() -> Verdict + Send>;
@@ -19,7 +19,8 @@ pub(crate) enum Caller {
     Rayon(usize),
     /// Tasks in a tokio runtime of this many threads.
     Tokio(usize),
-    /// The destructor of a thread-local, which runs after those of CrossRHI's own.
+    /// The destructor of a thread-local, which runs after those of CrossRHI's own. Windows lets nothing block there, so
+    /// in place of the jobs it is checked that a readback is refused, and that a device can be dropped.
     Destructor,
 }
 
@@ -48,12 +49,29 @@ impl Caller {
                 let tasks: Vec<_> = jobs.map(|job| runtime.spawn(async { job() })).collect();
                 tasks.into_iter().try_for_each(|task| runtime.block_on(task)).map_err(Stop::failed)?;
             }
+            Self::Destructor if cfg!(windows) => return refuses_at_thread_exit(devices),
             Self::Destructor => join(jobs.map(|job| at_thread_exit(devices.to_vec(), job)).collect()),
         }
         let verdicts: Vec<Verdict> = verdicts.try_iter().collect();
         assert_eq!(verdicts.len(), count, "a job was never run by {self:?}");
         verdicts.into_iter().collect()
     }
+}
+
+fn refuses_at_thread_exit(devices: &[Device]) -> Verdict {
+    let buffers: Vec<_> =
+        devices.iter().map(|device| device.allocate(1, Memory::Device)).collect::<Result<_, _>>()?;
+    let (own, (report, outcomes)) =
+        (crossrhi::open("cpu")?.buffer_from(&vec![1u8; 4 << 20], Memory::Device)?, mpsc::channel());
+    join(vec![at_thread_exit(devices.to_vec(), move || {
+        drop((own, report.send(Vec::from_iter(buffers.iter().map(|buffer| buffer.to_vec::<u8>())))));
+    })]);
+    outcomes
+        .recv()
+        .map_err(Stop::failed)?
+        .into_iter()
+        .for_each(|outcome| drop(refused(outcome, &["destructor on Windows"])));
+    Ok(())
 }
 
 fn join(threads: Vec<thread::JoinHandle<()>>) {

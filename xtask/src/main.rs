@@ -55,7 +55,7 @@ enum Task {
     Miri,
     /// Run a program with two simulated CUDA cards and two emulated AMD GPUs visible
     Emulate(emulate::Options),
-    /// Run the heat solver on two Open MPI ranks of this machine
+    /// Run the heat solver on Open MPI ranks in two network namespaces
     Mpi(mpi::Options),
     /// Draw a scene with Vello's shaders on all four backends, and compare the pictures
     Vello,

@@ -11,7 +11,14 @@ use crate::{cargo, emulate, process};
 
 const TOOLS: Bundle = Bundle {
     name: "python",
-    packages: &["maturin==1.17.3", "mypy==2.5.0", "numpy==2.4.6", "pytest==9.2.0", "ruff==0.17.8"],
+    packages: &[
+        "maturin==1.17.3",
+        "mpi4py==4.1.2",
+        "mypy==2.5.0",
+        "numpy==2.4.6",
+        "pytest==9.2.0",
+        "ruff==0.17.8",
+    ],
 };
 
 /// PyPI's build for Linux brings all of CUDA. This Python is newer than the wheel's, which tests the stable ABI too.

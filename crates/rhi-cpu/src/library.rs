@@ -37,7 +37,8 @@ pub(crate) fn library_path() -> Result<(TempDir, PathBuf)> {
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let folder = builder.prefix(PREFIX).tempdir().map_err(no_temporary_file)?;
-    let path = folder.path().join(format!("kernel{count}{}", env::consts::DLL_SUFFIX));
+    // On Windows, a name such as kernel32.dll would load the system's library.
+    let path = folder.path().join(format!("{PREFIX}{count}{}", env::consts::DLL_SUFFIX));
     Ok((folder, path))
 }
 

@@ -117,6 +117,8 @@ impl Adapter {
         }
         #[cfg(target_os = "linux")]
         quirks.leaks_when_unloaded.inspect(|library| crate::quirks::keep_loaded(library));
+        #[cfg(target_os = "linux")]
+        (id == vk::DriverId::MESA_LLVMPIPE).then(crate::quirks::publish_math_libraries);
         let avoided = [
             (quirks.no_memory_budget, ext::memory_budget::NAME),
             (quirks.no_robustness2, ext::robustness2::NAME),

@@ -127,6 +127,16 @@ pub(crate) fn keep_loaded(library: &CStr) {
     unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
 }
 
+/// Lavapipe's compiled shaders look `sinf` and its like up among the process's global symbols, and crash if they are not there.
+/// That is so in a program that does not link to these libraries, and has opened ours with `dlopen`.
+#[cfg(target_os = "linux")]
+pub(crate) fn publish_math_libraries() {
+    for library in [c"libm.so.6", c"libgcc_s.so.1"] {
+        // SAFETY: as in `keep_loaded`.
+        unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_GLOBAL) };
+    }
+}
+
 fn leading_number(text: &str) -> Option<u32> {
     text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }

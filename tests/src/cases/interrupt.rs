@@ -1,6 +1,6 @@
 //! Waiting for a buffer, and giving a wait up.
 
-use crossrhi::{Access, Buffer, DeviceDesc, ErrorKind, Fence, Memory, interruptible};
+use crossrhi::{Access, Buffer, DeviceDesc, ErrorKind, Fence, Memory, SubmitDesc, interruptible};
 
 use super::gate::{hold, submit};
 use crate::check::{MIB, fails, holds};
@@ -18,6 +18,7 @@ fn an_interrupted_call_changes_nothing(target: &Target) -> Verdict {
     let device = target.open()?;
     let (buffer, stream) = (device.allocate(MIB, Memory::Shared)?, device.stream()?);
     let (gate, fence) = hold(&device, |list| list.fill(&buffer, 7u8))?;
+    stream.submit_with(&device.command_list(), &SubmitDesc::new().after(&fence))?;
     let calls: [&dyn Fn() -> crossrhi::Result<()>; 8] = [
         &|| fence.wait(),
         &|| Fence::wait_any(std::slice::from_ref(&fence)).map(drop),

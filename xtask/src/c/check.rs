@@ -89,6 +89,15 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         run(&build("cc", &folder.join("page.c"), "page", &format!("-std=c99 {SANITIZERS}"))?, &[], false)?;
     }
 
+    let mut plugin = tool("cc");
+    process::run(plugin.args(WARNINGS).arg(tests.join("plugin.c")).args([
+        "-Iprefix/include",
+        "-ldl",
+        "-o",
+        "plugin",
+    ]))?;
+    run(&folder.join("plugin"), &["prefix/lib/libcrossrhi.so"], false)?;
+
     let statuses = header::functions(&header).filter(|function| function.returns_status);
     fs::write(
         folder.join("functions.inc"),

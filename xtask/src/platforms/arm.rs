@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::cross::{Steps, Target};
+use super::cross::{OWN_CODE, Steps, Target};
 use crate::process;
 use crate::setup::{Bundle, apt, debian};
 
@@ -40,7 +40,7 @@ pub(super) fn run(suite: &[String]) -> Result<()> {
         steps.run("The suite", || cases("4096", &suite.join(" ")));
         return steps.conclude();
     }
-    steps.run("The suite on the CPU", || cases("4096", "--device cpu:0"));
+    steps.run("The suite on the CPU", || cases("4096", &format!("--device cpu:0 {OWN_CODE}")));
     for page in ["16384", "65536"] {
         steps.run(&format!("Pages of {page} bytes"), || {
             PAGED
@@ -49,6 +49,6 @@ pub(super) fn run(suite: &[String]) -> Result<()> {
                 .collect()
         });
     }
-    steps.run("The suite on lavapipe", || cases("4096", "--device vulkan:0"));
+    steps.run("The suite on lavapipe", || cases("4096", &format!("--device vulkan:0 {OWN_CODE}")));
     steps.conclude()
 }

@@ -12,6 +12,9 @@ use crate::{cargo, process};
 const RUST: &str = "1.95.0";
 const SOURCES: Bundle = Bundle { name: "rust-src", packages: &["rust-src=1.95.0"] };
 
+/// Leaves out the suites that only hand generated code to the build machine's sanitisers and GPU compilers.
+pub(super) const OWN_CODE: &str = "--skip wgsl-built:: --skip wgsl-sanitized::";
+
 pub(super) struct Target {
     pub(super) triple: &'static str,
     /// The C compiler, which also links.

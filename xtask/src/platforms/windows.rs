@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::cross::{Steps, Target};
+use super::cross::{OWN_CODE, Steps, Target};
 use crate::display::Display;
 use crate::lane::{self, Environment, Presence};
 use crate::setup::{Bundle, apt, pip};
@@ -42,6 +42,8 @@ impl Wine {
             .env("WINEPREFIX", self.scratch.path().join("prefix"))
             .env("WINEDEBUG", "-all")
             .env("LC_ALL", "C.UTF-8");
+        // Older lavapipe needs these symbols to be global, which a Windows program cannot arrange.
+        command.env("LD_PRELOAD", "libm.so.6");
         // Wine would offer to download these two.
         command.env("WINEDLLOVERRIDES", "mscoree,mshtml=").env("WINETMP", format!(r"C:\{ODD_FOLDER}"));
         command
@@ -214,9 +216,8 @@ pub(super) fn run(suite: &[String]) -> Result<()> {
         wine.prepare(test.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", "wine"), "gcc");
         process::run(&mut test)
     });
-    steps.run("The suite, with gcc", || {
-        cases("gcc", "--device cpu:0 --device vulkan:0 --device vulkan:0+staged")
-    });
+    steps
+        .run("The suite, with gcc", || cases("gcc", &format!("--device cpu:0 --device vulkan:0 {OWN_CODE}")));
     steps.run("WGSL, with clang", || cases("clang", "--device cpu:0 wgsl::"));
     steps.conclude()
 }

@@ -19,7 +19,7 @@ fn main() -> Result<()> {
     let mut slabs = Vec::new();
     for (index, selector) in selectors.iter().enumerate() {
         let rows = plate::part(index, selectors.len());
-        slabs.push(Slab::new(&crossrhi::open(selector)?, &plate::start(rows))?);
+        slabs.push(Slab::new(&crossrhi::open(selector)?, &plate::start(rows), crossrhi::Memory::Device)?);
     }
 
     // This loop has no fence and no wait: the bytes that each call names put the work in order.

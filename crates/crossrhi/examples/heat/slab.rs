@@ -29,7 +29,7 @@ pub(crate) struct Slab {
 }
 
 impl Slab {
-    pub(crate) fn new(device: &Device, cells: &[f32]) -> Result<Self> {
+    pub(crate) fn new(device: &Device, cells: &[f32], memory: Memory) -> Result<Self> {
         let height = (cells.len() / WIDTH) as u64;
         ensure!(height >= 3, "a slab needs 3 rows, and this one has {height}: cut the plate into fewer");
         let source = CompileDesc::new(include_str!("heat.wgsl"))
@@ -39,8 +39,8 @@ impl Slab {
             kernel: crossrhi::compile_with(device, &source)?,
             stream: device.new_stream()?,
             height,
-            now: device.allocate((height + 2) * ROW, Memory::Device)?,
-            next: device.allocate((height + 2) * ROW, Memory::Device)?,
+            now: device.allocate((height + 2) * ROW, memory)?,
+            next: device.allocate((height + 2) * ROW, memory)?,
         };
         slab.cells().upload(cells)?;
         Ok(slab)

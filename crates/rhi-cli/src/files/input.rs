@@ -20,7 +20,10 @@ impl Input {
             ("standard input".to_owned(), system::duplicate(io::stdin()))
         } else {
             // Opening a closed stream by its name could block.
-            let is_open = system::metadata_at(path).and_then(|named| ensure_open(&named));
+            let is_open = system::metadata_at(path).and_then(|named| match named.is_dir() {
+                true => Err(io::Error::other("it is a directory")),
+                false => ensure_open(&named),
+            });
             (format!("{path:?}"), is_open.and_then(|()| File::open(path)))
         };
         let opened = file.and_then(|file| Ok((system::metadata_of(&file)?, file)));

@@ -16,6 +16,7 @@ fn column(rows: &Value, field: &str) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "the variables do not hide Vulkan under Wine, or from an administrator")]
 fn a_bare_machine_shows_the_cpu_the_reasons_and_four_pairs() {
     let sandbox = Sandbox::new();
     let nothing = sandbox.path("no-driver.json");

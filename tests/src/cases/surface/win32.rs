@@ -13,6 +13,7 @@ use windows_sys::Win32::Graphics::Gdi::{
     BITMAPINFO, BitBlt, CreateCompatibleDC, CreateDIBSection, DIB_RGB_COLORS, DeleteDC, DeleteObject,
     GdiFlush, GetDC, ReleaseDC, SRCCOPY, SelectObject,
 };
+use windows_sys::Win32::System::LibraryLoader::GetModuleHandleW;
 use windows_sys::Win32::UI::WindowsAndMessaging::{
     CreateWindowExW, DispatchMessageW, GWLP_HINSTANCE, GetClientRect, GetMessageW, GetWindowLongPtrW,
     IsWindow, SWP_NOMOVE, SWP_NOZORDER, SendMessageW, SetWindowPos, WM_CLOSE, WS_EX_TOOLWINDOW,
@@ -55,7 +56,7 @@ impl Window {
                 height,
                 none,
                 none,
-                none,
+                GetModuleHandleW(ptr::null()),
                 none,
             );
             let mut message = mem::zeroed();

@@ -46,13 +46,20 @@ pub(crate) fn set_in_queue(value: bool) -> bool {
 }
 
 pub(crate) fn may_block() -> bool {
-    INSIDE.get().is_none()
+    inside().is_none()
+}
+
+#[inline]
+fn inside() -> Option<&'static str> {
+    INSIDE.get().or_else(|| {
+        super::process::holds_loader_lock().then_some("DllMain or a thread-local's destructor on Windows")
+    })
 }
 
 /// Refuses `call` where blocking could wait for the caller itself: inside a waker, a CPU kernel or another callback.
 pub fn ensure_may_block(call: &str) -> Result<()> {
     check_process()?;
-    match INSIDE.get() {
+    match inside() {
         None => Ok(()),
         Some(place) => {
             Err(error!(InvalidUsage, "{call} may block, so it cannot be called from inside {place}"))

@@ -5,6 +5,8 @@
 
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 #[cfg(unix)]
 pub(crate) use unix::renew_exit_handler;
@@ -95,7 +97,7 @@ pub fn driver_call() -> Result<DriverCall> {
         let counter = counter();
         // Either the exit handler sees this count, or this thread sees the handler's state.
         counter.fetch_add(1, Ordering::SeqCst);
-        if STATE.load(Ordering::SeqCst) != RUNNING {
+        if state(Ordering::SeqCst) != RUNNING {
             counter.fetch_sub(1, Ordering::Release);
             return Err(refusal());
         }
@@ -123,14 +125,32 @@ pub(crate) fn in_driver<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
 /// Fails where [`driver_call`] would.
 #[inline]
 pub fn check_process() -> Result<()> {
-    if STATE.load(Ordering::Relaxed) == RUNNING || DEPTH.get() > 0 { Ok(()) } else { Err(refusal()) }
+    if state(Ordering::Relaxed) == RUNNING || DEPTH.get() > 0 { Ok(()) } else { Err(refusal()) }
 }
 
-/// Whether this is a child of `fork`. Any lock may have been held by a thread that is not here, so destructors
+#[inline]
+fn state(ordering: Ordering) -> u8 {
+    #[cfg(windows)]
+    if windows::is_last_thread() {
+        return FORKED;
+    }
+    STATE.load(ordering)
+}
+
+/// Whether this thread is inside a destructor of a thread-local or of a DLL on Windows, where it must not wait for others.
+#[inline]
+pub(super) fn holds_loader_lock() -> bool {
+    cfg_select! {
+        windows => windows::holds_loader_lock(),
+        _ => false,
+    }
+}
+
+/// Whether this is a child of `fork`, or the last thread of an exiting process on Windows. Any lock may have been held by a thread that is not here, so destructors
 /// take none, and leak what they own.
 #[inline]
 pub(crate) fn is_forked() -> bool {
-    STATE.load(Ordering::Relaxed) == FORKED
+    state(Ordering::Relaxed) == FORKED
 }
 
 #[inline]
@@ -149,14 +169,14 @@ fn counter() -> &'static AtomicUsize {
 
 #[cold]
 fn refusal() -> Error {
-    if is_forked() {
+    if is_forked() && cfg!(unix) {
         return error!(
             InvalidUsage,
             "this process is a fork of one that had used CrossRHI, and its drivers and threads do not survive \
              that; spawn a new process instead"
         );
     }
-    while !HAS_CALLED_EXIT.get() && PAUSE_END.get().is_none_or(|end| Instant::now() < *end) {
+    while cfg!(unix) && !HAS_CALLED_EXIT.get() && PAUSE_END.get().is_none_or(|end| Instant::now() < *end) {
         thread::sleep(50 * POLL);
     }
     error!(Cancelled, "the process is exiting")
@@ -186,8 +206,11 @@ fn quiesce(deadline: impl FnOnce() -> Instant) -> bool {
     is_quiet
 }
 
-/// Windows stops the other threads before it unloads a driver.
-#[cfg(not(unix))]
-pub(crate) fn renew_exit_handler(_: Occasion) -> bool {
+/// Windows stops the other threads before it unloads a driver, so it needs no handler. Our code only has to stay mapped.
+#[cfg(windows)]
+pub(crate) fn renew_exit_handler(occasion: Occasion) -> bool {
+    if matches!(occasion, Occasion::DeviceOpened) {
+        windows::pin_module();
+    }
     false
 }
