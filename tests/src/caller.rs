@@ -20,7 +20,7 @@ pub(crate) enum Caller {
     /// Tasks in a tokio runtime of this many threads.
     Tokio(usize),
     /// The destructor of a thread-local, which runs after those of CrossRHI's own. Windows lets nothing block there, so
-    /// in place of the jobs it is checked that a readback is refused, and that a device can be dropped.
+    /// the jobs run on threads, after a check that a readback is refused and that a device can be dropped.
     Destructor,
 }
 
@@ -49,7 +49,10 @@ impl Caller {
                 let tasks: Vec<_> = jobs.map(|job| runtime.spawn(async { job() })).collect();
                 tasks.into_iter().try_for_each(|task| runtime.block_on(task)).map_err(Stop::failed)?;
             }
-            Self::Destructor if cfg!(windows) => return refuses_at_thread_exit(devices),
+            Self::Destructor if cfg!(windows) => {
+                refuses_at_thread_exit(devices)?;
+                join(jobs.map(thread::spawn).collect());
+            }
             Self::Destructor => join(jobs.map(|job| at_thread_exit(devices.to_vec(), job)).collect()),
         }
         let verdicts: Vec<Verdict> = verdicts.try_iter().collect();

@@ -3,8 +3,6 @@
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use crossrhi::HostBuffer;
-
 use crate::{Stop, Verdict};
 
 #[derive(Clone, Copy, Debug)]
@@ -18,9 +16,11 @@ impl Census {
     pub(crate) fn take() -> Verdict<Self> {
         require_linux()?;
         let count = |folder| fs::read_dir(folder).map(Iterator::count).map_err(Stop::failed);
-        let statm = fs::read_to_string("/proc/self/statm").map_err(Stop::failed)?;
-        let pages = statm.split(' ').nth(1).and_then(|pages| pages.parse::<u64>().ok());
-        let resident = pages.ok_or_else(|| Stop::failed(&statm))? * HostBuffer::page_size();
+        let status = fs::read_to_string("/proc/self/status").map_err(Stop::failed)?;
+        let kibibytes = status
+            .split_once("VmRSS:")
+            .and_then(|(_, rest)| rest.split_whitespace().next()?.parse::<u64>().ok());
+        let resident = kibibytes.ok_or_else(|| Stop::failed(&status))? << 10;
         Ok(Self { threads: count("/proc/self/task")?, descriptors: count("/proc/self/fd")?, resident })
     }
 

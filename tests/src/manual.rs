@@ -25,8 +25,10 @@ pages! {
     Hsa: "docs/hsa.md",
     Interop: "docs/interop.md",
     Kernels: "docs/kernels.md",
+    Mirrors: "docs/mirrors.md",
     Rendering: "docs/rendering.md",
     Surfaces: "docs/surfaces.md",
+    Threads: "docs/threads.md",
     Vulkan: "docs/vulkan.md",
     Wgsl: "docs/wgsl.md",
 }

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use rhi_core::backend::{AllocationRequest, HostView, NativeAllocation};
 use rhi_core::{HostBuffer, Result, error};
 
-/// How many buffers that are smaller than a page get one to themselves. Every backend and native API can import
+/// Buffers that are smaller than a page get one to themselves, until those pages have this many bytes. Every backend and native API can import
 /// those, while a part of a page needs `import_host_part`.
-const MAX_PADDED: u64 = 4096;
+const MAX_PADDED: u64 = 16 << 20;
 
 pub(crate) struct Allocator {
     /// The page that further small buffers are cut from, and its first unused byte. A page is freed with its last
@@ -62,7 +62,7 @@ impl Allocator {
             )
         })?;
         let is_small = size < page && request.alignment < page;
-        let is_padded = is_small && !hidden && add_within(&self.padded, 1, MAX_PADDED).is_ok();
+        let is_padded = is_small && !hidden && add_within(&self.padded, 1, MAX_PADDED / page).is_ok();
         let reservation = Reservation { size, is_padded, allocator: self.clone() };
 
         let (pages, offset, len) = if is_small && !is_padded {

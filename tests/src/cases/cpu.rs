@@ -298,7 +298,7 @@ fn small_buffers_share_pages_and_no_bytes(target: &Target) -> Verdict {
     let make = |index| device.buffer_from(&[index; 4], Memory::Shared);
     let mut buffers = (0..COUNT).map(make).collect::<Result<Vec<_>, _>>()?;
     let taken = Census::take()?.resident.saturating_sub(before);
-    assert!(taken < 2 * 4096 * page + 1536 * u64::from(COUNT), "{} MiB", taken / MIB);
+    assert!(taken < 32 * MIB + 1536 * u64::from(COUNT), "{} MiB", taken / MIB);
 
     // New buffers read as zeros, and the neighbours of dropped ones keep their bytes.
     buffers = buffers.into_iter().step_by(2).collect();

@@ -15,70 +15,50 @@ const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 /// Takes the packages from these `suites` of the system's own mirror, or with none from the system's sources. What they
 /// depend on is not fetched.
 pub(crate) fn unpack(bundle: &Bundle, suites: &[&str]) -> Result<()> {
+    unpack_for(bundle, suites, None)
+}
+
+/// As [`unpack`]. For another `architecture`, all that the packages depend on comes too.
+pub(crate) fn unpack_for(bundle: &Bundle, suites: &[&str], architecture: Option<&str>) -> Result<()> {
     bundle.install(|folder| {
         println!("Unpacking Debian's packages into {}: {}", folder.display(), bundle.packages.join(" "));
         process::find("apt-get").context("there is no apt-get")?;
         // apt keeps its lists here too, so nothing needs root, and the system's stay as they are.
         let downloads = folder.join("downloads");
-        ["lists/partial", "no-sources"]
+        ["lists/partial", "partial", "no-sources"]
             .iter()
             .try_for_each(|part| fs::create_dir_all(downloads.join(part)))?;
-        let mut places = vec![("State::lists", "lists"), ("Cache", ".")];
+        let mut places = vec![("State::lists", "lists"), ("Cache", "."), ("Cache::archives", ".")];
         if !suites.is_empty() {
             let mirror = mirror(&downloads)?;
             let line = |suite: &&str| format!("deb [signed-by={KEYRING}] {mirror} {suite} main\n");
             fs::write(downloads.join("sources"), suites.iter().map(line).collect::<String>())?;
             places.extend([("Etc::sourcelist", "sources"), ("Etc::sourceparts", "no-sources")]);
         }
-        apt::update(&mut apt_get(&downloads, &places, "update"));
-        process::capture(apt_get(&downloads, &places, "download").args(bundle.packages))?;
-        extract(&downloads, &downloads, folder)
-    })
-}
-
-/// Takes the packages for another `architecture` from the system's sources, with all that they depend on.
-pub(crate) fn unpack_system(bundle: &Bundle, architecture: &str) -> Result<()> {
-    bundle.install(|folder| {
-        println!(
-            "Unpacking Debian's packages for {architecture} into {}: {}",
-            folder.display(),
-            bundle.packages.join(" ")
-        );
-        let downloads = folder.join("downloads");
-        ["lists/partial", "archives/partial"]
-            .iter()
-            .try_for_each(|part| fs::create_dir_all(downloads.join(part)))?;
-        fs::write(downloads.join("status"), "")?;
-        let apt = |verb: &str| {
-            let mut command = apt_get(
-                &downloads,
-                &[("State::lists", "lists"), ("Cache", "."), ("State::status", "status")],
-                verb,
+        let (mut settings, mut fetch) = (Vec::new(), vec!["download"]);
+        if let Some(architecture) = architecture {
+            // As far as apt knows, nothing is installed.
+            fs::write(downloads.join("status"), "")?;
+            places.push(("State::status", "status"));
+            settings.extend(
+                ["Architecture", "Architectures"].map(|name| format!("-oAPT::{name}={architecture}")),
             );
-            command.args(
-                ["Architecture", "Architectures"].map(|setting| format!("-oAPT::{setting}={architecture}")),
-            );
-            command
-        };
-        apt::update(&mut apt("update"));
-        process::capture(
-            apt("install")
-                .args(["--download-only", "--yes", "--no-install-recommends"])
-                .args(bundle.packages),
-        )?;
-        extract(&downloads.join("archives"), &downloads, folder)
-    })
-}
-
-/// Unpacks the packages in `archives` into the bundle's `folder`, and removes the `downloads`.
-fn extract(archives: &Path, downloads: &Path, folder: &Path) -> Result<()> {
-    for entry in fs::read_dir(archives)? {
-        let package = entry?.path();
-        if package.extension().is_some_and(|extension| extension == "deb") {
-            process::run(Command::new("dpkg-deb").arg("--extract").arg(package).arg(folder.join(PREFIX)))?;
+            fetch = vec!["install", "--download-only", "--yes", "--no-install-recommends"];
         }
-    }
-    fs::remove_dir_all(downloads).with_context(|| format!("remove {}", downloads.display()))
+        apt::update(apt_get(&downloads, &places, "update").args(&settings));
+        process::capture(
+            apt_get(&downloads, &places, fetch[0]).args(&fetch[1..]).args(&settings).args(bundle.packages),
+        )?;
+        for entry in fs::read_dir(&downloads)? {
+            let package = entry?.path();
+            if package.extension().is_some_and(|extension| extension == "deb") {
+                process::run(
+                    Command::new("dpkg-deb").arg("--extract").arg(package).arg(folder.join(PREFIX)),
+                )?;
+            }
+        }
+        fs::remove_dir_all(&downloads).with_context(|| format!("remove {}", downloads.display()))
+    })
 }
 
 /// `apt-get`, with each of `places` set to a path in `downloads`.

@@ -22,7 +22,8 @@ pub(super) fn cases() -> Vec<Case> {
     ]
 }
 
-const SIZE: u64 = 64 * KIB;
+/// Several pages, of any size.
+const SIZE: u64 = 256 * KIB;
 
 /// Pages of noise from `shift` on, and a token that has another owner until they are released.
 fn pages(shift: usize) -> Verdict<(ExternalMemory, Arc<()>)> {
