@@ -16,6 +16,9 @@ const SYSTEM: Bundle = Bundle { name: "debian-arm64", packages: &["libvulkan1", 
 /// This case wants all memory back, and would count the code that qemu has translated meanwhile.
 const RESIDENT: &str = "--skip fifty_devices_leave_no_thread_descriptor_or_memory";
 
+/// This lavapipe takes no finer mip for given gradients, which Vulkan allows.
+const ANISOTROPY: &str = "--skip anisotropy_keeps_a_slant_sharper";
+
 /// The suites whose cases depend on the size of a page.
 const PAGED: [&str; 7] =
     ["buffer::", "cpu::", "mapping::", "pinning::", "registered::", "sharing::", "transfer::"];
@@ -54,6 +57,8 @@ pub(super) fn run(suite: &[String]) -> Result<()> {
                 .collect()
         });
     }
-    steps.run("The suite on lavapipe", || cases("4096", &format!("--device vulkan:0 {OWN_CODE} {RESIDENT}")));
+    steps.run("The suite on lavapipe", || {
+        cases("4096", &format!("--device vulkan:0 {OWN_CODE} {RESIDENT} {ANISOTROPY}"))
+    });
     steps.conclude()
 }

@@ -57,7 +57,7 @@ fn a_bad_host_pointer_is_refused_and_released(target: &Target) -> Verdict {
     for (shift, offset, size, words) in [
         (1, 0, 100, &["no multiple"][..]),
         (0, 8, 100, &["offset 8", "16"]),
-        (0, 0, SIZE + 1, &["65537", "65536"]),
+        (0, 0, SIZE + 1, &["262145", "262144"]),
         (0, u64::MAX - 15, 32, &["outside"]),
         (0, 0, 0, &["no bytes"]),
     ] {
