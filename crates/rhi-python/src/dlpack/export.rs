@@ -29,9 +29,9 @@ pub(crate) fn device_of(array: &Array) -> (i32, i32) {
     let device = array.storage.device.get();
     let index = || device.device.adapter().selector().rsplit(':').next()?.parse().ok();
     match (device.cuda_ordinal, device.device.info().backend) {
-        // An empty array has no memory to be out of reach.
         _ if array.storage.buffer.is_host_memory() => (CPU, 0),
         (Some(ordinal), _) => (CUDA, ordinal),
+        // An empty array has no memory to be out of reach.
         (None, _) if array.ty.size == 0 => (CPU, 0),
         (None, "vulkan") => (VULKAN, index().unwrap_or(0)),
         (None, "hsa") => (ROCM, index().unwrap_or(0)),
