@@ -112,7 +112,8 @@ impl Adapter {
         let (vendor, id) = (properties.vendor_id, v12.driver_id);
         let quirks =
             Quirks::of(Driver { id, vendor, version: properties.driver_version, info: &driver_info });
-        if let Some(fault) = quirks.faulty_timelines {
+        let on_arm = "crashes on Arm when it compiles some valid shaders; use a newer Mesa, or cpu";
+        if let Some(fault) = quirks.faulty_timelines.or(quirks.faulty_arm_compiler.then_some(on_arm)) {
             return Err(error!(Unavailable, "the driver of {name}, {driver}, {fault}"));
         }
         #[cfg(target_os = "linux")]

@@ -26,6 +26,8 @@ pub(crate) struct Driver<'a> {
 pub(crate) struct Quirks {
     /// `faulty-timelines`: what goes wrong with timeline semaphores, and what the user can do.
     pub(crate) faulty_timelines: Option<&'static str>,
+    /// Its compiler for Arm crashes on valid shaders of several kinds.
+    pub(crate) faulty_arm_compiler: bool,
     /// `no-memory-budget`: `VK_EXT_memory_budget` is not used.
     pub(crate) no_memory_budget: bool,
     /// `no-robustness2`: `VK_EXT_robustness2` is not used.
@@ -69,6 +71,9 @@ impl Quirks {
         let is_swiftshader = driver.id == DriverId::GOOGLE_SWIFTSHADER;
         Self {
             faulty_timelines: driver.timeline_fault(),
+            faulty_arm_compiler: cfg!(target_arch = "aarch64")
+                && is_lavapipe
+                && driver.mesa().is_some_and(|[major, _]| major <= 22),
             no_memory_budget: driver.id == DriverId::MESA_RADV,
             no_robustness2: driver.id == DriverId::INTEL_PROPRIETARY_WINDOWS && driver.version < MENDED_INTEL,
             // Lavapipe keeps its own limit of exactly 2 GiB, which works.
