@@ -26,7 +26,7 @@ pub(crate) struct Driver<'a> {
 pub(crate) struct Quirks {
     /// `faulty-timelines`: what goes wrong with timeline semaphores, and what the user can do.
     pub(crate) faulty_timelines: Option<&'static str>,
-    /// Its compiler for Arm crashes on valid shaders of several kinds.
+    /// `faulty-arm-compiler`: its compiler for Arm crashes on valid shaders of several kinds.
     pub(crate) faulty_arm_compiler: bool,
     /// `no-memory-budget`: `VK_EXT_memory_budget` is not used.
     pub(crate) no_memory_budget: bool,

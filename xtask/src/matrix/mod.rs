@@ -156,6 +156,7 @@ fn run_lane(
     plan.check_rules(report);
     let mut run = |report: &mut Report, rows: Vec<&RowName>| -> Result<usize> {
         if !rows.is_empty() {
+            println!("   running {} rows; output in {}", rows.len(), log.display());
             fs::write(&listing, serde_json::to_vec(&rows)?)?;
             // A run that crashes must not pass with the results of the one before.
             fs::write(&json, "")?;
@@ -169,11 +170,7 @@ fn run_lane(
     let unproved = plan.unproved(report);
     let (ran, wanted) = (own + run(report, unproved)?, plan.wanted().count());
     let seconds = start.elapsed().as_secs_f64();
-    println!(
-        "   {ran} rows in {seconds:.0} s, and {} proved elsewhere; output in {}",
-        wanted - ran,
-        log.display()
-    );
+    println!("   {ran} rows in {seconds:.0} s, and {} proved elsewhere", wanted - ran);
     match (wanted, filter) {
         (0, Some(_)) => report.skip(lane, "no case matches the filter"),
         (0, None) => report.fail(lane, "gets its own driver", "the suite has no row for it".into()),
