@@ -134,9 +134,6 @@ pub(crate) unsafe fn descriptor<T: Growing>(start: *const T) -> Result<T> {
     // SAFETY: the caller vouches for the bytes, and zeros are valid for the rest.
     unsafe {
         let size = if start.is_null() { 0 } else { struct_size(start)? };
-        if size == size_of::<T>() {
-            return Ok(start.read());
-        }
         if (size_of::<T>()..size).any(|offset| start.cast::<u8>().add(offset).read() != 0) {
             let message =
                 concat!("the descriptor sets a field that release ", env!("CARGO_PKG_VERSION"), " lacks");
@@ -156,6 +153,22 @@ pub(crate) unsafe fn required_descriptor<T: Growing>(start: *const T) -> Result<
     required((!start.is_null()).then_some(()), "desc")?;
     // SAFETY: the caller's promise is the same.
     unsafe { descriptor(start) }
+}
+
+/// As [`required_descriptor`], but one of this release is read in place, and only another is copied into `spare`.
+/// For the calls that are so short that the copy would show.
+///
+/// # Safety
+/// As for [`descriptor`].
+#[inline(always)]
+pub(crate) unsafe fn borrow_descriptor<T: Growing>(start: *const T, spare: &mut Option<T>) -> Result<&T> {
+    // SAFETY: the caller vouches for as many bytes as `struct_size` says.
+    unsafe {
+        if !start.is_null() && start.cast::<usize>().read() == size_of::<T>() {
+            return Ok(&*start);
+        }
+        Ok(spare.insert(required_descriptor(start)?))
+    }
 }
 
 /// Fills a structure of any release, but for its `struct_size`. The fields that this release lacks become zeros.

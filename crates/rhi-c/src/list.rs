@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use crossrhi::{CommandList, CopyLayout, Dispatch, Result, bytemuck};
 use parking_lot::RwLock;
 
-use crate::argument::{Growing, Text, array, bytes, required, required_descriptor};
+use crate::argument::{Growing, Text, array, borrow_descriptor, bytes, required};
 use crate::buffer::RhiSlice;
 use crate::device::RhiDevice;
 use crate::handle::create;
@@ -174,8 +174,9 @@ pub unsafe extern "C" fn rhi_list_dispatch(
     desc: *const RhiDispatchDesc<'_>,
 ) -> RhiStatus {
     call(|| {
+        let mut spare = None;
         // SAFETY: C vouches for the descriptor.
-        let desc = unsafe { required_descriptor(desc) }?;
+        let desc = unsafe { borrow_descriptor(desc, &mut spare) }?;
 
         // SAFETY: C vouches for the arrays.
         let (buffers, sets, constants) = unsafe {

@@ -21,7 +21,9 @@ int main(int argc, char **argv) {
         return fprintf(stderr, "no bundle, or a compiler: %s\n", rhi_error_message()), 1;
     }
     RhiSlice all = {buffer, 0, RHI_WHOLE_SIZE};
-    RhiDispatchDesc run = {.struct_size = sizeof run, .kernel = kernel, .buffers = &all, .buffer_count = 1, .groups = {1, 1, 1}};
+    /* As an older release's would, it ends before its last field. */
+    RhiDispatchDesc run = {.struct_size = offsetof(RhiDispatchDesc, indirect),
+                           .kernel = kernel, .buffers = &all, .buffer_count = 1, .groups = {1, 1, 1}};
     return rhi_upload(buffer, 0, values, sizeof values) || rhi_list_dispatch(list, &run) ||
            rhi_stream_submit(stream, list, NULL, NULL) || rhi_readback(buffer, 0, values, sizeof values) || values[3] != 8;
 }
