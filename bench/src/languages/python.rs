@@ -99,8 +99,9 @@ pub fn transfers(context: &Context) -> Result<Vec<Line>> {
         let checked =
             |time: Duration, bytes: &[u8]| (*bytes == *data).then_some(time).context("the bytes are wrong");
 
+        // What a new page costs varies widely in a virtual machine, so this takes many rounds.
         let times = medians(
-            15,
+            61,
             [
                 &mut || python.time("upload"),
                 &mut || {

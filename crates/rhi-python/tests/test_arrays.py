@@ -91,6 +91,14 @@ def test_an_array_is_a_copy_and_may_be_converted(device):
     assert_array_equal(device.array(again, np.int16).numpy(), np.int16([0, 1, 2, 3]), strict=True)
 
 
+@pytest.mark.parametrize("dtype", [np.uint32, [("a", np.uint16), ("b", np.uint8, 2)]])
+def test_a_large_array_comes_back_whole_and_writable(cpu, dtype):
+    source = np.arange(3 * 3_000_001, dtype=np.uint32).view(dtype).reshape(3, -1)
+    back = cpu.array(source, copy=True).numpy()
+    assert (back.shape, back.dtype, back.tobytes()) == (source.shape, source.dtype, source.tobytes())
+    assert back.flags.c_contiguous and back.flags.writeable
+
+
 def test_parts_share_the_memory(device, cpu):
     whole, model = device.array(BASE), BASE.copy()
     whole[1][-2:].copy_from(cpu.zeros((2, 5), np.float32))

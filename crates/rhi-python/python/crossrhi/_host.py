@@ -1,6 +1,7 @@
 """The native module's calls to NumPy, which converts all data on the host."""
 
 import functools
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,9 @@ from ._native import Array
 
 # DLPack's devices that the host reads in place: the CPU, CUDA's and ROCm's pinned memory, and managed memory.
 _HOST_DEVICES = (1, 3, 11, 13)
+_HUGE_PAGE = 2 << 20
+# glibc reuses smaller blocks, whose pages are then present already.
+_ALWAYS_MAPPED = 32 << 20
 
 
 def describe(dtype: DTypeLike) -> tuple[np.dtype[Any], str, int, str, list[str]]:
@@ -80,9 +84,18 @@ def matching(data: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray
     return np.asarray(array, dtype)
 
 
+def _empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    size = math.prod(shape) * dtype.itemsize
+    if size < _ALWAYS_MAPPED:
+        return np.empty(shape, dtype)
+    # Starting on a huge page saves 512 page faults at the array's two ends, a tenth of the time for 64 MiB.
+    block = np.empty(size + _HUGE_PAGE, np.uint8)
+    return np.ndarray(shape, dtype, block, -block.ctypes.data % _HUGE_PAGE)
+
+
 def destination(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     if out is None:
-        return np.empty(shape, dtype)
+        return _empty(shape, dtype)
     if not (isinstance(out, np.ndarray) and out.flags.c_contiguous and out.flags.writeable):
         raise InvalidUsageError("`out` must be a writable NumPy array in C's order, with no gaps")
     if (out.shape, out.dtype) != (shape, dtype):
