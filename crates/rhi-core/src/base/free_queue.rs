@@ -16,8 +16,9 @@ use crate::base::{
     IDLE_TIMEOUT, MAX_SLEEP, Thread, catch_panic, check_process, is_in_queue, may_block, without_blocking,
 };
 
-/// With more than this many bytes in the queue, allocating waits.
-const LIMIT: u64 = 256 << 20;
+/// With more than this many bytes in the queue, allocating waits. A backend's pool grows by as much when this thread falls
+/// behind, so it stays well below the spare memory that a pool keeps on a card of 4 GiB, which is 512 MiB.
+const LIMIT: u64 = 128 << 20;
 /// What an object counts for at the least in a limit on bytes, which bounds their number.
 pub(crate) const MIN_WEIGHT: u64 = 4096;
 /// How long a caller that the queue's destructors could be waiting for waits for them.
