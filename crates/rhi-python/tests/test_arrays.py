@@ -96,7 +96,8 @@ def test_a_large_array_comes_back_whole_and_writable(cpu, dtype):
     source = np.arange(3 * 3_000_001, dtype=np.uint32).view(dtype).reshape(3, -1)
     back = cpu.array(source, copy=True).numpy()
     assert (back.shape, back.dtype, back.tobytes()) == (source.shape, source.dtype, source.tobytes())
-    assert back.flags.c_contiguous and back.flags.writeable
+    assert back.flags.c_contiguous
+    assert back.flags.writeable
 
 
 def test_parts_share_the_memory(device, cpu):
