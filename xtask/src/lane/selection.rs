@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use self::Rows::{Between, Case, Suite};
+use self::Rows::{Between, Case, Suite, Within};
 use super::{Driver, Lane, Work};
 
 /// The lanes that run on these devices and no others.
@@ -20,6 +20,12 @@ const DEVICES: &[(&str, &[&str])] = &[
 const NO_OP_DEVICES: &[&str] = &["vulkan:0", "cpu:0"];
 
 const SWEPT_ON_RADV: &[Rule] = &[Suite("sweep").proved_by("radv")];
+/// Another chip changes RADV's memory types and code, and not how it fails or frees.
+const ANOTHER_RADV: &[Rule] = &[
+    Suite("sweep").proved_by("radv"),
+    Suite("faults").proved_by("radv"),
+    Suite("lifetime").proved_by("radv"),
+];
 
 /// Each lane with its rules. A lane that proves another's rows comes before it in `LANES`.
 const RULES: &[(&str, &[Rule])] = &[
@@ -27,8 +33,8 @@ const RULES: &[(&str, &[Rule])] = &[
     ("lavapipe-conda", &[Suite("sweep").proved_by("lavapipe-debian")]),
     ("swiftshader", &[Suite("sweep").proved_by("lavapipe-debian")]),
     // So it does on Mesa's hardware drivers.
-    ("radv-resized-bar", SWEPT_ON_RADV),
-    ("radv-apu", SWEPT_ON_RADV),
+    ("radv-resized-bar", ANOTHER_RADV),
+    ("radv-apu", ANOTHER_RADV),
     ("anv", SWEPT_ON_RADV),
     ("nvk", SWEPT_ON_RADV),
     ("turnip", SWEPT_ON_RADV),
@@ -87,6 +93,8 @@ const RULES: &[(&str, &[Rule])] = &[
             Case("sweep", "lending").proved_by("cuda-simulated"),
             Case("sweep", "staged_copies").proved_by("cuda-simulated"),
             Case("sweep", "bounced_copies").proved_by("cuda-simulated"),
+            // The cards are alike, and `cuda-simulated` shows that the second works by itself.
+            Within("cuda:1").proved_by("cuda-sim-basic").replacing("cuda:1", "cuda:0"),
         ],
     ),
     // Both ROCrs get the same machine code, and the `kernel` and `hsa` cases load and dispatch on each.
@@ -98,6 +106,8 @@ const RULES: &[(&str, &[Rule])] = &[
             Suite("memory").proved_by("rocr-debian"),
             Case("sweep", "staged_copies").proved_by("rocr-debian"),
             Case("sweep", "bounced_copies").proved_by("rocr-debian"),
+            // The GPUs are alike, and `rocr-debian` shows that the second works by itself.
+            Within("hsa:1").proved_by("rocr-conda").replacing("hsa:1", "hsa:0"),
         ],
     ),
 ];
@@ -109,6 +119,8 @@ enum Rows {
     Case(&'static str, &'static str),
     /// Those on these two devices, in either order.
     Between(&'static str, &'static str),
+    /// Those that use this device and no other.
+    Within(&'static str),
 }
 
 /// Rows that a lane need not run once the same cases have run elsewhere.
@@ -137,6 +149,7 @@ impl Rule {
             Suite(name) => suite == name,
             Case(of, name) => (suite, case) == (of, name),
             Between(a, b) => devices == [a, b] || devices == [b, a],
+            Within(device) => devices == [device] || devices == [device, device],
         }
     }
 
@@ -152,6 +165,7 @@ impl fmt::Display for Rule {
             Suite(name) => write!(f, "the suite {name}"),
             Case(suite, name) => write!(f, "the case {suite}::{name}"),
             Between(a, b) => write!(f, "the pairs of {a} and {b}"),
+            Within(device) => write!(f, "the cases on {device} alone"),
         }
     }
 }

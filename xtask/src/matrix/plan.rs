@@ -145,6 +145,13 @@ mod tests {
     }
 
     #[test]
+    fn a_rule_for_one_device_leaves_its_pairs_with_others() {
+        let own = ["fill::a [hsa:0]", "copy::a [hsa:0 -> hsa:1]", "copy::a [hsa:1 -> hsa:0]"];
+        let others = ["fill::a [hsa:1]", "copy::a [hsa:1 -> hsa:1]"];
+        assert_eq!(titles(plan("rocr-conda", &[&own[..], &others].concat(), None).own()), own);
+    }
+
+    #[test]
     fn a_lane_of_pairs_runs_only_the_pairs_with_its_backend() {
         let listed = ["copy::a [hsa:0 -> cpu:0]", "copy::a [cuda:0 -> cpu:0]", "fill::a [hsa:0]"];
         assert_eq!(titles(plan("rocr-interop", &listed, None).own()), listed[..1]);
