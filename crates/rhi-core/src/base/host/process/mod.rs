@@ -55,13 +55,15 @@ pub(crate) enum Occasion {
     KernelBuilt,
     /// A software driver is at work, and compiles as it goes.
     SoftwareTick,
+    #[cfg(unix)]
+    CallEnds,
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     ThreadEnds,
 }
 
 #[cfg(unix)]
 impl Occasion {
-    const COUNT: usize = 4;
+    const COUNT: usize = 5;
 }
 
 /// What the exit handler asks of the devices, which lie in a higher layer.
@@ -110,6 +112,8 @@ impl Drop for DriverCall {
     #[inline]
     fn drop(&mut self) {
         if DEPTH.replace(DEPTH.get() - 1) == 1 {
+            #[cfg(unix)]
+            unix::after_driver_call();
             counter().fetch_sub(1, Ordering::Release);
         }
     }

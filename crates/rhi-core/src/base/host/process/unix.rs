@@ -4,6 +4,7 @@
 //! of those whenever it first reaches a C++ static, as lavapipe's compiler does in the middle of submitted work. So we
 //! register ours again and again. Only the one that runs first does anything.
 
+use std::cell::Cell;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::thread;
@@ -56,6 +57,26 @@ pub(crate) fn renew_exit_handler(occasion: Occasion) -> bool {
     INSTALLED.is_completed()
         && RENEWALS[occasion as usize].fetch_update(Ordering::Relaxed, Ordering::Relaxed, count).is_ok()
         && register()
+}
+
+/// Any call may be the first to reach a static. That grows rarer as a thread goes on, and so do the renewals.
+#[inline]
+pub(super) fn after_driver_call() {
+    /// This many of a thread's calls renew every time. Later gaps are this share of its calls so far.
+    const EARLY_CALLS: u64 = 64;
+    thread_local! {
+        static CALLS: Cell<u64> = const { Cell::new(0) };
+        static DUE: Cell<u64> = const { Cell::new(0) };
+    }
+    #[cold]
+    fn renew(calls: u64) {
+        DUE.set(calls + 1 + calls / EARLY_CALLS);
+        renew_exit_handler(Occasion::CallEnds);
+    }
+    let calls = CALLS.replace(CALLS.get() + 1);
+    if calls == DUE.get() {
+        renew(calls);
+    }
 }
 
 fn register() -> bool {
